@@ -1,0 +1,1 @@
+"""The intermediate representation. Everything else imports this package; it imports nothing else."""

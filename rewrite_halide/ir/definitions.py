@@ -1,0 +1,91 @@
+"""Pipelines as plain data: what the front end hands to the interpreter and to lowering.
+
+Funcs, images, Params, Vars and RVars have distinct names here. The front end escapes every dot that a user
+wrote, so the dotted names that the compiler derives (`f.s0.x`, `input.min.0`) never collide with them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .nodes import TRUE, Expr, Stmt, Variable
+from .schedule import FuncSchedule, StageSchedule
+from .types import I32, Type
+
+
+@dataclass(frozen=True)
+class ReductionVariable:
+    name: str
+    min: Expr
+    extent: Expr
+
+
+@dataclass(frozen=True)
+class Definition:
+    """`f[args] = values`, at each point of `domain` (innermost first) where `predicate` holds."""
+
+    args: tuple[Expr, ...]
+    values: tuple[Expr, ...]
+    schedule: StageSchedule
+    domain: tuple[ReductionVariable, ...] = ()
+    predicate: Expr = TRUE
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    vars: tuple[str, ...]
+    stages: tuple[Definition, ...]  # the pure definition, then the updates
+    schedule: FuncSchedule = field(default_factory=FuncSchedule)
+
+    @property
+    def types(self) -> tuple[Type, ...]:
+        return tuple(value.type for value in self.stages[0].values)
+
+    @property
+    def buffers(self) -> tuple[BufferArgument, ...]:
+        """One for each element of its Tuple."""
+        names = [f"{self.name}.{index}" for index in range(len(self.types))] if self.types[1:] else [self.name]
+        return tuple(BufferArgument(n, t, len(self.vars)) for n, t in zip(names, self.types, strict=True))
+
+
+@dataclass(frozen=True)
+class BufferArgument:
+    """A buffer whose shape is known at run time. Index 0 is the element at its mins; strides may be negative."""
+
+    name: str
+    type: Type
+    dimensions: int
+
+    def min(self, dimension: int) -> Variable:
+        return Variable(I32, f"{self.name}.min.{dimension}")
+
+    def extent(self, dimension: int) -> Variable:
+        return Variable(I32, f"{self.name}.extent.{dimension}")
+
+    def stride(self, dimension: int) -> Variable:
+        """In elements."""
+        return Variable(I32, f"{self.name}.stride.{dimension}")
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    functions: tuple[Function, ...]  # producers before their consumers; the output is last
+    images: tuple[BufferArgument, ...] = ()
+    params: tuple[Variable, ...] = ()
+    is_scheduled: bool = False  # whether the user made any scheduling call
+
+    @property
+    def output(self) -> Function:
+        return self.functions[-1]
+
+
+@dataclass(frozen=True)
+class Program:
+    """A lowered pipeline. The body's free variables are the params and the shapes of the buffers."""
+
+    name: str
+    inputs: tuple[BufferArgument, ...]
+    outputs: tuple[BufferArgument, ...]
+    params: tuple[Variable, ...]
+    body: Stmt

@@ -1,0 +1,130 @@
+"""The one traversal. It visits a shared node once, keeps unchanged nodes, and never recurses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar, cast
+
+from .nodes import Const, Expr, For, Let, LetStmt, Node, Op, Variable
+
+N = TypeVar("N", bound=Node)
+R = TypeVar("R")
+
+
+def children(node: Node) -> tuple[Node, ...]:
+    if isinstance(node, Op):
+        return node.args
+    if isinstance(node, Const | Variable):
+        return ()
+    found: list[Node] = []
+    for field in node.fields():
+        found += [part for part in (field if isinstance(field, tuple) else (field,)) if isinstance(part, Node)]
+    return tuple(found)
+
+
+def with_children(node: N, new: Sequence[Node]) -> N:
+    """The node with other children, given in the order of `children`."""
+    if tuple(new) == children(node):
+        return node
+    remaining = iter(new)
+
+    def refill(field: Any) -> Any:
+        if isinstance(field, tuple):
+            return tuple(map(refill, field))
+        return next(remaining) if isinstance(field, Node) else field
+
+    return type(node)(*map(refill, node.fields()))
+
+
+def walk(*roots: Node, below: Callable[[Node], Iterable[Node]] = children) -> Iterator[Node]:
+    """Each distinct node once, after the nodes `below` it, left to right."""
+    seen: set[Node] = set()
+    path: list[Node] = []
+    pending = [iter(roots)]
+    while pending:
+        for node in pending[-1]:
+            if node not in seen:
+                seen.add(node)
+                path.append(node)
+                pending.append(iter(below(node)))
+                break
+        else:
+            pending.pop()
+            if path:
+                yield path.pop()
+
+
+def fold(root: Node, combine: Callable[[Node, list[R]], R], memo: dict[Node, R] | None = None) -> R:
+    """Combine each node with its children's results. Nodes already in `memo` are not entered."""
+    results = {} if memo is None else memo
+    for node in walk(root, below=lambda node: () if node in results else children(node)):
+        if node not in results:
+            results[node] = combine(node, [results[child] for child in children(node)])
+    return results[root]
+
+
+def transform(root: N, change: Callable[[Node], Node]) -> N:
+    """Rebuild bottom-up, passing each node to `change` once its children are done."""
+    return cast(N, fold(root, lambda node, new: change(with_children(node, new))))
+
+
+def replace(root: N, replacements: Mapping[Any, Node]) -> N:
+    """Swap whole nodes for others, which are not entered. It knows nothing of scope."""
+    return cast(N, fold(root, with_children, dict(replacements)))
+
+
+def substitute(root: N, values: Mapping[str, Expr]) -> N:
+    """Replace free variables by name. No binder in `root` may bind a variable that `values` use."""
+
+    def combine(node: Node, new: list[Node]) -> Node:
+        if isinstance(node, Variable):
+            return values.get(node.name, node)
+        if isinstance(node, Let | LetStmt | For) and node.name in values:
+            visible = {name: value for name, value in values.items() if name != node.name}
+            new[-1] = substitute(node.body, visible)
+        return with_children(node, new)
+
+    return cast(N, fold(root, combine)) if values else root
+
+
+def free_variables(root: Node, memo: dict[Node, frozenset[Variable]] | None = None) -> frozenset[Variable]:
+    def combine(node: Node, found: list[frozenset[Variable]]) -> frozenset[Variable]:
+        if isinstance(node, Variable):
+            return frozenset((node,))
+        if isinstance(node, Let | LetStmt | For):
+            found[-1] = frozenset(variable for variable in found[-1] if variable.name != node.name)
+        return frozenset().union(*found)
+
+    return fold(root, combine, memo)
+
+
+def inline_lets(root: N, values: Mapping[str, Expr] | None = None) -> N:
+    """Remove every let expression. Nodes are shared, so nothing grows.
+
+    `values` stand for free variables, as if bound by lets around `root`.
+    """
+    # A node means something else under each let, so each let body has its own table of results.
+    Frame = tuple[Mapping[str, Expr], dict[Node, Node]]
+    outermost: Frame = (values or {}, {})
+    bodies: dict[tuple[int, Node], Frame] = {}
+    stack: list[tuple[Node, Frame]] = [(root, outermost)]
+    while stack:
+        node, frame = stack[-1]
+        bound, done = frame
+        below = (node.value,) if isinstance(node, Let) else children(node)
+        if missing := [(child, frame) for child in below if child not in done]:
+            stack += missing
+        elif node in done:
+            stack.pop()
+        elif isinstance(node, Let):
+            value = cast(Expr, done[node.value])
+            inner = bodies.setdefault((id(frame), node), ({**bound, node.name: value}, {}))
+            if node.body in inner[1]:
+                done[node] = inner[1][node.body]
+            else:
+                stack.append((node.body, inner))
+        elif isinstance(node, Variable):
+            done[node] = bound.get(node.name, node)
+        else:
+            done[node] = with_children(node, [done[child] for child in below])
+    return cast(N, outermost[1][root])

@@ -12,17 +12,17 @@ from .nodes import Call, CallKind, Const, Expr, Op, StringImm, Variable
 from .operators import OPERATORS
 from .terms import CALL, LET, LOAD, NUMBER, SAME, STRING, VARIABLE, Term, fits, is_bare_number
 from .tokens import Tokens
-from .types import BOOL, F32, F64, HANDLE, I32, Kind, Type
+from .types import BOOL, F32, HANDLE, I32, Kind, Type
 
 _NEVER_MIXED = ("select", "clamp", "ramp", "shuffle", "shift_left", "shift_right")
 _LOGICAL = {"bitwise_and": "and", "bitwise_or": "or", "bitwise_not": "not"}
-_SIGNATURES = OPERATORS | {"clamp": OPERATORS["min"], "fold": OPERATORS["likely"], "shuffle": OPERATORS["likely"]}
-_ARITIES = {name: operator.arity for name, operator in _SIGNATURES.items()} | {"clamp": 3, "ramp": 3}
-_GIVES_BOOL = {name for name, op in _SIGNATURES.items() if op.result and op.result(F32) == BOOL}
-_GIVES_MAGNITUDE = {name for name, op in _SIGNATURES.items() if op.result and op.result(I32).kind is Kind.UINT}
-_FLOAT_ONLY = {name for name, op in _SIGNATURES.items() if F32 in op.domain and I32 not in op.domain}
-_TAKES_BOOL = {name for name, op in _SIGNATURES.items() if BOOL in op.domain}
-_BOOL_ONLY = {name for name, op in _SIGNATURES.items() if op.domain == (BOOL,)}
+SIGNATURES = OPERATORS | {"clamp": OPERATORS["min"], "fold": OPERATORS["likely"], "shuffle": OPERATORS["likely"]}
+_ARITIES = {name: operator.arity for name, operator in SIGNATURES.items()} | {"clamp": 3, "ramp": 3}
+_GIVES_BOOL = {name for name, op in SIGNATURES.items() if op.result and op.result(F32) == BOOL}
+_GIVES_MAGNITUDE = {name for name, op in SIGNATURES.items() if op.result and op.result(I32).kind is Kind.UINT}
+_FLOAT_ONLY = {name for name, op in SIGNATURES.items() if F32 in op.domain and I32 not in op.domain}
+_TAKES_BOOL = {name for name, op in SIGNATURES.items() if BOOL in op.domain}
+_BOOL_ONLY = {name for name, op in SIGNATURES.items() if op.domain == (BOOL,)}
 
 
 @dataclass(slots=True, eq=False)
@@ -77,7 +77,7 @@ class Inference:
         }
         slots = self.slots
         for term in terms:
-            slots[term] = self._infer_operator(term) if term.head in _SIGNATURES else self._infer_other(term)
+            slots[term] = self._infer_operator(term) if term.head in SIGNATURES else self._infer_other(term)
         return slots[terms[-1]]
 
     def settle(self, slot: Slot) -> Type:
@@ -106,7 +106,7 @@ class Inference:
             known += [self.settle(slot) for slot in unknowns if slot.has_variable]
             unknowns = numbers
         if not known:
-            return merge(unknowns, F32 if head in _FLOAT_ONLY else I32)
+            return merge(unknowns, head)
         shared = known[0]
         for other in known[1:]:
             if other is not shared and other != shared:
@@ -119,7 +119,7 @@ class Inference:
         return shared
 
     def magnitude(self, term: Term, operand: Slot) -> Slot:
-        return _result_type(term.head, *[self.settle(operand)] * len(term.args))
+        return magnitude_type(self.settle(operand))
 
     def _require_mixable(self, term: Term, a: Type, b: Type) -> None:
         bitwise = term.head.startswith("bitwise") and a.kind is not b.kind
@@ -153,10 +153,7 @@ class Inference:
         shared = self.operand_slots[term] = self.agree(term, [resolve(self.slots[arg]) for arg in args])
         if head in _GIVES_BOOL:
             return BOOL
-        try:
-            return self.magnitude(term, shared) if head in _GIVES_MAGNITUDE else shared
-        except HalideError as error:
-            raise self.tokens.error(str(error), term.at) from None
+        return self.magnitude(term, shared) if head in _GIVES_MAGNITUDE else shared
 
     def _first_count(self, term: Term) -> int:
         """Where the lane count of a ramp, or the lane numbers of a shuffle, begin."""
@@ -221,7 +218,7 @@ class Inference:
             first = self._first_count(term)
             counts = [arg.value for arg in term.args[first:]]
             return build.ramp(args[0], args[1], *counts) if head == "ramp" else build.shuffle(args[:first], counts)
-        conditions = _SIGNATURES[head].conditions
+        conditions = SIGNATURES[head].conditions
         args[conditions:] = [
             arg if arg.type.element == shared else build.cast(shared, arg) for arg in args[conditions:]
         ]
@@ -263,16 +260,22 @@ class Inference:
         return StringImm(HANDLE, term.value) if head == STRING else args[0]
 
 
-def merge(unknowns: Sequence[Unknown], usual: Type = I32) -> Unknown:
-    """Make several unknowns one."""
+def merge(unknowns: Sequence[Unknown], head: str) -> Unknown:
+    """Make one unknown of an operator's operands."""
     root = unknowns[0]
-    usuals = {usual, *(unknown.usual for unknown in unknowns)}
-    root.usual = F32 if F32 in usuals else F64 if F64 in usuals else I32
     for other in unknowns:
         if other is not root:
             other.same_as = root
             root.has_variable |= other.has_variable
+            if root.usual is I32 or other.usual is F32:
+                root.usual = other.usual
+    if head in _FLOAT_ONLY and root.usual is I32:
+        root.usual = F32
     return root
+
+
+def magnitude_type(operand: Type) -> Type:
+    return _result_type("abs", operand) if operand.is_signed else operand
 
 
 def misfit(number: Term, type_: Type) -> str:

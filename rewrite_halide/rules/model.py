@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 
 from ..ir.nodes import Call, CallKind, Expr, Node, Variable
 from ..ir.types import Type
@@ -27,11 +30,21 @@ class Rule:
     text: str  # as written, without the name or a comment
     file: str
     line: int
-    instances: tuple[Instance, ...]  # one for each type; `<=>` gives two, one each way
+    types: tuple[Type | None, ...]  # each `Instance.type` that it claims
+    # Building expressions costs more than reading the rule, and most runs need few of the types.
+    instances_at: Callable[[Type | None], tuple[Instance, ...]] = field(compare=False, repr=False)
+
+    @cached_property
+    def instances(self) -> tuple[Instance, ...]:
+        """One for each type. `<=>` gives two, with all those from left to right first."""
+        return tuple(chain.from_iterable(zip(*map(self.instances_at, self.types), strict=True)))
+
+
+CONSTANT_WILDCARD = re.compile(r"c[0-9]+")
 
 
 def is_constant_wildcard(node: Node) -> bool:
-    return isinstance(node, Variable) and re.fullmatch(r"c[0-9]+", node.name) is not None
+    return isinstance(node, Variable) and CONSTANT_WILDCARD.fullmatch(node.name) is not None
 
 
 def folded(expr: Expr) -> Expr:

@@ -1,0 +1,1 @@
+"""Rules as data: the rule language, its loader and the built-in library."""

@@ -1,0 +1,199 @@
+"""Reads the rule language."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import cache
+from pathlib import Path, PurePath
+
+from ..ir.errors import HalideError
+from ..ir.inference import SIGNATURES
+from ..ir.nodes import TRUE
+from ..ir.terms import CALL, NUMBER, VARIABLE, Term, read_terms
+from ..ir.tokens import END, Tokens, type_named
+from ..ir.types import FLOAT_TYPES, I32, INTEGER_TYPES, SCALAR_TYPES, Type
+from .model import CONSTANT_WILDCARD, Instance, Rule
+from .wildcard_types import WildcardTypes
+
+__all__ = ["load_rules", "parse_rules"]
+
+_CLASSES = {
+    "int": INTEGER_TYPES,
+    "index": tuple(type_ for type_ in INTEGER_TYPES if type_.is_index),
+    "wrapping": tuple(type_ for type_ in INTEGER_TYPES if not type_.is_index),
+    "float": FLOAT_TYPES,
+    "real": FLOAT_TYPES,
+}
+_NAME = re.compile(r"\s*([\w.-]+)\s*:")
+_ALLOWED = {*SIGNATURES, NUMBER, VARIABLE} - {"ramp", "broadcast", "shuffle"}
+
+# One word of a `for` list: its place, its types, and whether it is `real`.
+_Claim = tuple[int, tuple[Type, ...], bool]
+
+
+def load_rules(path: str | os.PathLike[str]) -> list[Rule]:
+    """The rules of a file, in order. Raises HalideError at the first mistake."""
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise HalideError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise HalideError(f"cannot read {path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
+    return parse_rules(text, os.fspath(path))
+
+
+def parse_rules(text: str, file: str = "<rules>") -> list[Rule]:
+    """The rules of a text, in order. `file` names it in errors, and its stem names the rule set."""
+    rules: dict[str, Rule] = {}
+    rule_set = PurePath(file).stem
+    for number, line in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
+        if line.lstrip().startswith(("rewrite", "//")):  # C++, which has comments of its own
+            line = line if _NAME.match(line) else line.partition("//")[0]
+        tokens = Tokens(line, file, number)
+        if tokens.next != END:
+            rule = _RuleReader(tokens).read(rule_set)
+            if rule.name in rules:
+                raise tokens.error(f"line {rules[rule.name].line} already has a rule called {rule.name}", 0)
+            rules[rule.name] = rule
+    return list(rules.values())
+
+
+class _RuleReader:
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+        self.guard: list[Term] = []
+        self.claims: list[_Claim] = []
+
+    def read(self, rule_set: str) -> Rule:
+        tokens = self.tokens
+        named = _NAME.match(tokens.text)
+        if named:
+            tokens.at = next(at for at, word in enumerate(tokens.words) if word[0] == ":") + 1
+        in_halide_spelling = tokens.accept("rewrite")
+        if not named and not in_halide_spelling:
+            if not tokens.next.isascii() and not tokens.next[0].isalnum():
+                raise tokens.unexpected("a rule's name")
+            raise tokens.error("a rule starts with its name and a colon, as in `add_zero: x + 0 => x`")
+        lhs, arrow, rhs = self._halide_spelling() if in_halide_spelling else self._sides()
+        self._clauses()
+        both_ways = tokens.words[arrow] == "<=>"
+        self._check_shape(lhs, rhs, "left")
+        if both_ways:
+            self._check_shape(rhs, lhs, "right")
+
+        typed = WildcardTypes(tokens, lhs, rhs, self.guard, arrow)
+        if in_halide_spelling and typed.is_open and not self.claims:
+            self.claims = [(0, (I32,), False)]
+        is_real = self._choose_types(typed)
+        roots = [terms[-1] for terms in (lhs, rhs, self.guard) if terms]
+
+        @cache
+        def instances_at(type_: Type | None) -> tuple[Instance, ...]:
+            if type_ not in is_real:
+                return ()
+            left, right, guard = [*typed.expressions(type_, roots), TRUE][:3]
+            directions = [(left, right), (right, left)][: 1 + both_ways]
+            return tuple(Instance(type_, start, goal, guard, is_real[type_]) for start, goal in directions)
+
+        name = named[1] if named else f"{rule_set}:{tokens.first_line}"
+        text = tokens.text[named.end() if named else 0 :].partition("#")[0].strip()
+        return Rule(name, rule_set, text, tokens.file, tokens.first_line, tuple(is_real), instances_at)
+
+    def _sides(self) -> tuple[list[Term], int, list[Term]]:
+        lhs = read_terms(self.tokens)
+        arrow = self.tokens.at
+        if not (self.tokens.accept("=>") or self.tokens.accept("<=>")):
+            raise self.tokens.unexpected("an operator, '=>' or '<=>'")
+        return lhs, arrow, read_terms(self.tokens)
+
+    def _halide_spelling(self) -> tuple[list[Term], int, list[Term]]:
+        tokens = self.tokens
+        tokens.expect("(")
+        lhs = read_terms(tokens)
+        comma = tokens.at
+        tokens.expect(",")
+        rhs = read_terms(tokens)
+        if tokens.accept(","):
+            self.guard = read_terms(tokens)
+        tokens.expect(")")
+        tokens.at += tokens.next in ("||", ";", ",")  # what joins such rules in C++
+        return lhs, comma, rhs
+
+    def _clauses(self) -> None:
+        tokens = self.tokens
+        while tokens.next != END:
+            if not self.guard and tokens.accept("if"):
+                self.guard = read_terms(tokens)
+            elif not self.claims and tokens.accept("for"):
+                self.claims.append(self._claim())
+                while tokens.accept(",") or tokens.next in _CLASSES or type_named(tokens.next):
+                    self.claims.append(self._claim())
+            else:
+                raise tokens.unexpected("the end of the rule" if self.claims else "an operator, 'if' or 'for'")
+
+    def _claim(self) -> _Claim:
+        word, at = self.tokens.next, self.tokens.at
+        single = type_named(word)
+        if word not in _CLASSES and single not in SCALAR_TYPES:
+            raise self.tokens.unexpected(f"a type (i8 to u64, f32, f64, bool) or a class ({', '.join(_CLASSES)})")
+        self.tokens.at += 1
+        return at, (single,) if single else _CLASSES[word], word == "real"
+
+    def _check_shape(self, pattern: list[Term], result: list[Term], side: str) -> None:
+        error = self.tokens.error
+        bound = {term.value for term in pattern if term.head == VARIABLE}
+        varying: dict[Term, Term] = {}  # a term, and a wildcard in it that need not be a constant
+        for term in pattern + result + self.guard:
+            stated = term.value if term.head in ("cast", "reinterpret") else term.stated
+            if term.head == CALL:
+                raise error(f"there is no function called {term.value[0]}", term.at)
+            if term.head not in _ALLOWED or (stated and stated not in SCALAR_TYPES):
+                raise error("a rule is made of wildcards, numbers and scalar operators only", term.at)
+            if term.head == VARIABLE:
+                if term.value not in bound:
+                    raise error(f"{term.value} does not occur on the {side} side, so nothing binds it", term.at)
+                if not CONSTANT_WILDCARD.fullmatch(term.value):
+                    varying[term] = term
+            for arg in term.args:
+                if arg in varying:
+                    varying[term] = wildcard = varying[arg]
+                    if term.head == "fold":
+                        raise error(
+                            f"fold needs constants (c0, c1, ...), but {wildcard.value} may be anything", wildcard.at
+                        )
+        for term in pattern:
+            if term.head == "fold":
+                raise error(f"fold computes a constant, so it cannot be matched on the {side} side", term.at)
+        if not pattern[-1].args:
+            advice = "; write => for the one direction" if side == "right" else ""
+            what = "wildcard would match everything" if pattern[-1].head == VARIABLE else "number is not a pattern"
+            raise error(f"a bare {what}: the {side} side needs an operator{advice}", pattern[-1].at)
+
+    def _choose_types(self, typed: WildcardTypes) -> dict[Type | None, bool]:
+        """The rule's types, and for each whether only `real` claims it."""
+        if not typed.is_open:
+            return self._confirm_fixed_types(typed)
+        is_real: dict[Type | None, bool] = {}
+        for at, types, real in self.claims or [(0, SCALAR_TYPES, False)]:
+            objections = {type_: typed.objection(type_) for type_ in types}
+            fitting = [type_ for type_, objection in objections.items() if objection is None]
+            if not fitting:
+                example = I32 if I32 in types else types[0]
+                cause, place = objections[example] or ("", at)
+                scope = f"for {self.tokens.words[at]}" if at else "for any type"
+                raise self.tokens.error(f"{cause}, so the rule does not fit {scope}", place)
+            is_real |= {type_: real and is_real.get(type_, True) for type_ in fitting}
+        return is_real
+
+    def _confirm_fixed_types(self, typed: WildcardTypes) -> dict[Type | None, bool]:
+        """With no wildcard left open, a `for` list can only repeat what the rule already says."""
+        if objection := typed.objection(None):
+            raise self.tokens.error(*objection)
+        fixed = typed.wildcard_types()
+        for at, types, _ in self.claims:
+            if fixed.isdisjoint(types):
+                found = ", ".join(sorted(type_.short_name for type_ in fixed)) or "none"
+                cause = f"no wildcard can be {self.tokens.words[at]}: the rule fixes their types ({found})"
+                raise self.tokens.error(cause, at)
+        return {None: any(real for _, _, real in self.claims)}

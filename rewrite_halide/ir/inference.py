@@ -151,6 +151,8 @@ class Inference:
         elif head in ("ramp", "shuffle"):
             args = args[: self._first_count(term)]
         shared = self.operand_slots[term] = self.agree(term, [resolve(self.slots[arg]) for arg in args])
+        if shared is BOOL and head not in _TAKES_BOOL:
+            raise self.tokens.error(f"{self.tokens.words[term.at]} is not defined on bool", term.at)
         if head in _GIVES_BOOL:
             return BOOL
         return self.magnitude(term, shared) if head in _GIVES_MAGNITUDE else shared

@@ -42,8 +42,8 @@ NAMED_CONSTANTS: dict[str, tuple[int | float, Type]] = {
     "inff": (math.inf, F32),
     "nanf": (math.nan, F32),
 }
-_FLOAT = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?f?")
-_INTEGER = re.compile(r"[0-9]{1,400}|0[xX][0-9a-fA-F]{1,16}")
+_FLOAT = re.compile(r"(?![0-9]+$)([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?f?")
+_INTEGER = re.compile(r"[0-9]{1,40}|0[xX][0-9a-fA-F]{1,16}")
 _BROADCAST = re.compile(r"x[1-9][0-9]{0,4}")
 _FUNCTIONS = {name: name for name, op in OPERATORS.items() if not op.symbol and name not in ("cast", "broadcast")}
 _FUNCTIONS |= {
@@ -166,8 +166,8 @@ class _Reader:
             value, usual = int(word, 10 if word.isdigit() else 16), I32
         elif word in NAMED_CONSTANTS:
             value, usual = NAMED_CONSTANTS[word]
-        elif _FLOAT.fullmatch(word):
-            value, usual = float(word.removesuffix("f")), F32 if word[-1] == "f" else F64
+        elif _FLOAT.fullmatch(word) and math.isfinite(value := float(word.removesuffix("f"))):
+            usual = F32 if word[-1] == "f" else F64
         else:
             raise self.tokens.error(f"cannot read {word[:40]} as a number")
         if usual is F32:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from functools import cache
+from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
 from ..ir.errors import HalideError
@@ -59,6 +59,22 @@ def parse_rules(text: str, file: str = "<rules>") -> list[Rule]:
     return list(rules.values())
 
 
+@dataclass
+class _LazyInstances:
+    typed: WildcardTypes
+    roots: list[Term]  # the left side, the right side, and any guard
+    both_ways: bool
+    is_real: dict[Type | None, bool]
+    built: dict[Type | None, tuple[Instance, ...]] = field(default_factory=dict)
+
+    def __call__(self, type_: Type | None) -> tuple[Instance, ...]:
+        if type_ in self.is_real and type_ not in self.built:
+            left, right, guard = [*self.typed.expressions(type_, self.roots), TRUE][:3]
+            directions = [(left, right), (right, left)][: 1 + self.both_ways]
+            self.built[type_] = tuple(Instance(type_, *sides, guard, self.is_real[type_]) for sides in directions)
+        return self.built.get(type_, ())
+
+
 class _RuleReader:
     def __init__(self, tokens: Tokens) -> None:
         self.tokens = tokens
@@ -88,14 +104,7 @@ class _RuleReader:
         is_real = self._choose_types(typed)
         roots = [terms[-1] for terms in (lhs, rhs, self.guard) if terms]
 
-        @cache
-        def instances_at(type_: Type | None) -> tuple[Instance, ...]:
-            if type_ not in is_real:
-                return ()
-            left, right, guard = [*typed.expressions(type_, roots), TRUE][:3]
-            directions = [(left, right), (right, left)][: 1 + both_ways]
-            return tuple(Instance(type_, start, goal, guard, is_real[type_]) for start, goal in directions)
-
+        instances_at = _LazyInstances(typed, roots, both_ways, is_real)
         name = named[1] if named else f"{rule_set}:{tokens.first_line}"
         text = tokens.text[named.end() if named else 0 :].partition("#")[0].strip()
         return Rule(name, rule_set, text, tokens.file, tokens.first_line, tuple(is_real), instances_at)
@@ -190,7 +199,7 @@ class _RuleReader:
         """With no wildcard left open, a `for` list can only repeat what the rule already says."""
         if objection := typed.objection(None):
             raise self.tokens.error(*objection)
-        fixed = typed.wildcard_types()
+        fixed = typed.fixed_types()
         for at, types, _ in self.claims:
             if fixed.isdisjoint(types):
                 found = ", ".join(sorted(type_.short_name for type_ in fixed)) or "none"

@@ -28,9 +28,9 @@ class WildcardTypes(Inference):
             raise tokens.error(
                 f"the left side is {left.short_name}, but the right side is {right.short_name}", arrow
             )
-        result = self.agree(lhs[-1], [left, right])
-        if isinstance(result, Unknown):
-            result.has_variable = True  # as open as a wildcard, even where it is only numbers
+        self.result = self.agree(lhs[-1], [left, right])
+        if isinstance(self.result, Unknown):
+            self.result.has_variable = True  # as open as a wildcard, even where it is only numbers
         self.slots = {term: resolve(slot) for term, slot in self.slots.items()}
         self.operand_slots = {term: resolve(slot) for term, slot in self.operand_slots.items()}
         self.magnitudes = [(term, resolve(operand), resolve(result)) for term, operand, result in self.magnitudes]
@@ -62,10 +62,10 @@ class WildcardTypes(Inference):
         self.magnitudes.append((term, operand, result))
         return result
 
-    def wildcard_types(self) -> set[Type]:
-        """Of a rule that leaves none open."""
-        type_of = self._type_of(None)
-        return {type_of(self.slots[term]) for term in self.terms if term.head == VARIABLE}
+    def fixed_types(self) -> set[Type]:
+        """Those of the wildcards and the result, in a rule that leaves none open."""
+        wildcards = [self.slots[term] for term in self.terms if term.head == VARIABLE]
+        return set(map(self._type_of(None), [self.result, *wildcards]))
 
     def _type_of(self, chosen: Type | None) -> TypeOf:
         found: dict[Slot, Type] = {}

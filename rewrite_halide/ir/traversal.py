@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from .nodes import Const, Expr, For, Let, LetStmt, Node, Op, Variable
@@ -128,3 +128,16 @@ def inline_lets(root: N, values: Mapping[str, Expr] | None = None) -> N:
         else:
             done[node] = with_children(node, [done[child] for child in below])
     return cast(N, outermost[1][root])
+
+
+def unwind(call: Generator[Any, Any, R]) -> R:
+    """Run a recursive generator, which yields its recursive calls and is sent their results, at any depth."""
+    stack, result = [call], None
+    while stack:
+        try:
+            stack.append(stack[-1].send(result))
+            result = None
+        except StopIteration as finished:
+            stack.pop()
+            result = finished.value
+    return cast(R, result)

@@ -1,0 +1,72 @@
+"""An egglog database, with the differences between egglog 13.2 and 14 kept here."""
+
+from __future__ import annotations
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+
+class Database:
+    def __init__(self) -> None:
+        from egglog import bindings  # a quarter of a second, which a cached pipeline need not pay
+
+        self._graph = bindings.EGraph()
+
+    def run(self, *commands: str) -> list[Any]:
+        # One command at a time: egglog 13.2 takes quadratic time to parse a long text.
+        parsed = [command for text in commands for command in self._graph.parse_program(text)]
+        return self._graph.run_program(*parsed)
+
+    def insert(self, relation: str, rows: str) -> None:
+        """Add tab-separated rows."""
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "rows.tsv")
+            path.write_text(rows, encoding="ascii")
+            self.run(f'(input {relation} "{path.as_posix()}")')
+
+    def step(self, schedule: str, matches: Counter[str]) -> bool:
+        """Run a schedule, counting matches by rule. Says whether its last iteration changed anything."""
+        report = self.run(f"(run-schedule {schedule})")[0].report
+        matches.update(report.num_matches_per_rule)
+        iterations = report.iterations
+        return bool(iterations and iterations[-1].rule_set_report.changed)
+
+    def sizes(self) -> dict[str, int]:
+        return dict(self.run("(print-size)")[0].sizes)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._graph)
+
+
+class Snapshot:
+    """The tables at one moment. A class of any sort is an integer."""
+
+    def __init__(self, graph: Any) -> None:
+        self._tables = graph.freeze().functions
+        self._readers: dict[str, Callable[[Any], Any]] = {
+            "i64": _Memo(graph.value_to_i64).__getitem__,
+            "String": _Memo(graph.value_to_string).__getitem__,
+        }
+        classes = _Memo(lambda _: len(classes))
+        self._class_of = classes.__getitem__
+
+    def rows(self, table: str) -> Iterable[tuple[Any, ...]]:
+        """Each row's inputs, then its output."""
+        found = self._tables[table]
+        readers = [self._readers.get(sort, self._class_of) for sort in (*found.input_sorts, found.output_sort)]
+        return [
+            tuple([read(cell) for read, cell in zip(readers, (*row.inputs, row.output), strict=True)])
+            for row in found.rows
+        ]
+
+
+class _Memo(dict[Any, Any]):
+    def __init__(self, compute: Callable[[Any], Any]) -> None:
+        self._compute = compute
+
+    def __missing__(self, key: Any) -> Any:
+        value = self[key] = self._compute(key)
+        return value

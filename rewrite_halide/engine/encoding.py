@@ -1,0 +1,201 @@
+"""IR to egglog terms."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable
+from typing import Any, NamedTuple
+
+from ..ir import build
+from ..ir.nodes import (
+    NO_OP,
+    AssertStmt,
+    Call,
+    Const,
+    Expr,
+    For,
+    IfThenElse,
+    LetStmt,
+    Load,
+    Node,
+    Op,
+    Shuffle,
+    Stmt,
+    Variable,
+)
+from ..ir.traversal import children, free_variables, unwind, walk, with_children
+from ..ir.types import Type
+from .schema import OWN_TABLE, pattern_of, table_of
+from .scope import Scope, reads_memory
+
+OPEN_SCOPE = Scope()
+
+
+class Row(NamedTuple):
+    kind: str
+    context: int = 0
+    type: str = "none"
+    operator: str = "none"
+    number: int = 0
+    operands: tuple[int, ...] = ()
+
+
+class Terms:
+    """A batch of terms for one run. A term's number is the index of its row."""
+
+    def __init__(self) -> None:
+        self.rows: list[Row] = []
+        self.types: set[Type] = set()
+        self.contexts = 0
+        # Variables, and nodes with placeholders for children: what egglog knows only by number.
+        self.fields: dict[Node, int] = {}
+        # Terms that a user's data may flow into, as opposed to loop counters and shapes.
+        self.data: list[int] = []
+        self._free: dict[Node, frozenset[Variable]] = {}
+        self._data_names: set[str] = set()
+
+    def context(self, scope: Scope = OPEN_SCOPE, about: Iterable[Expr] | None = None) -> Context:
+        """A new context. With `about`, it assumes only what bears on those expressions."""
+        context = Context(self, scope)
+        for assumption in scope.assumptions if about is None else self._relevant(scope, about):
+            self.mark("assumed", context.add(assumption), context.number)
+        return context
+
+    def mark(self, label: str, term: int, number: int = 0) -> None:
+        """Add to the relation `mark`."""
+        self.append(Row("mark", operator=label, number=number, operands=(term,)))
+
+    def append(self, row: Row) -> int:
+        self.rows.append(row)
+        return len(self.rows) - 1
+
+    def add_stmt(self, root: Stmt, scope: Scope = OPEN_SCOPE) -> int:
+        """Each statement's expressions get their own context, so no load is taken for one after a store."""
+
+        def visit(stmt: Stmt, scope: Scope) -> Generator[Any, int, int]:
+            parts = children(stmt)
+            context = self.context(scope, [part for part in parts if isinstance(part, Expr)])
+            if stmt is NO_OP:
+                return self.append(Row("Skip", context.number))
+            if isinstance(stmt, LetStmt) and reads_memory(stmt.value):
+                self._data_names.add(stmt.name)
+            operands = []
+            for position, part in enumerate(parts):
+                if isinstance(part, Stmt):
+                    operands.append((yield visit(part, _scope_of_part(stmt, position, scope))))
+                elif isinstance(part, Expr):
+                    operands.append(context.add(part))
+            kind = type(stmt).__name__ if isinstance(stmt, For | IfThenElse | AssertStmt) else "Other"
+            return self.append(self.row_with_fields(kind, context.number, stmt, operands))
+
+        return unwind(visit(root, scope))
+
+    def row_with_fields(self, kind: str, context: int, node: Node, operands: list[int]) -> Row:
+        placeholders = [Variable(part.type, "") if isinstance(part, Expr) else NO_OP for part in children(node)]
+        number = self.fields.setdefault(with_children(node, placeholders), len(self.fields))
+        if kind == "Other":
+            chain = self.append(Row("Nil"))
+            for operand in reversed(operands):
+                chain = self.append(Row("Cons", operands=(operand, chain)))
+            operands = [chain]
+        type_ = node.type.short_name if isinstance(node, Expr) else "none"
+        return Row(kind, context, type_, number=number, operands=tuple(operands))
+
+    def is_data(self, node: Node) -> bool:
+        # Only the names that lowering derives have a dot.
+        if isinstance(node, Variable):
+            return "." not in node.name or node.name in self._data_names
+        return isinstance(node, Load | Call)
+
+    def text(self) -> str:
+        """The rows of the relation `row`."""
+        return "".join(
+            f"{row.kind}\t{index}\t{row.context}\t{row.type}\t{row.operator}\t{row.number}\t"
+            + "{}\t{}\t{}\n".format(*row.operands, 0, 0, 0)
+            for index, row in enumerate(self.rows)
+        )
+
+    def _relevant(self, scope: Scope, about: Iterable[Expr]) -> list[Expr]:
+        wanted = set[Variable]().union(*(free_variables(expr, self._free) for expr in about))
+        relevant = []
+        for assumption in reversed(scope.assumptions):
+            mentioned = free_variables(assumption, self._free)
+            innermost = max((scope.levels.get(variable.name, 0) for variable in mentioned), default=0)
+            if any(scope.levels.get(variable.name, 0) == innermost for variable in mentioned & wanted):
+                relevant.append(assumption)
+                wanted |= mentioned
+        return relevant[::-1]
+
+
+def _scope_of_part(stmt: Stmt, position: int, scope: Scope) -> Scope:
+    match stmt:
+        case For():
+            return scope.inside(stmt)
+        case LetStmt(name):
+            return scope.binding(name)
+        case IfThenElse(condition):
+            return scope.assuming(condition if position == 1 else build.not_(condition))
+    return scope
+
+
+class Context:
+    """Expressions that are evaluated together, under one set of assumptions."""
+
+    def __init__(self, terms: Terms, scope: Scope, *, is_strict: bool = False) -> None:
+        self.terms, self.scope, self.is_strict = terms, scope, is_strict
+        self.number = terms.contexts
+        terms.contexts += 1
+        self.numbers: dict[Node, int] = {}
+        self._levels: dict[Node, int] = {}
+
+    def add(self, root: Expr) -> int:
+        for node in walk(root, below=lambda node: () if node in self.numbers or _is_wall(node) else children(node)):
+            if node not in self.numbers:
+                assert isinstance(node, Expr)
+                self._add_node(node)
+        return self.numbers[root]
+
+    def _add_node(self, node: Expr) -> None:
+        terms, parts = self.terms, children(node)
+        if _is_wall(node):
+            is_strict = self.is_strict or isinstance(node, Op)
+            homes = [Context(terms, self.scope, is_strict=is_strict) for _ in parts]
+        else:
+            homes = [self] * len(parts)
+        operands = [
+            self.numbers[part] if home is self else home.add(part)  # type: ignore[arg-type]
+            for home, part in zip(homes, parts, strict=True)
+        ]
+        type_ = node.type.short_name
+        match node:
+            case Const():
+                row = Row("Const", self.number, type_, number=pattern_of(node))
+            case Variable():
+                row = Row("Var", self.number, type_, number=terms.fields.setdefault(node, len(terms.fields)))
+            case Op(op="broadcast" | "ramp"):
+                row = terms.row_with_fields(node.op.capitalize(), self.number, node, operands)
+            case Op():
+                row = Row(table_of(node.op), self.number, type_, node.op, operands=tuple(operands))
+            case _:
+                row = terms.row_with_fields("Other", self.number, node, operands)
+        number = self.numbers[node] = terms.append(row)
+        terms.types.add(node.type.element)
+        if terms.is_data(node):
+            terms.data.append(number)
+        if node.type.is_float and not self.is_strict:
+            terms.mark("inexact", number, self.number)
+
+        bound_at = self.scope.levels.get(node.name, 0) if isinstance(node, Variable) else 0
+        level = max((home._levels[part] for home, part in zip(homes, parts, strict=True)), default=bound_at)
+        self._levels[node] = level
+        is_arithmetic = isinstance(node, Const) or (
+            isinstance(node, Op) and node.op in OWN_TABLE and node.op != "cast"
+        )
+        if node.type.is_index and not is_arithmetic:
+            # A bound variable comes first at its level, below every leaf that depends on it.
+            position = 0 if bound_at else min(len(self.numbers), 0xFFFF)
+            terms.append(Row("rank", number=(min(level, 0xFFF) << 16 | position) << 32, operands=(number,)))
+
+
+def _is_wall(node: Node) -> bool:
+    """Its operands get contexts of their own: fast math stops at strict_float, and lanes change at a shuffle."""
+    return isinstance(node, Shuffle) or (isinstance(node, Op) and node.op == "strict_float")

@@ -1,0 +1,115 @@
+"""A saturated database as a plain graph, holding only the nodes that are safe to extract."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from ..extract import Choice, CostModel, ENode, Graph
+from .database import Snapshot
+from .encoding import Row, Terms
+from .schema import COLUMNS, OWN_TABLE
+
+_OPERATOR_OF = {table: name for name, table in OWN_TABLE.items()}
+_INDEX_TYPES = ("i32", "i64")
+
+# The device wraps these, so an overflow in an operand of one cancels out if the result fits.
+_RING = ("add", "sub", "mul")
+
+# Among equal costs: fewer nodes, constants on the right, then the input's own spelling.
+_NODE, _CONSTANT_FIRST, _NEW = 1e-4, 1e-5, 1e-6
+
+
+class Exported:
+    """Each node's `data` is its table, its type, and its number if it has one."""
+
+    def __init__(self, snapshot: Snapshot, terms: Terms, costs: CostModel) -> None:
+        self.snapshot, self.terms = snapshot, terms
+        self.class_of: dict[int, int] = dict(snapshot.rows("Input"))  # type: ignore[arg-type]
+        self.graph: Graph = defaultdict(list)
+        self.given: Choice = {}  # for each class of the input, the node that came first
+        constants = {row[-1] for row in snapshot.rows("Const")}
+        given = self._given_nodes()
+        for eclass, key in self._keys():
+            table, type_, op, number, operands = key
+            is_first = given.get((eclass, key))
+            cost = costs.cost(op, bool(operands) and operands[-1] in constants) + _NODE
+            cost += _CONSTANT_FIRST * (len(operands) == 2 and operands[0] in constants) + _NEW * (is_first is None)
+            node = ENode(eclass, op, operands, cost, (table, type_, number))
+            self.graph[eclass].append(node)
+            if is_first:
+                self.given[eclass] = node
+
+    def without_overflow(self, *, variables_are_exact: bool) -> Graph:
+        """Drop each node that could see an int32 or int64 overflow that the input doesn't have.
+
+        Sums and products of coordinates and shapes may wrap on the way to a result that fits.
+        With `variables_are_exact`, anything goes that reads no memory.
+        """
+        fitting = {row[0] for row in self.snapshot.rows("fits")}
+        risky = {
+            eclass
+            for eclass, nodes in self.graph.items()
+            if eclass not in fitting and nodes[0].data[1] in _INDEX_TYPES
+        }
+        sources = [n for n in self.terms.data if not variables_are_exact or self.terms.rows[n].kind != "Var"]
+        never = risky & self._dependents(self.class_of[number] for number in sources)
+
+        def is_safe(node: ENode) -> bool:
+            forbidden = never if variables_are_exact or node.op in _RING else risky
+            return forbidden.isdisjoint(node.children)
+
+        return {eclass: list(filter(is_safe, nodes)) for eclass, nodes in self.graph.items()}
+
+    def _dependents(self, sources: Iterable[int]) -> set[int]:
+        users: dict[int, list[int]] = defaultdict(list)
+        for eclass, nodes in self.graph.items():
+            for node in nodes:
+                for child in node.children:
+                    users[child].append(eclass)
+        reached = set(sources)
+        pending = list(reached)
+        while pending:
+            fresh = set(users[pending.pop()]) - reached
+            reached |= fresh
+            pending += fresh
+        return reached
+
+    def _keys(self) -> Iterable[tuple[int, tuple[Any, ...]]]:
+        cells = {row[-1]: row[:-1] for row in self.snapshot.rows("Cons")}
+        for _, eclass in self.snapshot.rows("Skip"):
+            yield eclass, ("Skip", "none", "const", 0, ())
+        for table, columns in COLUMNS.items():
+            op, number = _OPERATOR_OF.get(table, table.lower()), 0
+            for _, type_, *operands, eclass in self.snapshot.rows(table):
+                if columns[0] == "o":
+                    op = operands.pop(0)
+                elif columns[0] == "n":
+                    number = operands.pop(0)
+                if columns[-1] == "l":
+                    chain = operands.pop()
+                    while chain in cells:
+                        head, chain = cells[chain]
+                        operands.append(head)
+                yield eclass, (table, type_, op, number, tuple(operands))
+
+    def _given_nodes(self) -> dict[tuple[int, tuple[Any, ...]], bool]:
+        """The input's nodes, as `_keys` gives them, and whether each is the first of its class."""
+        rows, seen = self.terms.rows, set()
+        given: dict[tuple[int, tuple[Any, ...]], bool] = {}
+        for number, eclass in sorted(self.class_of.items()):
+            kind, _, type_, operator, field, operands = rows[number]
+            if kind == "Other":
+                operands = tuple(_listed(rows, operands[0]))
+            op = {"Skip": "const"}.get(kind, kind.lower()) if operator == "none" else operator
+            key = (eclass, (kind, type_, op, field, tuple([self.class_of[operand] for operand in operands])))
+            given[key] = given.get(key) or eclass not in seen
+            seen.add(eclass)
+        return given
+
+
+def _listed(rows: list[Row], chain: int) -> Iterable[int]:
+    while rows[chain].operands:
+        head, chain = rows[chain].operands
+        yield head

@@ -1,0 +1,39 @@
+"""Answer `folding.egg`: evaluate operators on constants with the interpreter."""
+
+from __future__ import annotations
+
+from ..interpreter import Overflow, evaluate
+from ..ir.nodes import Const, Op
+from ..ir.operators import OPERATORS
+from .database import Database
+from .schema import MARKERS, TYPES, application, constant_of, pattern_of
+
+
+class Folder:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._answered: set[tuple[object, ...]] = set()
+
+    def fold(self, requests: int) -> bool:
+        """Answer the new rows of `unfolded`, which has `requests` in all. Says whether there were any."""
+        if requests == len(self._answered):
+            return False
+        for request in self._database.snapshot().rows("unfolded"):
+            if request[:-1] not in self._answered:
+                self._answered.add(request[:-1])
+                self._answer(*request[:-1])
+        return True
+
+    def _answer(self, context: int, result: str, operator: str, operand_type: str, *patterns: int) -> None:
+        if operator in MARKERS:
+            return
+        patterns = patterns[: OPERATORS[operator].arity]
+        node = Op(TYPES[result], operator, tuple(constant_of(TYPES[operand_type], bits) for bits in patterns))
+        try:
+            value = evaluate(node).item()
+        except Overflow:
+            return
+        answer = pattern_of(Const(node.type, value if node.type.is_float else int(value)))
+        operands = [f'(Const {context} "{operand_type}" {bits})' for bits in patterns]
+        term = application(operator, str(context), node.type, operands)
+        self._database.run(f'(union {term} (Const {context} "{result}" {answer}))')

@@ -1,0 +1,38 @@
+"""An e-graph as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ENode:
+    eclass: int
+    op: str
+    children: tuple[int, ...]
+    cost: float
+    data: Any = None  # whatever its maker needs to rebuild the term
+
+
+Graph = dict[int, list[ENode]]
+Choice = dict[int, ENode]
+
+
+def chosen_classes(choice: Choice, roots: Iterable[int]) -> Iterator[int]:
+    """The classes that an acyclic choice reaches from the roots, each once, after its children."""
+    seen: set[int] = set()
+    stack = [(root, False) for root in roots]
+    while stack:
+        eclass, finished = stack.pop()
+        if finished:
+            yield eclass
+        elif eclass not in seen:
+            seen.add(eclass)
+            stack.append((eclass, True))
+            stack += [(child, False) for child in choice[eclass].children]
+
+
+def dag_cost(choice: Choice, roots: Iterable[int]) -> float:
+    return sum(choice[eclass].cost for eclass in chosen_classes(choice, roots))

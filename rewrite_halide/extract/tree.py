@@ -1,0 +1,38 @@
+"""The cheapest term of each class, with a repeated subterm paid for each time."""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from itertools import count
+
+from .graph import Choice, ENode, Graph
+
+
+def extract_tree(graph: Graph) -> Choice:
+    """Knuth's generalisation of Dijkstra's algorithm. A class with no finite term is left out."""
+    users: dict[int, list[ENode]] = defaultdict(list)
+    unsettled_children: dict[ENode, int] = {}
+    ready: list[tuple[float, int, ENode]] = []
+    arrival = count()
+    for nodes in graph.values():
+        for node in nodes:
+            unsettled_children[node] = len(node.children)
+            for child in node.children:
+                users[child].append(node)
+            if not node.children:
+                heapq.heappush(ready, (node.cost, next(arrival), node))
+
+    choice: Choice = {}
+    totals: dict[int, float] = {}
+    while ready:
+        total, _, node = heapq.heappop(ready)
+        if node.eclass in choice:
+            continue
+        choice[node.eclass], totals[node.eclass] = node, total
+        for user in users[node.eclass]:
+            unsettled_children[user] -= 1
+            if not unsettled_children[user] and user.eclass not in choice:
+                cost = user.cost + sum([totals[child] for child in user.children])
+                heapq.heappush(ready, (cost, next(arrival), user))
+    return choice

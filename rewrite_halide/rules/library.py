@@ -1,0 +1,26 @@
+"""The built-in rules and analyses."""
+
+from __future__ import annotations
+
+from functools import cache
+from pathlib import Path
+
+from .loader import load_rules
+from .model import Rule
+
+_FOLDER = Path(__file__).parent
+
+# In the order in which they declare what later ones use.
+ANALYSES = (
+    *("terms", "folding", "truth", "intervals", "linear", "inequalities", "claims", "facts"),
+    *("overflow", "statements", "spelling", "cases"),
+)
+
+
+@cache
+def builtin_rules() -> tuple[Rule, ...]:
+    return tuple(rule for path in sorted(_FOLDER.glob("*.rules")) for rule in load_rules(path))
+
+
+def analysis_source(name: str) -> str:
+    return (_FOLDER / "analyses" / f"{name}.egg").read_text(encoding="utf-8")

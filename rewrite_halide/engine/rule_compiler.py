@@ -17,8 +17,10 @@ from .schema import OWN_TABLE, application, pattern_of
 _MIRRORED = {"gt": "lt", "ge": "le"}
 
 
-def compile_instance(instance: Instance, label: str) -> Iterator[str]:
+def compile_instance(instance: Instance, label: str, ruleset: str) -> Iterator[str]:
     """`label` names the egglog rule in reports."""
+    if instance.lhs is instance.rhs or isinstance(instance.lhs, Variable):
+        return  # at this type, its casts vanished
     compiler = _Compiler()
     compiler.match(instance)
     for condition in _conjuncts(instance.guard):
@@ -27,7 +29,7 @@ def compile_instance(instance: Instance, label: str) -> Iterator[str]:
     if compiler.questions:
         yield f'(rule ({" ".join(compiler.early)}) ({" ".join(compiler.questions)}) :ruleset ask :name "?{label}")'
     query = " ".join(compiler.early + compiler.late)
-    yield f'(rule ({query}) ((union root {result})) :ruleset rewrite :name "{label}")'
+    yield f'(rule ({query}) ((union root {result})) :ruleset {ruleset} :name "{label}")'
 
 
 def _conjuncts(guard: Expr) -> list[Expr]:

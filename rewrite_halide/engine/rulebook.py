@@ -128,9 +128,12 @@ class Rulebook:
 
     def _load_rule(self, database: Database, index: int, type_: Type | None) -> None:
         self._loaded.add((index, type_))
-        for direction, instance in enumerate(self.rules[index].instances_at(type_)):
+        rule = self.rules[index]
+        # A built-in file that is named after an analysis runs with it, not in every round of rewriting.
+        ruleset = rule.rule_set if rule.rule_set in ANALYSES and rule in builtin_rules() else "rewrite"
+        for direction, instance in enumerate(rule.instances_at(type_)):
             if self.fast_math or not instance.is_real:
-                database.run(*compile_instance(instance, f"#{index} {type_} {direction}"))
+                database.run(*compile_instance(instance, f"#{index} {type_} {direction}", ruleset))
                 made = walk(instance.rhs, instance.guard) if self._types >= _types_in(walk(instance.lhs)) else ()
                 self._load_rules(database, _types_in(made))
 

@@ -42,13 +42,13 @@ class Memory:
     written: Array | None = None  # None if all of it holds data
 
     @classmethod
-    def allocate(cls, name: str, type_: Type, box: Box) -> Memory:
+    def allocate(cls, name: str, type_: Type, box: Box, fill: int | None) -> Memory:
+        """Without `fill`, reading an element before writing it is an error."""
         shape = tuple(map(len, box))
         if np.prod(shape, dtype=float) > MAX_ELEMENTS:
             raise HalideError(f"{as_typed(name)} is needed over {describe(box)}, which is too large to allocate")
-        return cls(
-            name, np.zeros(shape, type_.dtype), tuple(axis.start for axis in box), None, np.zeros(shape, bool)
-        )
+        written = np.zeros(shape, bool) if fill is None else None
+        return cls(name, np.full(shape, fill or 0, type_.dtype), tuple(axis.start for axis in box), None, written)
 
     @classmethod
     def flattened(cls, name: str, buffer: HostBuffer) -> Memory:

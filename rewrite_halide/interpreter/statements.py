@@ -1,9 +1,9 @@
-"""Statements, one iteration at a time. The threads of a GPU block take turns, and change at barriers."""
+"""Statements, one iteration at a time. Every kind of loop runs in order, so a barrier has nothing to wait for."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -19,6 +19,9 @@ from .memory import Memory
 
 # Called for each element stored: the buffer's name, the index (a tuple, for a Provide) and the value.
 StoreObserver = Callable[[str, int | tuple[int, ...], Scalar], None]
+
+# A loop that is rounded up may compute from elements that nothing wrote, as long as the result goes unused.
+_JUNK = 77
 
 
 def execute(
@@ -45,7 +48,7 @@ def run_program(
         name, buffer = argument.name, buffers[argument.name]
         values |= buffer.shape_values(argument)
         flat[name], shaped[name] = Memory.flattened(name, buffer), Memory(name, buffer.array, buffer.mins)
-    _run(program.body, _Scope(values, flat, shaped, on_store))
+    _run(program.body, _Scope(values, flat, shaped, on_store, _JUNK))
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,12 +57,13 @@ class _Scope:
     flat: dict[str, Memory]  # for Load and Store
     shaped: dict[str, Memory]  # for Call and Provide; the elements of a Tuple are `f.0`, `f.1`, ...
     on_store: StoreObserver | None
+    junk: int | None = None  # what allocations start out holding; None if reading that is an error
 
     def evaluate(self, *exprs: ir.Expr) -> list[Array]:
         return Evaluator(self._read).run(exprs, self.values)
 
     def bind(self, name: str, value: ArrayLike) -> _Scope:
-        return _Scope({**self.values, name: value}, self.flat, self.shaped, self.on_store)
+        return _Scope({**self.values, name: value}, self.flat, self.shaped, self.on_store, self.junk)
 
     def element(self, name: str, index: int) -> Memory:
         return self.shaped.get(f"{name}.{index}") or _find(self.shaped, name)
@@ -84,22 +88,13 @@ def _typed(memory: Memory, value: ir.Expr) -> Memory:
 
 
 def _run(stmt: ir.Stmt, scope: _Scope) -> None:
-    with np.errstate(all="ignore"):
-        for _ in _thread(stmt, scope):
-            pass
-
-
-def _thread(stmt: ir.Stmt, scope: _Scope) -> Iterator[bool]:
-    """Run a statement, pausing at each barrier."""
     stack = [_parts(stmt, scope)]
-    while stack:
-        part = next(stack[-1], None)
-        if part is None:
-            stack.pop()
-        elif part[0] is ir.BARRIER:
-            yield True
-        else:
-            stack.append(_parts(*part))
+    with np.errstate(all="ignore"):
+        while stack:
+            if part := next(stack[-1], None):
+                stack.append(_parts(*part))
+            else:
+                stack.pop()
 
 
 def _parts(stmt: ir.Stmt, scope: _Scope) -> Iterator[tuple[ir.Stmt, _Scope]]:
@@ -116,7 +111,8 @@ def _parts(stmt: ir.Stmt, scope: _Scope) -> Iterator[tuple[ir.Stmt, _Scope]]:
         case ir.IfThenElse():
             yield stmt.then_case if scope.evaluate(stmt.condition)[0] else stmt.else_case, scope
         case ir.For():
-            yield from _iterations(stmt, scope)
+            start, extent = map(int, scope.evaluate(stmt.min, stmt.extent))
+            yield from ((stmt.body, scope.bind(stmt.name, index)) for index in range(start, start + extent))
         case ir.AssertStmt():
             if not scope.evaluate(stmt.condition)[0].all():
                 raise HalideError(as_typed(str(scope.evaluate(stmt.message)[0])))
@@ -129,27 +125,12 @@ def _parts(stmt: ir.Stmt, scope: _Scope) -> Iterator[tuple[ir.Stmt, _Scope]]:
         case ir.Free():
             _find(scope.flat, stmt.name)
             del scope.flat[stmt.name]
-        case ir.Evaluate() if stmt is ir.BARRIER:
-            yield stmt, scope
-        case ir.Evaluate():
+        case ir.Evaluate() if stmt is not ir.BARRIER:
             scope.evaluate(stmt.value)
-        case ir.Prefetch():
+        case ir.Evaluate() | ir.Prefetch():
             pass
         case _:
             raise AssertionError(f"unknown statement {type(stmt).__name__}")
-
-
-def _iterations(loop: ir.For, scope: _Scope) -> Iterator[tuple[ir.Stmt, _Scope]]:
-    start, extent = map(int, scope.evaluate(loop.min, loop.extent))
-    scopes = (scope.bind(loop.name, index) for index in range(start, start + extent))
-    if loop.kind is not ir.ForKind.GPU_THREAD:
-        yield from ((loop.body, inner) for inner in scopes)
-        return
-    threads = [_thread(loop.body, inner) for inner in scopes]
-    while any(waiting := [next(thread, False) for thread in threads]):
-        if not all(waiting):
-            raise HalideError(f"only some threads of {as_typed(loop.name)} reach a barrier")
-        yield ir.BARRIER, scope
 
 
 def _store(stmt: ir.Store, scope: _Scope) -> None:
@@ -179,8 +160,8 @@ def _allocate(stmt: ir.Allocate, scope: _Scope) -> _Scope:
         raise HalideError(f"the interpreter cannot call the custom allocator of {as_typed(stmt.name)}")
     needed, *extents = map(int, scope.evaluate(stmt.condition, *stmt.extents))
     size = needed * stmt.type.lanes * prod(max(extent, 0) for extent in extents)
-    memory = Memory.allocate(stmt.name, stmt.type, (range(size),))
-    return _Scope(scope.values, {**scope.flat, stmt.name: memory}, scope.shaped, scope.on_store)
+    memory = Memory.allocate(stmt.name, stmt.type, (range(size),), scope.junk)
+    return replace(scope, flat={**scope.flat, stmt.name: memory})
 
 
 def _realize(stmt: ir.Realize, scope: _Scope) -> _Scope:
@@ -188,5 +169,7 @@ def _realize(stmt: ir.Realize, scope: _Scope) -> _Scope:
     mins = map(int, scope.evaluate(*stmt.mins))
     box = tuple(range(low, low + needed * extent) for low, extent in zip(mins, extents, strict=True))
     names = [f"{stmt.name}.{index}" for index in range(len(stmt.types))] if stmt.types[1:] else [stmt.name]
-    memories = {name: Memory.allocate(name, type_, box) for name, type_ in zip(names, stmt.types, strict=True)}
-    return _Scope(scope.values, scope.flat, scope.shaped | memories, scope.on_store)
+    memories = {
+        name: Memory.allocate(name, type_, box, scope.junk) for name, type_ in zip(names, stmt.types, strict=True)
+    }
+    return replace(scope, shaped=scope.shaped | memories)

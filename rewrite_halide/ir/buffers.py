@@ -41,8 +41,8 @@ class HostBuffer:
 
     def flat(self) -> tuple[Array, int]:
         """A view of all memory from the lowest element to the highest, and where in it the one at `mins` lies."""
-        if not self.array.size:
-            return np.empty(0, self.array.dtype), 0
+        if self.array.flags.forc:
+            return self.array.ravel("K"), 0
         reaches = [(extent - 1) * stride for extent, stride in zip(self.array.shape, self.strides, strict=True)]
         lowest = self.array[(*(slice(-1, None) if reach < 0 else slice(1) for reach in reaches), ...)]
         span = as_strided(lowest, (sum(map(abs, reaches)) + 1,), (self.array.itemsize,))

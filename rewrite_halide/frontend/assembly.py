@@ -1,0 +1,215 @@
+"""From a Func to the plain data of a pipeline, and from its inputs to their present values."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass, replace
+from enum import Enum
+from graphlib import TopologicalSorter
+from typing import Any, TypeVar, cast
+
+from ..interpreter import evaluate
+from ..ir import nodes, traversal
+from ..ir.buffers import HostBuffer, Scalar
+from ..ir.definitions import BufferArgument, Function, Pipeline
+from ..ir.errors import HalideError
+from ..ir.names import as_typed
+from ..ir.schedule import Bound
+from .definitions import FuncState
+from .entities import SERIAL, Entity
+from .expr import Expr, constant_of, node_of, uses_of
+from .images import ImageInput, Input
+from .params import ScalarInput, check_fit
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Assembly:
+    pipeline: Pipeline
+    outputs: tuple[BufferArgument, ...]
+    storage_order: tuple[int, ...]  # of the outputs that `realize` allocates; empty for the usual one
+    inputs: dict[str, Input]  # by their names in the pipeline
+    requirements: tuple[nodes.Expr, ...]
+    entities: list[Entity]
+    revisions: list[int]
+
+    @property
+    def is_current(self) -> bool:
+        return [entity.revision for entity in self.entities] == self.revisions
+
+    def bind(self, given: Mapping[Input, Any] = {}) -> tuple[dict[str, HostBuffer], dict[str, Scalar]]:
+        """The inputs' buffers and values: those `given`, or else those that were set."""
+        buffers: dict[str, HostBuffer] = {}
+        params: dict[str, Scalar] = {}
+        for name, input_ in self.inputs.items():
+            if isinstance(input_, ImageInput):
+                buffers[name] = given.get(input_) or input_.host()
+                check_fit(buffers[name], input_.argument, f"the input {input_.label}")
+            elif (value := given.get(input_, cast(ScalarInput, input_).value)) is not None:
+                params[name] = value
+            else:
+                raise HalideError(f"Param {input_.label} has no value: call its set method first")
+        return buffers, params
+
+    def values(self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar]) -> dict[str, Scalar]:
+        """Of all the variables that are known before the pipeline runs."""
+        values = dict(params)
+        for argument in (*self.pipeline.images, *self.outputs):
+            values |= buffers[argument.name].shape_values(argument)
+        return values
+
+    def check_requirements(self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar]) -> None:
+        values = self.values(buffers, params) if self.requirements else {}
+        for condition in self.requirements:
+            if not evaluate(condition, values):
+                names = sorted(variable.name for variable in traversal.free_variables(condition))
+                found = ", ".join(f"{name} is {values[name]}" for name in names)
+                raise HalideError(as_typed(f"the pipeline requires {condition!r}, but {found}"))
+
+
+def assemble(output: FuncState) -> Assembly:
+    functions, inputs = _reachable(output)
+    constrained = [*inputs, *filter(None, [output.output])]
+    requirements = tuple(node_of(condition) for item in constrained for condition in item.requirements.values())
+    images = [input_ for input_ in inputs if isinstance(input_, ImageInput)]
+    fixed = {variable: node_of(value) for image in images for variable, value in image.shape.items()}
+    *producers, last = (state.function() for state in functions)
+    pipeline = Pipeline(
+        _mapped((*producers, _bounded(last, output.output)), str, lambda expr: traversal.replace(expr, fixed)),
+        tuple(image.argument for image in images),
+        tuple(input_.variable for input_ in inputs if isinstance(input_, ScalarInput)),
+        any(state.is_scheduled for state in functions),
+    )
+    rename = _without_serials((output.name, pipeline, requirements))
+    pipeline, requirements = _mapped((pipeline, requirements), rename, _renaming(rename))
+    entities: list[Entity] = [*functions, *constrained]
+    return Assembly(
+        pipeline,
+        pipeline.output.buffers,
+        _storage_order(output.output),
+        {rename(input_.name): input_ for input_ in inputs},
+        requirements,
+        entities,
+        [entity.revision for entity in entities],
+    )
+
+
+def _reachable(output: FuncState) -> tuple[list[FuncState], list[Input]]:
+    """The Funcs, producers first, and the inputs."""
+    needs: dict[Entity, list[Entity]] = {}
+    pending: list[Entity] = [output]
+    while pending:
+        if (entity := pending.pop()) not in needs:
+            needs[entity] = _needs(entity, output)
+            pending += needs[entity]
+    funcs = {f: [g for g in needs[f] if isinstance(g, FuncState)] for f in needs if isinstance(f, FuncState)}
+    inputs = [entity for entity in needs if isinstance(entity, Input) and entity is not output.output]
+    for input_ in inputs:
+        if input_.is_output:
+            raise HalideError(
+                f"the shape of {input_.label}'s output buffer is used, but the output is {output.label}"
+            )
+    return list(TopologicalSorter(funcs).static_order()), inputs
+
+
+def _needs(entity: Entity, output: FuncState) -> list[Entity]:
+    """In order of first use, which unlike a set's order is the same in every process."""
+    if isinstance(entity, FuncState):
+        exprs, uses = [part for part in _leaves(entity.function()) if isinstance(part, nodes.Expr)], entity.uses
+    else:
+        conditions: list[Expr] = list(cast(Input, entity).requirements.values())
+        exprs, uses = list(map(node_of, conditions)), uses_of(conditions)
+    funcs = {used.name: used for used in uses if isinstance(used, FuncState)}
+    inputs = {used.name: used for used in uses if isinstance(used, Input)}
+    found: list[Entity | None] = [output.output] if entity is output else []
+    for node in traversal.walk(*exprs):
+        if isinstance(node, nodes.Call) and node.kind is nodes.CallKind.FUNC:
+            found.append(funcs.get(node.name))
+        elif isinstance(node, nodes.Call | nodes.Variable):
+            found.append(inputs.get(node.name.partition(".")[0]))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _bounded(function: Function, shape: ImageInput | None) -> Function:
+    """A fixed extent of the output buffer is a bound on the Func."""
+    if shape is None:
+        return function
+    bounds = list(function.schedule.bounds)
+    for dimension, var in enumerate(function.vars):
+        low, extent = (shape.shape.get(part(dimension)) for part in (shape.argument.min, shape.argument.extent))
+        if extent is not None and all(bound.var != var for bound in bounds):
+            bounds.append(Bound(var, None if low is None else node_of(low), node_of(extent)))
+    return replace(function, schedule=replace(function.schedule, bounds=tuple(bounds)))
+
+
+def _storage_order(shape: ImageInput | None) -> tuple[int, ...]:
+    """The order that has a chance of meeting the strides asked for. Dimension 0 has stride 1 unless one is."""
+    if shape is None:
+        return ()
+    strides = [shape.shape.get(shape.argument.stride(d)) for d in range(shape.argument.dimensions)]
+    known = [None if stride is None else constant_of(stride) for stride in strides]
+    return tuple(
+        sorted(range(len(known)), key=lambda d: (known[d] or (float("inf") if d else 1), -d if known[d] else d))
+    )
+
+
+def _leaves(value: object) -> Iterator[str | nodes.Expr]:
+    """The names and expressions in nested tuples and dataclasses."""
+    if isinstance(value, nodes.Expr) or (isinstance(value, str) and not isinstance(value, Enum)):
+        yield value
+    elif isinstance(value, tuple):
+        for part in value:
+            yield from _leaves(part)
+    elif is_dataclass(value):
+        yield from _leaves(tuple(getattr(value, field.name) for field in fields(value)))
+
+
+def _mapped(value: T, on_name: Callable[[str], str], on_expr: Callable[[nodes.Expr], nodes.Expr]) -> T:
+    """With each of its `_leaves` changed."""
+
+    def change(part: Any) -> Any:
+        if isinstance(part, nodes.Expr):
+            return on_expr(part)
+        if isinstance(part, str) and not isinstance(part, Enum):
+            return on_name(part)
+        if isinstance(part, tuple):
+            return tuple(map(change, part))
+        if is_dataclass(part) and not isinstance(part, type):
+            return replace(part, **{field.name: change(getattr(part, field.name)) for field in fields(part)})
+        return part
+
+    return cast(T, change(value))
+
+
+def _without_serials(value: object) -> Callable[[str], str]:
+    """A renaming that gives everything its label, with a small number only where labels clash."""
+    leaves = list(_leaves(value))
+    named = traversal.walk(*(leaf for leaf in leaves if isinstance(leaf, nodes.Expr)))
+    names = [leaf for leaf in leaves if isinstance(leaf, str)]
+    names += [node.name for node in named if isinstance(node, nodes.Variable | nodes.Call)]
+    heads = dict.fromkeys(name.partition(".")[0] for name in names)
+    plain = {head for head in heads if not SERIAL.search(head)}
+    counters: dict[str, Iterator[int]] = {}
+    new = {head: head for head in plain}
+    for head in heads:
+        if head not in plain:
+            label = SERIAL.sub("", head)
+            number = next(counters.setdefault(label, itertools.count(int(label in plain))))
+            new[head] = f"{label}${number}" if number else label
+
+    def rename(name: str) -> str:
+        head, dot, rest = name.partition(".")
+        return new[head] + dot + rest
+
+    return rename
+
+
+def _renaming(rename: Callable[[str], str]) -> Callable[[nodes.Expr], nodes.Expr]:
+    def combine(node: nodes.Node, children: list[nodes.Node]) -> nodes.Node:
+        node = traversal.with_children(node, children)
+        return replace(node, name=rename(node.name)) if isinstance(node, nodes.Variable | nodes.Call) else node
+
+    memo: dict[nodes.Node, nodes.Node] = {}
+    return lambda expr: cast(nodes.Expr, traversal.fold(expr, combine, memo))

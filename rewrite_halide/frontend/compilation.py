@@ -1,0 +1,61 @@
+"""Hands a pipeline to lowering and to the backend. Importing this module loads egglog."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache
+
+from .. import backend, lowering
+from ..engine import Engine
+from ..ir.definitions import Pipeline
+from ..rules.library import builtin_rules
+from ..rules.loader import load_rules
+from .options import Options
+
+UnitStrides = tuple[tuple[str, int], ...]
+
+# Threads that want the same pipeline wait for one compilation.
+_lock = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Compilation:
+    lowered: lowering.Lowered
+    fired: Counter[str]  # matches, by rule
+
+
+def _engine(options: Options) -> Engine:
+    added = [rule for path, _ in options.rule_files for rule in load_rules(path)]
+    if added and options.check_rules:
+        from ..check import require_sound  # which loads z3
+
+        require_sound(added)
+    return Engine(
+        [*builtin_rules(), *added] if added else None, fast_math=options.fast_math, without=options.without
+    )
+
+
+@lru_cache(maxsize=64)
+def _lower(pipeline: Pipeline, options: Options, target: lowering.Target) -> Compilation:
+    engine = _engine(options)
+    return Compilation(lowering.lower(pipeline, engine, target), Counter(engine.fired))
+
+
+def lower(pipeline: Pipeline, options: Options, is_gpu: bool, unit_strides: UnitStrides) -> Compilation:
+    with _lock:
+        return _lower(pipeline, options, lowering.Target(is_gpu, frozenset(unit_strides)))
+
+
+def build(
+    pipeline: Pipeline, options: Options, device: backend.Device, unit_strides: UnitStrides
+) -> tuple[lowering.Lowered, backend.Executable]:
+    with _lock:
+        lowered = lower(pipeline, options, device.is_gpu, unit_strides).lowered
+        return lowered, backend.build(lowered.program, device, fast_math=options.fast_math)
+
+
+def loop_nest_text(pipeline: Pipeline, options: Options) -> str:
+    with _lock:
+        return lowering.loop_nest_text(pipeline, _engine(options))

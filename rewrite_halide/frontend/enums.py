@@ -1,0 +1,58 @@
+"""Halide's enumerations. Those that the IR has too are matched to its members by name."""
+
+from __future__ import annotations
+
+from enum import auto
+
+from .offered import HalideEnum
+
+
+class TypeCode(HalideEnum):
+    Int = auto()
+    UInt = auto()
+    Float = auto()
+
+
+class TailStrategy(HalideEnum):
+    Auto = auto()
+    RoundUp = auto()
+    GuardWithIf = auto()
+    Predicate = auto()
+    ShiftInwards = auto()
+
+
+class Partition(HalideEnum):
+    Auto = auto()
+    Never = auto()
+    Always = auto()
+
+
+class MemoryType(HalideEnum):
+    Auto = auto()
+    Heap = auto()
+    Stack = auto()
+    Register = auto()
+    GPUShared = auto()
+
+
+class DeviceAPI(HalideEnum):
+    Default_GPU = auto()
+    OpenCL = auto()
+
+
+class ArgumentKind(HalideEnum):
+    InputScalar = auto()
+    InputBuffer = auto()
+
+
+class StmtOutputFormat(HalideEnum):
+    Text = auto()
+
+
+class TargetFeature(HalideEnum):
+    OpenCL = "opencl"
+    CLDoubles = "cl_doubles"
+    StrictFloat = "strict_float"
+    JIT = "jit"
+    NoAsserts = "no_asserts"
+    NoBoundsQuery = "no_bounds_query"

@@ -1,0 +1,154 @@
+"""Halide's functions on expressions. Some have the names of Python's built-ins, which this module then avoids."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..ir import nodes, types
+from ..ir.errors import HalideError
+from ..ir.types import BOOL, I32
+from .expr import (
+    Expr,
+    ExprLike,
+    apply,
+    arithmetic,
+    constant_of,
+    convert,
+    node_of,
+    power,
+    text_of,
+    to_expr,
+    to_float,
+    type_of,
+)
+from .references import Tuple, Values, elements, is_tuple
+from .types import holds, holds_all
+
+
+def _named(name: str, function: Callable[..., Expr]) -> Callable[..., Expr]:
+    function.__name__ = function.__qualname__ = name
+    return function
+
+
+def _of_float(name: str) -> Callable[[ExprLike], Expr]:
+    """An integer operand becomes a float32."""
+    return _named(name, lambda x: apply(name, to_float(x)))
+
+
+def _as_it_is(name: str) -> Callable[[ExprLike], Expr]:
+    return _named(name, lambda x: apply(name, x))
+
+
+sqrt, exp, log = map(_of_float, ("sqrt", "exp", "log"))
+floor, ceil, trunc, round = map(_of_float, ("floor", "ceil", "trunc", "round"))
+sin, cos, tan, asin, acos, atan = map(_of_float, ("sin", "cos", "tan", "asin", "acos", "atan"))
+sinh, cosh, tanh, asinh, acosh, atanh = map(_of_float, ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"))
+is_nan, is_inf, is_finite = map(_as_it_is, ("is_nan", "is_inf", "is_finite"))
+popcount, count_leading_zeros, count_trailing_zeros = map(
+    _as_it_is, ("popcount", "count_leading_zeros", "count_trailing_zeros")
+)
+likely, likely_if_innermost = map(_as_it_is, ("likely", "likely_if_innermost"))
+strict_float = _as_it_is("strict_float")
+logical_not = _named("logical_not", lambda x: apply("not", x))
+pow = power
+
+# Halide's approximations promise no particular bits, so the accurate functions serve.
+fast_exp, fast_log, fast_sin, fast_cos, fast_pow = exp, log, sin, cos, power
+
+
+def fast_inverse(x: ExprLike) -> Expr:
+    return 1 / to_float(x)
+
+
+def fast_inverse_sqrt(x: ExprLike) -> Expr:
+    return 1 / sqrt(x)
+
+
+def atan2(y: ExprLike, x: ExprLike) -> Expr:
+    return apply("atan2", to_float(y), convert(type_of(to_float(y)), x))
+
+
+def hypot(x: ExprLike, y: ExprLike) -> Expr:
+    return sqrt(power(x, 2) + power(y, 2))
+
+
+def fract(x: ExprLike) -> Expr:
+    return to_expr(x) - trunc(x)
+
+
+def abs(x: ExprLike) -> Expr:
+    """Unsigned for a signed integer."""
+    return apply("abs", x) if type_of(x).is_signed or type_of(x).is_float else to_expr(x)
+
+
+def absd(a: ExprLike, b: ExprLike) -> Expr:
+    return arithmetic("absd", a, b)
+
+
+def _from_the_right(operator: str, args: Sequence[ExprLike]) -> Expr:
+    if len(args) < 2:
+        raise HalideError(f"{operator} takes at least 2 arguments, not {len(args)}")
+    return functools.reduce(lambda rest, arg: arithmetic(operator, arg, rest), args[-2::-1], to_expr(args[-1]))
+
+
+def min(*args: ExprLike) -> Expr:
+    return _from_the_right("min", args)
+
+
+def max(*args: ExprLike) -> Expr:
+    return _from_the_right("max", args)
+
+
+def clamp(a: ExprLike, min_val: ExprLike, max_val: ExprLike) -> Expr:
+    """In the type of `a`, which must hold the limits."""
+    type_ = type_of(a)
+    for limit in (min_val, max_val):
+        constant = constant_of(limit)
+        if not (holds_all(type_, type_of(limit)) if constant is None else holds(type_, constant)):
+            raise HalideError(f"clamp: the limit {text_of(limit)} does not fit {type_}, the type of {text_of(a)}")
+    return max(min(a, convert(type_, max_val)), convert(type_, min_val))
+
+
+unsafe_promise_clamped = clamp
+
+
+def literal_as(type_: types.Type, value: ExprLike) -> Expr:
+    """An int32 constant takes the type. Anything else stays as it is."""
+    node = node_of(value)
+    return convert(type_, value) if isinstance(node, nodes.Const) and node.type == I32 else to_expr(value)
+
+
+def _select(condition: ExprLike, a: ExprLike, b: ExprLike) -> Expr:
+    condition, a, b = literal_as(BOOL, condition), literal_as(type_of(b), a), literal_as(type_of(a), b)
+    if not type_of(condition).is_bool:
+        raise HalideError(f"select: the condition {text_of(condition)} must be a bool, not {type_of(condition)}")
+    if type_of(a) != type_of(b):
+        raise HalideError(f"select: {text_of(a)} has type {type_of(a)}, but {text_of(b)} has type {type_of(b)}")
+    return apply("select", condition, a, b)
+
+
+def select(*args: Values) -> Any:
+    """`select(c1, v1, c2, v2, ..., otherwise)`. With Tuples as values, it gives a tuple."""
+    if len(args) < 3 or len(args) % 2 == 0:
+        raise HalideError(
+            f"select takes pairs of a condition and a value, then a last value, not {len(args)} arguments"
+        )
+    results = elements(args[-1])
+    for condition, value in zip(args[-3::-2], args[-2::-2], strict=True):
+        conditions = elements(condition) * (1 if is_tuple(condition) else len(results))
+        if not len(conditions) == len(elements(value)) == len(results):
+            raise HalideError("select: the Tuples differ in size")
+        results = list(map(_select, conditions, elements(value), results))
+    return tuple(results) if is_tuple(args[-1]) else results[0]
+
+
+def mux(id: ExprLike, values: Sequence[Values] | Tuple) -> Any:
+    """`values[id]`, or the last value if there is no such one."""
+    choices: list[Any] = elements(values)
+    if not choices or len({tuple(map(type_of, elements(choice))) for choice in choices}) != 1:
+        raise HalideError("mux needs one or more values, all of one type")
+    cases = [part for number, choice in enumerate(choices[:-1]) for part in (to_expr(id) == number, choice)]
+    result = select(*cases, choices[-1]) if cases else choices[0]
+    return Tuple(result) if is_tuple(result) else to_expr(result)

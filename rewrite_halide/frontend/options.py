@@ -1,0 +1,55 @@
+"""The keywords that `realize` and the compile calls take beyond Halide's."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import Any, NamedTuple, TypedDict
+
+from ..ir.errors import HalideError
+from .enums import TargetFeature
+from .target import Target
+
+PathLike = str | os.PathLike[str]
+
+
+class Keywords(TypedDict, total=False):
+    device: Any  # as for backend.choose_device
+    fast_math: bool | None
+    rules: PathLike | Iterable[PathLike]
+    check_rules: bool
+    without: str | Iterable[str] | None
+
+
+class Options(NamedTuple):
+    """Those that decide what the compiler makes of a pipeline."""
+
+    fast_math: bool
+    rule_files: tuple[tuple[str, bytes], ...]  # each with its content, so that an edit recompiles
+    check_rules: bool
+    without: tuple[str, ...]
+
+
+def options_of(target: Target | None, keywords: Keywords) -> Options:
+    if unknown := keywords.keys() - Keywords.__optional_keys__:
+        raise HalideError(f"unknown keyword {min(unknown)}: use {', '.join(Keywords.__annotations__)} or target")
+    if not isinstance(target, Target | None):
+        raise HalideError(f"expected a Target, not {target!r}: give sizes as one list, as in realize([640, 480])")
+    fast_math, without = keywords.get("fast_math"), keywords.get("without")
+    if fast_math is None:
+        is_strict = target is not None and target.has_feature(TargetFeature.StrictFloat)
+        fast_math = os.environ.get("REWRITE_HALIDE_FAST_MATH", "") not in ("", "0") and not is_strict
+    if without is None:
+        without = os.environ.get("REWRITE_HALIDE_WITHOUT", "")
+    names = without.replace(",", " ").split() if isinstance(without, str) else without
+    paths = keywords.get("rules") or ()
+    files = tuple(map(_rule_file, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    return Options(bool(fast_math), files, keywords.get("check_rules", True), tuple(sorted(names)))
+
+
+def _rule_file(path: PathLike) -> tuple[str, bytes]:
+    try:
+        with open(os.fspath(path), "rb") as file:
+            return os.fspath(path), file.read()
+    except OSError as error:
+        raise HalideError(f"cannot read the rule file {path}: {error.strerror}") from None

@@ -1,0 +1,79 @@
+"""The buffers that a pipeline writes, and the checks that make it safe to write them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from ..ir.buffers import Array, HostBuffer
+from ..ir.errors import HalideError
+from .assembly import Assembly
+from .buffer import checked_view, new_array
+from .params import check_fit
+
+_OVERLAP_EFFORT = 100_000  # deciding whether two strided arrays share an element is NP-complete
+
+
+def allocate(
+    assembly: Assembly, sizes: Sequence[int], mins: tuple[int, ...] | None = None
+) -> dict[str, HostBuffer]:
+    output = assembly.pipeline.output
+    if len(sizes) != len(output.vars):
+        raise HalideError(
+            f"Func {output.name} has {len(output.vars)} dimensions, but {len(sizes)} sizes were given"
+        )
+    arrays = {a.name: new_array(a.type.dtype, sizes, assembly.storage_order, np.empty) for a in assembly.outputs}
+    return {name: checked_view(a, mins) if mins else HostBuffer(a, (0,) * a.ndim) for name, a in arrays.items()}
+
+
+def adopt(
+    assembly: Assembly, given: Sequence[HostBuffer], inputs: Mapping[str, HostBuffer]
+) -> dict[str, HostBuffer]:
+    """The user's own buffers as the outputs."""
+    if len(given) != len(assembly.outputs):
+        name = assembly.pipeline.output.name
+        raise HalideError(f"Func {name} has {len(assembly.outputs)} values, but {len(given)} buffers were given")
+    outputs: dict[str, HostBuffer] = {}
+    for argument, buffer in zip(assembly.outputs, given, strict=True):
+        role, array = f"the output {argument.name}", buffer.array
+        check_fit(buffer, argument, role)
+        if (buffer.mins, array.shape) != (given[0].mins, given[0].array.shape):
+            raise HalideError(f"the buffers of the Tuple {assembly.pipeline.output.name} differ in mins or extents")
+        if not array.flags.writeable:
+            raise HalideError(f"{role} is read-only")
+        if _overlaps_itself(array):
+            raise HalideError(f"{role} overlaps itself: its strides are {list(buffer.strides)}")
+        for name, other in (*inputs.items(), *outputs.items()):
+            if _overlap(array, other.array):
+                raise HalideError(f"{role} overlaps {name} in memory: give it a buffer of its own")
+        outputs[argument.name] = buffer
+    return outputs
+
+
+def _overlap(a: Array, b: Array) -> bool:
+    return bool(np.may_share_memory(a, b, _OVERLAP_EFFORT))  # type: ignore[call-arg]
+
+
+def _overlaps_itself(array: Array) -> bool:
+    if array.flags.forc:
+        return False
+    # If two elements coincide, so do two whose first differing coordinate is 0 in one and positive in the other.
+    return any(_overlap(array[(0,) * d][:1], array[(0,) * d][1:]) for d in range(array.ndim))
+
+
+def staged(buffers: Mapping[str, HostBuffer], outputs: Iterable[str]) -> dict[str, HostBuffer]:
+    """Copies of the buffers that OpenCL cannot take: unaligned ones, and outputs interleaved with other buffers."""
+    awkward = [name for name, buffer in buffers.items() if not buffer.array.flags.aligned]
+    for name in outputs:
+        others = (other.array for other_name, other in buffers.items() if other_name != name)
+        if any(np.may_share_memory(buffers[name].array, other) for other in others):
+            awkward.append(name)
+    return {name: HostBuffer(buffers[name].array.copy("K"), buffers[name].mins) for name in awkward}
+
+
+def unit_dimension(array: Array) -> int | None:
+    """The dimension along which elements are adjacent. It is 0 wherever that is true, so that few variants compile."""
+    if array.ndim and (array.shape[0] <= 1 or array.strides[0] == array.itemsize):
+        return 0
+    return array.strides.index(array.itemsize) if array.itemsize in array.strides else None

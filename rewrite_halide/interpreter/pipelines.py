@@ -1,0 +1,208 @@
+"""Whole pipelines, straight from their definitions: no schedule, no bounds inference and no e-graph.
+
+A Func is computed on the box of the points that are asked of it. Coordinates that read no Func are evaluated
+beforehand, from the output backwards, so that most Funcs are computed once. The others grow a box on demand.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import prod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..ir.buffers import Array, HostBuffer, Scalar
+from ..ir.definitions import Function, Pipeline
+from ..ir.nodes import Call, CallKind, Expr, Load
+from .expressions import Evaluator
+from .memory import Box, Memory, box_around, covers
+from .stages import Points, Stage, count
+from .waves import waves
+
+_SPARSE = 64  # a box this many times larger than the points asked for is not worth filling
+
+
+def run_pipeline(pipeline: Pipeline, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar] = {}) -> None:
+    """Fill the output's buffers, which are in `buffers` with the images."""
+    values: dict[str, ArrayLike] = dict(params)
+    images = {}
+    for argument in (*pipeline.images, *pipeline.output.buffers):
+        buffer = buffers[argument.name]
+        values |= buffer.shape_values(argument)
+        images[argument.name] = Memory(argument.name, buffer.array, buffer.mins)
+    outputs = [images[argument.name] for argument in pipeline.output.buffers]
+    if not outputs[0].array.size:
+        return
+    run, box = _Run(pipeline, images, values), outputs[0].box
+    with np.errstate(all="ignore"):
+        results = run.demand(pipeline.output.name, box)
+    for output, result in zip(outputs, results, strict=True):
+        window = (slice(axis.start - low, axis.stop - low) for axis, low in zip(box, result.mins, strict=True))
+        output.array[...] = result.array[tuple(window)]
+
+
+@dataclass
+class _Func:
+    function: Function
+    stages: list[Stage]
+    needed: list[Box] = field(default_factory=list)  # after each stage
+    results: list[Memory] = field(default_factory=list)
+    running: int | None = None  # the stage in progress
+
+    def has(self, box: Box) -> bool:
+        return bool(self.needed) and covers(self.needed[-1], box)
+
+    def is_sparse(self, box: Box, coordinates: Sequence[Array]) -> bool:
+        points = prod(np.broadcast_shapes(*(axis.shape for axis in coordinates)))
+        return len(self.stages) == 1 and prod(map(len, box)) > _SPARSE * points
+
+    def need(self, stage: int, box: Box) -> None:
+        """Need `box` after a stage, and so after all earlier ones."""
+        self.needed = self.needed or [box] * len(self.stages)
+        self.needed[: stage + 1] = [_union(old, box) for old in self.needed[: stage + 1]]
+
+
+class _Outgrown(Exception):
+    """An update read its own Func outside the box computed so far."""
+
+
+def _union(a: Box, b: Box) -> Box:
+    return tuple(range(min(p.start, q.start), max(p.stop, q.stop)) for p, q in zip(a, b, strict=True))
+
+
+class _Run:
+    def __init__(self, pipeline: Pipeline, images: Mapping[str, Memory], values: Mapping[str, ArrayLike]) -> None:
+        self.funcs = {f.name: _Func(f, [Stage.of(f, stage) for stage in f.stages]) for f in pipeline.functions}
+        self.images = images
+        self.values = values
+
+    def demand(self, name: str, box: Box) -> list[Memory]:
+        wanted = {name: box}
+        stale = []
+        for other, func in reversed(self.funcs.items()):
+            if other in wanted and not func.has(wanted[other]):
+                func.need(len(func.stages) - 1, wanted[other])
+                self._look_ahead(func, wanted)
+                stale.append(func)
+        for func in reversed(stale):
+            self._compute(func)
+        return self.funcs[name].results
+
+    def _evaluate(self, exprs: Iterable[Expr], points: Points) -> list[Array]:
+        return Evaluator(self._read).run(tuple(exprs), {**self.values, **points})
+
+    def _read(self, call: Load | Call, coordinates: Sequence[Array]) -> Array:
+        assert isinstance(call, Call), "definitions hold no loads"
+        if call.kind is CallKind.IMAGE:
+            return np.asarray(self.images[call.name].read(coordinates))
+        func, box = self.funcs[call.name], box_around(coordinates)
+        if func.running is not None:
+            if not covers(func.needed[func.running - 1], box):
+                func.need(func.running - 1, box)
+                raise _Outgrown
+        elif not func.has(box):
+            if func.is_sparse(box, coordinates):
+                points = dict(zip(func.function.vars, coordinates, strict=True))
+                return self._evaluate([func.function.stages[0].values[call.value_index]], points)[0]
+            self.demand(call.name, box)
+        return np.asarray(func.results[call.value_index].read(coordinates))
+
+    def _domain(self, stage: Stage) -> Points | None:
+        """The points of the domain that pass its leading conditions, or None if there are none."""
+        bounds = [map(int, self._evaluate((var.min, var.extent), {})) for var in stage.definition.domain]
+        points = stage.domain_points(tuple(range(low, low + extent) for low, extent in bounds))
+        for condition in stage.conditions[: stage.leading]:
+            if count(points):
+                holds = np.broadcast_to(self._evaluate([condition], points)[0].ravel(), count(points))
+                if not holds.any():
+                    return None
+                points = {name: values[holds] for name, values in points.items()}
+        return points if count(points) else None
+
+    def _look_ahead(self, func: _Func, wanted: dict[str, Box]) -> None:
+        """Add what a Func will ask of itself and of its producers, as far as that shows without their values."""
+        for index, stage in reversed(list(enumerate(func.stages))):
+            if stage.conditions[stage.leading :] or not stage.reads_data.isdisjoint(stage.conditions):
+                continue
+            if (domain := self._domain(stage)) is None:
+                continue
+            points = {**domain, **stage.pure_points(func.needed[index])}
+            for call in stage.calls:
+                if stage.reads_data.isdisjoint(call.args):
+                    coordinates = self._evaluate(call.args, points)
+                    callee, box = self.funcs[call.name], box_around(coordinates)
+                    if callee is func:
+                        func.need(index - 1, box)
+                    elif not callee.is_sparse(box, coordinates):
+                        wanted[call.name] = _union(wanted.get(call.name, box), box)
+
+    def _compute(self, func: _Func) -> None:
+        while True:
+            try:
+                for func.running, stage in enumerate(func.stages):
+                    if func.running:
+                        self._update(func, stage, func.needed[func.running])
+                    else:
+                        self._initialise(func, stage, func.needed[0])
+            except _Outgrown:
+                continue
+            func.running = None
+            return
+
+    def _initialise(self, func: _Func, stage: Stage, box: Box) -> None:
+        func.results = [Memory.allocate(func.function.name, type_, box, 0) for type_ in func.function.types]
+        values = self._evaluate(stage.definition.values, stage.pure_points(box))
+        for memory, value in zip(func.results, values, strict=True):
+            memory.array[None] = value
+
+    def _update(self, func: _Func, stage: Stage, box: Box) -> None:
+        if (domain := self._domain(stage)) is None:
+            return
+        pure = stage.pure_points(box)
+        for wave in self._waves(func, stage, domain):
+            self._store(func, stage, {**pure, **{name: values[wave] for name, values in domain.items()}})
+
+    def _waves(self, func: _Func, stage: Stage, domain: Points) -> Iterable[Array | slice]:
+        name, iterations = func.function.name, count(domain)
+        accesses = [stage.definition.args, *(call.args for call in stage.calls if call.name == name)]
+        sites = [[arg for d, arg in enumerate(args) if d not in stage.pure] for args in dict.fromkeys(accesses)]
+        unknown = stage.varies | (stage.reads_data if stage.conditions[stage.leading :] else set())
+        if not sites[0] or not all(map(unknown.isdisjoint, sites)):
+            return (slice(index, index + 1) for index in range(iterations))
+        # A load from the site stored to orders nothing that the store doesn't.
+        stored, *loaded = (self._evaluate(site, domain) for site in sites)
+        if not stage.conditions[stage.leading :] and len(accesses) > 1:
+            self._read_ahead(func, stage, [*loaded, *([stored] if accesses[0] in accesses[1:] else [])])
+        return waves(iterations, stored, loaded)
+
+    def _read_ahead(self, func: _Func, stage: Stage, sites: list[list[Array]]) -> None:
+        """Grow the Func once for all that an update will load from it, rather than a wave at a time."""
+        assert func.running
+        before = func.needed[func.running - 1]
+        for site in sites:
+            axes = iter(box_around(site))
+            func.need(
+                func.running - 1, tuple(axis if d in stage.pure else next(axes) for d, axis in enumerate(before))
+            )
+        if func.needed[func.running - 1] != before:
+            raise _Outgrown
+
+    def _store(self, func: _Func, stage: Stage, points: Points) -> None:
+        for condition in stage.conditions[stage.leading :]:
+            (holds,) = self._evaluate([condition], points)
+            if not holds.any():
+                return
+            if not holds.all():
+                holds, *values = np.broadcast_arrays(holds, *points.values())
+                points = {name: value[holds] for name, value in zip(points, values, strict=True)}
+        rank = len(stage.definition.args)
+        results = np.broadcast_arrays(*self._evaluate(stage.definition.args + stage.definition.values, points))
+        # What is stored outside the box is never loaded.
+        inside = np.ones(results[0].shape, bool)
+        for coordinate, axis in zip(results, func.results[0].box, strict=False):
+            inside &= (coordinate >= axis.start) & (coordinate <= axis.stop - 1)
+        results = tuple(result[inside] for result in results)
+        for memory, value in zip(func.results, results[rank:], strict=True):
+            memory.write(results[:rank], value if rank else value[0])

@@ -1,0 +1,74 @@
+"""The points at which one definition is evaluated."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from ..ir.buffers import Array
+from ..ir.definitions import Definition, Function
+from ..ir.nodes import TRUE, Call, CallKind, Expr, Node, Op, Variable
+from ..ir.traversal import children, inline_lets, walk
+from .memory import Box
+
+Points = Mapping[str, Array]  # variables' values, which broadcast against each other
+
+
+def _is_conjunction(node: Node) -> bool:
+    return isinstance(node, Op) and node.op == "and"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A definition, taken apart. Axis 0 of its points runs over its domain, and axis 1 + d over dimension d."""
+
+    definition: Definition
+    pure: dict[int, str]  # the dimensions whose argument is the Func's own Var
+    conditions: list[Expr]  # each is evaluated only where the ones before it hold
+    leading: int  # how many of the first conditions depend on nothing but the domain
+    calls: list[Call]  # to Funcs, this one included
+    reads_data: set[Node]
+    varies: set[Node]  # with a pure Var, or with this Func's own values
+
+    @classmethod
+    def of(cls, function: Function, definition: Definition) -> Stage:
+        args = zip(function.vars, definition.args, strict=True)
+        pure = {d: var for d, (var, arg) in enumerate(args) if isinstance(arg, Variable) and arg.name == var}
+        predicate = inline_lets(definition.predicate)
+        parts = walk(predicate, below=lambda node: children(node) if _is_conjunction(node) else ())
+        conditions = [cast(Expr, part) for part in parts if not _is_conjunction(part) and part is not TRUE]
+        calls: list[Call] = []
+        reads_data: set[Node] = set()
+        varies: set[Node] = set()
+        for node in walk(*conditions, *map(inline_lets, definition.args + definition.values)):
+            if isinstance(node, Call) and node.kind is CallKind.FUNC:
+                calls.append(node)
+                reads_data.add(node)
+            if isinstance(node, Call | Variable) and node.name in (function.name, *pure.values()):
+                varies.add(node)
+            for marked in (reads_data, varies):
+                if not marked.isdisjoint(children(node)):
+                    marked.add(node)
+        leading = next((index for index, part in enumerate(conditions) if part in varies), len(conditions))
+        return cls(definition, pure, conditions, leading, calls, reads_data, varies)
+
+    def pure_points(self, box: Box) -> Points:
+        def along(dimension: int) -> Array:
+            shape = [-1 if axis == 1 + dimension else 1 for axis in range(1 + len(box))]
+            return np.arange(box[dimension].start, box[dimension].stop, dtype=np.int32).reshape(shape)
+
+        return {var: along(dimension) for dimension, var in self.pure.items()}
+
+    def domain_points(self, domain: Box) -> Points:
+        """In the order of iteration."""
+        outermost_first = [np.arange(axis.start, axis.stop, dtype=np.int32) for axis in reversed(domain)]
+        grids = np.meshgrid(*outermost_first, indexing="ij")[::-1]
+        shape = [-1] + [1] * len(self.definition.args)
+        return {var.name: grid.reshape(shape) for var, grid in zip(self.definition.domain, grids, strict=True)}
+
+
+def count(domain_points: Points) -> int:
+    return next((len(values) for values in domain_points.values()), 1)

@@ -1,0 +1,31 @@
+"""Which iterations of a reduction can run at once without changing its result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..ir.buffers import Array
+
+
+def waves(count: int, stored: Sequence[Array], loaded: Sequence[Sequence[Array]]) -> list[Array]:
+    """Group iterations so that each runs after every earlier one that stores where it stores or loads.
+
+    A wave loads before it stores, so a store may share one with an earlier load. A site is given by
+    coordinates, each of which broadcasts to `count` iterations.
+    """
+    sites = np.zeros((1 + len(loaded), count), np.int64)
+    for axis in zip(stored, *loaded, strict=True):
+        coordinates = np.array([np.broadcast_to(np.ravel(part), count) for part in axis], np.int64)
+        sites = np.unique((sites << 32) + coordinates, return_inverse=True)[1].reshape(sites.shape)
+    first_load = [0] * (int(sites.max()) + 1)  # the earliest wave that may load each site
+    first_store = first_load.copy()
+    numbers = []
+    for store, *loads in sites.T.tolist():
+        number = max([first_store[store], *[first_load[load] for load in loads]])
+        for load in loads:
+            first_store[load] = max(first_store[load], number)
+        first_load[store] = first_store[store] = number + 1
+        numbers.append(number)
+    return np.split(np.argsort(numbers), np.cumsum(np.bincount(numbers))[:-1])

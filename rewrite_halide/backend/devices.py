@@ -1,0 +1,106 @@
+"""Finding and choosing OpenCL devices."""
+
+from __future__ import annotations
+
+import os
+import threading
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import pyopencl as cl
+from pyopencl.tools import ImmediateAllocator, MemoryPool
+
+from ..ir.errors import HalideError
+
+_NO_DEVICE = (
+    "there is no OpenCL device. For the CPU, run `pip install 'pyopencl[pocl]'` (x86-64 Linux), "
+    "`apt install pocl-opencl-icd` or `conda install -c conda-forge pocl`. For a GPU, install its vendor's driver"
+)
+
+
+@dataclass(frozen=True)
+class Connection:
+    """What all the programs on a device share. They take turns, under the lock."""
+
+    context: cl.Context
+    queue: cl.CommandQueue
+    pool: MemoryPool
+    lock: threading.RLock
+
+
+@dataclass(frozen=True)
+class Device:
+    handle: cl.Device
+    selector: str  # `platform:device` by number, as PYOPENCL_CTX takes it
+    name: str
+    platform: str
+    is_gpu: bool
+    is_native: bool  # PoCL on the CPU, which works in the host's own memory and takes clang's extensions
+
+    @cached_property
+    def connection(self) -> Connection:
+        context = cl.Context([self.handle])
+        queue = cl.CommandQueue(context)
+        return Connection(context, queue, MemoryPool(ImmediateAllocator(queue)), threading.RLock())
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.platform})"
+
+
+def list_devices() -> list[Device]:
+    return list(_all_devices())
+
+
+def choose_device(device: Device | cl.Device | str | None = None) -> Device:
+    """The given device, or the one that PYOPENCL_CTX names, or the first.
+
+    Text is `platform` or `platform:device`, each a number or part of a name.
+    """
+    if isinstance(device, Device):
+        return device
+    return _find(os.environ.get("PYOPENCL_CTX", "") if device is None else device)
+
+
+@cache
+def _all_devices() -> tuple[Device, ...]:
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:  # the loader's way to say that there are none
+        return ()
+    return tuple(
+        _describe(handle, f"{platform_number}:{number}")
+        for platform_number, platform in enumerate(platforms)
+        for number, handle in enumerate(platform.get_devices())
+    )
+
+
+def _describe(handle: cl.Device, selector: str) -> Device:
+    platform, is_gpu = handle.platform.name.strip(), bool(handle.type & cl.device_type.GPU)
+    is_native = platform == "Portable Computing Language" and bool(handle.type & cl.device_type.CPU)
+    return Device(handle, selector, handle.name.strip(), platform, is_gpu, is_native)
+
+
+@cache
+def _find(wanted: cl.Device | str) -> Device:
+    devices = _all_devices()
+    if isinstance(wanted, cl.Device):
+        return next((device for device in devices if device.handle == wanted), None) or _describe(wanted, "")
+    if not isinstance(wanted, str):
+        raise HalideError(f"a device is chosen by a pyopencl.Device or by text such as '0:0', not by {wanted!r}")
+    if not devices:
+        raise HalideError(_NO_DEVICE)
+    platform, _, name = wanted.lower().partition(":")
+
+    def matches(part: str, number: str, title: str) -> bool:
+        return part == number if part.isdigit() else part in title.lower()
+
+    for device in devices:
+        platform_number, number = device.selector.split(":")
+        if matches(platform, platform_number, device.platform) and matches(name, number, device.name):
+            return device
+    # A word on its own may name the device as well.
+    for device in devices if not name and not platform.isdigit() else ():
+        if platform in device.name.lower():
+            return device
+    choices = "; ".join(f"{device.selector} for {device}" for device in devices)
+    raise HalideError(f"no OpenCL device matches {wanted!r}. The choices are {choices}")

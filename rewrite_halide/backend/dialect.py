@@ -1,0 +1,224 @@
+"""C's own operations, spelt in standard OpenCL C 1.2 or with the extensions of PoCL's clang.
+
+A vector here has a width that the dialect offers. A vector of truth values is a mask: signed lanes of 0 or -1.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..ir.types import BOOL, I8, I32, U32, Kind, Type
+from .terms import Precedence, Term, Writer, c_type
+
+STANDARD_LANES = 16
+_ARITHMETIC = {"+": Precedence.SUM, "-": Precedence.SUM, "*": Precedence.PRODUCT, "/": Precedence.PRODUCT}
+_SUFFIXES = {"int32": "", "uint32": "u", "int64": "L", "uint64": "UL"}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    native: bool  # for PoCL's CPU device, where vloadN is slow and 16 lanes do not fill a register
+    exact_floats: bool = True
+    rounds_division: bool = True  # whether the device can round float32 division and square roots correctly
+
+    @property
+    def widest(self) -> int:
+        return 64 if self.native else STANDARD_LANES
+
+
+def signed(type_: Type) -> Type:
+    return Type(Kind.INT, type_.bits, type_.lanes)
+
+
+def unsigned(type_: Type) -> Type:
+    return Type(Kind.UINT, type_.bits, type_.lanes)
+
+
+class C:
+    """Builds the terms of one source file, and collects the definitions that they need."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.types: set[Type] = set()
+        self.definitions: dict[str, str] = {}  # each after those it uses
+
+    def name(self, type_: Type) -> str:
+        if type_ not in self.types:
+            self.types.add(type_)
+            if type_.lanes > STANDARD_LANES:
+                self._typedef(type_, c_type(type_), "")
+        return c_type(type_)
+
+    def unaligned(self, type_: Type) -> str:
+        return self._typedef(type_, f"{c_type(type_)}_unaligned", f", aligned({type_.bits // 8})")
+
+    def _typedef(self, type_: Type, name: str, more: str) -> str:
+        attributes = f"__attribute__((ext_vector_type({type_.lanes}){more}))"
+        self.definitions.setdefault(name, f"typedef {c_type(type_.element)} {name} {attributes};")
+        return name
+
+    def call(self, type_: Type, function: str, *args: Term) -> Term:
+        self.name(type_)
+        return Term(type_, f"{function}({', '.join(['{}'] * len(args))})", args)
+
+    def helper(self, name: str, result: Type, define: Callable[..., Term], *args: Term) -> Term:
+        """A call to a function whose body is `define`, applied to the parameters."""
+        name = f"{name}_{c_type(args[0].type)}"
+        if name not in self.definitions:
+            parameters = [Term(arg.type, letter) for arg, letter in zip(args, "ab", strict=False)]
+            body = Writer()
+            body.line(f"return {body.spell(define(self, *parameters))[0]};")
+            signature = ", ".join(f"{self.name(p.type)} {p.template}" for p in parameters)
+            inline = "static inline" + " __attribute__((always_inline))" * self.dialect.native
+            header = f"{inline} {self.name(result)} {name}({signature}) {{"
+            self.definitions[name] = "\n".join([header, *body.lines, "}"])
+        return self.call(result, name, *args)
+
+    def builtin(self, function: str, *args: Term) -> Term:
+        """A built-in function whose result has its arguments' type."""
+        type_ = args[0].type
+        if type_.lanes <= STANDARD_LANES:
+            return self.call(type_, function, *args)
+        half = type_.with_lanes(type_.lanes // 2)
+        self.name(half)
+        sides = [[Term(half, f"{{}}.{s}", (a,), needs=(Precedence.PRIMARY,)) for a in args] for s in ("lo", "hi")]
+        return self.vector([self.builtin(function, *side) for side in sides])
+
+    def constant(self, type_: Type, value: int | float) -> Term:
+        if type_.is_vector:
+            return self.broadcast(self.constant(type_.element, value), type_.lanes)
+        name = self.name(type_)
+        if type_.is_bool:
+            return Term(type_, "true" if value else "false", integer=int(value))
+        if type_.is_float:
+            number = np.dtype(type_.dtype).type(value)
+            if not math.isfinite(value):
+                bits = int(number.view(unsigned(type_).dtype))
+                return Term(type_, f"as_{name}({bits:#x}{_SUFFIXES[unsigned(type_).dtype]})")
+            return Term(type_, str(number) + "f" * (type_.bits == 32), precedence=Precedence.UNARY)
+        if type_.bits < 32:
+            text = f"({name}){value}"
+        elif value == type_.lowest < 0:
+            text = f"{name.upper()}_MIN"  # C has no negative literals, and the positive one does not fit
+        else:
+            text = f"{value}{_SUFFIXES[type_.dtype]}"
+        return Term(type_, text, precedence=Precedence.UNARY, integer=int(value))
+
+    def broadcast(self, value: Term, lanes: int) -> Term:
+        if lanes == 1:
+            return value
+        if value.type.is_bool:
+            value = self.select(value, self.constant(I8, -1), self.constant(I8, 0))
+        type_ = value.type.with_lanes(lanes)
+        return Term(type_, f"({self.name(type_)})({{}})", (value,), Precedence.UNARY, integer=value.integer)
+
+    def vector(self, parts: Sequence[Term]) -> Term:
+        """The lanes of all the parts."""
+        if len(parts) == 1:
+            return parts[0]
+        type_ = parts[0].type.with_lanes(sum(part.type.lanes for part in parts))
+        holes = ", ".join(["{}"] * len(parts))
+        return Term(type_, f"({self.name(type_)})({holes})", tuple(parts), Precedence.UNARY)
+
+    def lane(self, vector: Term, index: int) -> Term:
+        if not vector.type.is_vector:
+            return vector
+        selector = f"[{index}]" if vector.type.lanes > STANDARD_LANES else f".s{index:x}"
+        return Term(vector.type.element, "{}" + selector, (vector,), needs=(Precedence.PRIMARY,))
+
+    def shuffle(self, picks: Sequence[tuple[Term, int]]) -> Term:
+        """A vector of one lane from each pick."""
+        sources = list(dict.fromkeys(source for source, _ in picks))
+        if list(picks) == [(sources[0], index) for index in range(sources[0].type.lanes)]:
+            return sources[0]
+        if not self.dialect.native or len(picks) == 1 or not all(source.type.is_vector for source in sources):
+            return self.vector([self.lane(*pick) for pick in picks])
+        result = None
+        for source in sources:
+            spread = self._permute(source, source, [index if s is source else -1 for s, index in picks])
+            blend = [lane + len(picks) * (s is source) for lane, (s, _) in enumerate(picks)]
+            result = spread if result is None else self._permute(result, spread, blend)
+        assert result is not None
+        return result
+
+    def _permute(self, a: Term, b: Term, indices: list[int]) -> Term:
+        type_ = a.type.with_lanes(len(indices))
+        self.name(type_)
+        return Term(type_, f"__builtin_shufflevector({{}}, {{}}, {', '.join(map(str, indices))})", (a, b))
+
+    def convert(self, value: Term, target: Type) -> Term:
+        """C's conversion to the target's element type. Integers wrap; a float must fit an integer type."""
+        source, target = value.type, target.with_lanes(value.type.lanes)
+        if source == target:
+            return value
+        if target.is_integer and value.integer is not None and target.lowest <= value.integer <= target.highest:
+            return self.constant(target, value.integer)
+        if source.is_integer and target.is_integer and source.bits == target.bits:
+            return self.reinterpret(value, target)
+        if not source.is_vector:
+            return self._cast(value, target)
+        if target.lanes > STANDARD_LANES or self.dialect.native:
+            return Term(target, f"__builtin_convertvector({{}}, {self.name(target)})", (value,))
+        return self.call(target, f"convert_{c_type(target)}", value)
+
+    def _cast(self, value: Term, target: Type) -> Term:
+        return Term(target, f"({self.name(target)}){{}}", (value,), Precedence.UNARY, (Precedence.UNARY,))
+
+    def reinterpret(self, value: Term, target: Type) -> Term:
+        if value.type == target:
+            return value
+        inner = value.args[0] if len(value.args) == 1 else None
+        if inner is not None and inner.type == target and self._same_bits(inner, value.type) is value:
+            return inner
+        return self._same_bits(value, target)
+
+    def _same_bits(self, value: Term, target: Type) -> Term:
+        if value.type.is_integer and target.is_integer and not target.is_vector:
+            return self._cast(value, target)
+        if target.lanes > STANDARD_LANES:
+            return Term(target, f"__builtin_astype({{}}, {self.name(target)})", (value,))
+        return self.call(target, f"as_{c_type(target)}", value)
+
+    def infix(self, a: Term, symbol: str, b: Term | int | float) -> Term:
+        """An operator whose result has its operands' type. The caller keeps to what C defines."""
+        b = b if isinstance(b, Term) else self.constant(a.type, b)
+        if symbol in _ARITHMETIC:
+            own = _ARITHMETIC[symbol]
+            needs = (own, Precedence(own + 1))
+        else:
+            own, needs = Precedence.ANY, (Precedence.COMPARISON if a.type.is_bool else Precedence.UNARY,) * 2
+        promoted = a.type.is_integer and a.type.bits < 32 and not a.type.is_vector
+        result = Term(I32 if promoted else a.type, f"{{}} {symbol} {{}}", (a, b), own, needs)
+        return self._cast(result, a.type) if promoted else result
+
+    def wrapping(self, a: Term, symbol: str, b: Term | int) -> Term:
+        """+, -, * or <<. Signed overflow is undefined in C, so integers are computed as unsigned."""
+        b = b if isinstance(b, Term) else self.constant(a.type, b)
+        if a.type.is_float:
+            return self.infix(a, symbol, b)
+        # C promotes a ushort to int, which a product can overflow.
+        through = U32 if symbol == "*" and a.type.bits == 16 and not a.type.is_vector else unsigned(a.type)
+        return self.convert(self.infix(self.convert(a, through), symbol, self.convert(b, through)), a.type)
+
+    def complement(self, a: Term) -> Term:
+        if a.type.is_bool:
+            return Term(BOOL, "!{}", (a,), Precedence.UNARY, (Precedence.UNARY,))
+        result = Term(a.type, "~{}", (a,), Precedence.UNARY, (Precedence.UNARY,))
+        return result if a.type.is_vector or a.type.bits >= 32 else self._cast(result, a.type)
+
+    def compare(self, a: Term, symbol: str, b: Term | int | float) -> Term:
+        b = b if isinstance(b, Term) else self.constant(a.type, b)
+        type_ = signed(a.type) if a.type.is_vector else BOOL
+        self.name(type_)
+        return Term(type_, f"{{}} {symbol} {{}}", (a, b), Precedence.COMPARISON, (Precedence.SUM,) * 2)
+
+    def select(self, condition: Term, a: Term, b: Term) -> Term:
+        if a.type.is_vector:
+            condition = self.convert(condition, signed(a.type))
+        result = Term(a.type, "{} ? {} : {}", (condition, a, b), Precedence.ANY, (Precedence.COMPARISON,) * 3)
+        promoted = a.type.is_integer and a.type.bits < 32 and not a.type.is_vector
+        return self._cast(result, a.type) if promoted else result

@@ -1,0 +1,67 @@
+"""Building a program for a device, and running it on the host's buffers."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+import pyopencl as cl
+
+from ..ir.buffers import HostBuffer, Scalar
+from ..ir.definitions import Program
+from ..ir.errors import HalideError
+from .devices import Device
+from .host import Emitted
+from .launching import BuiltKernel, Limits, Run
+
+_MOST_BYTES_KEPT = 1 << 30  # of intermediate buffers, for the next run
+
+
+class Executable:
+    def __init__(self, program: Program, emitted: Emitted, device: Device) -> None:
+        if emitted.uses_float64 and not device.handle.double_fp_config:
+            also = "" if emitted.dialect.rounds_division else " (as does exact float32 division, without fast math)"
+            raise HalideError(f"{program.name} needs float64{also}, which {device.name} does not support")
+        self.source = emitted.source
+        self._program, self._host, self._device = program, emitted.host, device
+        self._connection, self._limits = device.connection, Limits.of(device)
+        self._params = [(param.name, np.dtype(param.type.dtype).type) for param in program.params]
+        self._kernels: list[BuiltKernel] = []
+        if emitted.kernels:
+            built = self._compile(emitted)
+            self._kernels = [BuiltKernel.of(source, built, device) for source in emitted.kernels]
+
+    def _compile(self, emitted: Emitted) -> cl.Program:
+        options = ["-w"]
+        if emitted.dialect.exact_floats and emitted.dialect.rounds_division:
+            options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+        try:
+            with self._connection.lock, warnings.catch_warnings():
+                warnings.simplefilter("ignore", cl.CompilerWarning)
+                program = cl.Program(self._connection.context, self.source)
+                program.build(options)
+                return program
+        except cl.Error as error:
+            raise HalideError(f"{self._device.name} could not compile {self._program.name}: {error}") from error
+
+    def run(self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar] = {}) -> None:
+        """The buffers have the program's types and ranks, and no output overlaps another buffer."""
+        program, connection = self._program, self._connection
+        run = Run(connection, self._limits, self._kernels)
+        arguments = [scalar_type(params[name]).item() for name, scalar_type in self._params]
+        for group, is_output in ((program.inputs, False), (program.outputs, True)):
+            for argument in group:
+                buffer = buffers[argument.name]
+                memory = run.share(argument.name, buffer, is_output)
+                arguments += (memory, memory.origin, *buffer.mins, *buffer.array.shape, *buffer.strides)
+        with connection.lock:
+            try:
+                self._host(run, *arguments)
+                run.finish()
+            except cl.Error as error:
+                raise HalideError(f"{self._device.name} could not run {program.name}: {error}") from error
+            finally:
+                connection.queue.finish()  # nothing may outlive the arrays that it works on
+                if connection.pool.managed_bytes > _MOST_BYTES_KEPT:
+                    connection.pool.free_held()

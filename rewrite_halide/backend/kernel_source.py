@@ -1,0 +1,156 @@
+"""The OpenCL C of one kernel: its signature, and how a work-item finds its task and its memory."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from ..ir import build
+from ..ir.contents import buffers_read, buffers_written
+from ..ir.nodes import Expr, Variable
+from ..ir.traversal import free_variables
+from ..ir.types import I32, I64, U32, U64, Type
+from .dialect import C
+from .expressions import Scope
+from .kernels import TASK, THREAD, Kernel
+from .log import LOG_PARAMETERS, Message
+from .memory import Pointer, stored_as
+from .statements import Statements
+from .terms import Term, Writer
+
+_LARGEST_ARGUMENT = 512  # bytes, of the 1024 that every device takes for all arguments together
+
+
+@dataclass(frozen=True)
+class HostMemory:
+    """A buffer that exists before the kernel starts."""
+
+    type: Type
+    origin: Variable | None = None  # where index 0 lies, if not at the start
+
+
+@dataclass(frozen=True)
+class KernelSource:
+    """Its parameters, in order: buffers, local memory, scratch memory, log, counter and scalars."""
+
+    name: str
+    text: str
+    plan: Kernel
+    buffers: tuple[str, ...]
+    messages: tuple[Message, ...]  # there is a log only if there are any
+    has_counter: bool
+    scalars: tuple[tuple[Expr, Type], ...]  # each with the type that it is passed as
+    layout: struct.Struct
+
+    @property
+    def scalars_in_buffer(self) -> bool:
+        return self.layout.size > _LARGEST_ARGUMENT
+
+
+def slice_size(size: Expr) -> Expr:
+    """Rounded up, so that no two work-items share a cache line."""
+    return build.mul(build.div(build.add(size, 63), 64), 64)
+
+
+def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemory]) -> KernelSource:
+    out, scope = Writer(), Scope()
+    used = buffers_read(plan.body) | buffers_written(plan.body)
+    buffers = {buffer: memories[buffer] for buffer in sorted(used & memories.keys())}
+    origins = [memory.origin for memory in buffers.values() if memory.origin]
+    free = sorted(free_variables(plan.body) - {*TASK, *THREAD}, key=lambda variable: variable.name)
+    scalars: dict[str, Expr] = {variable.name: variable for variable in (*free, *origins)}
+    if plan.scratch or not (c.dialect.native or plan.threads):
+        scalars |= {f"$tasks.{axis}": extent for axis, extent in enumerate(plan.tasks)}
+    scalars |= {f"$slice.{key}": slice_size(storage.size) for key, storage in plan.scratch.items()}
+
+    def passed_as(type_: Type) -> Type:
+        return U64 if type_ == I32 and c.dialect.native else stored_as(type_)
+
+    # Widest first, so that the struct has no padding but at its end.
+    fields = sorted(((key, passed_as(value.type)) for key, value in scalars.items()), key=lambda f: -f[1].bits)
+    codes = "".join(_STRUCT_CODES[type_.is_float, type_.bits] for _, type_ in fields)
+    layout = struct.Struct(f"@{codes}0{codes[0]}" if codes else "")
+    access = "->" if layout.size > _LARGEST_ARGUMENT else "."
+    members = []
+    for key, type_ in fields:
+        identifier = out.identifier(key)
+        members.append(f"    {c.name(type_)} {identifier};")
+        value = out.declare(type_, identifier, f"scalars{access}{identifier}")
+        if type_ == U64 and scalars[key].type == I32:
+            scope.wide[key] = value
+        scope.values[key] = [c.convert(value, scalars[key].type)]
+
+    parameters, changed = [], buffers_written(plan.body)
+    for buffer, memory in buffers.items():
+        pointer = scope.pointers[buffer] = Pointer(out.identifier(buffer), stored_as(memory.type))
+        declarator = f"__global {'const ' * (buffer not in changed)}{c.name(pointer.element)} *"
+        parameters.append(f"{declarator}restrict {pointer.identifier}{'span' * bool(memory.origin)}")
+        if memory.origin:
+            (origin,) = out.spell(*scope.values[memory.origin.name])
+            out.line(f"{declarator}const {pointer.identifier} = {pointer.identifier}span + {origin};")
+    storage = {}
+    for key, local in plan.local.items():
+        storage[key] = Pointer(out.identifier(local.name), local.type, "__local")
+        parameters.append(f"__local {c.name(local.type)} *{storage[key].identifier}")
+    for key, scratch in plan.scratch.items():
+        pointer = storage[key] = Pointer(out.identifier(scratch.name), scratch.type)
+        declarator, (size,) = f"__global {c.name(scratch.type)} *", out.spell(*scope.values[f"$slice.{key}"])
+        parameters.append(f"{declarator}restrict {pointer.identifier}slices")
+        item = (
+            "(get_global_id(0) + get_global_size(0) * (get_global_id(1) + get_global_size(1) * get_global_id(2)))"
+        )
+        own = item if plan.threads else "get_global_id(0)"
+        out.line(f"{declarator}const {pointer.identifier} = {pointer.identifier}slices + {own} * {size};")
+
+    statements = Statements(c, out, scope, plan, storage)
+    with ExitStack() as blocks:
+        _find_task(c, out, scope, plan, blocks)
+        statements.write()
+        if plan.scratch and plan.local:
+            statements.barrier()  # the next task writes what this one still reads
+
+    has_counter = bool(plan.scratch and plan.tasks and not plan.threads)
+    parameters += [LOG_PARAMETERS] * bool(statements.messages) + ["volatile __global uint *next_task"] * has_counter
+    declarations = ["typedef struct {", *members, f"}} {name}_scalars;", ""] if members else []
+    if members:
+        parameters.append(f"const {name}_scalars scalars" if access == "." else f"__global {name}_scalars *scalars")
+    signature = ",".join(f"\n        {parameter}" for parameter in parameters) or "void"
+    text = "\n".join([*declarations, f"__kernel void {name}({signature}) {{", *out.lines, "}"])
+    passed = tuple((scalars[key], type_) for key, type_ in fields)
+    return KernelSource(name, text, plan, tuple(buffers), tuple(statements.messages), has_counter, passed, layout)
+
+
+_STRUCT_CODES = {(True, 32): "f", (True, 64): "d"} | {(False, 8 << n): code for n, code in enumerate("BHIQ")}
+
+
+def _find_task(c: C, out: Writer, scope: Scope, plan: Kernel, blocks: ExitStack) -> None:
+    """Bind the indices. Where there is scratch memory, a few workers share the tasks, which keeps it small."""
+    for axis, variable in enumerate(THREAD):
+        scope.values[variable.name] = [c.convert(Term(U64, f"get_local_id({axis})"), I32)]
+    if not plan.tasks:
+        return
+    if not plan.scratch:
+        function = "get_group_id" if plan.threads else "get_global_id"
+        for axis, variable in enumerate(TASK):
+            scope.values[variable.name] = [c.convert(Term(U64, f"{function}({axis})"), I32)]
+        if not (c.dialect.native or plan.threads):  # the launch is rounded up to whole work-groups
+            out.line(f"if (get_global_id(0) >= {out.spell(*scope.values['$tasks.0'])[0]}) return;")
+        return
+    extents = [c.convert(scope.values[f"$tasks.{axis}"][0], U32) for axis in range(len(plan.tasks))]
+    total = " * ".join(out.spell(*extents))
+    if plan.threads:
+        header = f"for (uint task = get_group_id(0); task < {total}; task += get_num_groups(0))"
+    else:
+        header = f"for (uint task; (task = atomic_inc(next_task)) < {total};)"
+    blocks.enter_context(out.block(header))
+    rest = Term(U32, "task")
+    for variable, extent in zip(TASK, extents, strict=False):
+        is_last = variable is TASK[len(extents) - 1]
+        scope.values[variable.name] = [c.convert(rest if is_last else c.infix(rest, "%", extent), I32)]
+        rest = c.infix(rest, "/", extent)
+
+
+def origin_of(buffer: str) -> Variable:
+    return Variable(I64, f"{buffer}.$origin")

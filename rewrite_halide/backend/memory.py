@@ -1,0 +1,125 @@
+"""Reading and writing buffers: dense, scattered, masked and atomic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..ir.types import U8, U32, U64, Type
+from .dialect import C, unsigned
+from .terms import Precedence, Term, Writer, c_type
+
+_ATOMIC_FUNCTIONS = {"add": "add", "sub": "sub", "min": "min", "max": "max"} | {
+    f"bitwise_{name}": name for name in ("and", "or", "xor")
+}
+
+# These are loops, and stay calls: a branch for each lane of each access takes seconds to compile.
+_MASKED_LOAD = """\
+static __attribute__((noinline))
+{vector} {name}(const {space} {element} *from, {indices} index, {masks} mask) {{
+    union {{ {vector} all; {element} lane[{lanes}]; }} values;
+    union {{ {indices} all; {index} lane[{lanes}]; }} indices = {{index}};
+    union {{ {masks} all; {mask} lane[{lanes}]; }} masks = {{mask}};
+    for (int i = 0; i < {lanes}; i++) values.lane[i] = masks.lane[i] ? from[indices.lane[i]] : 0;
+    return values.all;
+}}"""
+_MASKED_STORE = """\
+static __attribute__((noinline))
+void {name}({space} {element} *to, {indices} index, {masks} mask, {vector} value) {{
+    union {{ {vector} all; {element} lane[{lanes}]; }} values = {{value}};
+    union {{ {indices} all; {index} lane[{lanes}]; }} indices = {{index}};
+    union {{ {masks} all; {mask} lane[{lanes}]; }} masks = {{mask}};
+    for (int i = 0; i < {lanes}; i++) if (masks.lane[i]) to[indices.lane[i]] = values.lane[i];
+}}"""
+
+
+def stored_as(type_: Type) -> Type:
+    """The element type in memory."""
+    return U8 if type_.is_bool else type_.element
+
+
+def has_atomic_function(operator: str, type_: Type) -> bool:
+    return operator in _ATOMIC_FUNCTIONS and type_.is_integer and type_.bits == 32
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """A buffer as a kernel sees it. Stores are statements, which are spelt as terms too."""
+
+    identifier: str
+    element: Type
+    space: str = "__global"
+
+    def load(self, c: C, index: Term, lanes: int = 1) -> Term:
+        """Consecutive elements."""
+        type_ = self.element.with_lanes(lanes)
+        c.name(type_)
+        if lanes == 1:
+            return Term(type_, f"{self.identifier}[{{}}]", (index,))
+        if c.dialect.native:
+            pointer = f"({self.space} {c.unaligned(type_)} *)&{self.identifier}[{{}}]"
+            return Term(type_, f"*{pointer}", (index,), Precedence.UNARY)
+        return Term(type_, f"vload{lanes}(0, &{self.identifier}[{{}}])", (index,))
+
+    def store(self, c: C, index: Term, value: Term) -> Term:
+        lanes = value.type.lanes
+        if lanes == 1 or c.dialect.native:
+            return Term(value.type, f"{self.load(c, index, lanes).template} = {{}}", (index, value))
+        return Term(value.type, f"vstore{lanes}({{}}, 0, &{self.identifier}[{{}}])", (value, index))
+
+    def load_where(self, c: C, index: Term, mask: Term) -> Term:
+        type_ = self.element.with_lanes(index.type.lanes)
+        if not type_.is_vector:
+            template = f"({c.name(type_)})({{}} ? {self.identifier}[{{}}] : 0)"
+            return Term(type_, template, (mask, index), Precedence.UNARY, (Precedence.COMPARISON, Precedence.ANY))
+        function = self._masked(c, "load", _MASKED_LOAD, index.type, mask.type)
+        return Term(type_, f"{function}({self.identifier}, {{}}, {{}})", (index, mask))
+
+    def store_where(self, c: C, index: Term, mask: Term, value: Term) -> Term:
+        if not value.type.is_vector:
+            return Term(value.type, f"if ({{}}) {self.identifier}[{{}}] = {{}}", (mask, index, value))
+        function = self._masked(c, "store", _MASKED_STORE, index.type, mask.type)
+        return Term(value.type, f"{function}({self.identifier}, {{}}, {{}}, {{}})", (index, mask, value))
+
+    def _masked(self, c: C, verb: str, template: str, index: Type, mask: Type) -> str:
+        vector = self.element.with_lanes(index.lanes)
+        name = f"{verb}_{self.space.strip('_')}_{c_type(vector)}_at_{c_type(index.element)}"
+        types = {"vector": vector, "element": self.element, "indices": index, "index": index.element}
+        names = {key: c.name(type_) for key, type_ in (types | {"masks": mask, "mask": mask.element}).items()}
+        c.definitions.setdefault(name, template.format(name=name, space=self.space, lanes=index.lanes, **names))
+        return name
+
+    def combine_atomically(self, operator: str, index: Term, operand: Term) -> Term:
+        template = f"atomic_{_ATOMIC_FUNCTIONS[operator]}(&{self.identifier}[{{}}], {{}})"
+        return Term(self.element, template, (index, operand))
+
+    def update_atomically(self, c: C, out: Writer, index: Term, update: Callable[[Term], Term]) -> None:
+        """Retry until the word that holds the element is swapped with no other store in between."""
+        word = U64 if self.element.bits == 64 else U32
+        swap = "atomic_cmpxchg"
+        if word == U64:
+            swap = "atom_cmpxchg"
+            c.definitions.setdefault(swap, "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable")
+        pointer, seen, expected, part = (out.temporary() for _ in range(4))
+        address = f"&{self.identifier}[{out.spell(index)[0]}]"
+        parts = word.bits // self.element.bits
+        if parts > 1:
+            out.line(f"const int {part} = (size_t){address} / {self.element.bits // 8} % {parts};")
+            address = f"({address} - {part})"
+        pointer_type = f"volatile {self.space} {c_type(word)} *"
+        out.line(f"{pointer_type}{pointer} = ({pointer_type}){address};")
+        out.line(f"{c_type(word)} {seen} = {f'*{pointer}' if c.dialect.native else f'{swap}({pointer}, 0, 0)'};")
+        with out.block("for (;;)"):
+            old = out.declare(word, expected, seen)
+            if parts > 1:
+                union = out.temporary()
+                members = f"uint word; {c_type(self.element)} part[{parts}];"
+                out.line(f"union {{ {members} }} {union} = {{{expected}}};")
+                element = Term(self.element, f"{union}.part[{part}]")
+                out.line(f"{element.template} = {out.spell(update(element))[0]};")
+                new = f"{union}.word"
+            else:
+                value = update(c.reinterpret(old, self.element))
+                (new,) = out.spell(c.reinterpret(value, unsigned(value.type)))
+            out.line(f"{seen} = {swap}({pointer}, {expected}, {new});")
+            out.line(f"if ({seen} == {expected}) break;")

@@ -1,0 +1,190 @@
+"""The IR's statements as OpenCL C."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Mapping
+from typing import Any
+
+from ..ir import nodes as ir
+from ..ir.build import constant_of
+from ..ir.contents import buffers_read
+from ..ir.errors import HalideError
+from ..ir.nodes import Expr, Stmt
+from ..ir.traversal import unwind, walk
+from ..ir.types import I8, I32, I64
+from .arithmetic import apply
+from .dialect import C
+from .expressions import Scope, Translation, is_sum
+from .kernels import Kernel, atomic_store, storage_key
+from .log import Message, message_parts, write_entry
+from .memory import Pointer, has_atomic_function, stored_as
+from .terms import Term, Writer, harmless
+
+
+class Statements:
+    def __init__(self, c: C, out: Writer, scope: Scope, kernel: Kernel, storage: Mapping[str, Pointer]) -> None:
+        self._c, self._out, self._scope, self._kernel, self._storage = c, out, scope, kernel, storage
+        self.messages: list[Message] = []
+
+    def write(self) -> None:
+        unwind(self._visit(self._kernel.body))
+
+    def barrier(self) -> None:
+        self._out.line("barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);")
+
+    def _translation(self) -> Translation:
+        return Translation(self._c, self._scope)
+
+    def _text(self, expr: Expr) -> str:
+        return self._out.spell(self._translation().scalar(expr))[0]
+
+    def _visit(self, stmt: Stmt) -> Generator[Any, Any, None]:
+        out = self._out
+        match stmt:
+            case ir.Block():
+                yield from map(self._visit, stmt.stmts)
+            case ir.LetStmt():
+                self._let(stmt.name, stmt.value)
+                yield self._visit(stmt.body)
+            case ir.For():
+                yield from self._loop(stmt)
+            case ir.IfThenElse():
+                with out.block(f"if ({self._text(stmt.condition)})"):
+                    yield self._visit(stmt.then_case)
+                if stmt.else_case is not ir.NO_OP:
+                    with out.block("else"):
+                        yield self._visit(stmt.else_case)
+            case ir.Store() if stmt.predicate is ir.TRUE or stmt.predicate.type.is_vector:
+                self._store(stmt)
+            case ir.Store():
+                yield self._visit(
+                    ir.IfThenElse(stmt.predicate, ir.Store(stmt.name, stmt.value, stmt.index, ir.TRUE))
+                )
+            case ir.Allocate():
+                self._allocate(stmt)
+                yield self._visit(stmt.body)
+            case ir.ProducerConsumer():
+                out.line(f"// {'produce' if stmt.is_producer else 'consume'} {harmless(stmt.name)}")
+                yield self._visit(stmt.body)
+            case ir.Atomic():
+                yield from self._atomic(stmt)
+            case ir.AssertStmt():
+                with out.block(f"if (!({self._all(stmt.condition)}))"):
+                    self._log(stmt.message, is_failure=True)
+                    out.line("return;")
+            case ir.Evaluate() if stmt is ir.BARRIER:
+                if self._kernel.threads:
+                    self.barrier()
+            case ir.Evaluate(value=ir.Call(kind=ir.CallKind.INTRINSIC)):
+                self._log(stmt.value, is_failure=False)
+            case ir.Evaluate() | ir.Free() | ir.Prefetch():
+                pass
+            case _:
+                raise HalideError(f"OpenCL cannot run a {type(stmt).__name__} node; lower the program first")
+
+    def _let(self, name: str, value: Expr) -> None:
+        c, out, scope = self._c, self._out, self._scope
+        scope.wide.pop(name, None)
+        if c.dialect.native and (is_sum(value) or (isinstance(value, ir.Variable) and value.name in scope.wide)):
+            term = self._translation().wide(value)
+            scope.wide[name] = out.declare(term.type, out.identifier(name), out.spell(term)[0])
+            scope.values[name] = [c.convert(scope.wide[name], I32)]
+            return
+        pieces = self._translation().pieces(value)
+        if value.type.is_bool:
+            pieces = [c.convert(piece, I8) if piece.type.is_vector else piece for piece in pieces]
+        scope.values[name] = [
+            piece if piece.integer is not None else out.declare(piece.type, out.identifier(name), text)
+            for piece, text in zip(pieces, out.spell(*pieces), strict=True)
+        ]
+
+    def _loop(self, loop: ir.For) -> Generator[Any, Any, None]:
+        c, out, scope, translation = self._c, self._out, self._scope, self._translation()
+        scope.wide.pop(loop.name, None)
+        if c.dialect.native:
+            start, extent = translation.wide(loop.min), translation.wide(loop.extent)
+            end = extent if start.integer == 0 else c.wrapping(start, "+", extent)
+            first, end = c.convert(start, I64), c.convert(end, I64)
+        else:  # counted from zero, since min + extent may overflow
+            first, end = c.constant(I32, 0), translation.scalar(loop.extent)
+        (end,) = [end] if end.integer is not None else out.named(end)
+        is_offset = not c.dialect.native and constant_of(loop.min) != 0
+        counter = Term(first.type, out.temporary() if is_offset else out.identifier(loop.name))
+        offset = out.named(translation.scalar(loop.min)) if is_offset else []
+        name, (low, high) = counter.template, out.spell(first, end)
+        with out.block(f"for ({c.name(first.type)} {name} = {low}; {name} < {high}; {name}++)"):
+            value = c.convert(counter, I32)
+            if is_offset:
+                value = out.declare(I32, out.identifier(loop.name), *out.spell(c.wrapping(offset[0], "+", counter)))
+            elif c.dialect.native:
+                scope.wide[loop.name] = counter
+            scope.values[loop.name] = [value]
+            yield self._visit(loop.body)
+        if not is_offset:
+            out.release(name)
+
+    def _store(self, store: ir.Store) -> None:
+        translation = self._translation()
+        statements = translation.stores(store, translation.pieces(store.value))
+        if statements[1:] and store.name in buffers_read(store):
+            operands = iter(self._out.named(*(arg for statement in statements for arg in statement.args)))
+            statements = [Term(s.type, s.template, tuple(next(operands) for _ in s.args)) for s in statements]
+        for text in self._out.spell(*statements):
+            self._out.line(f"{text};")
+
+    def _allocate(self, stmt: ir.Allocate) -> None:
+        if stmt.new_expr is not None:
+            raise HalideError(f"OpenCL cannot call the custom allocator of {stmt.name}")
+        if stmt in self._kernel.private:
+            pointer = Pointer(self._out.identifier(stmt.name), stored_as(stmt.type), "__private")
+            self._out.line(f"{self._c.name(pointer.element)} {pointer.identifier}[{self._kernel.private[stmt]}];")
+        else:
+            pointer = self._storage[storage_key(stmt)]
+        self._scope.pointers[stmt.name] = pointer
+
+    def _atomic(self, atomic: ir.Atomic) -> Generator[Any, Any, None]:
+        store = atomic_store(atomic)
+        if store is None or not self._kernel.tasks or self._scope.pointers[store.name].space == "__private":
+            yield self._visit(atomic.body)
+        elif store.predicate is not ir.TRUE:
+            always = ir.Store(store.name, store.value, store.index, ir.TRUE)
+            yield self._visit(ir.IfThenElse(store.predicate, ir.Atomic(atomic.name, always)))
+        else:
+            self._update_atomically(store)
+
+    def _update_atomically(self, store: ir.Store) -> None:
+        c, pointer, translation = self._c, self._scope.pointers[store.name], self._translation()
+        value, index = store.value, translation.address(store.index)
+        reads = [node for node in walk(value) if isinstance(node, ir.Load) and node.name == store.name]
+        if len(reads) == 1 and isinstance(value, ir.Op) and has_atomic_function(value.op, value.type):
+            for old, operand in (value.args,) if value.op == "sub" else (value.args, value.args[::-1]):
+                if old is reads[0] and reads[0].predicate is ir.TRUE and old not in walk(operand):
+                    statement = pointer.combine_atomically(value.op, index, translation.scalar(operand))
+                    self._out.line(f"{self._out.spell(statement)[0]};")
+                    return
+
+        def update(old: Term) -> Term:
+            old = apply(c, "cast", pointer.element, value.type, [old])
+            zero = c.constant(value.type, 0)
+            known = {
+                read: [
+                    old if read.predicate is ir.TRUE else c.select(translation.scalar(read.predicate), old, zero)
+                ]
+                for read in reads
+            }
+            new = Translation(c, self._scope, dict(known.items())).scalar(value)
+            return apply(c, "cast", value.type, pointer.element, [new])
+
+        pointer.update_atomically(c, self._out, index, update)
+
+    def _all(self, condition: Expr) -> str:
+        pieces = self._translation().pieces(condition)
+        lanes = [self._c.lane(piece, lane) for piece in pieces for lane in range(piece.type.lanes)]
+        texts = self._out.spell(*lanes)
+        return " && ".join(f"({text})" for text in texts) if texts[1:] else texts[0]
+
+    def _log(self, message: Expr, is_failure: bool) -> None:
+        parts, translation = message_parts(message), self._translation()
+        values = [translation.scalar(part) for part in parts if isinstance(part, Expr)]
+        write_entry(self._c, self._out, len(self.messages), values, is_failure)
+        self.messages.append(Message.of(parts, is_failure))

@@ -1,0 +1,207 @@
+"""Turn vectorized loops into vector code.
+
+OpenCL has no masked loads or stores, so a loop whose lanes can take different paths stays scalar. A guard that is
+linear in the lane, as at the end of a row, is tested once for all lanes, and the scalar loop runs only if it fails.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from dataclasses import replace
+from typing import Any, cast
+
+from ..ir import build
+from ..ir import nodes as ir
+from ..ir.contents import buffers_read, conjuncts, inner_statements, statements
+from ..ir.errors import HalideError
+from ..ir.nodes import TRUE, Const, Expr, For, ForKind, Node, Op, Stmt
+from ..ir.traversal import (
+    children,
+    fold,
+    free_variables,
+    inline_lets,
+    substitute,
+    transform,
+    unwind,
+    walk,
+    with_children,
+)
+
+MOST_LANES = 1024
+_ORDERS = ("lt", "le", "gt", "ge")
+
+
+class _LanesDiverge(Exception):
+    pass
+
+
+def vectorize_loops(stmt: Stmt) -> Stmt:
+    """Of nested vectorized loops, the innermost gives the lanes, and the others become serial."""
+    return transform(stmt, lambda n: _vectorize(n) if isinstance(n, For) and n.kind is ForKind.VECTORIZED else n)
+
+
+def _vectorize(loop: For) -> Stmt:
+    if not isinstance(loop.extent, Const):
+        raise HalideError(f"cannot vectorize {loop.name}: its extent is not a constant. Split it, or bound it")
+    lanes = int(loop.extent.value)
+    if lanes > MOST_LANES:
+        raise HalideError(f"cannot vectorize {loop.name}: it has {lanes} lanes, and the limit is {MOST_LANES}")
+    scalar = replace(loop, kind=ForKind.SERIAL)
+    if lanes < 2 or any(isinstance(node, Expr) and node.type.is_vector for node in walk(loop)):
+        return scalar
+    widening = _Widening(loop, lanes)
+    try:
+        vector = unwind(widening.visit(inline_lets(loop.body)))
+    except _LanesDiverge:
+        return scalar
+    if widening.first is not loop.min:
+        vector = ir.LetStmt(loop.name, loop.min, vector)
+    return ir.IfThenElse(build.all_of(widening.guards), vector, scalar) if widening.guards else vector
+
+
+def _is_ramp(expr: Expr) -> bool:
+    return isinstance(expr, Op) and expr.op == "ramp"
+
+
+def _combine(name: str, a: Expr, b: Expr) -> Expr:
+    """The backend knows a dense or strided access by its constant stride, so constants are folded."""
+    x, y = build.constant_of(a), build.constant_of(b)
+    if x is not None and y is not None:
+        return Const(a.type, a.type.wrap(int({"add": x + y, "sub": x - y, "mul": x * y}[name])))
+    neutral = int(name == "mul")
+    return a if y == neutral else b if x == neutral and name != "sub" else build.op(name, a, b)
+
+
+class _Widening:
+    """A value stays scalar if it is the same in all lanes, and becomes a ramp if it is linear in the lane."""
+
+    def __init__(self, loop: For, lanes: int) -> None:
+        self._loop, self._lanes = loop, lanes
+        self.first = build.variable(loop.name) if buffers_read(loop.min) else loop.min
+        self.guards: dict[Expr, None] = {}
+        self._values: dict[str, Expr] = {loop.name: build.ramp(self.first, 1, lanes)}
+        self._bound = {stmt.name for stmt in statements(loop.body) if isinstance(stmt, ir.LetStmt | For)}
+        self._own_buffers: set[str] = set()
+
+    def visit(self, stmt: Stmt) -> Generator[Any, Any, Stmt]:
+        match stmt:
+            case ir.Store():
+                index = self._index(stmt.name, self._widen(stmt.index))
+                if not index.type.is_vector:
+                    raise _LanesDiverge  # they all store to one place
+                store = build.store(stmt.name, self._widen(stmt.value), index)
+                return self._guarded(self._condition(stmt.predicate), store)
+            case ir.LetStmt():
+                value = self._bind(stmt.name, self._widen(stmt.value))
+                return ir.LetStmt(stmt.name, value, (yield self.visit(stmt.body)))
+            case ir.IfThenElse():
+                condition = self._condition(stmt.condition)
+                then_case = yield self.visit(stmt.then_case)
+                return self._guarded(
+                    condition, then_case, ir.NO_OP if condition is TRUE else (yield self.visit(stmt.else_case))
+                )
+            case ir.For():
+                first, extent = self._uniform(stmt.min), self._uniform(stmt.extent)
+                self._values.pop(stmt.name, None)
+                return replace(stmt, min=first, extent=extent, body=(yield self.visit(stmt.body)))
+            case ir.Allocate():
+                extents, needed = tuple(map(self._uniform, stmt.extents)), self._uniform(stmt.condition)
+                self._own_buffers.add(stmt.name)
+                return replace(
+                    stmt,
+                    extents=(build.i32(self._lanes), *extents),
+                    condition=needed,
+                    body=(yield self.visit(stmt.body)),
+                )
+            case ir.AssertStmt():
+                return ir.AssertStmt(self._uniform(stmt.condition), self._uniform(stmt.message))
+            case ir.Block() | ir.ProducerConsumer() | ir.Free():
+                parts = []
+                for part in inner_statements(stmt):
+                    parts.append((yield self.visit(part)))
+                return with_children(stmt, parts)
+        raise _LanesDiverge  # each lane has an effect of its own
+
+    @staticmethod
+    def _guarded(condition: Expr, then_case: Stmt, else_case: Stmt = ir.NO_OP) -> Stmt:
+        return then_case if condition is TRUE else ir.IfThenElse(condition, then_case, else_case)
+
+    def _bind(self, name: str, value: Expr) -> Expr:
+        """What the let keeps: of a ramp, only the base."""
+        if isinstance(value, Op) and _is_ramp(value) and not buffers_read(value.args[1]):
+            base, stride = value.args
+            self._values[name] = build.ramp(build.variable(name, base.type), stride, self._lanes)
+            return base
+        self._values[name] = build.variable(name, value.type)
+        return value
+
+    def _condition(self, condition: Expr) -> Expr:
+        """The part of a condition that is left once the guards hold."""
+        left = []
+        for part in conjuncts(condition):
+            widened = self._widen(part)
+            if not widened.type.is_vector:
+                left.append(widened)
+            elif self._is_linear(part):
+                ends = (self._loop.min, _combine("add", self._loop.min, build.i32(self._lanes - 1)))
+                self.guards |= {substitute(part, {self._loop.name: end}): None for end in ends}
+            else:
+                raise _LanesDiverge
+        return build.all_of(left)
+
+    def _is_linear(self, condition: Expr) -> bool:
+        """Whether it holds in all lanes if it does in the first and the last, and can be tested before the loop."""
+        if not isinstance(condition, Op) or condition.op not in _ORDERS or buffers_read(condition):
+            return False
+        sides = map(self._widen, condition.args)
+        is_inside = any(variable.name in self._bound for variable in free_variables(condition))
+        return not is_inside and all(_is_ramp(side) or not side.type.is_vector for side in sides)
+
+    def _uniform(self, expr: Expr) -> Expr:
+        widened = self._widen(expr)
+        if widened.type.is_vector:
+            raise _LanesDiverge
+        return widened
+
+    def _index(self, buffer: str, index: Expr) -> Expr:
+        """A buffer allocated inside the loop has the lanes as its innermost dimension."""
+        if buffer not in self._own_buffers:
+            return index
+        scaled = self._apply("mul", index, build.const(index.type.element, self._lanes))
+        return self._apply("add", scaled, build.ramp(build.const(index.type.element, 0), 1, self._lanes))
+
+    def _widen(self, expr: Expr) -> Expr:
+        return fold(expr, self._widen_node)
+
+    def _widen_node(self, node: Node, args: list[Expr]) -> Expr:
+        match node:
+            case ir.Variable():
+                return self._values.get(node.name, node)
+            case ir.Load():
+                return build.load(node.type, node.name, self._index(node.name, args[0]), args[1])
+            case _ if not any(arg.type.is_vector for arg in args):
+                return cast(Expr, with_children(node, args))
+            case Op(op="cast"):
+                return build.cast(node.type, args[0])
+            case Op(op="reinterpret"):
+                return build.reinterpret(node.type, args[0])
+            case Op():
+                return self._apply(node.op, *args)
+        raise _LanesDiverge
+
+    def _apply(self, name: str, *args: Expr) -> Expr:
+        vectors = [arg for arg in args if arg.type.is_vector]
+        if name not in ("add", "sub", "mul") or not all(map(_is_ramp, vectors)):
+            return build.op(name, *args)
+        if not vectors:
+            return _combine(name, *args)
+        zero = build.const(args[0].type.element, 0)
+        (a, da), (b, db) = (cast(list[Expr], children(arg)) if _is_ramp(arg) else (arg, zero) for arg in args)
+        if name != "mul":
+            stride = _combine(name, da, db)
+        elif len(vectors) == 1:
+            stride = _combine("mul", da, b) if args[0].type.is_vector else _combine("mul", db, a)
+        else:
+            return build.mul(*args)
+        base = _combine(name, a, b)
+        return base if stride is zero else build.ramp(base, stride, self._lanes)

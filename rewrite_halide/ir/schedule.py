@@ -58,7 +58,7 @@ class StageSchedule:
 
 @dataclass(frozen=True)
 class LoopLevel:
-    """Just inside the loop over `var` of `func`, in the last stage that has such a loop unless one is named."""
+    """Just inside the loop over `var` of `func`, in each stage that has such a loop unless one is named."""
 
     func: str
     var: str
@@ -66,6 +66,7 @@ class LoopLevel:
 
 
 ROOT = LoopLevel("", "root")
+OUTERMOST = "__outermost"  # the `var` of a level that is around all the loops of a stage
 
 
 @dataclass(frozen=True)

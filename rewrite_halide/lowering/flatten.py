@@ -1,0 +1,105 @@
+"""Storage flattening: Realize, Provide and Call become Allocate, Store and Load."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+from ..ir import build
+from ..ir.definitions import BufferArgument, Pipeline
+from ..ir.nodes import Allocate, Call, CallKind, Expr, LetStmt, Load, Node, Op, Provide, Realize, Stmt, Variable
+from ..ir.traversal import fold, transform, walk
+from .ends import minus, plus, times
+from .target import Target
+
+# These round alike on the host, which computes the bounds, and on any device, unless fast math is on.
+_REPRODUCIBLE = frozenset(
+    ["add", "sub", "mul", "min", "max", "select", "abs", "cast", "floor", "ceil", "trunc", "round", "likely"]
+)
+
+
+@dataclass(frozen=True)
+class _Layout:
+    name: str
+    mins: Sequence[Expr]
+    extents: Sequence[Expr]
+    strides: Sequence[Expr]
+
+
+def flatten_storage(stmt: Stmt, pipeline: Pipeline, target: Target, fast_math: bool) -> Stmt:
+    """Each Realize has its own name, and stores its first dimension innermost."""
+
+    def external(buffer: BufferArgument) -> _Layout:
+        dimensions = range(buffer.dimensions)
+        strides = [build.i32(1) if target.has_unit_stride(buffer.name, d) else buffer.stride(d) for d in dimensions]
+        return _Layout(buffer.name, [*map(buffer.min, dimensions)], [*map(buffer.extent, dimensions)], strides)
+
+    layouts = {image.name: [external(image)] for image in pipeline.images}
+    layouts[pipeline.output.name] = [*map(external, pipeline.output.buffers)]
+    layouts |= {node.name: _dense(node) for node in walk(stmt) if isinstance(node, Realize)}
+    drifts = _drift_detector(fast_math)
+
+    def index(layout: _Layout, args: Sequence[Expr]) -> Expr:
+        terms = []
+        for arg, low, extent, stride in zip(args, layout.mins, layout.extents, layout.strides, strict=True):
+            offset = build.clamp(build.sub(arg, low), 0, minus(extent, 1)) if drifts(arg) else minus(arg, low)
+            terms.append(times(offset, stride))
+        return reduce(plus, terms, build.i32(0))
+
+    def lower(node: Node) -> Node:
+        match node:
+            case Call(kind=CallKind.FUNC | CallKind.IMAGE):
+                layout = layouts[node.name][node.value_index]
+                return build.load(node.type, layout.name, index(layout, node.args))
+            case Provide():
+                return _stores(node, [(layout.name, index(layout, node.args)) for layout in layouts[node.name]])
+            case Realize():
+                body = node.body
+                for layout, type_ in reversed(list(zip(layouts[node.name], node.types, strict=True))):
+                    body = Allocate(layout.name, type_, node.extents, body, node.memory)
+                return body
+        return node
+
+    return transform(stmt, lower)
+
+
+def _dense(realize: Realize) -> list[_Layout]:
+    strides = [build.i32(1)]
+    for extent in realize.extents:
+        strides.append(times(strides[-1], extent))
+    names = (
+        [f"{realize.name}.{index}" for index in range(len(realize.types))] if realize.types[1:] else [realize.name]
+    )
+    return [_Layout(name, realize.mins, realize.extents, strides[:-1]) for name in names]
+
+
+def _drift_detector(fast_math: bool) -> Callable[[Expr], bool]:
+    """Whether a device may find another coordinate than the one that the host's bounds allow for."""
+    memo: dict[Node, bool] = {}
+
+    def combine(node: Node, below: list[bool]) -> bool:
+        is_float = isinstance(node, Op) and node.type.is_float
+        is_inexact = is_float and isinstance(node, Op) and (fast_math or node.op not in _REPRODUCIBLE)
+        return is_inexact or (any(below) and not isinstance(node, Load))
+
+    return lambda coordinate: fold(coordinate, combine, memo)
+
+
+def _stores(provide: Provide, places: Sequence[tuple[str, Expr]]) -> Stmt:
+    """The elements of a Tuple that reads itself are all computed before any is stored."""
+    names = {name for name, _ in places}
+    parts = [*provide.values, *(index for _, index in places)]
+    lets: dict[Expr, Variable] = {}
+    if places[1:]:
+        for part in dict.fromkeys(parts):
+            if any(isinstance(node, Load) and node.name in names for node in walk(part)):
+                lets[part] = Variable(part.type, f"{provide.name}.value.{len(lets)}")
+    stores = (
+        build.store(name, lets.get(value, value), lets.get(index, index))
+        for value, (name, index) in zip(provide.values, places, strict=True)
+    )
+    body = build.block(*stores)
+    for value, variable in reversed(lets.items()):
+        body = LetStmt(variable.name, value, body)
+    return body

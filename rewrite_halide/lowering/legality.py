@@ -1,0 +1,68 @@
+"""Schedules that are wrong whatever the sizes. The rest show when the loop tree is built, or at run time."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..ir.definitions import Function, Pipeline
+from ..ir.errors import HalideError
+from ..ir.nodes import ForKind
+from ..ir.schedule import OUTERMOST, ROOT, LoopLevel
+
+
+def check_schedules(pipeline: Pipeline) -> None:
+    functions = {function.name: function for function in pipeline.functions}
+    for function in pipeline.functions:
+        _check_levels(function, function is pipeline.output)
+        for verb, level in (("computed", function.schedule.compute_at), ("stored", function.schedule.store_at)):
+            if level and level != ROOT:
+                problem = _problem_with(level, function, functions, pipeline.output)
+                if problem:
+                    raise HalideError(f"{function.name} cannot be {verb} at {level.var} of {level.func}: {problem}")
+        _check_loops(function, function is pipeline.output)
+
+
+def _is_inlined(function: Function, is_output: bool) -> bool:
+    return not (function.schedule.compute_at or function.stages[1:] or is_output)
+
+
+def _check_levels(function: Function, is_output: bool) -> None:
+    name, schedule = function.name, function.schedule
+    if is_output:
+        for level in (schedule.compute_at, schedule.store_at):
+            if level and level != ROOT:
+                raise HalideError(f"{name} is the output, so it cannot be placed at {level.var} of {level.func}")
+        for var, _ in schedule.folds:
+            raise HalideError(f"cannot fold {var} of {name}: it is the output")
+    elif schedule.store_at and not schedule.compute_at:
+        place = "root" if schedule.store_at == ROOT else f"{schedule.store_at.var} of {schedule.store_at.func}"
+        raise HalideError(f"{name} is stored at {place}, but is inlined. Give it compute_at or compute_root too")
+
+
+def _problem_with(level: LoopLevel, function: Function, functions: Mapping[str, Function], output: Function) -> str:
+    host = functions.get(level.func)
+    if host is None:
+        return f"{level.func} is not part of this pipeline"
+    if host is function:
+        return "that is its own loop"
+    if _is_inlined(host, host is output):
+        return f"{host.name} is inlined, so it has no loops"
+    stages = host.stages if level.stage is None else host.stages[level.stage : level.stage + 1]
+    loops = list(dict.fromkeys(loop.var for stage in stages for loop in stage.schedule.loops))
+    if level.var not in (*loops, OUTERMOST):
+        return f"{host.name} has no such loop, only {', '.join(loops) or 'its outermost level'}"
+    return ""
+
+
+def _check_loops(function: Function, is_output: bool) -> None:
+    for stage in function.stages:
+        schedule = stage.schedule
+        for loop in schedule.loops:
+            subject = f"the loop over {loop.var} of {function.name} cannot be {loop.kind}"
+            if loop.kind is not ForKind.SERIAL and _is_inlined(function, is_output):
+                raise HalideError(f"{subject}: {function.name} is inlined. Give it compute_at or compute_root")
+            is_ordered = loop.kind in (ForKind.SERIAL, ForKind.UNROLLED)
+            if loop.is_reduction and not (is_ordered or schedule.allow_race_conditions or schedule.atomic):
+                raise HalideError(
+                    f"{subject}: its iterations may race. Use atomic(), or allow_race_conditions() if they don't"
+                )

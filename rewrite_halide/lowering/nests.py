@@ -1,0 +1,210 @@
+"""The loops of one stage: its splits, fusions and tails, applied to the region that it computes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from ..ir import build
+from ..ir.definitions import Definition
+from ..ir.errors import HalideError
+from ..ir.nodes import Expr, ForKind, Partition, Variable
+from ..ir.schedule import Fuse, Loop, Rename, Split, TailStrategy
+from ..ir.traversal import free_variables
+from .accesses import untagged
+from .bounds import Limit
+from .ends import Span, base_and_offset, constant, extent_of, greatest, least, minus, plus, quotient, times
+
+if TYPE_CHECKING:
+    from ..engine import Engine
+
+MAX_LANES = 256
+MAX_UNROLLED = 4096
+_MAX_EXTENTS = {ForKind.VECTORIZED: MAX_LANES, ForKind.UNROLLED: MAX_UNROLLED}
+_ZERO = build.i32(0)
+
+
+@dataclass(frozen=True)
+class NestLoop:
+    scheduled: Loop
+    path: str  # the variables that it comes from, as in `x.xo`
+    variable: Variable | None  # None if it has one iteration, and so is left out
+    span: Span
+
+
+@dataclass
+class Nest:
+    loops: list[NestLoop] = field(default_factory=list)  # outermost first
+    coordinates: dict[str, Expr] = field(default_factory=dict)  # the definition's variables, from the loops'
+    guards: list[Expr] = field(default_factory=list)
+    limits: list[Limit] = field(default_factory=list)  # hold wherever their terms are in scope
+    covers: dict[Expr, Span] = field(default_factory=dict)  # what terms range over, in all iterations together
+    overcomputes: bool = False  # whether a tail may go outside the region
+
+
+@dataclass(frozen=True)
+class _Dimension:
+    """A variable, between the step that makes it and the one that uses it up."""
+
+    path: str
+    span: Span
+    is_reduction: bool = False
+    is_inner: bool = False  # it comes from the inner half of a split
+    must_fit: bool = False  # going outside its span would disturb other points
+
+
+@dataclass(frozen=True)
+class _Value:
+    term: Expr
+    cover: Span
+
+
+@dataclass(frozen=True)
+class NestBuilder:
+    func: str
+    prefix: str  # of the loop variables' names
+    definition: Definition
+    is_update: bool
+    engine: Engine
+    from_zero: bool  # inside a vectorized loop, where a loop's bounds should be the same for all lanes
+    nest: Nest = field(default_factory=Nest)
+
+    def build(self, spans: Mapping[str, Span], exact: Collection[str]) -> Nest:
+        """`spans` has the pure and reduction variables. Those in `exact` stay inside theirs."""
+        reductions = {variable.name for variable in self.definition.domain}
+        live = {var: _Dimension(var, span, var in reductions, False, var in exact) for var, span in spans.items()}
+        used_up = [self._apply(step, live) for step in self.definition.schedule.steps]
+        values = {loop.var: self._loop(loop, live[loop.var]) for loop in self.definition.schedule.loops[::-1]}
+        for step, dimensions in reversed(list(zip(self.definition.schedule.steps, used_up, strict=True))):
+            match step:
+                case Split():
+                    outer, inner = values.pop(step.outer), values.pop(step.inner)
+                    values[step.old] = self._joined(step, dimensions[0], dimensions[1].span, outer, inner)
+                case Fuse():
+                    values[step.inner], values[step.outer] = self._parted(values.pop(step.fused), *dimensions)
+                case Rename():
+                    values[step.old] = values.pop(step.new)
+        for var, value in values.items():
+            self.nest.coordinates[var] = value.term
+            self.nest.overcomputes |= value.cover != spans[var]
+            self._record_cover(value)
+        return self.nest
+
+    def _apply(self, step: Split | Fuse | Rename, live: dict[str, _Dimension]) -> tuple[_Dimension, ...]:
+        match step:
+            case Split():
+                old, factor = live.pop(step.old), plus(step.factor, 0)
+                last = quotient(minus(self._extent(old, step), 1), factor)
+                live[step.outer] = replace(old, path=f"{old.path}.{step.outer}", span=(_ZERO, last))
+                live[step.inner] = _Dimension(
+                    f"{old.path}.{step.inner}", (_ZERO, minus(factor, 1)), old.is_reduction, True, True
+                )
+                return old, live[step.outer]
+            case Fuse():
+                inner, outer = live.pop(step.inner), live.pop(step.outer)
+                count = times(extent_of(inner.span), greatest(extent_of(outer.span), _ZERO))
+                flags = (inner.is_reduction or outer.is_reduction, inner.is_inner or outer.is_inner)
+                live[step.fused] = _Dimension(
+                    f"{inner.path}.{step.fused}", (_ZERO, minus(count, 1)), *flags, must_fit=True
+                )
+                return inner, outer
+            case Rename():
+                old = live.pop(step.old)
+                live[step.new] = replace(old, path=f"{old.path}.{step.new}")
+                return ()
+
+    def _extent(self, old: _Dimension, split: Split) -> Expr:
+        """Rounding up a loosely bounded extent would make a stage seem to read more than it does."""
+        extent = extent_of(old.span)
+        rounds_up = self._tail(split, old) is TailStrategy.RoundUp
+        return self.engine.simplify(extent) if rounds_up and constant(extent) is None else extent
+
+    def _tail(self, split: Split, old: _Dimension) -> TailStrategy | None:
+        """None if there is no tail."""
+        tail, extent, factor = split.tail, constant(extent_of(old.span)), constant(plus(split.factor, 0))
+        if factor == 1 or (extent is not None and factor and extent % factor == 0):
+            return None
+        if self.is_update and old.is_inner and tail is TailStrategy.RoundUp:
+            raise HalideError(
+                f"cannot split {split.old} of {self.func} with TailStrategy.RoundUp: inside another split, "
+                "that would update some points twice. Use GuardWithIf"
+            )
+        if tail is TailStrategy.Auto:
+            tail = TailStrategy.RoundUp if self.is_update else TailStrategy.ShiftInwards
+        if tail is TailStrategy.ShiftInwards and extent and factor and extent >= factor:
+            return tail
+        is_guarded = old.is_reduction or old.must_fit or tail is TailStrategy.Predicate
+        return TailStrategy.GuardWithIf if is_guarded else tail
+
+    def _loop(self, loop: Loop, dimension: _Dimension) -> _Value:
+        low, high = span = dimension.span
+        if low is high and loop.kind not in (ForKind.GPU_BLOCK, ForKind.GPU_THREAD):
+            self.nest.loops.append(NestLoop(loop, dimension.path, None, span))
+            return _Value(low, span)
+        variable = build.variable(f"{self.prefix}.{loop.var}")
+        term, start = (plus(variable, low), _ZERO) if self.from_zero else (variable, low)
+        extent = extent_of(span)
+        if loop.kind in _MAX_EXTENTS:
+            extent, is_exact = self._constant_extent(loop, extent)
+            if not is_exact:
+                self._guard(term, high)
+        last = high if start is low and extent is extent_of(span) else minus(plus(start, extent), 1)
+        self.nest.loops.append(NestLoop(loop, dimension.path, variable, (start, last)))
+        return _Value(term, span)
+
+    def _constant_extent(self, loop: Loop, extent: Expr) -> tuple[Expr, bool]:
+        """The extent, or else a bound on it, and which of the two it is."""
+        low = high = constant(extent)
+        if high is None:
+            ((low, high),) = self.engine.constant_bounds([extent])
+        if high is None or high > _MAX_EXTENTS[loop.kind]:
+            verb = "vectorize" if loop.kind is ForKind.VECTORIZED else "unroll"
+            found = f"is {high}" if low == high and high else "is not"
+            raise HalideError(
+                f"cannot {verb} {loop.var} of {self.func}: its extent must be a constant, at most "
+                f"{_MAX_EXTENTS[loop.kind]}, and {found}. Split it first, or bound it"
+            )
+        return build.i32(max(high, 0)), low == high
+
+    def _joined(self, split: Split, old: _Dimension, tiles: Span, outer: _Value, inner: _Value) -> _Value:
+        (low, high), factor, tail = old.span, plus(split.factor, 0), self._tail(split, old)
+        start = plus(times(outer.term, factor), low)
+        first, last = (plus(times(end, factor), low) for end in outer.cover)
+        last_start = plus(minus(high, factor), 1)
+        if tail is TailStrategy.ShiftInwards:
+            # Peeling the last tile of an outer loop would copy all the loops inside, for little gain.
+            tag = "likely" if self._always_partitioned(outer.term) else "likely_if_innermost"
+            start = build.minimum(build.op(tag, start), last_start)
+            return _Value(plus(start, inner.term), (least(first, last_start), high))
+        term = plus(start, inner.term)
+        if tail is TailStrategy.GuardWithIf:
+            self._guard(term, high)
+            return _Value(term, (first, high))
+        end = minus(plus(last, factor), 1)
+        if outer.cover[1] is not tiles[1]:
+            return _Value(term, (first, end))
+        return _Value(term, (first, high if tail is None else least(end, minus(plus(high, factor), 1))))
+
+    def _parted(self, fused: _Value, inner: _Dimension, outer: _Dimension) -> tuple[_Value, _Value]:
+        count = extent_of(inner.span)
+        terms = plus(build.mod(fused.term, count), inner.span[0]), plus(quotient(fused.term, count), outer.span[0])
+        first, second = _Value(terms[0], inner.span), _Value(terms[1], outer.span)
+        if constant(fused.term) is None:
+            self.nest.limits += [Limit(untagged(value.term), *value.cover) for value in (first, second)]
+        return first, second
+
+    def _always_partitioned(self, term: Expr) -> bool:
+        used = free_variables(term)
+        return any(
+            loop.variable in used and loop.scheduled.partition is Partition.Always for loop in self.nest.loops
+        )
+
+    def _guard(self, term: Expr, high: Expr) -> None:
+        self.nest.guards.append(build.le(term, high))
+        self.nest.limits.append(Limit(untagged(term), None, high))
+
+    def _record_cover(self, value: _Value) -> None:
+        base, offset = base_and_offset(untagged(value.term))
+        if base and not free_variables(base).isdisjoint(loop.variable for loop in self.nest.loops):
+            self.nest.covers[base] = minus(value.cover[0], offset), minus(value.cover[1], offset)

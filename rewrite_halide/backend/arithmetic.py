@@ -6,6 +6,7 @@ import math
 
 from ..ir.types import F32, F64, I32, Type
 from .dialect import C, signed, unsigned
+from .library import builtin
 from .terms import Term, c_type
 
 _RING = {"add": "+", "sub": "-", "mul": "*"}
@@ -43,7 +44,7 @@ def apply(c: C, name: str, source: Type, result: Type, args: list[Term]) -> Term
 
 
 def _extreme(c: C, name: str, a: Term, b: Term) -> Term:
-    if a.type.is_integer and not (a.type.is_vector and c.dialect.native):
+    if a.type.is_integer and not c.dialect.native:
         return c.call(a.type, name, a, b)
     symbol = "<" if name == "min" else ">"
     return c.helper(name, a.type, lambda c, a, b: c.select(c.compare(a, symbol, b), a, b), a, b)
@@ -58,14 +59,14 @@ def _on_floats(c: C, name: str, args: list[Term]) -> Term:
         case "div":
             return c.infix(a, "/", b)
         case "mod":
-            return c.infix(a, "-", c.infix(b, "*", c.builtin("floor", _on_floats(c, "div", args))))
+            return c.infix(a, "-", c.infix(b, "*", builtin(c, "floor", _on_floats(c, "div", args))))
         case "absd":
-            return c.builtin("fabs", c.infix(a, "-", b))
+            return builtin(c, "fabs", c.infix(a, "-", b))
         case "is_nan":
             return c.compare(a, "!=", a)
         case "is_inf" | "is_finite":
-            return c.compare(c.builtin("fabs", a), "==" if name == "is_inf" else "<", math.inf)
-    return c.builtin(_BUILTIN_NAMES.get(name, name), *args)
+            return c.compare(builtin(c, "fabs", a), "==" if name == "is_inf" else "<", math.inf)
+    return builtin(c, _BUILTIN_NAMES.get(name, name), *args)
 
 
 def _on_integers(c: C, name: str, a: Term, b: Term) -> Term:
@@ -82,8 +83,8 @@ def _on_integers(c: C, name: str, a: Term, b: Term) -> Term:
         case "absd":
             return c.helper(name, unsigned(a.type), _distance, a, b)
         case "count_trailing_zeros":
-            return c.builtin("popcount", c.infix(c.complement(a), "&", c.wrapping(a, "-", 1)))
-    return c.builtin(_BUILTIN_NAMES.get(name, name), a)
+            return builtin(c, "popcount", c.infix(c.complement(a), "&", c.wrapping(a, "-", 1)))
+    return builtin(c, _BUILTIN_NAMES.get(name, name), a)
 
 
 def _magnitude(c: C, a: Term) -> Term:

@@ -69,24 +69,17 @@ class C:
         """A call to a function whose body is `define`, applied to the parameters."""
         name = f"{name}_{c_type(args[0].type)}"
         if name not in self.definitions:
-            parameters = [Term(arg.type, letter) for arg, letter in zip(args, "ab", strict=False)]
             body = Writer()
+            parameters = (Term(arg.type, letter) for arg, letter in zip(args, "abc", strict=False))
             body.line(f"return {body.spell(define(self, *parameters))[0]};")
-            signature = ", ".join(f"{self.name(p.type)} {p.template}" for p in parameters)
-            inline = "static inline" + " __attribute__((always_inline))" * self.dialect.native
-            header = f"{inline} {self.name(result)} {name}({signature}) {{"
-            self.definitions[name] = "\n".join([header, *body.lines, "}"])
+            self.define(name, result, [arg.type for arg in args], body.lines)
         return self.call(result, name, *args)
 
-    def builtin(self, function: str, *args: Term) -> Term:
-        """A built-in function whose result has its arguments' type."""
-        type_ = args[0].type
-        if type_.lanes <= STANDARD_LANES:
-            return self.call(type_, function, *args)
-        half = type_.with_lanes(type_.lanes // 2)
-        self.name(half)
-        sides = [[Term(half, f"{{}}.{s}", (a,), needs=(Precedence.PRIMARY,)) for a in args] for s in ("lo", "hi")]
-        return self.vector([self.builtin(function, *side) for side in sides])
+    def define(self, name: str, result: Type, parameters: Sequence[Type], lines: Sequence[str]) -> None:
+        """The parameters are a, b and c."""
+        signature = ", ".join(f"{self.name(t)} {letter}" for t, letter in zip(parameters, "abc", strict=False))
+        inline = "static inline" + " __attribute__((always_inline))" * self.dialect.native
+        self.definitions[name] = "\n".join([f"{inline} {self.name(result)} {name}({signature}) {{", *lines, "}"])
 
     def constant(self, type_: Type, value: int | float) -> Term:
         if type_.is_vector:

@@ -28,15 +28,13 @@ from ..ir.operators import OPERATORS
 from ..ir.traversal import free_variables
 from ..ir.types import BOOL, F32, I32, SCALAR_TYPES, U8, Type
 from .samples import edge_values, sample
+from .smt_bits import APPROXIMATE
 
 _T = TypeVar("_T")
 
 ALL_OPERATORS = (*OPERATORS, "shuffle", "let")
-APPROXIMATE_OPERATORS = (
-    *("exp", "log", "pow", "sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
-    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
-)
-EXACT_OPERATORS = tuple(name for name in ALL_OPERATORS if name not in APPROXIMATE_OPERATORS)
+APPROXIMATE_OPERATORS = tuple(name for name in ALL_OPERATORS if name in APPROXIMATE)
+EXACT_OPERATORS = tuple(name for name in ALL_OPERATORS if name not in APPROXIMATE)
 BUFFERS: Mapping[str, Type] = MappingProxyType({"ints": I32, "bytes": U8, "floats": F32})
 BUFFER_SIZE = 16
 

@@ -1,1 +1,1 @@
-"""Halide's Python API. It records programs as the plain data of `ir.definitions`, then has them compiled and run."""
+"""Halide's Python API. It records programs as the data of `ir.definitions`, then has them compiled and run."""

@@ -74,6 +74,13 @@ class _BufferInput(ImageInput):
         return self._views[0]
 
 
+def _in_place(view: Any) -> Callable[..., None]:
+    def method(self: Buffer, *args: Any, **kwargs: Any) -> None:
+        self._views[0] = view(self, *args, **kwargs)._host
+
+    return method
+
+
 class Buffer(Image):
     """`Buffer(array, name="", reverse_axes=True)` shares the array's memory.
 
@@ -92,9 +99,8 @@ class Buffer(Image):
     def _allocate(
         self, type: Type, sizes: Sequence[int], storage_order: Sequence[int] | str = (), name: str = ""
     ) -> None:
-        if isinstance(storage_order, str):
-            storage_order, name = (), storage_order
-        self._share(new_array(ir_type(type).dtype, sizes, storage_order), name, reverse_axes=False)
+        order, name = ((), storage_order) if isinstance(storage_order, str) else (storage_order, name)
+        self._share(new_array(ir_type(type).dtype, sizes, order), name, reverse_axes=False)
 
     def _share(self, buffer: Any, name: str = "", reverse_axes: bool = True) -> None:
         self._label = checked_label(name) or (buffer.name() if isinstance(buffer, Buffer) else "buffer")
@@ -268,7 +274,8 @@ class Buffer(Image):
 
     def cropped(self, dimension: int | Rectangle, min: int = 0, extent: int = 0) -> Buffer:
         """In one dimension, or to a list of (min, extent)."""
-        window, mins = [slice(None)] * self.dimensions(), list(self._host.mins)
+        window: list[Any] = [slice(None)] * self.dimensions() + [...]  # which keeps a scalar a view
+        mins = list(self._host.mins)
         for d, (low, size) in (
             enumerate(dimension) if isinstance(dimension, Sequence) else [(dimension, (min, extent))]
         ):
@@ -276,7 +283,7 @@ class Buffer(Image):
             if not 0 <= start <= start + size <= self.dim(d).extent():
                 raise HalideError(f"cannot crop dimension {d} of {self!r} to [{low}, {low + size - 1}]")
             window[d], mins[d] = slice(start, start + size), low
-        return self._view(self._host.array[(*window, ...)], mins)
+        return self._view(self._host.array[tuple(window)], mins)
 
     def sliced(self, dimension: int, pos: int | None = None) -> Buffer:
         plane = self.cropped(dimension, self.dim(dimension).min() if pos is None else pos, 1)._host
@@ -298,18 +305,15 @@ class Buffer(Image):
     def reverse_axes(self) -> Buffer:
         return self.transposed(range(self.dimensions())[::-1])
 
-    @staticmethod
-    def _in_place(view: Callable[..., Buffer]) -> Callable[..., None]:
-        def method(self: Buffer, *args: Any, **kwargs: Any) -> None:
-            self._views[0] = view(self, *args, **kwargs)._host
-
-        return method
-
     translate, crop, slice, embed, transpose = map(_in_place, (translated, cropped, sliced, embedded, transposed))
 
     def __repr__(self) -> str:
         shape = [[axis.min(), axis.extent(), axis.stride()] for axis in map(self.dim, range(self.dimensions()))]
         return f"<Buffer {self._label!r} of type {self.type()} shape:{shape}>"
+
+
+def host_of(buffer: Buffer | Array) -> HostBuffer:
+    return (buffer if isinstance(buffer, Buffer) else Buffer(buffer))._host
 
 
 def checked_view(array: Array, mins: tuple[int, ...]) -> HostBuffer:

@@ -6,13 +6,17 @@ import threading
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from .. import backend, lowering
 from ..engine import Engine
-from ..ir.definitions import Pipeline
+from ..ir.definitions import Pipeline, Program
 from ..rules.library import builtin_rules
 from ..rules.loader import load_rules
 from .options import Options
+
+if TYPE_CHECKING:
+    from ..backend.executable import Executable
 
 UnitStrides = tuple[tuple[str, int], ...]
 
@@ -24,6 +28,12 @@ _lock = threading.RLock()
 class Compilation:
     lowered: lowering.Lowered
     fired: Counter[str]  # matches, by rule
+
+
+@dataclass(frozen=True)
+class Built:
+    lowered: lowering.Lowered
+    executable: Executable
 
 
 def _engine(options: Options) -> Engine:
@@ -48,12 +58,17 @@ def lower(pipeline: Pipeline, options: Options, is_gpu: bool, unit_strides: Unit
         return _lower(pipeline, options, lowering.Target(is_gpu, frozenset(unit_strides)))
 
 
+@lru_cache(maxsize=64)
+def _executable(program: Program, device: backend.Device, fast_math: bool) -> Executable:
+    return backend.build(program, device, fast_math=fast_math)
+
+
 def build(
     pipeline: Pipeline, options: Options, device: backend.Device, unit_strides: UnitStrides
-) -> tuple[lowering.Lowered, backend.Executable]:
+) -> Built:
     with _lock:
         lowered = lower(pipeline, options, device.is_gpu, unit_strides).lowered
-        return lowered, backend.build(lowered.program, device, fast_math=options.fast_math)
+        return Built(lowered, _executable(lowered.program, device, options.fast_math))
 
 
 def loop_nest_text(pipeline: Pipeline, options: Options) -> str:

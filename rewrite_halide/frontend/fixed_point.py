@@ -80,7 +80,7 @@ def rounding_shift_right(a: ExprLike, b: ExprLike) -> Expr:
     """Halves round up."""
     shifted = to_expr(a) >> b
     amount = convert(type_of(shifted), b)
-    return shifted + select(to_expr(b) > 0, (convert(type_of(shifted), a) >> (amount - 1)) & 1, 0)
+    return shifted + Expr(select(to_expr(b) > 0, (convert(type_of(shifted), a) >> (amount - 1)) & 1, 0))
 
 
 def mul_shift_right(a: ExprLike, b: ExprLike, q: ExprLike) -> Expr:
@@ -95,12 +95,12 @@ def div_round_to_zero(a: ExprLike, b: ExprLike) -> Expr:
     a, b = _integers("div_round_to_zero", a, b)
     if not type_of(a).is_signed:
         return a / b
-    return a / b + select((a < 0) & (a % b != 0), select(b < 0, convert(type_of(a), -1), 1), 0)
+    return a / b + Expr(select((a < 0) & (a % b != 0), select(b < 0, convert(type_of(a), -1), 1), 0))
 
 
 def mod_round_to_zero(a: ExprLike, b: ExprLike) -> Expr:
     a, b = _integers("mod_round_to_zero", a, b)
-    return select(b == 0, 0, a - div_round_to_zero(a, b) * b)  # type: ignore[no-any-return]
+    return Expr(select(b == 0, 0, a - div_round_to_zero(a, b) * b))
 
 
 def lerp(zero_val: ExprLike, one_val: ExprLike, weight: ExprLike) -> Expr:

@@ -239,7 +239,7 @@ class Pipeline(Realizable):
         return True
 
     def invalidate_cache(self) -> None:
-        self._cache = None
+        self._last_runner = None
 
     def __repr__(self) -> str:
         return f"<Pipeline [{self._state.label!r}]>"

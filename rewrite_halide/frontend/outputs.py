@@ -52,7 +52,7 @@ def adopt(
 
 
 def _overlap(a: Array, b: Array) -> bool:
-    return bool(np.may_share_memory(a, b, _OVERLAP_EFFORT))  # type: ignore[call-arg]
+    return bool(np.may_share_memory(a, b, _OVERLAP_EFFORT))  # type: ignore[arg-type]
 
 
 def _overlaps_itself(array: Array) -> bool:
@@ -73,7 +73,7 @@ def staged(buffers: Mapping[str, HostBuffer], outputs: Iterable[str]) -> dict[st
 
 
 def unit_dimension(array: Array) -> int | None:
-    """The dimension along which elements are adjacent. It is 0 wherever that is true, so that few variants compile."""
+    """The dimension along which elements are adjacent: 0 wherever that is true, so that few variants compile."""
     if array.ndim and (array.shape[0] <= 1 or array.strides[0] == array.itemsize):
         return 0
     return array.strides.index(array.itemsize) if array.itemsize in array.strides else None

@@ -35,9 +35,8 @@ class Param(Operand):
     __slots__ = ("_limits", "_scalar")
 
     def __init__(self, type: Type, name: str | float = "", value: float | None = None) -> None:
-        if not isinstance(name, str):
-            name, value = "", name
-        self._scalar = ScalarInput(name or "p", ir_type(type))
+        label, value = (name, value) if isinstance(name, str) else ("", name)
+        self._scalar = ScalarInput(label or "p", ir_type(type))
         self._limits = {"min": Expr(), "max": Expr()}
         if value is not None:
             self.set(value)

@@ -26,12 +26,12 @@ def _domain_of(expr: Expr, name: str) -> Domain:
     domains = domains_in(expr)
     if not domains:
         raise HalideError(
-            f"the expression given to {name} uses no reduction domain: use an RDom in it, or pass one first"
+            f"the expression given to {name} uses no reduction domain: use an RDom in it"
         )
     if domains[1:]:
         labels = " and ".join(", ".join(rvar.name() for rvar in rvars_of(domain)) for domain in domains)
         raise HalideError(
-            f"the expression given to {name} uses several reduction domains, {labels}: pass the one to reduce over first"
+            f"the expression given to {name} uses multiple reduction domains, {labels}: pass one of them first"
         )
     return domains[0]
 

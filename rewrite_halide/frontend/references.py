@@ -39,9 +39,7 @@ def _updating(operator: str) -> Callable[[FuncRef, Any], Any]:
             return NotImplemented
         if not self._func.stages:
             return FirstUpdate(self, operator, other)
-        if not is_tuple(other):
-            return binary(operator, self, other)
-        return _combine(operator, self, other)
+        return _combine(operator, self, other) if is_tuple(other) else binary(operator, self, *elements(other))
 
     return method
 

@@ -151,6 +151,7 @@ class RVar(Operand):
     """A dimension of an RDom, or the name of a loop that a schedule makes out of one."""
 
     __slots__ = ("_domain", "_name")
+    _name: str
 
     def __init__(self, name: str | RDom = "") -> None:
         self._domain: Domain | None = None

@@ -1,11 +1,12 @@
 """Whole pipelines, straight from their definitions: no schedule, no bounds inference and no e-graph.
 
-A Func is computed on the box of the points that are asked of it. Coordinates that read no Func are evaluated
+A Func is computed on the box of the points that are asked of it. Coordinates that read no data are evaluated
 beforehand, from the output backwards, so that most Funcs are computed once. The others grow a box on demand.
 """
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
@@ -49,7 +50,7 @@ class _Func:
     stages: list[Stage]
     needed: list[Box] = field(default_factory=list)  # after each stage
     results: list[Memory] = field(default_factory=list)
-    running: int | None = None  # the stage in progress
+    running: int = 0  # the update in progress, if there is one
 
     def has(self, box: Box) -> bool:
         return bool(self.needed) and covers(self.needed[-1], box)
@@ -62,6 +63,12 @@ class _Func:
         """Need `box` after a stage, and so after all earlier ones."""
         self.needed = self.needed or [box] * len(self.stages)
         self.needed[: stage + 1] = [_union(old, box) for old in self.needed[: stage + 1]]
+
+    def load(self, box: Box) -> None:
+        """The update in progress is about to load from `box`."""
+        if not covers(self.needed[self.running - 1], box):
+            self.need(self.running - 1, box)
+            raise _Outgrown
 
 
 class _Outgrown(Exception):
@@ -98,10 +105,8 @@ class _Run:
         if call.kind is CallKind.IMAGE:
             return np.asarray(self.images[call.name].read(coordinates))
         func, box = self.funcs[call.name], box_around(coordinates)
-        if func.running is not None:
-            if not covers(func.needed[func.running - 1], box):
-                func.need(func.running - 1, box)
-                raise _Outgrown
+        if func.running:
+            func.load(box)
         elif not func.has(box):
             if func.is_sparse(box, coordinates):
                 points = dict(zip(func.function.vars, coordinates, strict=True))
@@ -124,7 +129,7 @@ class _Run:
     def _look_ahead(self, func: _Func, wanted: dict[str, Box]) -> None:
         """Add what a Func will ask of itself and of its producers, as far as that shows without their values."""
         for index, stage in reversed(list(enumerate(func.stages))):
-            if stage.conditions[stage.leading :] or not stage.reads_data.isdisjoint(stage.conditions):
+            if stage.is_guarded or not stage.reads_data.isdisjoint(stage.conditions):
                 continue
             if (domain := self._domain(stage)) is None:
                 continue
@@ -140,16 +145,13 @@ class _Run:
 
     def _compute(self, func: _Func) -> None:
         while True:
-            try:
-                for func.running, stage in enumerate(func.stages):
-                    if func.running:
-                        self._update(func, stage, func.needed[func.running])
-                    else:
-                        self._initialise(func, stage, func.needed[0])
-            except _Outgrown:
-                continue
-            func.running = None
-            return
+            with contextlib.suppress(_Outgrown):
+                self._initialise(func, func.stages[0], func.needed[0])
+                for index in range(1, len(func.stages)):
+                    func.running = index
+                    self._update(func, func.stages[index], func.needed[index])
+                func.running = 0
+                return
 
     def _initialise(self, func: _Func, stage: Stage, box: Box) -> None:
         func.results = [Memory.allocate(func.function.name, type_, box, 0) for type_ in func.function.types]
@@ -165,29 +167,17 @@ class _Run:
             self._store(func, stage, {**pure, **{name: values[wave] for name, values in domain.items()}})
 
     def _waves(self, func: _Func, stage: Stage, domain: Points) -> Iterable[Array | slice]:
-        name, iterations = func.function.name, count(domain)
-        accesses = [stage.definition.args, *(call.args for call in stage.calls if call.name == name)]
-        sites = [[arg for d, arg in enumerate(args) if d not in stage.pure] for args in dict.fromkeys(accesses)]
-        unknown = stage.varies | (stage.reads_data if stage.conditions[stage.leading :] else set())
+        """The iterations of the domain, in groups that can run at once."""
+        loads = dict.fromkeys(call.args for call in stage.calls if call.name == func.function.name)
+        sites = [[a for d, a in enumerate(args) if d not in stage.pure] for args in (stage.definition.args, *loads)]
+        unknown = stage.varies | stage.reads_data if stage.is_guarded else stage.varies
         if not sites[0] or not all(map(unknown.isdisjoint, sites)):
-            return (slice(index, index + 1) for index in range(iterations))
-        # A load from the site stored to orders nothing that the store doesn't.
+            return (slice(index, index + 1) for index in range(count(domain)))
         stored, *loaded = (self._evaluate(site, domain) for site in sites)
-        if not stage.conditions[stage.leading :] and len(accesses) > 1:
-            self._read_ahead(func, stage, [*loaded, *([stored] if accesses[0] in accesses[1:] else [])])
-        return waves(iterations, stored, loaded)
-
-    def _read_ahead(self, func: _Func, stage: Stage, sites: list[list[Array]]) -> None:
-        """Grow the Func once for all that an update will load from it, rather than a wave at a time."""
-        assert func.running
-        before = func.needed[func.running - 1]
-        for site in sites:
+        for site in () if stage.is_guarded else loaded:  # grow once for them all, not once a wave
             axes = iter(box_around(site))
-            func.need(
-                func.running - 1, tuple(axis if d in stage.pure else next(axes) for d, axis in enumerate(before))
-            )
-        if func.needed[func.running - 1] != before:
-            raise _Outgrown
+            func.load(tuple(axis if d in stage.pure else next(axes) for d, axis in enumerate(func.needed[-1])))
+        return waves(count(domain), stored, loaded)
 
     def _store(self, func: _Func, stage: Stage, points: Points) -> None:
         for condition in stage.conditions[stage.leading :]:

@@ -44,8 +44,8 @@ class Stage:
         reads_data: set[Node] = set()
         varies: set[Node] = set()
         for node in walk(*conditions, *map(inline_lets, definition.args + definition.values)):
-            if isinstance(node, Call) and node.kind is CallKind.FUNC:
-                calls.append(node)
+            if isinstance(node, Call):
+                calls += [node] * (node.kind is CallKind.FUNC)
                 reads_data.add(node)
             if isinstance(node, Call | Variable) and node.name in (function.name, *pure.values()):
                 varies.add(node)
@@ -54,6 +54,11 @@ class Stage:
                     marked.add(node)
         leading = next((index for index, part in enumerate(conditions) if part in varies), len(conditions))
         return cls(definition, pure, conditions, leading, calls, reads_data, varies)
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether its points show only as it runs."""
+        return self.leading < len(self.conditions)
 
     def pure_points(self, box: Box) -> Points:
         def along(dimension: int) -> Array:

@@ -123,22 +123,20 @@ class _Fusion:
         match stmt:
             case ir.LetStmt():
                 steps = yield self._visit(substitute(stmt.body, {stmt.name: stmt.value}))
-                return steps
             case ir.IfThenElse():
-                return _branches(
-                    stmt.condition, (yield self._visit(stmt.then_case)), (yield self._visit(stmt.else_case))
-                )
+                then_steps = yield self._visit(stmt.then_case)
+                steps = _branches(stmt.condition, then_steps, (yield self._visit(stmt.else_case)))
             case For():
-                return _looped(replace(stmt, kind=ForKind.SERIAL), (yield self._visit(stmt.body)))
+                steps = _looped(replace(stmt, kind=ForKind.SERIAL), (yield self._visit(stmt.body)))
             case ir.Allocate():
                 name = self._claim(stmt.name, stmt.type, stmt.extents)
                 steps = yield self._visit(transform(stmt.body, lambda node: _renamed(node, stmt.name, name)))
                 self._alive[stmt.type] -= 1
-                return steps
-            case ir.ProducerConsumer() | ir.Atomic():
-                return _wrapped(lambda step: replace(stmt, body=step), (yield self._visit(stmt.body)))
-        for part in inner_statements(stmt):
-            steps = _joined(steps, (yield self._visit(part)))
+            case ir.ProducerConsumer(is_producer=True) | ir.Atomic():
+                steps = _wrapped(lambda step: replace(stmt, body=step), (yield self._visit(stmt.body)))
+            case _:
+                for part in inner_statements(stmt):
+                    steps = _joined(steps, (yield self._visit(part)))
         return steps
 
     def _spill(self, stmt: Stmt, value: Expr) -> Generator[Any, Any, list[_Step]]:

@@ -1,0 +1,63 @@
+"""OpenCL's built-in functions.
+
+PoCL's library may be compiled for other CPU features than a kernel is. Then not even `min` is inlined, and a wide
+vector is passed in a way that the callee does not expect. So on the CPU, whatever is an instruction comes from clang's
+own built-ins, and the rest is called on vectors that both sides pass in a register.
+"""
+
+from __future__ import annotations
+
+from ..ir.types import U32, U64
+from .dialect import C, unsigned
+from .terms import Precedence, Term, c_type
+
+_INSTRUCTIONS = ("sqrt", "floor", "ceil", "trunc", "rint", "fabs", "fma", "popcount", "clz")
+
+
+def builtin(c: C, function: str, *args: Term) -> Term:
+    """A function whose result has its arguments' type."""
+    type_ = args[0].type
+    if not c.dialect.native:
+        return c.call(type_, function, *args)
+    if function in _INSTRUCTIONS:
+        return _each_lane(c, function, args) if type_.is_vector else _instruction(c, function, args)
+    bits = type_.bits * type_.lanes
+    if bits <= 128:
+        return c.call(type_, function, *args)
+    if bits > 256:
+        return _halves(c, function, args)
+    name, letters = f"{function}_{c.name(type_)}", "ab"[: len(args)]
+    whole, low, high = (f"{function}({', '.join(a + part for a in letters)})" for part in ("", ".lo", ".hi"))
+    lines = ["#ifdef __AVX__", f"    return {whole};", "#else", f"    return ({c_type(type_)})({low}, {high});"]
+    c.define(name, type_, [type_] * len(args), [*lines, "#endif"])
+    return c.call(type_, name, *args)
+
+
+def _instruction(c: C, function: str, args: tuple[Term, ...]) -> Term:
+    a = args[0]
+    if a.type.is_float:
+        return c.call(a.type, f"__builtin_{function}{'f' * (a.type.bits == 32)}", *args)
+    word = U64 if a.type.bits == 64 else U32
+    bits = c.convert(c.convert(a, unsigned(a.type)), word)
+    count = c.call(U32, f"__builtin_{function}{'l' * (word == U64)}", bits)
+    if function == "clz":  # which is undefined for zero
+        count = c.infix(count, "-", word.bits - a.type.bits)
+        count = c.select(c.compare(a, "==", 0), c.constant(U32, a.type.bits), count)
+    return c.convert(count, a.type)
+
+
+def _each_lane(c: C, function: str, args: tuple[Term, ...]) -> Term:
+    """LLVM puts the lanes together again."""
+
+    def define(c: C, *vectors: Term) -> Term:
+        lanes = range(vectors[0].type.lanes)
+        return c.vector([_instruction(c, function, tuple(c.lane(v, lane) for v in vectors)) for lane in lanes])
+
+    return c.helper(function, args[0].type, define, *args)
+
+
+def _halves(c: C, function: str, args: tuple[Term, ...]) -> Term:
+    half = args[0].type.with_lanes(args[0].type.lanes // 2)
+    c.name(half)
+    sides = ([Term(half, f"{{}}.{side}", (a,), needs=(Precedence.PRIMARY,)) for a in args] for side in ("lo", "hi"))
+    return c.vector([builtin(c, function, *side) for side in sides])

@@ -1,0 +1,99 @@
+"""What a rule claims at one type, and what the interpreter says of that at given points."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from ..interpreter import evaluate_each
+from ..ir.buffers import Array
+from ..ir.nodes import Expr, Node, Op, Variable
+from ..ir.traversal import children, transform, walk
+from ..rules.model import Instance, is_fold
+
+Points = Mapping[str, Array]  # each wildcard's values, in arrays of one length
+
+
+def unfolded(expr: Expr) -> Expr:
+    return transform(expr, lambda node: children(node)[0] if is_fold(node) else node)
+
+
+def may_overflow(node: Node) -> bool:
+    return isinstance(node, Op) and node.type.is_index and node.op in ("add", "sub", "mul", "div")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    applies: Array  # the guard holds, and neither it, the left side nor a fold overflows
+    left: Array
+    right: Array
+    right_overflows: Array
+
+    @property
+    def refutes(self) -> Array:
+        differ = self.left != self.right
+        if self.left.dtype.kind == "f":
+            differ |= np.signbit(self.left) != np.signbit(self.right)
+            differ &= ~(np.isnan(self.left) & np.isnan(self.right))
+        return cast(Array, self.applies & ~self.right_overflows & differ)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The sides are equal wherever the guard holds and nothing in `given` overflows."""
+
+    lhs: Expr
+    rhs: Expr
+    guard: Expr
+    folds: tuple[Expr, ...] = ()
+    is_real: bool = False
+
+    @classmethod
+    def of(cls, instance: Instance) -> Claim:
+        folds = tuple(unfolded(cast(Expr, node)) for node in walk(instance.rhs) if is_fold(node))
+        return cls(instance.lhs, unfolded(instance.rhs), unfolded(instance.guard), folds, instance.is_real)
+
+    @property
+    def given(self) -> tuple[Expr, ...]:
+        return (self.guard, self.lhs, *self.folds)
+
+    @cached_property
+    def nodes(self) -> list[Expr]:
+        return cast(list[Expr], list(walk(self.lhs, self.rhs, self.guard)))
+
+    @cached_property
+    def wildcards(self) -> list[Variable]:
+        return [node for node in self.nodes if isinstance(node, Variable)]
+
+    @cached_property
+    def operators(self) -> set[str]:
+        return {node.op for node in self.nodes if isinstance(node, Op)}
+
+    @cached_property
+    def adds_arithmetic(self) -> bool:
+        """Whether the right side has an operation of its own that could overflow."""
+        return any(map(may_overflow, set(walk(self.rhs)) - set(walk(*self.given))))
+
+    def point(self, values: Mapping[str, int | float]) -> Points | None:
+        """None if some value is outside its wildcard's type."""
+        for wildcard in self.wildcards:
+            type_ = wildcard.type
+            if not type_.is_float and not type_.lowest <= values[wildcard.name] <= type_.highest:
+                return None
+        with np.errstate(over="ignore"):
+            return {each.name: np.array([values[each.name]], each.type.dtype) for each in self.wildcards}
+
+    def run(self, points: Points) -> Outcome:
+        count = max(map(len, points.values()), default=1)
+        (right, right_overflows), (holds, _), (left, _), *_ = results = [
+            [np.broadcast_to(part, count) for part in evaluate_each(expr, points)] for expr in (self.rhs, *self.given)
+        ]
+        return Outcome(holds & ~np.any([overflows for _, overflows in results[1:]], 0), left, right, right_overflows)
+
+
+def select_points(points: Points, which: Array | slice | list[int]) -> Points:
+    return {name: values[which] for name, values in points.items()}

@@ -1,0 +1,181 @@
+"""Proves or refutes a claim with z3, trying one encoding after another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import cast
+
+from ..interpreter import evaluate_each
+from ..ir import build
+from ..ir.nodes import Const, Expr, Node, Op, Variable
+from ..ir.traversal import children, fold, transform, walk
+from ..ir.types import Type
+from ..rules.model import is_constant_wildcard
+from .claims import Claim, Points
+from .smt import Encoding, Theory, all_of
+from .smt_bits import BitVectors, Floats
+from .smt_numbers import Integers, LooseIntegers, Reals
+from .solver import Answer, Number, Solver
+
+# z3 takes about a million steps a second on integers, and several million on bits.
+QUICK, _PER_CASE, THOROUGH = 1, 5, 20
+_INTEGER_STEPS, _BIT_STEPS, _FLOAT_STEPS = 100_000, 400_000, 1_500_000
+_MOST_CASES = 128
+_COSTLY = frozenset(("mul", "div", "mod", "fma", "sqrt"))
+_ON_BITS = {"bitwise_and", "bitwise_or", "bitwise_xor", "popcount", "count_leading_zeros", "count_trailing_zeros"}
+_RIGHT_SIDE = "the right side"  # a key in a model that no wildcard can have
+
+
+@dataclass(frozen=True)
+class Finding:
+    """With neither a proof nor a point, the solver gave up."""
+
+    is_proved: bool = False
+    point: Points | None = None
+    unbounded_right: Number | None = None  # where the sides differ only as the right one overflows
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    integers: type[Theory]
+    steps: int
+    hidden: frozenset[str] = frozenset()
+
+
+class Question:
+    """A claim in one encoding."""
+
+    def __init__(self, claim: Claim, solver: Solver, attempt: _Attempt, effort: int) -> None:
+        self.claim, self.solver, self.steps = claim, solver, attempt.steps * effort
+        self.encoding = encoding = Encoding(attempt.integers, Reals if claim.is_real else Floats, attempt.hidden)
+        self.wraps = attempt.integers is BitVectors
+        self.applies = all_of([encoding.term(claim.guard), f"(not {encoding.fails(*claim.given)})"])
+        self.right_fails = encoding.fails(claim.rhs)
+        self.differ = f"(distinct {encoding.term(claim.lhs)} {encoding.term(claim.rhs)})"
+        if not self.wraps:
+            for lemma in remainder_lemmas(claim.nodes):
+                encoding.script.assume(encoding.term(lemma))
+
+    def ask(self, *conditions: str) -> Answer:
+        """Can these hold where the rule applies?"""
+        shown: dict[str, Expr] = {each.name: each for each in self.claim.wildcards} | {_RIGHT_SIDE: self.claim.rhs}
+        wanted: Mapping[str, tuple[Type, str]] = {key: (e.type, self.encoding.term(e)) for key, e in shown.items()}
+        return self.solver.ask(self.encoding, all_of([self.applies, *conditions]), self.steps, wanted)
+
+    def point(self, answer: Answer) -> Points | None:
+        return None if answer.model is None else self.claim.point(answer.model)
+
+
+def questions(claim: Claim, solver: Solver, effort: int = QUICK) -> Iterator[Question]:
+    """The claim in each encoding that may settle it, the likeliest first."""
+    types = {node.type for node in claim.nodes}
+    has_floats, has_index = any(each.is_float for each in types), any(each.is_index for each in types)
+    bits = [_Attempt(BitVectors, _FLOAT_STEPS if has_floats else _BIT_STEPS)]
+    integers = [_Attempt(LooseIntegers, _INTEGER_STEPS), _Attempt(Integers, _INTEGER_STEPS)]
+    if claim.is_real:
+        attempts = integers[1:]
+    elif has_floats:
+        structural = [_Attempt(BitVectors, _BIT_STEPS, _COSTLY | {"add", "sub"})] * (effort == QUICK)
+        attempts = structural + bits + integers[1:] * has_index
+    elif (has_index or claim.operators & {"div", "mod"}) and not claim.operators & _ON_BITS:
+        attempts = integers + bits
+    else:
+        attempts = bits + integers
+    return (Question(claim, solver, attempt, effort) for attempt in attempts)
+
+
+def decide(claim: Claim, solver: Solver, effort: int) -> Finding:
+    """A point that it gives has been through the interpreter."""
+    beyond_range = Finding()
+    for question in questions(claim, solver, effort):
+        # A wrapped value says nothing of the true one, so bit-vectors prove only what cannot overflow.
+        answer = question.ask(f"(or {question.right_fails} {question.differ})" if question.wraps else question.differ)
+        if answer.is_impossible:
+            return Finding(is_proved=True)
+        if answer.model is None or (point := question.point(answer)) is None:
+            continue
+        outcome = claim.run(point)
+        if outcome.applies[0] and outcome.right_overflows[0]:
+            if question.encoding.script.is_exact and not question.wraps:
+                beyond_range = Finding(point=point, unbounded_right=answer.model[_RIGHT_SIDE])
+            point = question.point(question.ask(question.differ, f"(not {question.right_fails})"))
+        if point is not None and claim.run(point).refutes[0]:
+            return Finding(point=point)
+        if beyond_range.point is not None:
+            break
+    return beyond_range
+
+
+def decide_by_cases(claim: Claim, solver: Solver) -> Finding:
+    """Where the guard leaves a constant few values, such as the powers of two, take them one by one."""
+    for constant in filter(is_constant_wildcard, walk(claim.guard)):
+        assert isinstance(constant, Variable)
+        if (values := _admitted_values(claim, constant, solver)) is None:
+            continue
+        for value in values:
+            found = decide(_specialised(claim, constant, value), solver, _PER_CASE)
+            if found.point is not None:
+                point = claim.point({name: each.item() for name, each in found.point.items()} | {constant.name: value})
+                return Finding(point=point, unbounded_right=found.unbounded_right)
+            if not found.is_proved:
+                break
+        else:
+            return Finding(is_proved=True)
+    return Finding()
+
+
+def _admitted_values(claim: Claim, constant: Variable, solver: Solver) -> list[Number] | None:
+    encoding = Encoding(BitVectors, Floats)
+    conditions = [encoding.term(claim.guard), f"(not {encoding.fails(claim.guard)})"]
+    values: list[Number] = []
+    while len(values) <= _MOST_CASES:
+        wanted = {constant.name: (constant.type, encoding.term(constant))}
+        answer = solver.ask(encoding, all_of(conditions), _BIT_STEPS, wanted)
+        if answer.model is None:
+            return values if answer.is_impossible else None
+        values.append(answer.model[constant.name])
+        conditions.append(f"(distinct {encoding.term(constant)} {encoding.term(build.const(constant.type, values[-1]))})")
+    return None
+
+
+def _specialised(claim: Claim, constant: Variable, value: Number) -> Claim:
+    def change(node: Node) -> Node:
+        if node is constant:
+            return build.const(constant.type, value)
+        if isinstance(node, Op) and all(isinstance(arg, Const) and not arg.type.is_float for arg in node.args):
+            result, overflows = evaluate_each(node)
+            return node if overflows else build.const(node.type, result.item())
+        return node
+
+    lhs, rhs, guard, *folds = (transform(expr, change) for expr in (claim.lhs, claim.rhs, claim.guard, *claim.folds))
+    return Claim(lhs, rhs, guard, tuple(folds))
+
+
+def remainder_lemmas(nodes: list[Expr]) -> list[Expr]:
+    """Truths of unbounded integers that z3 doesn't find: a remainder ignores multiples of its divisor."""
+    remainders = [node for node in nodes if isinstance(node, Op) and node.op == "mod" and node.type.is_index]
+    lemmas = []
+    for remainder in remainders:
+        dividend, divisor = remainder.args
+        if not isinstance(divisor, Const) and children(dividend):
+            same = build.eq(remainder, build.mod(_congruent(dividend, divisor, set(remainders)), divisor))
+            lemmas.append(build.or_(build.eq(divisor, 0), same))
+    return lemmas
+
+
+def _congruent(expr: Expr, divisor: Expr, remainders: set[Op]) -> Expr:
+    """Something plainer that differs from `expr` by a multiple of a divisor that isn't zero."""
+
+    def reduce(node: Node, args: list[Expr]) -> Expr:
+        part = cast(Expr, node)
+        if part is divisor or part.type != divisor.type:
+            return build.const(part.type, 0) if part is divisor else part
+        if isinstance(part, Op) and part.op in ("add", "sub", "mul"):
+            return build.op(part.op, *args)
+        if isinstance(part, Op) and part.op == "mod":
+            rest = build.sub(args[0], build.mul(args[1], build.div(*part.args)))
+            return args[0] if part.args[1] is divisor else build.select(build.eq(part.args[1], 0), 0, rest)
+        return remainder if (remainder := build.mod(part, divisor)) in remainders else part
+
+    return fold(expr, reduce)

@@ -1,0 +1,69 @@
+"""What the checker says of a rule."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from ..rules.model import Rule
+
+
+class Verdict(StrEnum):
+    PROVED = "proved"
+    TESTED = "tested"  # the solver gave up, and no counterexample was found
+    DISPROVED = "disproved"
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    values: Mapping[str, bool | int | float]  # by wildcard
+    type: str | None  # of the wildcards that the rule leaves open, as in `for`
+    description: str  # the values, and what each side gives
+
+    def __str__(self) -> str:
+        return self.description
+
+
+@dataclass(frozen=True)
+class RuleReport:
+    rule: Rule
+    by_type: Mapping[str | None, Verdict]  # the one key is None if the rule leaves no type open
+    counterexample: Counterexample | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.rule.name
+
+    @property
+    def verdict(self) -> Verdict:
+        return max(self.by_type.values(), key=list(Verdict).index)
+
+    def to_json(self) -> dict[str, Any]:
+        """JSON has no NaN or infinity, so those are the strings "nan", "inf" and "-inf"."""
+        found = self.counterexample
+        values = found and {name: each if math.isfinite(each) else str(each) for name, each in found.values.items()}
+        return {
+            "name": self.name,
+            "verdict": self.verdict.value,
+            "counterexample": values,
+            "counterexample_type": found and found.type,
+            "types": {type_: verdict.value for type_, verdict in self.by_type.items() if type_},
+            "warnings": list(self.warnings),
+            "file": self.rule.file,
+            "line": self.rule.line,
+        }
+
+    def __str__(self) -> str:
+        groups = {
+            verdict: ", ".join(type_ for type_, each in self.by_type.items() if type_ and each is verdict)
+            for verdict in reversed(Verdict)
+        }
+        scope = "; ".join(f"{verdict} for {types}" for verdict, types in groups.items() if types) or self.verdict
+        lines = [f"{self.rule.file}:{self.rule.line}: {self.name}: {scope}"]
+        if self.counterexample:
+            lines += [self.rule.text, f"counterexample: {self.counterexample}"]
+        return "\n    ".join([*lines, *(f"warning: {warning}" for warning in self.warnings)])

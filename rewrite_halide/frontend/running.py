@@ -1,0 +1,121 @@
+"""Runs one state of a pipeline, on a device or in the interpreter. A repeated run walks no expression."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+import numpy as np
+
+from ..backend import choose_device
+from ..interpreter import evaluate, run_pipeline
+from ..ir.buffers import Array, HostBuffer, Scalar
+from ..ir.errors import HalideError
+from . import outputs
+from .assembly import Assembly
+from .buffer import Buffer, host_of
+from .images import ImageInput, Input
+from .options import Options
+
+if TYPE_CHECKING:
+    from .compilation import Built, UnitStrides
+
+Request = Sequence[int] | Buffer | Array | Sequence[Buffer | Array]
+Buffers = dict[str, HostBuffer]
+
+
+class _Arguments(NamedTuple):
+    inputs: Buffers
+    outputs: Buffers
+    params: dict[str, Scalar]
+    is_allocated: bool  # the outputs are ours, not the user's
+
+    def result(self, name: str) -> Buffer | tuple[Buffer, ...] | None:
+        if not self.is_allocated:
+            return None
+        results = tuple([Buffer._of(buffer, name) for buffer in self.outputs.values()])
+        return results if results[1:] else results[0]
+
+
+class Runner:
+    def __init__(self, assembly: Assembly, label: str) -> None:
+        self.assembly, self._label = assembly, label
+        self._built: dict[tuple[Any, ...], Built] = {}
+
+    def built(self, options: Options, device: Any, strides: UnitStrides) -> Built:
+        key = (options, choose_device(device), strides)
+        if key not in self._built:
+            from .compilation import build
+
+            self._built[key] = build(self.assembly.pipeline, *key)
+        return self._built[key]
+
+    def expected_strides(self) -> UnitStrides:
+        """For compiling before a run: those of the buffers that are set, and the usual ones for the rest."""
+        buffers = {}
+        for argument in self.assembly.pipeline.images:
+            buffers[argument.name] = HostBuffer(np.empty((0,) * argument.dimensions), ())
+            with contextlib.suppress(HalideError):
+                buffers[argument.name] = cast(ImageInput, self.assembly.inputs[argument.name]).host()
+        return _unit_strides(buffers | outputs.allocate(self.assembly, [2] * len(self.assembly.pipeline.output.vars)))
+
+    def _arguments(self, request: Any, given: Mapping[Input, Any]) -> _Arguments:
+        assembly = self.assembly
+        inputs, params = assembly.bind(given)
+        destinations = _destinations(request, assembly.outputs[0].dimensions)
+        results = outputs.adopt(assembly, destinations, inputs) if destinations else outputs.allocate(assembly, request)
+        assembly.check_requirements(inputs | results, params)
+        return _Arguments(inputs, results, params, not destinations)
+
+    def interpret(self, request: Request) -> Any:
+        arguments = self._arguments(request, {})
+        run_pipeline(self.assembly.pipeline, arguments.inputs | arguments.outputs, arguments.params)
+        return arguments.result(self._label)
+
+    def realize(self, request: Request, given: Mapping[Input, Any], options: Options, device: Any) -> Any:
+        inputs, results, params, is_allocated = arguments = self._arguments(request, given)
+        buffers = inputs | results
+        copies = outputs.staged(buffers, () if is_allocated else results)
+        buffers |= copies
+        built = self.built(options, device, _unit_strides(buffers))
+        try:
+            if results[self.assembly.outputs[0].name].array.size:
+                built.executable.run(buffers, params)
+        except HalideError:
+            if not is_allocated or not (copies := self._enlarged(built, buffers, params)):
+                raise
+            buffers |= copies
+            self.built(options, device, _unit_strides(buffers)).executable.run(buffers, params)
+        for name in copies.keys() & results.keys():
+            Buffer._of(results[name], name).copy_from(Buffer._of(copies[name], name))
+        return arguments.result(self._label)
+
+    def _enlarged(self, built: Built, buffers: Buffers, params: Mapping[str, Scalar]) -> Buffers:
+        """New outputs, if the schedule or an update writes outside those asked for. Halide too crops such ones."""
+        region, asked = built.lowered.output_region, buffers[self.assembly.outputs[0].name]
+        if region is None:
+            return {}
+        values = self.assembly.values(buffers, params)
+        mins, extents = [], []
+        for needed, low, extent in zip(region, asked.mins, asked.array.shape, strict=True):
+            start, size = (int(evaluate(part, values)) for part in needed)
+            mins.append(min(start, low))
+            extents.append(max(start + size, low + extent) - mins[-1])
+        return {} if tuple(extents) == asked.array.shape else outputs.allocate(self.assembly, extents, tuple(mins))
+
+
+def _destinations(request: Any, dimensions: int) -> list[HostBuffer]:
+    """Empty if the request is for sizes, as a short NumPy array of integers is in Halide."""
+    if isinstance(request, list | tuple):
+        return list(map(host_of, request)) if request and isinstance(request[0], Buffer | np.ndarray) else []
+    if not isinstance(request, Buffer | np.ndarray):
+        raise HalideError(f"expected a list of sizes or a Buffer, as in realize([640, 480]), not {request!r}")
+    if isinstance(request, np.ndarray) and request.shape == (dimensions,) and request.dtype.kind == "i":
+        return []
+    return [host_of(request)]
+
+
+def _unit_strides(buffers: Buffers) -> UnitStrides:
+    found = [(name, outputs.unit_dimension(buffer.array)) for name, buffer in buffers.items()]
+    return tuple([(name, dimension) for name, dimension in found if dimension is not None])

@@ -11,6 +11,7 @@ import pyopencl as cl
 from pyopencl.tools import ImmediateAllocator, MemoryPool
 
 from ..ir.errors import HalideError
+from .pocl_wheel import name_unknown_cpu
 
 _NO_DEVICE = (
     "there is no OpenCL device. For the CPU, run `pip install 'pyopencl[pocl]'` (x86-64 Linux), "
@@ -75,6 +76,7 @@ def _all_devices() -> tuple[Device, ...]:
 
 
 def _describe(handle: cl.Device, selector: str) -> Device:
+    name_unknown_cpu(handle)
     platform, is_gpu = handle.platform.name.strip(), bool(handle.type & cl.device_type.GPU)
     is_native = platform == "Portable Computing Language" and bool(handle.type & cl.device_type.CPU)
     return Device(handle, selector, handle.name.strip(), platform, is_gpu, is_native)

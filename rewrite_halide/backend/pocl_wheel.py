@@ -1,0 +1,32 @@
+"""Make PoCL's wheel work on CPUs that are newer than its LLVM 14, such as AMD's Zen 5.
+
+LLVM calls such a CPU "generic", clang refuses that name, and every build fails. This PoCL has no setting for the
+name, so it is overwritten in the device's record, whose layout is known for this one build only.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from pathlib import Path
+
+import pyopencl as cl
+
+_WHEEL = "OpenCL 3.0 PoCL 3.0-rc2  Linux, Release, RELOC, LLVM 14.0.6, SLEEF, DISTRO, POCL_DEBUG"
+_OFFSET_OF_LLVM_CPU = 640
+_UNKNOWN = b"generic"
+# The best first. No name is longer than the one that it overwrites.
+_FEATURES_NEEDED = {
+    b"skx": {"avx512f", "avx512cd", "avx512bw", "avx512dq", "avx512vl"},
+    b"haswell": {"avx2", "fma", "bmi2", "f16c", "movbe"},
+    b"x86-64": set(),
+}
+
+
+def name_unknown_cpu(device: cl.Device) -> None:
+    if device.platform.version != _WHEEL or not device.version.endswith("-x86_64-unknown-linux-gnu-generic"):
+        return
+    address = ctypes.c_size_t.from_address(device.int_ptr + _OFFSET_OF_LLVM_CPU).value
+    if ctypes.string_at(address) == _UNKNOWN:
+        features = set(Path("/proc/cpuinfo").read_text().split())
+        name = next(name for name, needed in _FEATURES_NEEDED.items() if needed <= features)
+        ctypes.memmove(address, name + b"\0", len(name) + 1)

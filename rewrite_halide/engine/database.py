@@ -8,14 +8,25 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from .sexpressions import read, write
+from .tuning import MIRROR, Tuner
+
 
 class Database:
-    def __init__(self) -> None:
+    def __init__(self, tuner: Tuner) -> None:
         from egglog import bindings  # a quarter of a second, which a cached pipeline need not pay
 
-        self._graph = bindings.EGraph()
+        # Version 14 would split a query of five atoms into parts, and compute each part whole.
+        options = {"no_decomp": True} if hasattr(bindings.Rule, "no_decomp") else {}
+        self._graph = bindings.EGraph(**options)
+        self._tuner = tuner
 
     def run(self, *commands: str) -> list[Any]:
+        return self.run_as_written(
+            *(write(new) for text in commands for command in read(text) for new in self._tuner.recast(command))
+        )
+
+    def run_as_written(self, *commands: str) -> list[Any]:
         # One command at a time: egglog 13.2 takes quadratic time to parse a long text.
         parsed = [command for text in commands for command in self._graph.parse_program(text)]
         return self._graph.run_program(*parsed)
@@ -25,17 +36,26 @@ class Database:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "rows.tsv")
             path.write_text(rows, encoding="ascii")
-            self.run(f'(input {relation} "{path.as_posix()}")')
+            self.run_as_written(f'(input {relation} "{path.as_posix()}")')
 
-    def step(self, schedule: str, matches: Counter[str]) -> bool:
-        """Run a schedule, counting matches by rule. Says whether its last iteration changed anything."""
-        report = self.run(f"(run-schedule {schedule})")[0].report
+    def step(self, command: str, matches: Counter[str]) -> bool:
+        """Give a command that runs rules, counting matches by rule. Says whether its last iteration changed anything."""
+        report = self.run_as_written(command)[0].report
         matches.update(report.num_matches_per_rule)
         iterations = report.iterations
         return bool(iterations and iterations[-1].rule_set_report.changed)
 
     def sizes(self) -> dict[str, int]:
-        return dict(self.run("(print-size)")[0].sizes)
+        return {name: size for name, size in self.run_as_written("(print-size)")[0].sizes if not name.endswith(MIRROR)}
+
+    def numbers(self, function: str) -> list[tuple[int, int]]:
+        """The rows of a function from i64 to i64, at far less cost than a snapshot."""
+        (printed,) = self.run_as_written(f"(print-function {function})")
+        termdag = printed.termdag
+        return [
+            (int(termdag.to_string(call)[len(function) + 2 : -1]), int(termdag.to_string(output)))
+            for call, output in printed.terms
+        ]
 
     def snapshot(self) -> Snapshot:
         return Snapshot(self._graph)

@@ -46,6 +46,7 @@ class Terms:
         self.rows: list[Row] = []
         self.types: set[Type] = set()
         self.contexts = 0
+        self.has_assumptions = False
         # Variables, and nodes with placeholders for children: what egglog knows only by number.
         self.fields: dict[Node, int] = {}
         # Terms that a user's data may flow into, as opposed to loop counters and shapes.
@@ -58,6 +59,7 @@ class Terms:
         context = Context(self, scope)
         for assumption in scope.assumptions if about is None else self._relevant(scope, about):
             self.mark("assumed", context.add(assumption), context.number)
+            self.has_assumptions = True
         return context
 
     def mark(self, label: str, term: int, number: int = 0) -> None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import itemgetter
 from typing import cast
 
 from ..extract import DEVICE, CostModel, extract_dag
 from ..ir import build
 from ..ir.nodes import TRUE, Block, Expr, Node, Stmt
-from ..ir.traversal import N, inline_lets, transform
+from ..ir.traversal import N, inline_lets, transform, walk
 from ..rules.library import builtin_rules
 from ..rules.model import Rule
 from .decoding import decode
@@ -18,8 +19,12 @@ from .encoding import OPEN_SCOPE, Terms
 from .export import Exported
 from .lets import expose_lets
 from .rulebook import rulebook
-from .saturation import Limits, Report, Run, running
+from .sampling import possible_truths
+from .saturation import ALL_ANALYSES, GOAL_ANALYSES, Limits, Report, Run, running
 from .scope import Scope
+
+
+_NODES_PER_BATCH = int(__import__("os").environ.get("NB", 3000))
 
 
 class Engine:
@@ -48,11 +53,11 @@ class Engine:
         return sum((report.matches for report in self.reports), Counter())
 
     @contextmanager
-    def run(self, terms: Terms, *, rewrites: bool = True) -> Iterator[Run]:
+    def run(self, terms: Terms, *, rewrites: bool = True, analyses: Sequence[str] = ALL_ANALYSES) -> Iterator[Run]:
         """The terms, inserted and analysed. Only with `rewrites` are the rule files loaded."""
         with running(self.book, terms, self.limits, rewrites=rewrites) as run:
             self.reports.append(run.report)
-            run.begin()
+            run.begin(analyses)
             yield run
 
     def extract(self, run: Run, numbers: Sequence[int], *, exact_integers: bool = False) -> list[Node]:
@@ -88,12 +93,32 @@ class Engine:
 
     def prove_all(self, conditions: Sequence[Expr], assume: Expr = TRUE) -> list[bool | None]:
         """For each condition: True if it always holds, False if it never does, and None if neither was shown."""
-        terms, numbers = _questions(conditions, assume)
+        hopes = {condition: possible_truths(condition, assume) for condition in conditions}
+        verdicts: dict[Expr, bool] = {}
+        for attempt in (self._by_bounds, self._by_cases, self._by_rewriting):
+            unsettled = [condition for condition in hopes if hopes[condition] and condition not in verdicts]
+            for batch in _batches(unsettled):
+                terms, numbers = _questions(batch, assume)
+                for condition, number in zip(batch, numbers, strict=True):
+                    for truth in hopes[condition]:
+                        terms.mark("goal", number, int(truth))
+                truths = attempt(terms)
+                verdicts |= {c: truths[n] for c, n in zip(batch, numbers, strict=True) if n in truths}
+        return [verdicts.get(condition) for condition in conditions]
+
+    def _by_bounds(self, terms: Terms) -> dict[int, bool]:
+        with self.run(terms, rewrites=False, analyses=GOAL_ANALYSES) as run:
+            return run.truths()
+
+    def _by_cases(self, terms: Terms) -> dict[int, bool]:
+        with self.run(terms, rewrites=False, analyses=(*ALL_ANALYSES, "cases")) as run:
+            run.split_cases()
+            return run.truths()
+
+    def _by_rewriting(self, terms: Terms) -> dict[int, bool]:
         with self.run(terms) as run:
-            snapshot = run.snapshot()
-            class_of = dict(snapshot.rows("Input"))
-            truth = {row[-1]: bool(row[2]) for row in snapshot.rows("Const")}
-        return [truth.get(class_of[number]) for number in numbers]
+            run.rewrite()
+            return run.truths()
 
     def equal_all(self, pairs: Sequence[tuple[Expr, Expr]], assume: Expr = TRUE) -> list[bool]:
         """Whether the rules put the two expressions of each pair in one class."""
@@ -125,6 +150,20 @@ class Engine:
             )
 
         return [bounds(expr, class_of[number]) for expr, number in zip(exprs, numbers, strict=True)]
+
+
+def _batches(exprs: Iterable[Expr]) -> Iterator[list[Expr]]:
+    """Expressions of like size go together, since a batch takes as many iterations as its deepest needs."""
+    batch: list[Expr] = []
+    total = 0
+    for size, expr in sorted(((sum(1 for _ in walk(expr)), expr) for expr in exprs), key=itemgetter(0)):
+        if batch and total + size > _NODES_PER_BATCH:
+            yield batch
+            batch, total = [], 0
+        batch.append(expr)
+        total += size
+    if batch:
+        yield batch
 
 
 def _assuming(condition: Expr) -> Scope:

@@ -16,47 +16,58 @@ from ..rules.library import ANALYSES, analysis_source, builtin_rules
 from ..rules.model import Rule
 from .database import Database
 from .rule_compiler import compile_instance
-from .schema import input_commands, table_facts
+from .schema import INPUT_RELATION, input_commands, table_facts
+from .sexpressions import Expression, read, write
+from .tuning import Tuner
 
 # Without these no term has a type, and extraction can't tell what is safe.
 _ESSENTIAL = ("terms", "overflow")
 OPTIONAL_ANALYSES = tuple(name for name in ANALYSES if name not in _ESSENTIAL)
-
-# These run together, to a fixed point. A schedule names the others.
-_CONTINUOUS = (
-    "terms",
-    "folding",
-    "truth",
-    "intervals",
-    "linear",
-    "inequalities",
-    "facts",
-    "overflow",
-    "statements",
-)
 
 # A push gets slower with each one before it.
 _RUNS_PER_DATABASE = 40
 
 
 @cache
-def _commands(analysis: str) -> tuple[str, ...]:
-    """An analysis file's commands. Each starts a line, and its further lines are indented."""
-    code = re.sub(r";.*", "", analysis_source(analysis))
-    return tuple(command.strip() for command in re.split(r"^(?=\()", code, flags=re.MULTILINE) if command.strip())
+def _commands(analysis: str) -> list[Expression]:
+    return read(analysis_source(analysis))
 
 
-def _name_of(command: str) -> str | None:
-    found = re.search(r':name "(\w+)"', command)
-    return found and found[1]
+def _option(command: Expression, name: str) -> str | None:
+    return command[command.index(name) + 1].strip('"') if name in command else None
 
 
 @cache
 def analysis_rule_names() -> dict[str, str]:
     """The analysis that each named egglog rule is in."""
     return {
-        name: analysis for analysis in ANALYSES for command in _commands(analysis) if (name := _name_of(command))
+        name: analysis
+        for analysis in ANALYSES
+        for command in _commands(analysis)
+        if (name := _option(command, ":name"))
     }
+
+
+@lru_cache(maxsize=16)
+def _program(without: frozenset[str]) -> tuple[Tuner, list[str]]:
+    """The analyses as egglog runs them. Each is two rule sets: its rules that merge classes, and its other steps."""
+    tuner, program = Tuner(), [INPUT_RELATION, "(ruleset ask)", "(ruleset rewrite)"]
+    for analysis in ANALYSES:
+        program += [f"(ruleset {analysis}-steps)", f"(ruleset {analysis}-merges)"]
+        for index, command in enumerate(_commands(analysis)):
+            name = _option(command, ":name")
+            if command[0] == "rule" and {analysis, name} & without:
+                continue
+            label = [":name", f'"{analysis} {index}"'] if command[0] == "rule" and not name else []
+            for tuned in tuner.recast(command + label):
+                if tuned[0] == "rule" and ":ruleset" not in tuned:
+                    merges = any(action[0] == "union" for action in tuned[2])
+                    tuned += [":ruleset", f"{analysis}-{'merges' if merges else 'steps'}"]
+                program.append(write(tuned))
+        program.append(f"(unstable-combined-ruleset {analysis} {analysis}-steps {analysis}-merges)")
+    for text in (*input_commands(), *table_facts()):
+        program += map(write, tuner.recast(*read(text)))
+    return tuner, program
 
 
 class Rulebook:
@@ -95,25 +106,10 @@ class Rulebook:
             self._database = database
 
     def _new_database(self) -> Database:
-        database = Database()
-        database.run("(ruleset ask)", "(ruleset rewrite)")
-        for analysis in ANALYSES:
-            database.run(f"(ruleset {analysis})", *self._analysis_commands(analysis))
-        database.run(
-            *input_commands(), *table_facts(), f"(unstable-combined-ruleset analyses {' '.join(_CONTINUOUS)})"
-        )
-        database.run("(unstable-combined-ruleset spelling-and-analyses spelling analyses)")
-        database.run("(run analyses 1)")  # egglog 14 needs one run before the first push
+        tuner, program = _program(self.without & {*ANALYSES, *analysis_rule_names()})
+        database = Database(tuner)
+        database.run_as_written(*program, "(run terms 1)")  # egglog 14 needs one run before the first push
         return database
-
-    def _analysis_commands(self, analysis: str) -> Iterator[str]:
-        for index, command in enumerate(_commands(analysis)):
-            if not command.startswith("(rule "):
-                yield command
-            elif not {analysis, _name_of(command)} & self.without:
-                name = "" if _name_of(command) else f' :name "{analysis} {index}"'
-                ruleset = "" if ":ruleset" in command else f" :ruleset {analysis}"
-                yield f"{command[:-1]}{name}{ruleset})"
 
     def _load_rules(self, database: Database, types: Collection[Type]) -> None:
         """Load each rule at a type when a term, or a rule's result, first has that type."""
@@ -130,7 +126,8 @@ class Rulebook:
         self._loaded.add((index, type_))
         rule = self.rules[index]
         # A built-in file that is named after an analysis runs with it, not in every round of rewriting.
-        ruleset = rule.rule_set if rule.rule_set in ANALYSES and rule in builtin_rules() else "rewrite"
+        is_analysis = rule.rule_set in ANALYSES and rule in builtin_rules()
+        ruleset = f"{rule.rule_set}-merges" if is_analysis else "rewrite"
         for direction, instance in enumerate(rule.instances_at(type_)):
             if self.fast_math or not instance.is_real:
                 database.run(*compile_instance(instance, f"#{index} {type_} {direction}", ruleset))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -15,7 +15,11 @@ from .folding import Folder
 from .rulebook import Rulebook
 
 # egglog can't be interrupted, so limits are checked between calls of this many iterations.
-_ITERATIONS_PER_CALL = 8
+_ITERATIONS_PER_CALL = 16
+
+# Enough to answer the questions that a goal raises; and what runs between rounds of rewriting.
+GOAL_ANALYSES = ("terms", "folding", "truth", "intervals", "linear", "inequalities", "facts")
+ALL_ANALYSES = (*GOAL_ANALYSES, "questions", "overflow", "statements")
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Limits:
     rounds: int = 4  # of rewriting, each followed by the analyses
     nodes: int = 400_000  # rows in all tables, beyond 100 for each input node
     analysis_iterations: int = 2_000  # in one round
+    splits: int = 100  # one after another, in a proof by cases
     seconds: float | None = None  # none by default, so that results don't depend on the machine
 
 
@@ -56,19 +61,23 @@ class Run:
         self.sizes: dict[str, int] = {}
         self._node_limit = limits.nodes + 100 * len(terms.rows)
         self._folder = Folder(database)
+        self._combinations: set[str] = set()
         self._started = time.monotonic()
         database.insert("row", terms.text())
-        database.step("input", self.matches)
+        database.step("(run input 1)", self.matches)
 
     @property
     def is_exhausted(self) -> bool:
         return self.report.stop in (Stop.NODES, Stop.TIME)
 
-    def step(self, schedule: str) -> bool:
-        """Says whether the schedule's last iteration changed anything."""
+    def step(self, ruleset: str, iterations: int = 1) -> bool:
+        """Says whether the last iteration changed anything."""
+        return self._step(f"(run {ruleset} {iterations})")
+
+    def _step(self, command: str) -> bool:
         if self.is_exhausted:
             return False
-        changed = self.database.step(schedule, self.matches)
+        changed = self.database.step(command, self.matches)
         self.sizes = self.database.sizes()
         self.report.nodes = sum(self.sizes.values())
         self.report.seconds = time.monotonic() - self._started
@@ -78,38 +87,68 @@ class Run:
             self.report.stop = Stop.TIME
         return changed
 
-    def settle(self, ruleset: str) -> None:
-        """Run one rule set until it changes nothing."""
+    def settle(self, *rulesets: str) -> None:
+        """Run these rule sets together until they change nothing."""
+        combined = self._combined(rulesets)
         for _ in range(0, self.limits.analysis_iterations, _ITERATIONS_PER_CALL):
-            if self.step(f"(repeat {_ITERATIONS_PER_CALL} {ruleset})"):
-                continue
-            if self.is_exhausted or not self._folder.fold(self.sizes["unfolded"]):
+            if not self.step(combined, _ITERATIONS_PER_CALL):
                 return
 
-    def begin(self) -> None:
+    def analyse(self, analyses: Sequence[str] = ALL_ANALYSES) -> None:
+        """Run analyses to a fixed point. A union makes egglog rescan every table, so unions wait for a lull."""
+        merges = self._combined([f"{name}-merges" for name in analyses])
+        for _ in range(self.limits.analysis_iterations):
+            self.settle("terms-steps", "linear-steps")
+            self.settle(*(f"{name}-steps" for name in analyses))
+            if not (self.step(merges) or (not self.is_exhausted and self._folder.fold(self.sizes["unfolded"]))):
+                return
+
+    def begin(self, analyses: Sequence[str] = ALL_ANALYSES) -> None:
         """Read the assumptions, and analyse the input."""
         self.settle("terms")
-        self.settle("claims")
-        self.settle("analyses")
+        if "cases" in analyses or self.terms.has_assumptions:
+            self.settle("claims")
+        self.analyse(analyses)
+
+    def split_cases(self) -> None:
+        """Try to refute the negation of each goal. `begin` must have had "cases" among its analyses."""
+        for _ in range(self.limits.splits):
+            self.step("compare-cases")
+            if not self.step("choose-case"):
+                break
+            self.settle(*(f"{name}-steps" for name in ("linear", "inequalities", "facts", "cases")))
+        self.analyse((*ALL_ANALYSES, "cases"))
+
+    def _combined(self, rulesets: Sequence[str]) -> str:
+        name = "+".join(rulesets)
+        if len(rulesets) > 1 and name not in self._combinations:
+            self._combinations.add(name)
+            self.database.run_as_written(f"(unstable-combined-ruleset {name} {' '.join(rulesets)})")
+        return name
 
     def rewrite(self, is_done: Callable[[], bool] = lambda: False) -> None:
         # Back-off skips a rule with more matches than this, which bounds what one step can add.
         limited = (
-            f"(let-scheduler limited (back-off :match-limit {self._node_limit // 40})) (run-with limited {{}})"
+            f"(run-schedule (let-scheduler limited (back-off :match-limit {self._node_limit // 40}))"
+            " (run-with limited {}))"
         )
         for self.report.rounds in range(1, self.limits.rounds + 1):
             before = self.sizes
-            self.settle("spelling-and-analyses")
-            self.step(limited.format("ask"))
-            self.settle("analyses")
-            self.step(limited.format("rewrite"))
-            self.settle("analyses")
+            self.analyse((*ALL_ANALYSES, "spelling"))
+            self._step(limited.format("ask"))
+            self.analyse()
+            self._step(limited.format("rewrite"))
+            self.analyse()
             if self.is_exhausted or self.sizes == before:
                 return
             if is_done():
                 self.report.stop = Stop.GOAL
                 return
         self.report.stop = Stop.ROUNDS
+
+    def truths(self) -> dict[int, bool]:
+        """The goals that are settled, by their numbers."""
+        return {number: bool(truth) for number, truth in self.database.numbers("verdict")}
 
     def snapshot(self) -> Snapshot:
         return self.database.snapshot()

@@ -67,10 +67,12 @@ def table_facts() -> Iterator[str]:
     yield from (f'(marker "{name}")' for name in MARKERS)
 
 
+INPUT_RELATION = "(relation row (String i64 i64 String String i64 i64 i64 i64))"
+
+
 def input_commands() -> Iterator[str]:
     """Terms arrive as numbered rows in a file, which is many times faster than as egglog expressions."""
     yield "(ruleset input)"
-    yield "(relation row (String i64 i64 String String i64 i64 i64 i64))"
     yield "(constructor InputList (i64) Nodes)"
     actions = {
         "Nil": "(union (InputList id) (Nil))",

@@ -10,8 +10,9 @@ from typing import cast
 import numpy as np
 
 from ..interpreter import evaluate_each
+from ..ir import build
 from ..ir.buffers import Array
-from ..ir.nodes import Expr, Node, Op, Variable
+from ..ir.nodes import Const, Expr, Node, Op, Variable
 from ..ir.traversal import children, transform, walk
 from ..rules.model import Instance, is_fold
 
@@ -78,6 +79,20 @@ class Claim:
         """Whether the right side has an operation of its own that could overflow."""
         return any(map(may_overflow, set(walk(self.rhs)) - set(walk(*self.given))))
 
+    def specialised(self, values: Mapping[Expr, Expr]) -> Claim:
+        """With constants for some wildcards, and with the integer arithmetic on them done."""
+
+        def change(node: Node) -> Node:
+            if isinstance(node, Op) and all(isinstance(arg, Const) and not arg.type.is_float for arg in node.args):
+                result, overflows = evaluate_each(node)
+                return node if overflows else build.const(node.type, result.item())
+            return values.get(cast(Expr, node), node)
+
+        lhs, rhs, guard, *folds = (
+            transform(expr, change) for expr in (self.lhs, self.rhs, self.guard, *self.folds)
+        )
+        return Claim(lhs, rhs, guard, tuple(folds), self.is_real)
+
     def point(self, values: Mapping[str, int | float]) -> Points | None:
         """None if some value is outside its wildcard's type."""
         for wildcard in self.wildcards:
@@ -90,9 +105,12 @@ class Claim:
     def run(self, points: Points) -> Outcome:
         count = max(map(len, points.values()), default=1)
         (right, right_overflows), (holds, _), (left, _), *_ = results = [
-            [np.broadcast_to(part, count) for part in evaluate_each(expr, points)] for expr in (self.rhs, *self.given)
+            [np.broadcast_to(part, count) for part in evaluate_each(expr, points)]
+            for expr in (self.rhs, *self.given)
         ]
-        return Outcome(holds & ~np.any([overflows for _, overflows in results[1:]], 0), left, right, right_overflows)
+        return Outcome(
+            holds & ~np.any([overflows for _, overflows in results[1:]], 0), left, right, right_overflows
+        )
 
 
 def select_points(points: Points, which: Array | slice | list[int]) -> Points:

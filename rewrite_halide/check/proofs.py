@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import cast
 
-from ..interpreter import evaluate_each
 from ..ir import build
 from ..ir.nodes import Const, Expr, Node, Op, Variable
-from ..ir.traversal import children, fold, transform, walk
+from ..ir.traversal import children, fold, walk
 from ..ir.types import Type
 from ..rules.model import is_constant_wildcard
 from .claims import Claim, Points
@@ -90,7 +89,9 @@ def decide(claim: Claim, solver: Solver, effort: int) -> Finding:
     beyond_range = Finding()
     for question in questions(claim, solver, effort):
         # A wrapped value says nothing of the true one, so bit-vectors prove only what cannot overflow.
-        answer = question.ask(f"(or {question.right_fails} {question.differ})" if question.wraps else question.differ)
+        answer = question.ask(
+            f"(or {question.right_fails} {question.differ})" if question.wraps else question.differ
+        )
         if answer.is_impossible:
             return Finding(is_proved=True)
         if answer.model is None or (point := question.point(answer)) is None:
@@ -114,9 +115,11 @@ def decide_by_cases(claim: Claim, solver: Solver) -> Finding:
         if (values := _admitted_values(claim, constant, solver)) is None:
             continue
         for value in values:
-            found = decide(_specialised(claim, constant, value), solver, _PER_CASE)
+            found = decide(claim.specialised({constant: build.const(constant.type, value)}), solver, _PER_CASE)
             if found.point is not None:
-                point = claim.point({name: each.item() for name, each in found.point.items()} | {constant.name: value})
+                point = claim.point(
+                    {name: each.item() for name, each in found.point.items()} | {constant.name: value}
+                )
                 return Finding(point=point, unbounded_right=found.unbounded_right)
             if not found.is_proved:
                 break
@@ -135,21 +138,10 @@ def _admitted_values(claim: Claim, constant: Variable, solver: Solver) -> list[N
         if answer.model is None:
             return values if answer.is_impossible else None
         values.append(answer.model[constant.name])
-        conditions.append(f"(distinct {encoding.term(constant)} {encoding.term(build.const(constant.type, values[-1]))})")
+        conditions.append(
+            f"(distinct {encoding.term(constant)} {encoding.term(build.const(constant.type, values[-1]))})"
+        )
     return None
-
-
-def _specialised(claim: Claim, constant: Variable, value: Number) -> Claim:
-    def change(node: Node) -> Node:
-        if node is constant:
-            return build.const(constant.type, value)
-        if isinstance(node, Op) and all(isinstance(arg, Const) and not arg.type.is_float for arg in node.args):
-            result, overflows = evaluate_each(node)
-            return node if overflows else build.const(node.type, result.item())
-        return node
-
-    lhs, rhs, guard, *folds = (transform(expr, change) for expr in (claim.lhs, claim.rhs, claim.guard, *claim.folds))
-    return Claim(lhs, rhs, guard, tuple(folds))
 
 
 def remainder_lemmas(nodes: list[Expr]) -> list[Expr]:

@@ -129,7 +129,9 @@ class Encoding:
             failure = f"(or {below[0]} (ite {self.terms[node.args[0]]} {below[1]} {below[2]}))"
         elif isinstance(node, Op) and node.op in ("and", "or"):
             neutral = "true" if node.op == "and" else "false"
-            silent = (f"(or {fails} (= {self.terms[arg]} {neutral}))" for arg, fails in zip(node.args, below, strict=True))
+            silent = (
+                f"(or {fails} (= {self.terms[arg]} {neutral}))" for arg, fails in zip(node.args, below, strict=True)
+            )
             failure = all_of([failure, *silent])
         return self.script.define("Bool", failure)
 

@@ -36,7 +36,9 @@ class Solver:
 
         return z3.Context()
 
-    def ask(self, encoding: Encoding, condition: str, effort: int, wanted: Mapping[str, tuple[Type, str]]) -> Answer:
+    def ask(
+        self, encoding: Encoding, condition: str, effort: int, wanted: Mapping[str, tuple[Type, str]]
+    ) -> Answer:
         """Can the condition hold? If so, the model gives a value to each `wanted` term, by its key."""
         import z3
 
@@ -60,7 +62,9 @@ class Solver:
         if result != z3.sat:
             return Answer(is_impossible=result == z3.unsat)
         model = solver.model()
-        found = {declaration.name(): model.eval(declaration(), True) for declaration in model if not declaration.arity()}
+        found = {
+            declaration.name(): model.eval(declaration(), True) for declaration in model if not declaration.arity()
+        }
         return Answer(model={key: _number(found.get(names[key]), wanted[key][0]) for key in wanted})
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path, PurePath
 
 from ..ir.errors import HalideError
@@ -73,6 +74,15 @@ class _LazyInstances:
             directions = [(left, right), (right, left)][: 1 + self.both_ways]
             self.built[type_] = tuple(Instance(type_, *sides, guard, self.is_real[type_]) for sides in directions)
         return self.built.get(type_, ())
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A rule goes to another process as its text."""
+        return _read_again, (self.typed.tokens.text,)
+
+
+@lru_cache(maxsize=4096)
+def _read_again(line: str) -> object:
+    return parse_rules(line)[0].instances_at
 
 
 class _RuleReader:

@@ -13,8 +13,8 @@ from ..interpreter import evaluate_each
 from ..ir import build
 from ..ir.buffers import Array
 from ..ir.nodes import Const, Expr, Node, Op, Variable
-from ..ir.traversal import children, transform, walk
-from ..rules.model import Instance, is_fold
+from ..ir.traversal import children, free_variables, transform, walk
+from ..rules.model import Instance, is_constant_wildcard, is_fold
 
 Points = Mapping[str, Array]  # each wildcard's values, in arrays of one length
 
@@ -33,19 +33,24 @@ class Outcome:
     left: Array
     right: Array
     right_overflows: Array
+    guard_overflows: Array
 
     @property
     def refutes(self) -> Array:
+        return cast(Array, self.applies & ~self.right_overflows & self.differ)
+
+    @property
+    def differ(self) -> Array:
         differ = self.left != self.right
         if self.left.dtype.kind == "f":
             differ |= np.signbit(self.left) != np.signbit(self.right)
             differ &= ~(np.isnan(self.left) & np.isnan(self.right))
-        return cast(Array, self.applies & ~self.right_overflows & differ)
+        return cast(Array, differ)
 
 
 @dataclass(frozen=True)
 class Claim:
-    """The sides are equal wherever the guard holds and nothing in `given` overflows."""
+    """The sides are equal wherever the guard holds and nothing in `in_range` overflows."""
 
     lhs: Expr
     rhs: Expr
@@ -61,6 +66,26 @@ class Claim:
     @property
     def given(self) -> tuple[Expr, ...]:
         return (self.guard, self.lhs, *self.folds)
+
+    @cached_property
+    def in_range(self) -> tuple[Expr, ...]:
+        return self.given if self.is_real else (self.lhs, *self.folds, *self.guard_constants)
+
+    @cached_property
+    def guard_constants(self) -> list[Expr]:
+        """The engine computes these. It reasons about the rest of a guard on unbounded integers."""
+        arithmetic = (cast(Expr, node) for node in walk(self.guard) if may_overflow(node))
+        return [node for node in arithmetic if all(map(is_constant_wildcard, free_variables(node)))]
+
+    @cached_property
+    def conditions(self) -> list[Expr]:
+        """The guard, split at each &&."""
+
+        def is_and(node: Node) -> bool:
+            return isinstance(node, Op) and node.op == "and"
+
+        parts = walk(self.guard, below=lambda node: children(node) if is_and(node) else ())
+        return [cast(Expr, part) for part in parts if not is_and(part)]
 
     @cached_property
     def nodes(self) -> list[Expr]:
@@ -104,13 +129,12 @@ class Claim:
 
     def run(self, points: Points) -> Outcome:
         count = max(map(len, points.values()), default=1)
-        (right, right_overflows), (holds, _), (left, _), *_ = results = [
+        (right, right_overflows), (holds, guard_overflows), (left, _), *_ = results = [
             [np.broadcast_to(part, count) for part in evaluate_each(expr, points)]
             for expr in (self.rhs, *self.given)
         ]
-        return Outcome(
-            holds & ~np.any([overflows for _, overflows in results[1:]], 0), left, right, right_overflows
-        )
+        applies = holds & ~np.any([overflows for _, overflows in results[1:]], 0)
+        return Outcome(applies, left, right, right_overflows, guard_overflows)
 
 
 def select_points(points: Points, which: Array | slice | list[int]) -> Points:

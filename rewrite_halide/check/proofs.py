@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import cast
 
 from ..ir import build
-from ..ir.nodes import Const, Expr, Node, Op, Variable
-from ..ir.traversal import children, fold, walk
+from ..ir.nodes import Expr, Variable
+from ..ir.traversal import walk
 from ..ir.types import Type
 from ..rules.model import is_constant_wildcard
 from .claims import Claim, Points
+from .lemmas import divisibility_lemmas, remainder_lemmas
 from .smt import Encoding, Theory, all_of
 from .smt_bits import BitVectors, Floats
 from .smt_numbers import Integers, LooseIntegers, Reals
@@ -40,6 +40,7 @@ class _Attempt:
     integers: type[Theory]
     steps: int
     hidden: frozenset[str] = frozenset()
+    lemmas: tuple[Expr, ...] = ()
 
 
 class Question:
@@ -49,11 +50,12 @@ class Question:
         self.claim, self.solver, self.steps = claim, solver, attempt.steps * effort
         self.encoding = encoding = Encoding(attempt.integers, Reals if claim.is_real else Floats, attempt.hidden)
         self.wraps = attempt.integers is BitVectors
-        self.applies = all_of([encoding.term(claim.guard), f"(not {encoding.fails(*claim.given)})"])
+        self.applies = f"(and {_guard_holds(claim, encoding)} (not {encoding.fails(*claim.in_range)}))"
+        self.guard_fails = encoding.fails(claim.guard)
         self.right_fails = encoding.fails(claim.rhs)
         self.differ = f"(distinct {encoding.term(claim.lhs)} {encoding.term(claim.rhs)})"
         if not self.wraps:
-            for lemma in remainder_lemmas(claim.nodes):
+            for lemma in (*remainder_lemmas(claim), *attempt.lemmas):
                 encoding.script.assume(encoding.term(lemma))
 
     def ask(self, *conditions: str) -> Answer:
@@ -66,17 +68,26 @@ class Question:
         return None if answer.model is None else self.claim.point(answer.model)
 
 
+def _guard_holds(claim: Claim, encoding: Encoding) -> str:
+    conditions = map(encoding.term, claim.conditions)
+    if isinstance(encoding.integers, BitVectors):  # a condition that wraps may hold, whatever its bits say
+        conditions = map("(or {} {})".format, conditions, map(encoding.fails, claim.conditions))
+    return all_of(conditions)
+
+
 def questions(claim: Claim, solver: Solver, effort: int = QUICK) -> Iterator[Question]:
     """The claim in each encoding that may settle it, the likeliest first."""
     types = {node.type for node in claim.nodes}
     has_floats, has_index = any(each.is_float for each in types), any(each.is_index for each in types)
     bits = [_Attempt(BitVectors, _FLOAT_STEPS if has_floats else _BIT_STEPS)]
     integers = [_Attempt(LooseIntegers, _INTEGER_STEPS), _Attempt(Integers, _INTEGER_STEPS)]
+    if lemmas := tuple(divisibility_lemmas(claim)):
+        integers.insert(1, _Attempt(LooseIntegers, _INTEGER_STEPS, lemmas=lemmas))
     if claim.is_real:
-        attempts = integers[1:]
+        attempts = integers[-1:]
     elif has_floats:
         structural = [_Attempt(BitVectors, _BIT_STEPS, _COSTLY | {"add", "sub"})] * (effort == QUICK)
-        attempts = structural + bits + integers[1:] * has_index
+        attempts = structural + bits + integers[-1:] * has_index
     elif (has_index or claim.operators & {"div", "mod"}) and not claim.operators & _ON_BITS:
         attempts = integers + bits
     else:
@@ -97,10 +108,12 @@ def decide(claim: Claim, solver: Solver, effort: int) -> Finding:
         if answer.model is None or (point := question.point(answer)) is None:
             continue
         outcome = claim.run(point)
-        if outcome.applies[0] and outcome.right_overflows[0]:
+        if outcome.guard_overflows[0] or (outcome.applies[0] and outcome.right_overflows[0]):
             if question.encoding.script.is_exact and not question.wraps:
-                beyond_range = Finding(point=point, unbounded_right=answer.model[_RIGHT_SIDE])
-            point = question.point(question.ask(question.differ, f"(not {question.right_fails})"))
+                unbounded = answer.model[_RIGHT_SIDE] if outcome.right_overflows[0] else None
+                beyond_range = Finding(point=point, unbounded_right=unbounded)
+            in_range = f"(not (or {question.right_fails} {question.guard_fails}))"
+            point = question.point(question.ask(question.differ, in_range))
         if point is not None and claim.run(point).refutes[0]:
             return Finding(point=point)
         if beyond_range.point is not None:
@@ -130,7 +143,7 @@ def decide_by_cases(claim: Claim, solver: Solver) -> Finding:
 
 def _admitted_values(claim: Claim, constant: Variable, solver: Solver) -> list[Number] | None:
     encoding = Encoding(BitVectors, Floats)
-    conditions = [encoding.term(claim.guard), f"(not {encoding.fails(claim.guard)})"]
+    conditions = [_guard_holds(claim, encoding), f"(not {encoding.fails(*claim.guard_constants)})"]
     values: list[Number] = []
     while len(values) <= _MOST_CASES:
         wanted = {constant.name: (constant.type, encoding.term(constant))}
@@ -142,32 +155,3 @@ def _admitted_values(claim: Claim, constant: Variable, solver: Solver) -> list[N
             f"(distinct {encoding.term(constant)} {encoding.term(build.const(constant.type, values[-1]))})"
         )
     return None
-
-
-def remainder_lemmas(nodes: list[Expr]) -> list[Expr]:
-    """Truths of unbounded integers that z3 doesn't find: a remainder ignores multiples of its divisor."""
-    remainders = [node for node in nodes if isinstance(node, Op) and node.op == "mod" and node.type.is_index]
-    lemmas = []
-    for remainder in remainders:
-        dividend, divisor = remainder.args
-        if not isinstance(divisor, Const) and children(dividend):
-            same = build.eq(remainder, build.mod(_congruent(dividend, divisor, set(remainders)), divisor))
-            lemmas.append(build.or_(build.eq(divisor, 0), same))
-    return lemmas
-
-
-def _congruent(expr: Expr, divisor: Expr, remainders: set[Op]) -> Expr:
-    """Something plainer that differs from `expr` by a multiple of a divisor that isn't zero."""
-
-    def reduce(node: Node, args: list[Expr]) -> Expr:
-        part = cast(Expr, node)
-        if part is divisor or part.type != divisor.type:
-            return build.const(part.type, 0) if part is divisor else part
-        if isinstance(part, Op) and part.op in ("add", "sub", "mul"):
-            return build.op(part.op, *args)
-        if isinstance(part, Op) and part.op == "mod":
-            rest = build.sub(args[0], build.mul(args[1], build.div(*part.args)))
-            return args[0] if part.args[1] is divisor else build.select(build.eq(part.args[1], 0), 0, rest)
-        return remainder if (remainder := build.mod(part, divisor)) in remainders else part
-
-    return fold(expr, reduce)

@@ -148,7 +148,8 @@ class LooseIntegers(Integers):
         if name not in ("div", "mod") or b in self.values:
             return super().arithmetic(name, a, b)
         if (a, b) not in self.divisions:
-            q, r = self.divisions[a, b] = self.script.declare("Int"), self.script.declare("Int")
+            q, r = (self.script.uninterpreted(part, ["Int", "Int"], "Int", [a, b]) for part in ("div", "mod"))
+            self.divisions[a, b] = q, r
             euclidean = f"(and (= {a} (+ (* {b} {q}) {r})) (<= 0 {r}) (< {r} (abs {b})))"
             self.script.assume(f"(ite (= {b} 0) (= {q} {r} 0) {euclidean})")
         return self.divisions[a, b][name == "mod"]

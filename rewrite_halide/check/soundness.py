@@ -75,7 +75,7 @@ def _exhaust(claim: Claim, limit: int) -> Finding:
         outcome = claim.run(points)
         if outcome.refutes.any():
             return Finding(point=points)
-        is_proof &= not (outcome.applies & outcome.right_overflows).any()
+        is_proof &= not (outcome.applies & outcome.right_overflows | outcome.guard_overflows).any()
     return Finding(is_proof)
 
 
@@ -91,6 +91,8 @@ def _counterexample(claim: Claim, found: Finding, type_: Type | None, backwards:
         goal = f"{_text(exact)} on unbounded integers, where it overflows"
     left, right = (goal, start) if backwards else (start, goal)
     description = f"{_where(point, type_)}the left side is {left}, but the right side is {right}"
+    if outcome.guard_overflows[0]:
+        description += "; the guard holds on unbounded integers, where it overflows"
     values = {name: each.item() for name, each in point.items()}
     return Counterexample(values, type_ and type_.short_name, description + " (from right to left)" * backwards)
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from ..ir import build
-from ..ir.nodes import Expr, Node, Variable
-from ..ir.traversal import free_variables
+from ..ir.nodes import Expr
+from ..ir.traversal import walk
+from ..ir.types import I32
 from .accesses import Access
 from .ends import Box, constant, extent_of, greatest, hull, least, span_of
+from .host import Host
 from .placement import LoopTree
 from .sites import BoundsInside, Production, Site, Stage
 
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     from ..engine import Engine
 
 MAX_ROUNDED_EXTENT = 1024  # a constant bound up to this size serves as the extent, even where less would do
+_MAX_SIMPLIFIED_NODES = 40
+_T = TypeVar("_T")
 
 
 class Footprints:
@@ -26,8 +30,7 @@ class Footprints:
 
     def __init__(self, tree: LoopTree, engine: Engine) -> None:
         self._engine = engine
-        self._loop_variables = {site.variable for site in tree.sites}
-        self._free: dict[Node, frozenset[Variable]] = {}
+        self._host = tree.host
         self.inside = cache(lambda site: BoundsInside(site, site.stages_inside()))
         self.overall: BoundsInside = self.inside(tree.root)
         self.accesses: dict[Production | str, list[tuple[Stage, Access]]] = defaultdict(list)  # images by name
@@ -38,57 +41,46 @@ class Footprints:
     def touched(self, target: Production | str, site: Site) -> Box:
         return hull(*(self.inside(site).box(stage, access) for stage, access in self.accesses[target]))
 
-    def is_fixed(self, expr: Expr) -> bool:
-        """The same in every iteration of every loop."""
-        return self._loop_variables.isdisjoint(free_variables(expr, self._free))
-
     def ceilings(self, extents: Sequence[Expr]) -> list[Expr | None]:
-        """Fixed upper bounds, where there are any."""
-        moving = list(dict.fromkeys(extent for extent in extents if not self.is_fixed(extent)))
-        simple = dict(zip(moving, self._engine.simplify_all(moving) if moving else [], strict=True))
-        still_moving = list(dict.fromkeys(extent for extent in simple.values() if not self.is_fixed(extent)))
-        bounds = self._engine.constant_bounds(still_moving) if still_moving else []
-        sizes = {extent: size for extent, (_, size) in zip(still_moving, bounds, strict=True)}
-        return [
-            self._ceiling(simple.get(extent, extent), sizes.get(simple.get(extent, extent))) for extent in extents
-        ]
+        """Upper bounds that the host knows, where there are any."""
+        moving = [extent for extent in dict.fromkeys(extents) if not self._host.knows(extent)]
+        sizes = {e: high for e, (_, high) in zip(moving, _ask(self._engine.constant_bounds, moving), strict=True)}
+        found = {e: build.i32(max(n, 0)) for e, n in sizes.items() if n is not None and n <= MAX_ROUNDED_EXTENT}
+        # Loop variables that cancel, as in a tile whose size is a Param, would make an interval far too wide.
+        open_ = [e for e in moving if e not in found and sum(1 for _ in walk(e)) <= _MAX_SIMPLIFIED_NODES]
+        simple = dict(zip(open_, _ask(self._engine.simplify_all, open_), strict=True))
 
-    def _ceiling(self, extent: Expr, size: int | None) -> Expr | None:
-        if self.is_fixed(extent):
-            return extent
-        if size is not None and size <= MAX_ROUNDED_EXTENT:
-            return build.i32(max(size, 0))
-        known = [build.i32(size)] if size is not None and size < extent.type.highest else []
-        if symbolic := self.overall.under().of(extent).max:
-            known.append(symbolic)
-        return least(*known) if known else None
+        def ceiling(extent: Expr) -> Expr | None:
+            size = sizes.get(extent)
+            known = [] if size is None or size >= I32.highest else [build.i32(size)]
+            known += filter(None, [self.overall.under().of(simple.get(extent, extent)).max])
+            return least(*known) if known else None
+
+        return [found.get(extent) or ceiling(extent) for extent in extents]
+
+
+def _ask(question: Callable[[Sequence[Expr]], list[_T]], exprs: Sequence[Expr]) -> list[_T]:
+    return question(exprs) if exprs else []
 
 
 def allocate(tree: LoopTree, footprints: Footprints) -> None:
     """Set the mins and extents of every production but the output's."""
-    productions = [production for production in tree.productions if production is not tree.output]
-    boxes = [_stored_box(production, footprints, tree) for production in productions]
+    host, productions = tree.host, [production for production in tree.productions if production is not tree.output]
+    boxes = [_stored_box(production, footprints, host) for production in productions]
     ceilings = iter(footprints.ceilings([extent_of(span) for box in boxes for span in box]))
     for production, box in zip(productions, boxes, strict=True):
         extents = []
         for dimension, (var, span) in enumerate(zip(production.function.vars, box, strict=True)):
             extent = next(ceilings)
-            if extent is None or not (constant(extent) is not None or footprints.is_fixed(extent_of(span))):
+            if extent is None or not (constant(extent) is not None or host.knows(extent_of(span))):
                 overall = extent_of(footprints.touched(production, tree.root)[dimension])
                 extent = least(overall, extent) if extent else overall
-            extents.append(
-                tree.host.named(greatest(extent, build.i32(1)), f"{production.name}.stored.{var}.extent")
-            )
+            extents.append(host.named(greatest(extent, build.i32(1)), f"{production.name}.stored.{var}.extent"))
         production.mins, production.extents = tuple(low for low, _ in box), tuple(extents)
 
 
-def _stored_box(production: Production, footprints: Footprints, tree: LoopTree) -> Box:
+def _stored_box(production: Production, footprints: Footprints, host: Host) -> Box:
     spans = list(footprints.touched(production, production.store_site))
     for dimension, factor in production.folds.items():
         spans[dimension] = span_of(build.i32(0), factor)
-    return tuple(
-        tree.host.named_box((span,), f"{production.name}.stored", [var])[0]
-        if all(map(footprints.is_fixed, span))
-        else span
-        for var, span in zip(production.function.vars, spans, strict=True)
-    )
+    return host.named_box(tuple(spans), f"{production.name}.stored", production.function.vars)

@@ -9,6 +9,7 @@ from ..ir.nodes import Call, Const, Expr, Node, Op
 from ..ir.operators import TAGS
 from ..ir.traversal import walk
 from ..ir.types import I32
+from .conditions import condition_interval, select_interval
 from .ends import base_and_offset, constant, minus, plus
 from .float_intervals import float_interval, float_point
 from .intervals import Interval, integer_interval, intersection, point, whole
@@ -113,6 +114,10 @@ class Bounds:
         if not any(self._varying[arg] for arg in node.args):
             return self._literal(node)
         operands = [self._interval(arg) for arg in node.args]
+        if node.type.is_bool:
+            return condition_interval(node, operands)
+        if node.op == "select" and node.type.is_integer:
+            return select_interval(*operands)
         if node.type.is_float or node.args[-1].type.is_float:
             return float_interval(node, operands)
         interval = integer_interval(node, operands)

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
+from math import prod
 
 from ..ir import build
 from ..ir.definitions import BufferArgument
-from ..ir.nodes import TRUE, Expr, Node, Op
+from ..ir.nodes import FALSE, TRUE, Call, Expr, Node, Op
 from ..ir.schedule import Split
 from ..ir.traversal import walk
 from ..ir.types import I32, I64
 from .accesses import untagged
 from .allocation import Footprints
 from .bounds import Bounds
-from .ends import Box, base_and_offset, constant, extent_of, greatest, hull, least, plus, span_of
+from .ends import Box, at_most, constant, extent_of, hull, plus, span_of
 from .placement import LoopTree
 from .sites import Production, Stage
 
@@ -33,14 +34,9 @@ def add_checks(tree: LoopTree, footprints: Footprints) -> None:
         _check_size(production, tree)
 
 
-def _at_most(a: Expr, b: Expr) -> Expr:
-    (p, i), (q, j) = base_and_offset(a), base_and_offset(b)
-    return TRUE if p is q and i <= j else build.le(a, b)
-
-
 def _within(inner: Box, outer: Box) -> Expr:
     pairs = zip(inner, outer, strict=True)
-    return build.all_of(part for a, b in pairs for part in (_at_most(b[0], a[0]), _at_most(a[1], b[1])))
+    return build.all_of(part for a, b in pairs for part in (at_most(b[0], a[0]), at_most(a[1], b[1])))
 
 
 def _text(box: Box) -> Iterator[str | Expr]:
@@ -58,7 +54,7 @@ def _check_factors(tree: LoopTree) -> None:
         factors = [("split", step.old, step.factor) for step in steps if isinstance(step, Split)]
         for verb, var, factor in factors + [("fold", *fold) for fold in function.schedule.folds]:
             problem = f"cannot {verb} {var} of {function.name} by "
-            tree.host.require(_at_most(_ONE, factor), problem, factor, ": a factor must be positive")
+            tree.host.require(at_most(_ONE, factor), problem, factor, ": a factor must be positive")
 
 
 def _check_bounds(tree: LoopTree, footprints: Footprints) -> None:
@@ -82,21 +78,18 @@ def _check_bounds(tree: LoopTree, footprints: Footprints) -> None:
     ceilings = footprints.ceilings([extent for _, _, extent in promises])
     for (subject, limit, _), ceiling in zip(promises, ceilings, strict=True):
         ceiling = ceiling or build.i32(I32.highest)
-        tree.host.require(_at_most(ceiling, limit), subject, limit, ", but needs ", ceiling)
+        tree.host.require(at_most(ceiling, limit), subject, limit, ", but needs ", ceiling)
 
 
 def _is_empty(stage: Stage, tree: LoopTree) -> Expr:
     """Only a reduction domain can start an empty region, which its producers may then inherit."""
-    extents = [v.extent for f in tree.pipeline.functions for s in f.stages for v in s.domain]
-    if all((constant(plus(extent, 0)) or 0) > 0 for extent in extents):
-        return build.any_of([])
+    if not tree.has_empty_domains:
+        return FALSE
     spans = []
     for site in stage.sites[0].outwards():
         if site.stage and site is site.stage.sites[0]:
             spans += tree.regions[site.stage.production.function.name].stages[site.stage.index].values()
-    return build.any_of(
-        build.lt(high, low) for low, high in dict.fromkeys(spans) if _at_most(low, high) is not TRUE
-    )
+    return build.any_of(build.lt(high, low) for low, high in dict.fromkeys(spans) if at_most(low, high) is not TRUE)
 
 
 def _fits(target: Production | str, given: Box, tree: LoopTree, footprints: Footprints) -> tuple[Expr, Box]:
@@ -141,36 +134,27 @@ def _check_outputs(tree: LoopTree, footprints: Footprints) -> None:
 
 
 def _check_size(production: Production, tree: LoopTree) -> None:
-    if any(constant(extent) is None or constant(extent) != 1 for extent in production.extents):
-        sizes = [constant(extent) for extent in production.extents]
-        if None not in sizes and reduce(int.__mul__, filter(None, sizes)) <= I32.highest:
-            return
-        # Capping each partial product keeps the check itself inside 64 bits.
-        wide = [build.cast(I64, extent) for extent in production.extents]
-        size = reduce(lambda total, extent: build.mul(build.minimum(total, 1 << 31), extent), wide)
-        shape = [part for extent in production.extents for part in (" x ", extent)][1:]
-        problem = f"{production.function.name} needs storage for "
-        tree.host.require(build.le(size, I32.highest), problem, *shape, f" elements; the limit is {I32.highest}")
+    sizes = [constant(extent) for extent in production.extents]
+    if None not in sizes and prod(filter(None, sizes)) <= I32.highest:
+        return
+    # Capping each partial product keeps the check itself inside 64 bits.
+    wide = [build.cast(I64, extent) for extent in production.extents]
+    size = reduce(lambda total, extent: build.mul(build.minimum(total, 1 << 31), extent), wide)
+    shape = [part for extent in production.extents for part in (" x ", extent)][1:]
+    problem = f"{production.function.name} needs storage for "
+    tree.host.require(build.le(size, I32.highest), problem, *shape, f" elements; the limit is {I32.highest}")
 
 
 def _check_coordinates(tree: LoopTree, footprints: Footprints) -> None:
     """Bounds are computed as if nothing overflowed, which the host can tell because its integers don't."""
-    bounds = footprints.overall.under()
-    checked: set[Node] = set()
+    bounds, checked = footprints.overall.under(), dict[Node, bool]()
+    representable = ((build.i32(I32.lowest), build.i32(I32.highest)),)
     for production in tree.productions:
-        lows, highs = [], []
-        for term in _arithmetic_in(_coordinates(production), bounds, checked):
-            interval = bounds.of(term)
-            lows += [interval.min] if interval.min and constant(interval.min) is None else []
-            highs += [interval.max] if interval.max and constant(interval.max) is None else []
-        name = production.function.name
-        for ends, pick, compare, limit in (
-            (lows, least, build.ge, I32.lowest),
-            (highs, greatest, build.le, I32.highest),
-        ):
-            if ends:
-                extreme = pick(*ends)
-                tree.host.require(compare(extreme, limit), f"the coordinates of {name} overflow int32: ", extreme)
+        intervals = [bounds.of(term) for term in _arithmetic_in(_coordinates(production), bounds, checked)]
+        if boxes := [((each.min, each.max),) for each in intervals if each.min and each.max]:
+            box = tree.host.named_box(hull(*boxes), production.name, ["arithmetic"])
+            problem = f"the coordinates of {production.function.name} overflow int32: their arithmetic spans "
+            tree.host.require(_within(box, representable), problem, *_text(box))
 
 
 def _coordinates(production: Production) -> Iterator[Expr]:
@@ -182,14 +166,23 @@ def _coordinates(production: Production) -> Iterator[Expr]:
             yield from (extent_of(loop.span), plus(loop.span[1], 1))
 
 
-def _arithmetic_in(terms: Iterable[Expr], bounds: Bounds, checked: set[Node]) -> Iterator[Expr]:
-    """The sums and products, not yet checked, that the bounds of some terms rest on."""
+def _arithmetic_in(terms: Iterable[Expr], bounds: Bounds, reads_data: dict[Node, bool]) -> Iterator[Expr]:
+    """The sums and products that the bounds of some terms rest on, but for those already in `reads_data`.
+
+    Those of loaded values are left out: that the worst data would overflow is no reason to refuse all data.
+    """
 
     def below(node: Node) -> Sequence[Node]:
         is_bounded_anyway = isinstance(node, Op) and (node.type.is_bool or node.op in ("mod", "bitwise_and"))
-        return () if node in checked or is_bounded_anyway else bounds.operands(node)
+        return () if node in reads_data or is_bounded_anyway else bounds.operands(node)
 
     for node in walk(*terms, below=below):
-        if node not in checked and isinstance(node, Op) and node.type == I32 and node.op in ("add", "sub", "mul"):
-            yield node
-        checked.add(node)
+        if node not in reads_data:
+            reads_data[node] = isinstance(node, Call) or any(reads_data[part] for part in below(node))
+            if (
+                isinstance(node, Op)
+                and node.type == I32
+                and node.op in ("add", "sub", "mul")
+                and not reads_data[node]
+            ):
+                yield node

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 
 from ..ir import build
-from ..ir.nodes import Const, Expr, Op
+from ..ir.nodes import FALSE, TRUE, Const, Expr, Op
 from ..ir.types import Type
 
 Span = tuple[Expr, Expr]  # the least and the greatest coordinate
@@ -78,6 +78,11 @@ def quotient(a: Expr, b: Expr) -> Expr:
     if numerator is not None and divisor is not None and divisor > 0:
         return Const(a.type, numerator // divisor)
     return a if divisor == 1 else build.div(a, b)
+
+
+def at_most(a: Expr, b: Expr) -> Expr:
+    (p, i), (q, j) = base_and_offset(a), base_and_offset(b)
+    return build.le(a, b) if p is not q else TRUE if i <= j else FALSE
 
 
 def _extreme(ends: Iterable[Expr], name: str, pick: Callable[[int, int], int]) -> Expr:

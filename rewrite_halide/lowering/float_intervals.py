@@ -106,10 +106,8 @@ def _cast(a: Interval, source: Type, type_: Type) -> Interval:
 
 
 def float_interval(node: Op, operands: Sequence[Interval]) -> Interval:
-    """Of an operator that takes or gives floats."""
+    """Of an operator that gives a float, or a cast from one to an integer."""
     name, type_, a, b = node.op, node.type, operands[0], operands[-1]
-    if type_.is_bool:
-        return whole(type_)
     match name:
         case "add" | "sub" | "mul" | "div":
             return _arithmetic(name, a, b, type_)

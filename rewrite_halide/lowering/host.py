@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import cast
 
 from ..ir import build
-from ..ir.nodes import TRUE, AssertStmt, Expr, LetStmt, Op, Stmt, Variable
-from ..ir.traversal import free_variables, inline_lets
+from ..ir.nodes import TRUE, AssertStmt, Expr, LetStmt, Node, Op, Stmt, Variable
+from ..ir.traversal import fold, free_variables, with_children
 from .ends import Box, base_and_offset, minus, plus
 
 
@@ -19,10 +20,19 @@ class Host:
         self._asserts: dict[Stmt, None] = {}
         self._names: dict[Expr, Expr] = {}  # for bases
         self._uses: Counter[str] = Counter()
+        self._free: dict[Node, frozenset[Variable]] = {}
+        self.loop_variables: set[Variable] = set()
+
+    def knows(self, expr: Expr) -> bool:
+        """Whether it is the same in every iteration of every loop."""
+        return self.loop_variables.isdisjoint(free_variables(expr, self._free))
 
     def named(self, end: Expr, name: str) -> Expr:
+        """A short term for an end that the host knows. Any other is given back."""
         base, offset = base_and_offset(end)
-        if not isinstance(base, Op) or abs(offset) > end.type.highest or not free_variables(base):
+        if not isinstance(base, Op) or abs(offset) > end.type.highest:
+            return end
+        if not (free_variables(base, self._free) and self.knows(base)):
             return end
         if base not in self._names:
             self._uses[name] += 1
@@ -39,9 +49,10 @@ class Host:
 
     def spelled_out(self, expr: Expr) -> Expr:
         """Over the arguments of the pipeline alone."""
-        for name, value in reversed(self.lets.items()):
-            expr = build.let(name, value, expr)
-        return inline_lets(expr)
+        values: dict[Node, Node] = {}
+        for name, value in self.lets.items():
+            values[Variable(value.type, name)] = fold(value, with_children, values)
+        return cast(Expr, fold(expr, with_children, values))
 
     def require(self, condition: Expr, *message: str | Expr) -> None:
         if condition is not TRUE:

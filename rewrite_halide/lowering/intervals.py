@@ -34,14 +34,15 @@ class Interval:
 
 def end_type(type_: Type) -> Type:
     """Types that wrap get wide ends, in which their arithmetic doesn't."""
-    return type_ if type_ == I32 or type_.is_float else I64
+    return type_ if type_ == I32 or type_.is_float or type_.is_bool else I64
 
 
 def whole(type_: Type) -> Interval:
     """Any value of the type."""
     if type_.is_float or type_.is_index:
         return Interval(may_be_nan=type_.is_float)
-    return Interval(Const(I64, type_.lowest), None if type_ == U64 else Const(I64, type_.highest))
+    wide = end_type(type_)
+    return Interval(Const(wide, type_.lowest), None if type_ == U64 else Const(wide, type_.highest))
 
 
 def point(value: Expr) -> Interval:
@@ -58,10 +59,6 @@ def both(combine: Callable[[Expr, Expr], Expr], a: Expr | None, b: Expr | None) 
 
 def either(combine: Callable[[Expr, Expr], Expr], a: Expr | None, b: Expr | None) -> Expr | None:
     return combine(a, b) if a and b else a or b
-
-
-def union(a: Interval, b: Interval) -> Interval:
-    return Interval(both(least, a.min, b.min), both(greatest, a.max, b.max))
 
 
 def intersection(a: Interval, b: Interval) -> Interval:
@@ -240,10 +237,8 @@ def _arithmetic(name: str, a: Interval, b: Interval, type_: Type) -> Interval:
 
 
 def integer_interval(node: Op, operands: Sequence[Interval]) -> Interval:
-    """Of an operator on integers or bools."""
+    """Of an operator that gives an integer, other than select."""
     name, type_, a, b = node.op, node.type, operands[0], operands[-1]
-    if type_.is_bool:
-        return whole(type_)
     match name:
         case "add" | "sub" | "mul" | "div":
             return _arithmetic(name, a, b, type_)
@@ -253,8 +248,6 @@ def integer_interval(node: Op, operands: Sequence[Interval]) -> Interval:
             return Interval(both(least, a.min, b.min), either(least, a.max, b.max))
         case "max":
             return Interval(either(greatest, a.min, b.min), both(greatest, a.max, b.max))
-        case "select":
-            return union(operands[1], b)
         case "cast":
             return _cast(a, node.args[0].type, type_)
         case "reinterpret":

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..ir import build
-from ..ir.definitions import Definition
+from ..ir.definitions import Definition, Function
 from ..ir.errors import HalideError
 from ..ir.nodes import Expr, ForKind, Partition, Variable
 from ..ir.schedule import Fuse, Loop, Rename, Split, TailStrategy
 from ..ir.traversal import free_variables
 from .accesses import untagged
 from .bounds import Limit
-from .ends import Span, base_and_offset, constant, extent_of, greatest, least, minus, plus, quotient, times
+from .ends import Span, base_and_offset, constant, extent_of, greatest, least, minus, plus, quotient, span_of, times
+from .host import Host
 
 if TYPE_CHECKING:
     from ..engine import Engine
@@ -33,13 +34,21 @@ class NestLoop:
     span: Span
 
 
+class Cover(NamedTuple):
+    """What a term ranges over, in all the iterations of the loops that it uses."""
+
+    term: Expr
+    loops: frozenset[Variable]
+    span: Span
+
+
 @dataclass
 class Nest:
     loops: list[NestLoop] = field(default_factory=list)  # outermost first
     coordinates: dict[str, Expr] = field(default_factory=dict)  # the definition's variables, from the loops'
     guards: list[Expr] = field(default_factory=list)
     limits: list[Limit] = field(default_factory=list)  # hold wherever their terms are in scope
-    covers: dict[Expr, Span] = field(default_factory=dict)  # what terms range over, in all iterations together
+    covers: list[Cover] = field(default_factory=list)
     overcomputes: bool = False  # whether a tail may go outside the region
 
 
@@ -52,6 +61,7 @@ class _Dimension:
     is_reduction: bool = False
     is_inner: bool = False  # it comes from the inner half of a split
     must_fit: bool = False  # going outside its span would disturb other points
+    is_shifted: bool = False  # it counts tiles that shift inwards, so going past its end only repeats the last
 
 
 @dataclass(frozen=True)
@@ -62,13 +72,17 @@ class _Value:
 
 @dataclass(frozen=True)
 class NestBuilder:
-    func: str
-    prefix: str  # of the loop variables' names
-    definition: Definition
-    is_update: bool
+    function: Function
+    stage: int
+    production: str  # its name starts those of the loop variables
+    host: Host
     engine: Engine
     from_zero: bool  # inside a vectorized loop, where a loop's bounds should be the same for all lanes
     nest: Nest = field(default_factory=Nest)
+
+    @property
+    def definition(self) -> Definition:
+        return self.function.stages[self.stage]
 
     def build(self, spans: Mapping[str, Span], exact: Collection[str]) -> Nest:
         """`spans` has the pure and reduction variables. Those in `exact` stay inside theirs."""
@@ -94,9 +108,10 @@ class NestBuilder:
     def _apply(self, step: Split | Fuse | Rename, live: dict[str, _Dimension]) -> tuple[_Dimension, ...]:
         match step:
             case Split():
-                old, factor = live.pop(step.old), plus(step.factor, 0)
-                last = quotient(minus(self._extent(old, step), 1), factor)
-                live[step.outer] = replace(old, path=f"{old.path}.{step.outer}", span=(_ZERO, last))
+                old, factor = self._measured(live.pop(step.old), step), plus(step.factor, 0)
+                tiles = (_ZERO, quotient(minus(extent_of(old.span), 1), factor))
+                is_shifted = old.is_shifted or self._tail(step, old) is TailStrategy.ShiftInwards
+                live[step.outer] = replace(old, path=f"{old.path}.{step.outer}", span=tiles, is_shifted=is_shifted)
                 live[step.inner] = _Dimension(
                     f"{old.path}.{step.inner}", (_ZERO, minus(factor, 1)), old.is_reduction, True, True
                 )
@@ -114,24 +129,27 @@ class NestBuilder:
                 live[step.new] = replace(old, path=f"{old.path}.{step.new}")
                 return ()
 
-    def _extent(self, old: _Dimension, split: Split) -> Expr:
-        """Rounding up a loosely bounded extent would make a stage seem to read more than it does."""
+    def _measured(self, old: _Dimension, split: Split) -> _Dimension:
+        """Rounding up an extent that only seems to vary would make a stage seem to read more than it does."""
         extent = extent_of(old.span)
-        rounds_up = self._tail(split, old) is TailStrategy.RoundUp
-        return self.engine.simplify(extent) if rounds_up and constant(extent) is None else extent
+        if self._tail(split, old) is TailStrategy.RoundUp and not self.host.knows(extent):
+            ((low, high),) = self.engine.constant_bounds([extent])
+            if low is not None and low == high:
+                return replace(old, span=span_of(old.span[0], build.i32(low)))
+        return old
 
     def _tail(self, split: Split, old: _Dimension) -> TailStrategy | None:
         """None if there is no tail."""
         tail, extent, factor = split.tail, constant(extent_of(old.span)), constant(plus(split.factor, 0))
         if factor == 1 or (extent is not None and factor and extent % factor == 0):
             return None
-        if self.is_update and old.is_inner and tail is TailStrategy.RoundUp:
+        if self.stage and old.is_inner and tail is TailStrategy.RoundUp:
             raise HalideError(
-                f"cannot split {split.old} of {self.func} with TailStrategy.RoundUp: inside another split, "
+                f"cannot split {split.old} of {self.function.name} with TailStrategy.RoundUp: inside another split, "
                 "that would update some points twice. Use GuardWithIf"
             )
         if tail is TailStrategy.Auto:
-            tail = TailStrategy.RoundUp if self.is_update else TailStrategy.ShiftInwards
+            tail = TailStrategy.RoundUp if self.stage or old.is_shifted else TailStrategy.ShiftInwards
         if tail is TailStrategy.ShiftInwards and extent and factor and extent >= factor:
             return tail
         is_guarded = old.is_reduction or old.must_fit or tail is TailStrategy.Predicate
@@ -142,7 +160,8 @@ class NestBuilder:
         if low is high and loop.kind not in (ForKind.GPU_BLOCK, ForKind.GPU_THREAD):
             self.nest.loops.append(NestLoop(loop, dimension.path, None, span))
             return _Value(low, span)
-        variable = build.variable(f"{self.prefix}.{loop.var}")
+        variable = build.variable(f"{self.production}.s{self.stage}.{loop.var}")
+        self.host.loop_variables.add(variable)
         term, start = (plus(variable, low), _ZERO) if self.from_zero else (variable, low)
         extent = extent_of(span)
         if loop.kind in _MAX_EXTENTS:
@@ -162,7 +181,7 @@ class NestBuilder:
             verb = "vectorize" if loop.kind is ForKind.VECTORIZED else "unroll"
             found = f"is {high}" if low == high and high else "is not"
             raise HalideError(
-                f"cannot {verb} {loop.var} of {self.func}: its extent must be a constant, at most "
+                f"cannot {verb} {loop.var} of {self.function.name}: its extent must be a constant, at most "
                 f"{_MAX_EXTENTS[loop.kind]}, and {found}. Split it first, or bound it"
             )
         return build.i32(max(high, 0)), low == high
@@ -206,5 +225,7 @@ class NestBuilder:
 
     def _record_cover(self, value: _Value) -> None:
         base, offset = base_and_offset(untagged(value.term))
-        if base and not free_variables(base).isdisjoint(loop.variable for loop in self.nest.loops):
-            self.nest.covers[base] = minus(value.cover[0], offset), minus(value.cover[1], offset)
+        if base and (used := free_variables(base) & {loop.variable for loop in self.nest.loops}):
+            self.nest.covers.append(
+                Cover(base, used, (minus(value.cover[0], offset), minus(value.cover[1], offset)))
+            )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..ir.definitions import Function, Pipeline
@@ -13,7 +14,7 @@ from ..ir.nodes import Expr, ForKind
 from ..ir.traversal import free_variables, substitute
 from .accesses import accesses_of, callees, conditions_of, map_definition, untagged
 from .bounds import limits_of
-from .ends import Box, span_of
+from .ends import Box, constant, plus, span_of
 from .host import Host
 from .nests import NestBuilder
 from .regions import Region, propagate
@@ -39,6 +40,12 @@ class LoopTree:
     def productions(self) -> list[Production]:
         return [production for site in self.sites for production in site.productions]
 
+    @cached_property
+    def has_empty_domains(self) -> bool:
+        """For some values of the arguments."""
+        extents = (v.extent for f in self.pipeline.functions for stage in f.stages for v in stage.domain)
+        return any((constant(plus(extent, 0)) or 0) <= 0 for extent in extents)
+
     @property
     def output(self) -> Production:
         return self.root.productions[-1]
@@ -60,15 +67,16 @@ class _Placer:
         self._engine = engine
         self._functions = {function.name: function for function in pipeline.functions}
         self._callees = {function.name: callees(function) for function in pipeline.functions}
+        self._host = Host()
         self._sites = [Site()]
         self._productions: Counter[str] = Counter()
 
     def run(self) -> LoopTree:
-        pipeline, host, root = self._pipeline, Host(), self._sites[0]
+        pipeline, host, root = self._pipeline, self._host, self._sites[0]
         here = [f for f in pipeline.functions[:-1] if f.schedule.compute_at and root.matches(f.schedule.compute_at)]
         here.append(pipeline.output)
         needs = [(pipeline.output.name, requested_box(pipeline))]
-        regions = propagate(pipeline.functions[::-1], needs, computed=[f.name for f in here], host=host)
+        regions = propagate(pipeline.functions[::-1], needs, host, [f.name for f in here])
         self._produce(root, plan_windows(root, [(f, regions[f.name].box) for f in here], self._engine), regions)
         for site in self._sites:  # which grows meanwhile
             if site.stage and site.parent:
@@ -91,11 +99,11 @@ class _Placer:
         bounds = BoundsInside(site)
         needs = [(read.target, bounds.box(stage, read)) for read in stage.accesses if read.target in direct]
         names = [function.name for function in here]
-        regions = propagate(consumers_first, needs, computed=names)
+        regions = propagate(consumers_first, needs, self._host, names)
         windows = plan_windows(site, [(function, regions[function.name].box) for function in here], self._engine)
         if fresh := {window.function.name: window.fresh for window in windows if window.slid}:
             # The producers that keep nothing between iterations need only serve the fresh part.
-            regions = propagate(consumers_first, needs, computed=names, instead=fresh)
+            regions = propagate(consumers_first, needs, self._host, names, instead=fresh)
         self._produce(site, windows, regions)
 
     def _missing(self, site: Site, names: Sequence[str]) -> list[Function]:
@@ -118,16 +126,14 @@ class _Placer:
             )
             site.productions.append(production)
             site.visible[function.name] = production
-            exact = {function.vars[dimension] for dimension in (*window.slid, *window.folds)}
+            exact = {function.vars[dimension] for dimension in window.exact}
             for index in range(len(function.stages)):
                 self._add_stage(production, index, region, exact)
 
     def _add_stage(self, production: Production, index: int, region: Region, exact: set[str]) -> None:
         function, outside = production.function, production.site
         from_zero = any(site.loop and site.loop.scheduled.kind is ForKind.VECTORIZED for site in outside.outwards())
-        builder = NestBuilder(
-            function.name, f"{production.name}.s{index}", function.stages[index], index > 0, self._engine, from_zero
-        )
+        builder = NestBuilder(function, index, production.name, self._host, self._engine, from_zero)
         nest = builder.build(region.stages[index], exact)
         definition = map_definition(function.stages[index], lambda expr: substitute(expr, nest.coordinates))
         stage = Stage(production, index, definition, accesses_of(function.name, definition), nest)

@@ -25,14 +25,13 @@ class Region:
 def propagate(
     functions: Iterable[Function],
     needs: Iterable[tuple[str, Box]],
-    *,
+    host: Host,
     computed: Iterable[str] = (),
     instead: Mapping[str, Box] = {},
-    host: Host | None = None,
 ) -> dict[str, Region]:
     """`functions` has consumers first, and `needs` is what is read of them from elsewhere.
 
-    Those in `computed` are computed in one piece; `instead` overrides their boxes. With a host, ends get names.
+    Those in `computed` are computed in one piece; `instead` overrides their boxes.
     """
     boxes = defaultdict(list)
     for name, box in needs:
@@ -40,8 +39,7 @@ def propagate(
     regions, computed = {}, set(computed)
 
     def around(function: Function, *parts: Box) -> Box:
-        box = hull(*parts)
-        return host.named_box(box, f"{function.name}.region", function.vars) if host else box
+        return host.named_box(hull(*parts), f"{function.name}.region", function.vars)
 
     for function in functions:
         name = function.name

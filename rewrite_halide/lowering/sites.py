@@ -107,6 +107,8 @@ class BoundsInside:
         return access.box(self.under(stage.sites[0].limits + access.limits))
 
     def _add_loops(self, outside: Site) -> None:
-        if outside.stage and outside is outside.stage.sites[0]:
-            self._ranges |= outside.stage.nest.covers
-        self._ranges |= {site.variable: site.loop.span for site in outside.inwards() if site.loop and site.variable}
+        loops = {site.variable: site.loop.span for site in outside.inwards() if site.loop and site.variable}
+        for cover in outside.stage.nest.covers if outside.stage else ():
+            if cover.loops <= loops.keys():
+                self._ranges[cover.term] = cover.span
+        self._ranges.update(loops.items())

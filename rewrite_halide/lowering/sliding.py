@@ -31,9 +31,21 @@ class Window:
     function: Function
     box: Box  # what one iteration needs
     fresh: Box  # what it computes
+    site: Site
     store_site: Site
     slid: list[int] = field(default_factory=list)  # dimensions, that of the innermost loop first
     folds: dict[int, Expr] = field(default_factory=dict)
+
+    @property
+    def exact(self) -> set[int]:
+        """The dimensions in which a tail that went outside the window would spoil what is kept in storage."""
+        if not self.slid:
+            return set(self.folds)
+        kept_across = {
+            site.variable for site in takewhile(lambda s: s is not self.store_site, self.site.outwards())
+        }
+        uses = [free_variables(low) | free_variables(high) for low, high in self.box]
+        return {d for d, used in enumerate(uses) if d in self.folds or not used.isdisjoint(kept_across)}
 
 
 @dataclass(frozen=True)
@@ -47,7 +59,7 @@ class _Slide:
 
 def plan_windows(site: Site, boxes: Sequence[tuple[Function, Box]], engine: Engine) -> list[Window]:
     """For the Funcs that are computed at a site."""
-    windows = [Window(function, box, box, site, folds=_explicit_folds(function)) for function, box in boxes]
+    windows = [Window(function, box, box, site, site, folds=_explicit_folds(function)) for function, box in boxes]
     slides = [slide for window in windows for slide in _candidates(window, site)]
     if not slides:
         return windows

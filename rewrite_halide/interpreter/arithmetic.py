@@ -17,17 +17,30 @@ def _unsigned(a: Array) -> Array:
     return a.view(f"u{a.itemsize}")
 
 
+def _any_negative(a: Array) -> bool:
+    return a.dtype.kind == "i" and bool(a.min(initial=0) < 0)
+
+
 def _divide(a: Array, b: Array) -> Any:
     if a.dtype.kind == "f":
         return a / b
-    return a // b + (a % b < 0)  # NumPy rounds down, and gives 0 for a zero divisor
+    # NumPy rounds down, and gives 0 for a zero divisor.
+    return a // b + (a % b < 0) if _any_negative(b) else a // b
 
 
 def _modulo(a: Array, b: Array) -> Any:
     if a.dtype.kind == "f":
         return a - b * np.floor(a / b)
     remainder = a % b
-    return np.where(remainder < 0, remainder - b, remainder)
+    return np.where(remainder < 0, remainder - b, remainder) if _any_negative(b) else remainder
+
+
+def _minimum(a: Array, b: Array) -> Any:
+    return np.where(a < b, a, b) if a.dtype.kind == "f" else np.minimum(a, b)
+
+
+def _maximum(a: Array, b: Array) -> Any:
+    return np.where(a > b, a, b) if a.dtype.kind == "f" else np.maximum(a, b)
 
 
 def _absolute(a: Array) -> Any:
@@ -41,7 +54,8 @@ def _absolute_difference(a: Array, b: Array) -> Any:
 def _shift(forwards: np.ufunc, backwards: np.ufunc) -> Callable[[Array, Array], Any]:
     def shift(a: Array, amount: Array) -> Any:
         distance = np.minimum(_absolute(amount), 8 * a.itemsize).astype(a.dtype)
-        return np.where(amount < 0, backwards(a, distance), forwards(a, distance))
+        shifted = forwards(a, distance)
+        return np.where(amount < 0, backwards(a, distance), shifted) if _any_negative(amount) else shifted
 
     return shift
 
@@ -98,8 +112,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "mul": np.multiply,
     "div": _divide,
     "mod": _modulo,
-    "min": lambda a, b: np.where(a < b, a, b),
-    "max": lambda a, b: np.where(a > b, a, b),
+    "min": _minimum,
+    "max": _maximum,
     "select": np.where,
     "abs": _absolute,
     "absd": _absolute_difference,
@@ -140,10 +154,21 @@ OVERFLOWS: dict[str, Callable[[Array, Array, Array], Any]] = {
 }
 
 
+def magnitude(a: Array) -> int:
+    """The greatest absolute value of some integers."""
+    return abs(a.item()) if a.size == 1 else max(-int(a.min(initial=0)), int(a.max(initial=0)))
+
+
+def might_overflow(name: str, a: Array, b: Array, type_: Type) -> bool:
+    """A quick test, which spares most arrays the exact one."""
+    return (magnitude(a) * magnitude(b) if name == "mul" else magnitude(a) + magnitude(b)) > type_.highest
+
+
 def convert(a: Array, target: Type) -> Array:
     if a.dtype.kind != "f" or not target.is_integer:
         return a.astype(target.dtype)
     # Both limits are zero or powers of two, so they are exact in any float type.
     too_low, too_high = a <= float(target.lowest), a >= float(target.highest + 1)
-    inside = np.where(too_low | too_high | np.isnan(a), 0, a).astype(target.dtype)
-    return np.where(too_low, target.lowest, np.where(too_high, target.highest, inside))
+    result = np.where(too_low | too_high | np.isnan(a), 0, a).astype(target.dtype)
+    result[too_low], result[too_high] = target.lowest, target.highest
+    return result

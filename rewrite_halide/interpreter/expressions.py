@@ -16,7 +16,7 @@ from ..ir.names import as_typed
 from ..ir.nodes import Call, CallKind, Const, Expr, Load, Node, Op, Shuffle, StringImm, Variable
 from ..ir.traversal import children, inline_lets, walk
 from ..ir.types import Type
-from .arithmetic import FUNCTIONS, OVERFLOWS, convert
+from .arithmetic import FUNCTIONS, OVERFLOWS, convert, might_overflow
 from .memory import Memory
 
 # The values of a Load or of a Func or image Call, at some coordinates.
@@ -134,7 +134,9 @@ class Evaluator:
 
     def _apply(self, name: str, type_: Type, args: list[Array]) -> Any:
         result = FUNCTIONS[name](*args)
-        if name in OVERFLOWS and type_.is_index and (wrong := OVERFLOWS[name](args[0], args[1], result)).any():
+        if not (name in OVERFLOWS and type_.is_index and might_overflow(name, args[0], args[1], type_)):
+            return result
+        if (wrong := OVERFLOWS[name](args[0], args[1], result)).any():
             if self.overflowed is None:
                 a, b = (np.broadcast_to(arg, wrong.shape)[wrong][0] for arg in args)
                 raise Overflow(f"{type_.element} overflow in {name}({a}, {b})")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..ir.buffers import Array, HostBuffer
 from ..ir.errors import HalideError
 from ..ir.names import as_typed
 from ..ir.types import Type
+from .indexing import gather, scatter
 
 Box = tuple[range, ...]
 MAX_ELEMENTS = 2**31 - 1
@@ -20,7 +22,12 @@ MAX_ELEMENTS = 2**31 - 1
 
 def box_around(coordinates: Sequence[Array]) -> Box:
     """The least box that holds some points, of which there is at least one."""
-    return tuple(range(int(axis.min()), int(axis.max()) + 1) for axis in coordinates)
+    ends = [(axis.item(),) * 2 if axis.size == 1 else (int(axis.min()), int(axis.max())) for axis in coordinates]
+    return tuple([range(low, high + 1) for low, high in ends])
+
+
+def volume(box: Box) -> int:
+    return prod(map(len, box))
 
 
 def covers(outer: Box, inner: Box) -> bool:
@@ -45,10 +52,11 @@ class Memory:
     def allocate(cls, name: str, type_: Type, box: Box, fill: int | None) -> Memory:
         """Without `fill`, reading an element before writing it is an error."""
         shape = tuple(map(len, box))
-        if np.prod(shape, dtype=float) > MAX_ELEMENTS:
+        if volume(box) > MAX_ELEMENTS:
             raise HalideError(f"{as_typed(name)} is needed over {describe(box)}, which is too large to allocate")
         written = np.zeros(shape, bool) if fill is None else None
-        return cls(name, np.full(shape, fill or 0, type_.dtype), tuple(axis.start for axis in box), None, written)
+        array = np.full(shape, fill or 0, type_.dtype, "F")  # x is innermost, as in the buffers that users bring
+        return cls(name, array, tuple(axis.start for axis in box), None, written)
 
     @classmethod
     def flattened(cls, name: str, buffer: HostBuffer) -> Memory:
@@ -66,11 +74,11 @@ class Memory:
         if self.written is not None and not self.written[index].all():
             where = _first(coordinates, ~self.written[index])
             raise HalideError(f"{as_typed(self.name)} is read at {where} before it is written there")
-        return self.array[index]
+        return gather(self.array, index)
 
     def write(self, coordinates: Sequence[Array], value: Array) -> None:
         index = self._index(coordinates, "written")
-        self.array[index] = value
+        scatter(self.array, index, value)
         if self.written is not None:
             self.written[index] = True
 

@@ -7,6 +7,7 @@ beforehand, from the output backwards, so that most Funcs are computed once. The
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
@@ -17,12 +18,17 @@ from numpy.typing import ArrayLike
 from ..ir.buffers import Array, HostBuffer, Scalar
 from ..ir.definitions import Function, Pipeline
 from ..ir.nodes import Call, CallKind, Expr, Load
+from .accumulation import Accumulation, changes, changing_iterations
 from .expressions import Evaluator
-from .memory import Box, Memory, box_around, covers
-from .stages import Points, Stage, count
+from .memory import Box, Memory, box_around, covers, volume
+from .stages import Points, Stage, batches, count, part_of, size
 from .waves import waves
 
-_SPARSE = 64  # a box this many times larger than the points asked for is not worth filling
+_SPARSE = 64  # a box this many times larger than the points asked for is not worth filling,
+_SMALL = 1 << 22  # unless it has no more elements than this
+_FEW = 2048  # for fewer points, a call to NumPy costs more than its work
+
+_Stores = tuple[list[Array], list[Array]]  # coordinates, and each element of the Tuple
 
 
 def run_pipeline(pipeline: Pipeline, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar] = {}) -> None:
@@ -57,7 +63,7 @@ class _Func:
 
     def is_sparse(self, box: Box, coordinates: Sequence[Array]) -> bool:
         points = prod(np.broadcast_shapes(*(axis.shape for axis in coordinates)))
-        return len(self.stages) == 1 and prod(map(len, box)) > _SPARSE * points
+        return len(self.stages) == 1 and volume(box) > max(_SPARSE * points, _SMALL)
 
     def need(self, stage: int, box: Box) -> None:
         """Need `box` after a stage, and so after all earlier ones."""
@@ -123,7 +129,7 @@ class _Run:
                 holds = np.broadcast_to(self._evaluate([condition], points)[0].ravel(), count(points))
                 if not holds.any():
                     return None
-                points = {name: values[holds] for name, values in points.items()}
+                points = part_of(points, holds)
         return points if count(points) else None
 
     def _look_ahead(self, func: _Func, wanted: dict[str, Box]) -> None:
@@ -133,15 +139,15 @@ class _Run:
                 continue
             if (domain := self._domain(stage)) is None:
                 continue
-            points = {**domain, **stage.pure_points(func.needed[index])}
-            for call in stage.calls:
-                if stage.reads_data.isdisjoint(call.args):
-                    coordinates = self._evaluate(call.args, points)
-                    callee, box = self.funcs[call.name], box_around(coordinates)
-                    if callee is func:
-                        func.need(index - 1, box)
-                    elif not callee.is_sparse(box, coordinates):
-                        wanted[call.name] = _union(wanted.get(call.name, box), box)
+            pure = stage.pure_points(func.needed[index])
+            calls = [call for call in stage.calls if stage.reads_data.isdisjoint(call.args)]
+            for batch, call in itertools.product(batches(domain, pure), calls):
+                coordinates = self._evaluate(call.args, {**batch, **pure})
+                callee, box = self.funcs[call.name], box_around(coordinates)
+                if callee is func:
+                    func.need(index - 1, box)
+                elif not callee.is_sparse(box, coordinates):
+                    wanted[call.name] = _union(wanted.get(call.name, box), box)
 
     def _compute(self, func: _Func) -> None:
         while True:
@@ -163,11 +169,18 @@ class _Run:
         if (domain := self._domain(stage)) is None:
             return
         pure = stage.pure_points(box)
-        for wave in self._waves(func, stage, domain):
-            self._store(func, stage, {**pure, **{name: values[wave] for name, values in domain.items()}})
+        accumulation = Accumulation.of(func.function, stage.definition) if size(pure) < _FEW else None
+        for batch in batches(domain, pure) if accumulation else [domain]:
+            if not (accumulation and self._accumulate(func, stage, accumulation, {**pure, **batch})):
+                for wave in self._waves(func, stage, batch, pure):
+                    self._store(func, stage, {**pure, **part_of(batch, wave)})
 
-    def _waves(self, func: _Func, stage: Stage, domain: Points) -> Iterable[Array | slice]:
+    def _waves(self, func: _Func, stage: Stage, domain: Points, pure: Points) -> Iterable[Array | slice]:
         """The iterations of the domain, in groups that can run at once."""
+        if size(pure) < _FEW and (condition := changes(func.function, stage.definition)):
+            return changing_iterations(
+                count(domain), lambda part: self._evaluate([condition], {**pure, **part_of(domain, part)})[0]
+            )
         loads = dict.fromkeys(call.args for call in stage.calls if call.name == func.function.name)
         sites = [[a for d, a in enumerate(args) if d not in stage.pure] for args in (stage.definition.args, *loads)]
         unknown = stage.varies | stage.reads_data if stage.is_guarded else stage.varies
@@ -179,20 +192,32 @@ class _Run:
             func.load(tuple(axis if d in stage.pure else next(axes) for d, axis in enumerate(func.needed[-1])))
         return waves(count(domain), stored, loaded)
 
-    def _store(self, func: _Func, stage: Stage, points: Points) -> None:
+    def _stores(self, func: _Func, stage: Stage, values: Sequence[Expr], points: Points) -> _Stores | None:
+        """Where some iterations store inside the Func's box, and `values` there. The rest is never loaded."""
         for condition in stage.conditions[stage.leading :]:
             (holds,) = self._evaluate([condition], points)
             if not holds.any():
-                return
+                return None
             if not holds.all():
-                holds, *values = np.broadcast_arrays(holds, *points.values())
-                points = {name: value[holds] for name, value in zip(points, values, strict=True)}
-        rank = len(stage.definition.args)
-        results = np.broadcast_arrays(*self._evaluate(stage.definition.args + stage.definition.values, points))
-        # What is stored outside the box is never loaded.
-        inside = np.ones(results[0].shape, bool)
-        for coordinate, axis in zip(results, func.results[0].box, strict=False):
-            inside &= (coordinate >= axis.start) & (coordinate <= axis.stop - 1)
-        results = tuple(result[inside] for result in results)
-        for memory, value in zip(func.results, results[rank:], strict=True):
-            memory.write(results[:rank], value if rank else value[0])
+                holds, *variables = np.broadcast_arrays(holds, *points.values())
+                points = {name: variable[holds] for name, variable in zip(points, variables, strict=True)}
+        rank, box = len(stage.definition.args), func.results[0].box
+        results = self._evaluate((*stage.definition.args, *values), points)
+        shape = np.broadcast_shapes(*(variable.shape for variable in points.values()))
+        results[rank:] = [np.broadcast_to(value, shape) for value in results[rank:]]
+        if not covers(box, box_around(results[:rank])):
+            inside = np.ones(shape, bool)
+            for coordinate, axis in zip(results, box, strict=False):
+                inside &= (coordinate >= axis.start) & (coordinate <= axis.stop - 1)
+            results = [np.broadcast_to(result, shape)[inside] for result in results]
+        return results[:rank], results[rank:]
+
+    def _store(self, func: _Func, stage: Stage, points: Points) -> None:
+        if stores := self._stores(func, stage, stage.definition.values, points):
+            coordinates, values = stores
+            for memory, value in zip(func.results, values, strict=True):
+                memory.write(coordinates, value)
+
+    def _accumulate(self, func: _Func, stage: Stage, accumulation: Accumulation, points: Points) -> bool:
+        stores = self._stores(func, stage, accumulation.terms, points)
+        return stores is None or accumulation.apply(func.results, *stores)

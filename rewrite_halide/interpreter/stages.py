@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import cast
+from math import prod
 
 import numpy as np
 
 from ..ir.buffers import Array
+from ..ir.contents import conjuncts
 from ..ir.definitions import Definition, Function
-from ..ir.nodes import TRUE, Call, CallKind, Expr, Node, Op, Variable
+from ..ir.nodes import Call, CallKind, Expr, Node, Variable
 from ..ir.traversal import children, inline_lets, walk
 from .memory import Box
 
 Points = Mapping[str, Array]  # variables' values, which broadcast against each other
 
-
-def _is_conjunction(node: Node) -> bool:
-    return isinstance(node, Op) and node.op == "and"
+_POINTS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -37,9 +36,7 @@ class Stage:
     def of(cls, function: Function, definition: Definition) -> Stage:
         args = zip(function.vars, definition.args, strict=True)
         pure = {d: var for d, (var, arg) in enumerate(args) if isinstance(arg, Variable) and arg.name == var}
-        predicate = inline_lets(definition.predicate)
-        parts = walk(predicate, below=lambda node: children(node) if _is_conjunction(node) else ())
-        conditions = [cast(Expr, part) for part in parts if not _is_conjunction(part) and part is not TRUE]
+        conditions = conjuncts(inline_lets(definition.predicate))
         calls: list[Call] = []
         reads_data: set[Node] = set()
         varies: set[Node] = set()
@@ -77,3 +74,17 @@ class Stage:
 
 def count(domain_points: Points) -> int:
     return next((len(values) for values in domain_points.values()), 1)
+
+
+def part_of(domain_points: Points, iterations: Array | slice) -> Points:
+    return {name: values[iterations] for name, values in domain_points.items()}
+
+
+def batches(domain_points: Points, pure_points: Points) -> Iterator[Points]:
+    """Consecutive parts of the domain, each small enough to evaluate with all the pure points at once."""
+    step = max(1, _POINTS_AT_ONCE // size(pure_points))
+    return (part_of(domain_points, slice(start, start + step)) for start in range(0, count(domain_points), step))
+
+
+def size(pure_points: Points) -> int:
+    return prod(values.size for values in pure_points.values())

@@ -19,6 +19,22 @@ def waves(count: int, stored: Sequence[Array], loaded: Sequence[Sequence[Array]]
     for axis in zip(stored, *loaded, strict=True):
         coordinates = np.array([np.broadcast_to(np.ravel(part), count) for part in axis], np.int64)
         sites = np.unique((sites << 32) + coordinates, return_inverse=True)[1].reshape(sites.shape)
+    if (sites == sites[0]).all():
+        numbers = _visits_before(sites[0])
+    else:
+        numbers = np.array(_earliest_waves(sites))
+    return np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
+
+
+def _visits_before(sites: Array) -> Array:
+    """For each iteration, how many earlier ones have its site."""
+    order = np.argsort(sites, kind="stable")
+    visits = np.empty_like(order)
+    visits[order] = np.arange(len(sites)) - np.searchsorted(sites[order], sites[order])
+    return visits
+
+
+def _earliest_waves(sites: Array) -> list[int]:
     first_load = [0] * (int(sites.max()) + 1)  # the earliest wave that may load each site
     first_store = first_load.copy()
     numbers = []
@@ -28,4 +44,4 @@ def waves(count: int, stored: Sequence[Array], loaded: Sequence[Sequence[Array]]
             first_store[load] = max(first_store[load], number)
         first_load[store] = first_store[store] = number + 1
         numbers.append(number)
-    return np.split(np.argsort(numbers), np.cumsum(np.bincount(numbers))[:-1])
+    return numbers

@@ -52,7 +52,7 @@ from .frontend.fixed_point import (
     widening_mul,
     widening_sub,
 )
-from .frontend.func import Func, LoopLevel, Pipeline, evaluate, funcs, lambda_func
+from .frontend.func import Func, LoopLevel, Pipeline, can_parallelize_rvar, evaluate, funcs, lambda_func
 from .frontend.functions import (
     abs,
     absd,
@@ -179,6 +179,7 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "can_parallelize_rvar",
     "cast",
     "ceil",
     "clamp",

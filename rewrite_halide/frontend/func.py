@@ -245,6 +245,14 @@ class Pipeline(Realizable):
         return f"<Pipeline [{self._state.label!r}]>"
 
 
+def can_parallelize_rvar(rvar: VarOrRVar, func: Func | Stage, update: int = 0) -> bool:
+    """Whether it is proved that no two iterations that differ in `rvar` touch one element, one of them storing."""
+    if not isinstance(func, Func | Stage):
+        raise HalideError(f"can_parallelize_rvar takes an RVar, then a Func or one of its updates, not {func!r}")
+    stage = func.update(update) if isinstance(func, Func) else func
+    return stage._analysis().races.in_loop(stage._schedule, stage._loop(rvar).var) is None
+
+
 def funcs(names: str) -> tuple[Func, ...]:
     """A Func for each word."""
     return tuple(Func(name) for name in names.split())

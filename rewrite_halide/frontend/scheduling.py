@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from ..ir import nodes, schedule
 from ..ir.errors import HalideError
@@ -16,6 +16,10 @@ from .enums import DeviceAPI, Partition, TailStrategy
 from .expr import ExprLike, constant_of, node_of
 from .offered import HalideClass
 from .variables import RVar, Var, VarOrRVar, fixed_value, loop_variable
+
+if TYPE_CHECKING:
+    from .func import Func
+    from .races import Analysis
 
 _AUTO = TailStrategy.Auto
 _CONCURRENT = (ForKind.PARALLEL, ForKind.VECTORIZED, ForKind.GPU_BLOCK, ForKind.GPU_THREAD)
@@ -65,19 +69,21 @@ class Schedulable(HalideClass):
         loops = [new for loop in self._schedule.loops for new in replacements.get(loop, [loop])]
         return self._change(loops=tuple(loops), steps=(*self._schedule.steps, step))
 
-    def _require_any_order(self, loop: Loop, action: str) -> None:
-        """The iterations of a reduction loop may depend on each other."""
-        if loop.is_reduction and not (self._schedule.allow_race_conditions or self._schedule.atomic):
-            self._refuse(
-                f"{action} {shown(loop.var)} may be a race condition, which would change the result; "
-                "if it isn't, call allow_race_conditions() first"
-            )
+    def _analysis(self) -> Analysis:
+        from .races import Analysis  # which loads egglog
+
+        return Analysis(self._state.name, self._state.stages[self._stage])
+
+    def _require_no_race(self, loops: Sequence[Loop]) -> None:
+        for loop in () if self._schedule.allow_race_conditions else loops:
+            is_at_risk = loop.is_reduction and loop.kind in _CONCURRENT
+            if is_at_risk and (problem := self._analysis().objection_to_concurrency(loop)):
+                self._refuse(problem)
 
     def _mark(self, kind: ForKind, *variables: VarOrRVar) -> Self:
-        chosen = [self._loop(var) for var in variables]
-        for loop in chosen if kind in _CONCURRENT else ():
-            self._require_any_order(loop, f"making a {kind} loop of")
-        return self._change(loops=tuple(replace(p, kind=kind) if p in chosen else p for p in self._schedule.loops))
+        marked = {loop: replace(loop, kind=kind) for loop in map(self._loop, variables)}
+        self._require_no_race(list(marked.values()))
+        return self._change(loops=tuple(marked.get(loop, loop) for loop in self._schedule.loops))
 
     def split(
         self, old: VarOrRVar, outer: VarOrRVar, inner: VarOrRVar, factor: ExprLike, tail: TailStrategy = _AUTO
@@ -105,8 +111,7 @@ class Schedulable(HalideClass):
             self._refuse(f"{shown(low.var)} cannot be fused with itself")
         loop, loops = self._derived(fused, low, high), self._schedule.loops
         self._require_order([p for old in loops if old != high for p in ([low, high] if old == low else [old])])
-        if loop.kind in _CONCURRENT:
-            self._require_any_order(high, f"fusing a {loop.kind} loop with")
+        self._require_no_race([replace(high, kind=loop.kind)])
         return self._step(Fuse(low.var, high.var, loop.var), {low: [loop], high: []})
 
     def rename(self, old_name: VarOrRVar, new_name: VarOrRVar) -> Self:
@@ -116,9 +121,9 @@ class Schedulable(HalideClass):
 
     def _require_order(self, loops: Sequence[Loop]) -> None:
         before, after = ([loop for loop in side if loop.is_reduction] for side in (self._schedule.loops, loops))
-        for old, new in zip(before, after, strict=True):
-            if old != new:
-                self._require_any_order(old, f"moving {shown(new.var)} inside")
+        is_at_risk = before != after and not self._schedule.allow_race_conditions
+        if is_at_risk and (problem := self._analysis().objection_to_order(loops)):
+            self._refuse(problem)
 
     def reorder(self, *args: Any, vars: Sequence[VarOrRVar] = ()) -> Self:
         """From the innermost. Loops that aren't named keep their places."""
@@ -234,7 +239,8 @@ class Schedulable(HalideClass):
         return self._change(allow_race_conditions=True)
 
     def atomic(self, override_associativity_test: bool = False) -> Self:
-        return self._change(atomic=True)
+        allowed = override_associativity_test or self._schedule.allow_race_conditions
+        return self._change(atomic=True, allow_race_conditions=allowed)
 
 
 _TILE_KEYWORDS = (
@@ -259,6 +265,21 @@ class Stage(Schedulable):
 
     def name(self) -> str:
         return self._title
+
+    def rfactor(self, *args: Any, preserved: Any = None, r: RVar | None = None, v: Var | None = None) -> Func:
+        """`rfactor(r, v)` or `rfactor([(r, v), ...])`: a Func of partial results, with a Var `v` for each `r`."""
+        from .func import Func  # which imports this module
+        from .rfactor import rfactor  # which loads egglog
+
+        given = [*args, *(arg for arg in (preserved, r, v) if arg is not None)]
+        pairs = given[0] if len(given) == 1 else [given]
+        if not isinstance(pairs, Sequence) or not all(
+            isinstance(pair, Sequence) and len(pair) == 2 and isinstance(pair[1], Var) for pair in pairs
+        ):
+            self._refuse("rfactor takes an RVar and a Var, or a list of such pairs")
+        partials = Func()
+        partials._state = rfactor(self._state, self._stage, [(self._loop(r), v) for r, v in pairs], self._refuse)
+        return partials
 
     def unscheduled(self) -> None:
         """Halide warns of an update without a schedule unless this is called. Here there is no warning."""

@@ -61,8 +61,3 @@ def _check_loops(function: Function, is_output: bool) -> None:
             subject = f"the loop over {loop.var} of {function.name} cannot be {loop.kind}"
             if loop.kind is not ForKind.SERIAL and _is_inlined(function, is_output):
                 raise HalideError(f"{subject}: {function.name} is inlined. Give it compute_at or compute_root")
-            is_ordered = loop.kind in (ForKind.SERIAL, ForKind.UNROLLED)
-            if loop.is_reduction and not (is_ordered or schedule.allow_race_conditions or schedule.atomic):
-                raise HalideError(
-                    f"{subject}: its iterations may race. Use atomic(), or allow_race_conditions() if they don't"
-                )

@@ -22,5 +22,11 @@ def builtin_rules() -> tuple[Rule, ...]:
     return tuple(rule for path in sorted(_FOLDER.glob("*.rules")) for rule in load_rules(path))
 
 
+@cache
+def reduction_laws() -> tuple[Rule, ...]:
+    """The rules that recognise associative updates. They run alone."""
+    return tuple(load_rules(_FOLDER / "laws" / "reductions.rules"))
+
+
 def analysis_source(name: str) -> str:
     return (_FOLDER / "analyses" / f"{name}.egg").read_text(encoding="utf-8")

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from rewrite_halide.check.strategies import expressions, statements
 from rewrite_halide.ir import build as b
 from rewrite_halide.ir import nodes as n
+from rewrite_halide.ir.limits import MAX_CHARACTERS, MAX_DEPTH, MAX_LANES, MAX_WORDS
 from rewrite_halide.ir.parser import ParseError, parse_expr, parse_stmt
 from rewrite_halide.ir.printer import to_infix, to_text
 from rewrite_halide.ir.traversal import free_variables, inline_lets
@@ -128,6 +129,9 @@ def test_depth_costs_no_recursion_and_sharing_no_exponential_text():
         ("u8(x) + u16(y)", "(uint16(uint8(x)) + uint16(y))"),
         ("x*0.5", "(float32(x)*0.5f)"),
         ("f64(x)*0.1", "(float64(x)*0.1)"),
+        ("shift_left(x, (uint32)2)", "shift_left(x, 2)"),
+        ("x >> u32(y)", "shift_right(x, int32(min(uint32(y), (uint32)32)))"),
+        ("1 << u8(y)", "shift_left((uint8)1, uint8(y))"),
         ("sqrt(x)", "sqrt(float32(x))"),
         ("(float32)sqrt_f32((float32)v)", "sqrt((float32)v)"),
         ("(uint8)v/2 <= v", "(((uint8)v/(uint8)2) <= (uint8)v)"),
@@ -163,6 +167,13 @@ def test_infix_has_few_parentheses():
         ("x y", (1, 3), "expected an operator"),
         ("x +\n y \u2212 1", (2, 4), "U+2212 MINUS SIGN"),
         ("\u201cx\u201d", (1, 1), "LEFT DOUBLE QUOTATION MARK"),
+        ("\u2018x\u2019", (1, 1), "LEFT SINGLE QUOTATION MARK"),
+        ("x + 1e\u22125", (1, 7), "MINUS SIGN); write -"),
+        ("x \u2264 y", (1, 3), "write <="),
+        ("x\u00b2 + 1", (1, 2), "SUPERSCRIPT TWO"),
+        ("x\u200b + 1", (1, 2), "ZERO WIDTH SPACE"),
+        ('x + "y', (1, 5), "never closed"),
+        ("x + `y", (1, 5), "never closed"),
         ("mni(x, y)", (1, 1), "no function called mni"),
         ("select(x < 1, y)", (1, 1), "takes 3 operands, not 2"),
         ("u8(x) + 300", (1, 9), "300 is not a value of type uint8"),
@@ -181,6 +192,56 @@ def test_errors_give_the_place_and_the_cause(text, place, cause):
     assert (raised.value.line, raised.value.column) == place
     assert cause in raised.value.cause
     assert len(str(raised.value)) < 400
+
+
+def test_a_long_sum_and_many_lets_are_within_the_limits():
+    total = parse_expr(" + ".join(f"{index}*x{index}" for index in range(10_000)))
+    assert to_text(total.args[1]) == "(9999*x9999)"
+    assert parse_expr(to_infix(total)) is total
+    lets = "".join(f"let t{index + 1} = t{index} + 1 in " for index in range(2000)) + "t2000"
+    assert to_infix(parse_expr(lets)) == "t0" + " + 1" * 2000
+    assert parse_expr(to_text(parse_expr(lets))) is parse_expr(lets)
+
+
+@pytest.mark.parametrize(
+    ("parse", "text", "limit"),
+    [
+        (parse_expr, lambda: "(" * 30_000 + "x" + ")" * 30_000, MAX_DEPTH),
+        (parse_expr, lambda: "!" * 30_000 + "x", MAX_DEPTH),
+        (parse_expr, lambda: "x + " * MAX_DEPTH + "x", MAX_DEPTH),
+        (parse_expr, lambda: f"min({'x, ' * MAX_DEPTH}x)", MAX_DEPTH),
+        (parse_stmt, lambda: "{" * 30_000 + "}" * 30_000, MAX_DEPTH),
+        (parse_expr, lambda: "x + " * MAX_WORDS + "x", MAX_WORDS),
+        (parse_expr, lambda: "x" * (MAX_CHARACTERS + 1), MAX_CHARACTERS),
+        (parse_expr, lambda: "ramp(x, 1, 1000000000)", MAX_LANES),
+        (parse_expr, lambda: "x1025(x)", MAX_LANES),
+        (parse_expr, lambda: "(u8x100000)v", MAX_LANES),
+        (parse_stmt, lambda: "allocate a[u8x2048]", MAX_LANES),
+    ],
+)
+def test_text_past_a_limit_is_refused(parse, text, limit):
+    with pytest.raises(ParseError, match=f"{limit:,}") as raised:
+        parse(text())
+    assert len(str(raised.value)) < 400
+
+
+def test_what_halide_prints_is_read():
+    hl = pytest.importorskip("halide")
+    u, v, byte, real = hl.Var("u"), hl.Var("v"), hl.Param(hl.UInt(8), "byte"), hl.Param(hl.Float(32), "real")
+    image = hl.ImageParam(hl.UInt(8), 2, "image")
+
+    def printed(expr):
+        return repr(expr).partition(": ")[2][:-1]
+
+    for expr in (
+        hl.select((u <= v) & (u != 3) | (u > v), u / v % 3, hl.max(u * 2 - v, -1)),
+        hl.u16(byte + 1) * 3 + hl.u16(image[u, hl.likely(v)]),
+        hl.i64(hl.reinterpret(hl.Int(32), real)) + 1,
+    ):
+        assert to_text(parse_expr(printed(expr), {"image": U8})) == printed(expr)
+    typed = "sqrt((f32)real*1.5) + f32(abs(u << 2)) < 2 && !is_nan(real)"
+    expr = (hl.sqrt(real * 1.5) + hl.f32(hl.abs(u << 2)) < 2) & hl.logical_not(hl.is_nan(real))
+    assert parse_expr(printed(expr)) is parse_expr(typed)
 
 
 def test_the_caret_is_under_the_mistake():

@@ -25,6 +25,13 @@ def divisibility_lemmas(claim: Claim) -> list[Expr]:
             same_quotient = build.eq(build.div(dividend, multiple), build.div(partial, ratio))
             same_digit = build.eq(build.div(rest, factor), build.mod(partial, ratio))
             same_remainder = build.eq(build.mod(rest, factor), build.mod(dividend, factor))
+            if (
+                isinstance(dividend, Op)
+                and dividend.op == "mul"
+                and dividend.type.is_index
+                and factor in dividend.args
+            ):
+                lemmas.append(_implies(positive, build.eq(partial, dividend.args[dividend.args[0] is factor])))
             lemmas.append(_implies(positive, build.and_(same_quotient, same_digit)))
             lemmas.append(_implies(build.and_(divides, build.ne(multiple, 0)), same_remainder))
     return lemmas

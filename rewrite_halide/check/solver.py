@@ -15,7 +15,7 @@ from .smt import Encoding
 from .smt_bits import BitVectors
 
 Number = int | float
-_LAST_RESORT_MS = 300_000  # for the few parts of z3 that don't count their steps
+_LAST_RESORT_MS = 60_000  # for the few parts of z3 that don't count their steps
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ..ir.buffers import Array
 from ..ir.nodes import TRUE
+from ..ir.traversal import children
 from ..ir.types import I32, Type
 from ..rules.model import Rule
 from .claims import Claim, Points, may_overflow
@@ -35,7 +38,7 @@ def check_rule(rule: Rule, *, warnings: bool = True) -> RuleReport:
             if not found.is_proved:
                 by_type[type_] = Verdict.TESTED
     shown = counterexamples.get(I32) or next(iter(counterexamples.values()), None)
-    remarks = _warnings(claims, solver) if warnings and not shown else ()
+    remarks = (*_one_way_only(rule), *_warnings(claims, solver)) if warnings and not shown else ()
     return RuleReport(rule, {type_ and type_.short_name: by_type[type_] for type_ in claims}, shown, remarks)
 
 
@@ -104,6 +107,12 @@ def _where(point: Points, type_: Type | None) -> str:
 
 def _text(value: object) -> str:
     return str(value).lower()
+
+
+def _one_way_only(rule: Rule) -> Iterator[str]:
+    for backwards, side in enumerate(("left", "right")[: len(rule.instances_at(rule.types[0]))]):
+        if not any(children(rule.instances_at(type_)[backwards].lhs) for type_ in rule.types):
+            yield f"its {side} side has no operator to match, so it never fires from the {side}"
 
 
 def _warnings(claims: dict[Type | None, list[Claim]], solver: Solver) -> tuple[str, ...]:

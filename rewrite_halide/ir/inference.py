@@ -14,7 +14,8 @@ from .terms import CALL, LET, LOAD, NUMBER, SAME, STRING, VARIABLE, Term, fits, 
 from .tokens import Tokens
 from .types import BOOL, F32, HANDLE, I32, Kind, Type
 
-_NEVER_MIXED = ("select", "clamp", "ramp", "shuffle", "shift_left", "shift_right")
+_SHIFTS = ("shift_left", "shift_right")
+_NEVER_MIXED = ("select", "clamp", "ramp", "shuffle", *_SHIFTS)
 _LOGICAL = {"bitwise_and": "and", "bitwise_or": "or", "bitwise_not": "not"}
 SIGNATURES = OPERATORS | {"clamp": OPERATORS["min"], "fold": OPERATORS["likely"], "shuffle": OPERATORS["likely"]}
 _ARITIES = {name: operator.arity for name, operator in SIGNATURES.items()} | {"clamp": 3, "ramp": 3}
@@ -99,6 +100,10 @@ class Inference:
         head, first = term.head, operands[0]
         if first is operands[-1] and len(operands) == 2 and first is I32 and head not in _FLOAT_ONLY:
             return first
+        if head in _SHIFTS and isinstance(amount := operands[1], Type) and amount.kind is Kind.UINT:
+            if isinstance(first, Unknown) and not first.has_variable:
+                first.same_as = amount
+            return self.settle(first)  # Halide shifts a signed number by an unsigned amount
         unknowns = [slot for slot in operands if isinstance(slot, Unknown)]
         known = [slot for slot in operands if not isinstance(slot, Unknown)]
         numbers = [slot for slot in unknowns if not slot.has_variable]
@@ -210,6 +215,7 @@ class Inference:
                     built[term] = self._build_other(term, type_of(self.slots[term]), args)
             except HalideError as error:
                 raise self.tokens.error(str(error), term.at) from None
+            self.tokens.require_lanes(built[term].type.lanes, term.at)
         return built[terms[-1]]
 
     def _build_operator(self, term: Term, shared: Type, args: list[Expr]) -> Expr:
@@ -220,6 +226,8 @@ class Inference:
             first = self._first_count(term)
             counts = [arg.value for arg in term.args[first:]]
             return build.ramp(args[0], args[1], *counts) if head == "ramp" else build.shuffle(args[:first], counts)
+        if head in _SHIFTS and args[1].type.element != shared and shared.is_integer:
+            args[1] = _shift_amount(args[1], shared)
         conditions = SIGNATURES[head].conditions
         args[conditions:] = [
             arg if arg.type.element == shared else build.cast(shared, arg) for arg in args[conditions:]
@@ -274,6 +282,13 @@ def merge(unknowns: Sequence[Unknown], head: str) -> Unknown:
     if head in _FLOAT_ONLY and root.usual is I32:
         root.usual = F32
     return root
+
+
+def _shift_amount(unsigned: Expr, type_: Type) -> Expr:
+    """An amount of the shifted number's type. A large one must not wrap, or turn negative."""
+    if isinstance(unsigned, Const):
+        return Const(type_, min(unsigned.value, type_.bits))
+    return build.cast(type_, build.minimum(unsigned, type_.bits))
 
 
 def magnitude_type(operand: Type) -> Type:

@@ -33,7 +33,7 @@ from .nodes import (
     Realize,
     Stmt,
 )
-from .terms import BINARY, CALL, LOAD, Term, is_bare_number, read_terms
+from .terms import BINARY, CALL, LOAD, Term, is_bare_number, read_terms, require_depth
 from .tokens import END, ParseError, Tokens
 from .types import I32, Type
 
@@ -276,6 +276,7 @@ class _StatementReader:
     def _open(
         self, wrap: Callable[[Stmt], Stmt | None], name: str = "", type_: Type | None = None, *, braced: bool = True
     ) -> _Body:
+        require_depth(self.tokens, len(self.bodies), self.tokens.at)
         if braced:
             self.tokens.expect("{")
         self.bodies.append(_Body(wrap, braced, (name, self.types.get(name)) if type_ else None))

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from .build import const, constant_of
+from .limits import MAX_DEPTH
 from .nodes import CallKind
 from .operators import OPERATORS
-from .tokens import Tokens, is_name, type_named
+from .tokens import LANES, Tokens, is_name, type_named
 from .types import BOOL, F32, F64, I32, Type
 
 # A term's head is an operator's name or one of these, which no operator can be called.
@@ -44,7 +45,7 @@ NAMED_CONSTANTS: dict[str, tuple[int | float, Type]] = {
 }
 _FLOAT = re.compile(r"(?![0-9]+$)([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?f?")
 _INTEGER = re.compile(r"[0-9]{1,40}|0[xX][0-9a-fA-F]{1,16}")
-_BROADCAST = re.compile(r"x[1-9][0-9]{0,4}")
+_BROADCAST = re.compile(f"x{LANES}")
 _FUNCTIONS = {name: name for name, op in OPERATORS.items() if not op.symbol and name not in ("cast", "broadcast")}
 _FUNCTIONS |= {
     f"{name}_{type_.short_name}": name
@@ -63,6 +64,7 @@ class Term:
     value: Any = None  # a name, a number, a count of lanes, and so on
     stated: Type | None = None  # the type, where the text gives it
     usual: Type = I32  # a number's type when nothing beside it has one
+    depth: int = 1
 
 
 def builtin_call(word: str) -> tuple[str, Any] | None:
@@ -148,7 +150,7 @@ class _Reader:
             name = tokens.take_name()
             tokens.expect("=")
             return self._open(Term(LET, (), at, name), "in")
-        if len(word) > 1 and word[0] in '@"':
+        if word[:1] == '"' or (word[:1] == "@" and len(word) > 1):
             tokens.at += 1
             if word[0] == '"':
                 return self._add(Term(STRING, (), at, tokens.unquote(at)))
@@ -202,6 +204,7 @@ class _Reader:
     def _open(self, term: Term, closer: str) -> bool:
         self.waiting.append((_BRACKET, term, len(self.operands)))
         self.closers.append(closer)
+        require_depth(self.tokens, len(self.closers), term.at)
         return False
 
     def _prefix(self, term: Term) -> bool:
@@ -246,12 +249,18 @@ class _Reader:
     def _finish(self, term: Term, first: int) -> None:
         term.args = args = tuple(self.operands[first:])
         del self.operands[first:]
+        # A min or a max of many operands stands for a chain.
+        levels = len(args) - 1 if term.head in ("min", "max") else 1
+        term.depth = max([arg.depth for arg in args], default=0) + levels
+        require_depth(self.tokens, term.depth, term.at)
         if term.head == LET:
             self.bound[term.value].pop()
         elif term.head == "if":
             if args[0].head != LOAD:
                 raise self.tokens.error("only a load takes a predicate", term.at)
-            term = Term(LOAD, (args[0].args[0], args[1]), args[0].at, args[0].value, args[0].stated)
+            term = Term(
+                LOAD, (args[0].args[0], args[1]), args[0].at, args[0].value, args[0].stated, depth=term.depth
+            )
         elif term.head == "negate":
             self.terms.append(zero := Term(NUMBER, (), term.at, 0))
             term.head, term.args = "sub", (zero, *args)
@@ -259,6 +268,11 @@ class _Reader:
             args[0].stated = term.value
             term = self.terms.pop()
         self._add(term)
+
+
+def require_depth(tokens: Tokens, depth: int, at: int, limit: int = MAX_DEPTH) -> None:
+    if depth > limit:
+        raise tokens.error(f"this is nested more than {limit:,} deep, which is the limit", at)
 
 
 def _is_number(word: str) -> bool:

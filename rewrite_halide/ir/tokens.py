@@ -9,14 +9,17 @@ from functools import lru_cache
 from itertools import islice
 
 from .errors import HalideError
+from .limits import MAX_CHARACTERS, MAX_LANES, MAX_WORDS
 from .types import BOOL, HANDLE, SCALAR_TYPES, Type
 
 END = ""
-NAME = r"[^\W\d][\w.$]*"
+_SUPERSCRIPTS = "\u00b2\u00b3\u00b9\u2070-\u2079"  # so that a square is not taken for a name
+NAME = rf"[^\W\d{_SUPERSCRIPTS}](?:[^\W{_SUPERSCRIPTS}]|[.$])*+"
+LANES = "[1-9][0-9]{0,9}"
 _TOKEN = re.compile(
     rf"""[(),\n] | {NAME}
-    | 0[xX]\w* | \.?[0-9](?:[eE][-+]|[\w.])*
-    | "(?:[^"\\\n]|\\.)*" | `[^`\n]*` | @[0-9]+ | \#.*
+    | 0[xX]\w* | \.?[0-9](?:[eE][-+]|[\w.])*+
+    | "(?:[^"\\\n]|\\.)*+"? | `[^`\n]*+`? | @[0-9]+ | \#.*
     | <=> | => | [<>=!]= | << | >> | && | \|\| | :: | \S""",
     re.VERBOSE,
 )
@@ -24,6 +27,19 @@ _ELEMENTS = {name: type_ for type_ in (*SCALAR_TYPES, HANDLE) for name in (str(t
 _ELEMENTS["u1"] = BOOL
 del _ELEMENTS["handle"]
 _PUNCTUATION = "+-*/%<>=!&|^~()[]{},:;"
+_MEANT = {  # what editors and documents put in the place of plain characters
+    "-": "\u2212\u2010\u2011\u2013\u2014",
+    "*": "\u00d7\u00b7\u2217\u22c5",
+    "/": "\u00f7\u2215",
+    '"': "\u201c\u201d\u201e",
+    "<=": "\u2264",
+    ">=": "\u2265",
+    "!=": "\u2260",
+    "=>": "\u21d2\u2192",
+    "<=>": "\u21d4\u2194",
+}
+_ADVICE = {typed: f"; write {plain}" for plain, characters in _MEANT.items() for typed in characters}
+_ADVICE["\ufffd"] = "; save the file as UTF-8"
 _SHOWN = 60  # characters of a long line, on each side of the caret
 
 
@@ -47,25 +63,34 @@ class ParseError(HalideError):
 def type_named(word: str) -> Type | None:
     """The type spelt `uint8`, `u8`, `bool` or `uint8x16`."""
     element, separator, lanes = word.partition("x")
-    if element not in _ELEMENTS or (separator and not re.fullmatch("[1-9][0-9]{0,4}", lanes)):
+    if element not in _ELEMENTS or (separator and not re.fullmatch(LANES, lanes)):
         return None
     return _ELEMENTS[element].with_lanes(int(lanes or 1))
 
 
 def is_name(word: str) -> bool:
-    return word[:1].isalpha() or word[:1] == "_" or (word[:1] == "`" and len(word) > 1)
+    return word[:1].isalpha() or word[:1] in ("_", "`")
 
 
 class Tokens:
     """A cursor over the words of a text. Places are word numbers; columns are found only for an error."""
 
-    def __init__(self, text: str, file: str, first_line: int = 1) -> None:
+    def __init__(self, text: str, file: str, first_line: int = 1, most_words: int = MAX_WORDS) -> None:
         self.text, self.file, self.first_line = text, file, first_line
+        self.at = 0
+        if len(text) > MAX_CHARACTERS:
+            raise self.error(f"this text has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}")
         self.words: list[str] = _TOKEN.findall(text)
         if "#" in text:
             self.words = [word for word in self.words if word[0] != "#"]
+        if len(self.words) > most_words:
+            count = f"{len(self.words):,} names, numbers and symbols"
+            raise self.error(f"this text has {count}, and the limit is {most_words:,}")
+        if not text.isascii():  # a look-alike would otherwise be reported as some other mistake
+            for at, word in enumerate(self.words):
+                if len(word) == 1 and not word.isascii() and not is_name(word):
+                    raise self.error(_stray(word), at)
         self.words += [END] * 4  # room to look ahead
-        self.at = 0
 
     @property
     def next(self) -> str:
@@ -97,12 +122,20 @@ class Tokens:
         type_ = type_named(self.next)
         if type_ is None:
             raise self.unexpected("a type such as uint8 or f32")
+        self.require_lanes(type_.lanes, self.at)
         self.at += 1
         return type_
 
+    def require_lanes(self, lanes: int, at: int) -> None:
+        if lanes > MAX_LANES:
+            raise self.error(f"this vector has {lanes:,} lanes, and the limit is {MAX_LANES:,}", at)
+
     def unquote(self, at: int) -> str:
+        word = self.words[at]
+        if len(word) == 1 or word[0] != word[-1]:
+            raise self.error(f"this {word[0]} is never closed", at)
         try:
-            return str(json.loads(f'"{self.words[at][1:-1]}"'))
+            return str(json.loads(f'"{word[1:-1]}"'))
         except ValueError:
             raise self.error("this quoted text has a bad escape or a control character", at) from None
 
@@ -118,18 +151,8 @@ class Tokens:
 
     def unexpected(self, wanted: str) -> ParseError:
         word = self.next
-        if word in ('"', "`"):
-            return self.error(f"this {word} is never closed")
-        if (
-            len(word) == 1
-            and word != "\n"
-            and word not in _PUNCTUATION
-            and not is_name(word)
-            and word not in "0123456789"
-        ):
-            name = unicodedata.name(word, "control character")
-            shown = f"{word} " if word.isprintable() else ""
-            return self.error(f"unexpected character {shown}(U+{ord(word):04X} {name}); expected {wanted}")
+        if len(word) == 1 and word not in f"\n_{_PUNCTUATION}" and not word.isalnum():
+            return self.error(f"{_stray(word)}; expected {wanted}")
         return self.error(f"expected {wanted}, but found {_describe(word)}")
 
     def error(self, cause: str, at: int | None = None) -> ParseError:
@@ -138,6 +161,12 @@ class Tokens:
         line = self.first_line + self.text.count("\n", 0, start)
         source_line = self.text[start:].partition("\n")[0].rstrip("\r")
         return ParseError(cause, self.file, line, offset - start + 1, source_line)
+
+
+def _stray(character: str) -> str:
+    name = unicodedata.name(character, "control character")
+    shown = f"{character} " if character.isprintable() else ""
+    return f"unexpected character {shown}(U+{ord(character):04X} {name}){_ADVICE.get(character, '')}"
 
 
 def _describe(word: str) -> str:

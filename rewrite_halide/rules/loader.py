@@ -10,8 +10,9 @@ from pathlib import Path, PurePath
 
 from ..ir.errors import HalideError
 from ..ir.inference import SIGNATURES
+from ..ir.limits import MAX_RULE_DEPTH, MAX_RULE_WORDS
 from ..ir.nodes import TRUE
-from ..ir.terms import CALL, NUMBER, VARIABLE, Term, read_terms
+from ..ir.terms import CALL, NUMBER, VARIABLE, Term, read_terms, require_depth
 from ..ir.tokens import END, Tokens, type_named
 from ..ir.types import FLOAT_TYPES, I32, INTEGER_TYPES, SCALAR_TYPES, Type
 from .model import CONSTANT_WILDCARD, Instance, Rule
@@ -36,11 +37,9 @@ _Claim = tuple[int, tuple[Type, ...], bool]
 def load_rules(path: str | os.PathLike[str]) -> list[Rule]:
     """The rules of a file, in order. Raises HalideError at the first mistake."""
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
+        text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise HalideError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise HalideError(f"cannot read {path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
     return parse_rules(text, os.fspath(path))
 
 
@@ -51,7 +50,7 @@ def parse_rules(text: str, file: str = "<rules>") -> list[Rule]:
     for number, line in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
         if line.lstrip().startswith(("rewrite", "//")):  # C++, which has comments of its own
             line = line if _NAME.match(line) else line.partition("//")[0]
-        tokens = Tokens(line, file, number)
+        tokens = Tokens(line, file, number, MAX_RULE_WORDS)
         if tokens.next != END:
             rule = _RuleReader(tokens).read(rule_set)
             if rule.name in rules:
@@ -85,6 +84,21 @@ def _read_again(line: str) -> object:
     return parse_rules(line)[0].instances_at
 
 
+def _without_halide_predicates(guard: list[Term]) -> list[Term]:
+    """`can_prove(e, this)` is `e`. A rule that overflows doesn't fire, so `overflows(e)` is `e != e`."""
+    unused: list[Term] = []
+    proved: dict[Term, Term] = {}
+    for term in guard:
+        term.args = tuple(proved.get(arg, arg) for arg in term.args)
+        name = term.value[0] if term.head == CALL and term.args else None
+        if name == "can_prove" and [arg.value for arg in term.args[1:]] in ([], ["this"]):
+            unused += (term, *term.args[1:])
+            proved[term] = term.args[0]
+        elif name == "overflows" and len(term.args) == 1:
+            term.head, term.args = "ne", term.args * 2
+    return [term for term in guard if term not in unused]
+
+
 class _RuleReader:
     def __init__(self, tokens: Tokens) -> None:
         self.tokens = tokens
@@ -98,8 +112,6 @@ class _RuleReader:
             tokens.at = next(at for at, word in enumerate(tokens.words) if word[0] == ":") + 1
         in_halide_spelling = tokens.accept("rewrite")
         if not named and not in_halide_spelling:
-            if not tokens.next.isascii() and not tokens.next[0].isalnum():
-                raise tokens.unexpected("a rule's name")
             raise tokens.error("a rule starts with its name and a colon, as in `add_zero: x + 0 => x`")
         lhs, arrow, rhs = self._halide_spelling() if in_halide_spelling else self._sides()
         self._clauses()
@@ -107,6 +119,9 @@ class _RuleReader:
         self._check_shape(lhs, rhs, "left")
         if both_ways:
             self._check_shape(rhs, lhs, "right")
+        if not lhs[-1].args and not (both_ways and rhs[-1].args):
+            what = "wildcard would match everything" if lhs[-1].head == VARIABLE else "number is not a pattern"
+            raise tokens.error(f"a bare {what}: the left side needs an operator", lhs[-1].at)
 
         typed = WildcardTypes(tokens, lhs, rhs, self.guard, arrow)
         if in_halide_spelling and typed.is_open and not self.claims:
@@ -134,7 +149,7 @@ class _RuleReader:
         tokens.expect(",")
         rhs = read_terms(tokens)
         if tokens.accept(","):
-            self.guard = read_terms(tokens)
+            self.guard = _without_halide_predicates(read_terms(tokens))
         tokens.expect(")")
         tokens.at += tokens.next in ("||", ";", ",")  # what joins such rules in C++
         return lhs, comma, rhs
@@ -165,6 +180,7 @@ class _RuleReader:
         varying: dict[Term, Term] = {}  # a term, and a wildcard in it that need not be a constant
         for term in pattern + result + self.guard:
             stated = term.value if term.head in ("cast", "reinterpret") else term.stated
+            require_depth(self.tokens, term.depth, term.at, MAX_RULE_DEPTH)
             if term.head == CALL:
                 raise error(f"there is no function called {term.value[0]}", term.at)
             if term.head not in _ALLOWED or (stated and stated not in SCALAR_TYPES):
@@ -184,10 +200,6 @@ class _RuleReader:
         for term in pattern:
             if term.head == "fold":
                 raise error(f"fold computes a constant, so it cannot be matched on the {side} side", term.at)
-        if not pattern[-1].args:
-            advice = "; write => for the one direction" if side == "right" else ""
-            what = "wildcard would match everything" if pattern[-1].head == VARIABLE else "number is not a pattern"
-            raise error(f"a bare {what}: the {side} side needs an operator{advice}", pattern[-1].at)
 
     def _choose_types(self, typed: WildcardTypes) -> dict[Type | None, bool]:
         """The rule's types, and for each whether only `real` claims it."""

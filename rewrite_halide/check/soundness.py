@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ..ir.buffers import Array
 from ..ir.nodes import TRUE
+from ..ir.traversal import children
 from ..ir.types import I32, Type
 from ..rules.model import Rule
 from .claims import Claim, Points, may_overflow
@@ -35,7 +38,7 @@ def check_rule(rule: Rule, *, warnings: bool = True) -> RuleReport:
             if not found.is_proved:
                 by_type[type_] = Verdict.TESTED
     shown = counterexamples.get(I32) or next(iter(counterexamples.values()), None)
-    remarks = _warnings(claims, solver) if warnings and not shown else ()
+    remarks = (*_one_way_only(rule), *_warnings(claims, solver)) if warnings and not shown else ()
     return RuleReport(rule, {type_ and type_.short_name: by_type[type_] for type_ in claims}, shown, remarks)
 
 
@@ -75,7 +78,7 @@ def _exhaust(claim: Claim, limit: int) -> Finding:
         outcome = claim.run(points)
         if outcome.refutes.any():
             return Finding(point=points)
-        is_proof &= not (outcome.applies & outcome.right_overflows).any()
+        is_proof &= not (outcome.applies & outcome.right_overflows | outcome.guard_overflows).any()
     return Finding(is_proof)
 
 
@@ -91,6 +94,8 @@ def _counterexample(claim: Claim, found: Finding, type_: Type | None, backwards:
         goal = f"{_text(exact)} on unbounded integers, where it overflows"
     left, right = (goal, start) if backwards else (start, goal)
     description = f"{_where(point, type_)}the left side is {left}, but the right side is {right}"
+    if outcome.guard_overflows[0]:
+        description += "; the guard holds on unbounded integers, where it overflows"
     values = {name: each.item() for name, each in point.items()}
     return Counterexample(values, type_ and type_.short_name, description + " (from right to left)" * backwards)
 
@@ -104,10 +109,18 @@ def _text(value: object) -> str:
     return str(value).lower()
 
 
+def _one_way_only(rule: Rule) -> Iterator[str]:
+    for backwards, side in enumerate(("left", "right")[: len(rule.instances_at(rule.types[0]))]):
+        if not any(children(rule.instances_at(type_)[backwards].lhs) for type_ in rule.types):
+            yield f"its {side} side has no operator to match, so it never fires from the {side}"
+
+
 def _warnings(claims: dict[Type | None, list[Claim]], solver: Solver) -> tuple[str, ...]:
     every = [(type_, claim) for type_, both in claims.items() for claim in both]
     if all(_never_applies(claim, solver) for _, claim in every):
-        cause = "a fold or the left side always overflows" if every[0][1].guard is TRUE else "its guard can never hold"
+        cause = (
+            "a fold or the left side always overflows" if every[0][1].guard is TRUE else "its guard can never hold"
+        )
         return (f"{cause}, so it never fires",)
     for type_, claim in every:
         if claim.adds_arithmetic and (point := _overflowing_point(claim, solver)) is not None:

@@ -17,6 +17,7 @@ from .gpu import normalize_gpu_loops
 from .inlining import inline_functions
 from .legality import check_schedules
 from .outline import outline
+from .partition import PartitionReport, partition_loops
 from .placement import LoopTree, place_functions
 from .statements import tree_to_statement
 from .target import Target
@@ -34,6 +35,7 @@ class Lowered:
     passes: tuple[tuple[str, Stmt], ...]  # the whole body after each pass; the interpreter can run any of them
     # The min and extent, in each dimension, of an output that is large enough for the one that was asked for.
     output_region: tuple[tuple[Expr, Expr], ...]
+    partitioning: PartitionReport
 
 
 def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
@@ -54,10 +56,13 @@ def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     body = after("flatten", flatten_storage(body, pipeline, target, engine.book.fast_math))
     body = after("unroll", unroll_loops(body))
     body = after("simplify", engine.simplify(body))
+    body, partitioning = partition_loops(body, engine)
+    body = after("partition", body)
+    body = after("simplify partitions", engine.simplify(body, partitioning.cuts))
     body = after("gpu levels", normalize_gpu_loops(body, engine))
     body = after("vectorize", vectorize_loops(body))
     program = Program(pipeline.output.name, inputs, outputs, pipeline.params, passes[-1][1])
-    return Lowered(program, tuple(passes), _output_region(tree, footprints))
+    return Lowered(program, tuple(passes), _output_region(tree, footprints), partitioning)
 
 
 def loop_nest_text(pipeline: Pipeline, engine: Engine) -> str:

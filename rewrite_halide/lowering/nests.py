@@ -193,8 +193,11 @@ class NestBuilder:
         last_start = plus(minus(high, factor), 1)
         if tail is TailStrategy.ShiftInwards:
             # Peeling the last tile of an outer loop would copy all the loops inside, for little gain.
-            tag = "likely" if self._always_partitioned(outer.term) else "likely_if_innermost"
-            start = build.minimum(build.op(tag, start), last_start)
+            if self._always_partitioned(outer.term):
+                start = build.likely(start)
+            elif self._moves_innermost(outer.term):
+                start = build.op("likely_if_innermost", start)
+            start = build.minimum(start, last_start)
             return _Value(plus(start, inner.term), (least(first, last_start), high))
         term = plus(start, inner.term)
         if tail is TailStrategy.GuardWithIf:
@@ -218,6 +221,10 @@ class NestBuilder:
         return any(
             loop.variable in used and loop.scheduled.partition is Partition.Always for loop in self.nest.loops
         )
+
+    def _moves_innermost(self, term: Expr) -> bool:
+        kept = [loop.variable for loop in self.nest.loops if loop.variable and loop.scheduled.kind not in _MAX_EXTENTS]
+        return not free_variables(term).isdisjoint(kept[-1:])
 
     def _guard(self, term: Expr, high: Expr) -> None:
         self.nest.guards.append(build.le(term, high))

@@ -1,0 +1,212 @@
+"""Asks `solving.egg` for the values of a loop's counter at which a condition holds."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple
+
+from ..ir import build
+from ..ir.nodes import Expr, Node, Op, Variable
+from ..ir.traversal import fold, free_variables, unwind
+from ..ir.types import I64
+from .counter_sets import EVERYWHERE, NOWHERE, CounterSet
+from .database import Snapshot
+from .encoding import Context, Terms
+from .engine import Engine
+from .polynomials import not_negative
+from .scope import Scope
+
+_GOALS = ("Meet", "Join", "Settled", "Given", "GivenForm", "From", "Until", "Curve")
+_FORMS = ("Zero", "Term", "Leaf", "Quotient", "Pick", "Least", "When")
+
+
+class InnerLoop(NamedTuple):
+    counter: Variable
+    first: Expr
+    last: Expr
+
+
+@dataclass(frozen=True)
+class Question:
+    """A scalar condition, without tags or lets. What it reads from memory is the same in every iteration."""
+
+    condition: Expr
+    counter: Variable
+    inner_loops: tuple[InnerLoop, ...] = ()  # outermost first
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Where a condition holds in all iterations of the inner loops, and where it fails in all.
+
+    `holds` is its inner interval, and what `fails` leaves out is its outer interval. Between them nothing is known.
+    """
+
+    holds: CounterSet
+    fails: CounterSet
+
+
+def solve(engine: Engine, questions: Sequence[Question]) -> dict[Question, Solution]:
+    terms = Terms()
+    nests: dict[tuple[Variable, tuple[InnerLoop, ...]], list[Question]] = defaultdict(list)
+    for question in dict.fromkeys(questions):
+        nests[question.counter, question.inner_loops].append(question)
+    if not nests:
+        return {}
+    contexts = {nest: _pose(terms, *nest, [each.condition for each in asked]) for nest, asked in nests.items()}
+    with engine.run(terms, rewrites=False) as run:
+        while run.step("(repeat 1 solving)"):
+            run.settle("solving")
+            run.settle("analyses")  # which evaluate the new sums
+        answers = _Answers(run.snapshot())
+    solutions = {}
+    for nest, (context, levels) in contexts.items():
+        reader = _Reader(answers, nest[0], context, levels)
+        solutions |= {question: reader.solution(question.condition) for question in nests[nest]}
+    return solutions
+
+
+def _pose(
+    terms: Terms, counter: Variable, inner_loops: Sequence[InnerLoop], conditions: Sequence[Expr]
+) -> tuple[Context, dict[Node, int]]:
+    """Also gives the level of each term, as `solving.egg` counts them."""
+    counters = [counter, *(loop.counter for loop in inner_loops)]
+    context = terms.context(reduce(Scope.binding, (each.name for each in counters), Scope()))
+    for condition in conditions:
+        terms.mark("solve", context.add(condition))
+    terms.mark("counter", context.add(counter))
+    for loop in inner_loops:
+        number = context.add(loop.counter)
+        for label, part in zip(("inner", "first", "last"), loop, strict=True):
+            terms.mark(label, context.add(part), number)
+    levels: dict[Node, int] = {each: level for level, each in enumerate(counters, 1)}
+    for node, number in context.numbers.items():
+        level = fold(node, lambda _, below: max(below, default=0), levels)
+        terms.mark("level", number, level)
+    return context, levels
+
+
+class _Answers:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.class_of_number = {row[0]: row[1] for row in snapshot.rows("Input")}
+        self.asked = {row[:2]: row[2] for row in snapshot.rows("HasValue")}
+        self.nodes = {row[-1]: (table, *row[:-1]) for table in _GOALS + _FORMS for row in snapshot.rows(table)}
+        self.grounds: dict[int, list[int]] = defaultdict(list)
+        for goal, ground, *_ in (*snapshot.rows("follows"), *snapshot.rows("shown-by")):
+            self.grounds[goal].append(ground)
+
+
+class _Unwritable(Exception):
+    """A bound that has no int64 term which is safe from overflow."""
+
+
+class _Wide(NamedTuple):
+    term: Expr
+    magnitude: int  # the most that it can be
+
+
+class _Reader:
+    """Reads the solved goals of one context. Where the rules found nothing, the condition is known to hold nowhere."""
+
+    def __init__(self, answers: _Answers, counter: Variable, context: Context, levels: dict[Node, int]) -> None:
+        self._answers, self._counter = answers, counter
+        self._class_of = {node: answers.class_of_number[number] for node, number in context.numbers.items()}
+        # Of the terms in a class, the one that the fewest loops change is the one that is in scope.
+        by_level = sorted(self._class_of, key=levels.__getitem__)
+        self._terms: dict[int, Any] = {self._class_of[node]: node for node in reversed(by_level)}
+        self._sets: dict[int, CounterSet] = {}
+        self._atoms: dict[int, _Wide] = {}
+
+    def solution(self, condition: Expr) -> Solution:
+        goals = (self._answers.asked.get((self._class_of[condition], truth)) for truth in (1, 0))
+        return Solution(*(NOWHERE if goal is None else unwind(self._where(goal)) for goal in goals))
+
+    def _where(self, goal: int) -> Generator[Any, CounterSet, CounterSet]:
+        if goal not in self._sets:
+            self._sets[goal] = NOWHERE  # a goal is no ground for itself
+            match self._answers.nodes.get(goal):
+                case ("Meet", first, second):
+                    found = (yield self._where(first)) & (yield self._where(second))
+                case ("Join", first, second):
+                    found = (yield self._where(first)) | (yield self._where(second))
+                case None:
+                    found = NOWHERE
+                    for ground in self._answers.grounds[goal]:
+                        found = found if found != NOWHERE else (yield self._where(ground))
+                case solved:
+                    try:
+                        found = self._solved(solved)
+                    except _Unwritable:
+                        found = NOWHERE
+            self._sets[goal] = found
+        return self._sets[goal]
+
+    def _solved(self, goal: tuple[Any, ...]) -> CounterSet:
+        match goal:
+            case ("Settled", margin):
+                return EVERYWHERE if margin >= 0 else NOWHERE
+            case ("Given", condition, truth):
+                return CounterSet(provided=self._term(condition) if truth else build.not_(self._term(condition)))
+            case ("GivenForm", form, offset):
+                return CounterSet(provided=build.ge(self._form(form, offset).term, 0))
+            case ("From", *quotient):
+                return CounterSet(start=self._quotient(*quotient).term)
+            case ("Until", *quotient):
+                return CounterSet(end=self._quotient(*quotient).term)
+        _, form, offset = goal
+        return not_negative(self._form(form, offset).term, self._counter)
+
+    def _term(self, eclass: int) -> Expr:
+        if eclass not in self._terms:
+            raise _Unwritable
+        term: Expr = self._terms[eclass]
+        return term
+
+    def _form(self, form: int, offset: int) -> _Wide:
+        added, subtracted, magnitude = [], [], abs(offset)
+        while (node := self._node(form))[0] == "Term":
+            _, coefficient, atom, form = node
+            term, most = self._atom(atom)
+            magnitude += abs(coefficient) * most
+            if magnitude > I64.highest:
+                raise _Unwritable
+            multiple = term if abs(coefficient) == 1 else build.mul(term, abs(coefficient))
+            (added if coefficient > 0 else subtracted).append(multiple)
+        if not added:
+            return _Wide(reduce(build.sub, subtracted, build.const(I64, offset)), magnitude)
+        total = reduce(build.sub, subtracted, reduce(build.add, added))
+        return _Wide((build.add if offset > 0 else build.sub)(total, abs(offset)) if offset else total, magnitude)
+
+    def _quotient(self, form: int, offset: int, divisor: int) -> _Wide:
+        if self._node(form) == ("Zero",):
+            return self._form(form, offset // divisor)
+        term, magnitude = self._form(form, offset)
+        return _Wide(term if divisor == 1 else build.div(term, divisor), magnitude // divisor + 1)
+
+    def _atom(self, atom: int) -> _Wide:
+        if atom not in self._atoms:
+            match self._node(atom):
+                case ("Quotient", *quotient):
+                    wide = self._quotient(*quotient)
+                case ("Pick", choice, first, second, offset):
+                    a, b = self._form(first, 0), self._form(second, offset)
+                    _, *condition = self._node(choice)
+                    term = build.op("select" if condition else "min", *map(self._term, condition), a.term, b.term)
+                    wide = _Wide(term, max(a.magnitude, b.magnitude))
+                case leaf:
+                    term = self._term(leaf[1])
+                    source = term.args[0] if isinstance(term, Op) and term.op == "cast" else term
+                    bits = min(term.type.bits, source.type.bits if source.type.is_integer else 64)
+                    is_polynomial = self._counter in free_variables(term)  # which sympy evaluates exactly
+                    wide = _Wide(build.cast(I64, term), 0 if is_polynomial else 1 << bits)
+            self._atoms[atom] = wide
+        return self._atoms[atom]
+
+    def _node(self, eclass: int) -> tuple[Any, ...]:
+        """A run that met a limit may have left a form unevaluated."""
+        if eclass not in self._answers.nodes:
+            raise _Unwritable
+        return self._answers.nodes[eclass]

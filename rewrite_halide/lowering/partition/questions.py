@@ -1,0 +1,167 @@
+"""The choices in a loop's body, and what to ask the solver about each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ...engine.solving import InnerLoop, Question
+from ...ir import build
+from ...ir.contents import buffers_written, statements
+from ...ir.nodes import (
+    Allocate,
+    AssertStmt,
+    Call,
+    Expr,
+    For,
+    IfThenElse,
+    LetStmt,
+    Load,
+    Node,
+    Op,
+    Shuffle,
+    Stmt,
+    Variable,
+)
+from ...ir.traversal import children, free_variables, replace, transform, unwind, walk, with_children
+from .choices import choices_in, undecided
+
+
+class Path(NamedTuple):
+    """What lies between a loop and an expression in its body."""
+
+    loops: tuple[InnerLoop, ...] = ()
+    lets: tuple[tuple[Variable, Expr], ...] = ()
+    is_guarded: bool = False
+
+
+class Site(NamedTuple):
+    choice: Call
+    path: Path
+
+
+def inner_loop(loop: For) -> InnerLoop:
+    return InnerLoop(build.variable(loop.name), loop.min, build.add(loop.min, build.sub(loop.extent, 1)))
+
+
+def map_expressions(body: Stmt, change: Callable[[Expr, Path], Expr]) -> Stmt:
+    def visit(stmt: Stmt, path: Path) -> Generator[Any, Node, Stmt]:
+        match stmt:
+            case For():
+                inside = path._replace(loops=(*path.loops, inner_loop(stmt)))
+            case LetStmt(name, value):
+                inside = path._replace(lets=(*path.lets, (build.variable(name, value.type), value)))
+            case IfThenElse():
+                inside = path._replace(is_guarded=True)
+            case _:
+                inside = path
+        parts = []
+        for part in children(stmt):
+            parts.append(change(part, path) if isinstance(part, Expr) else (yield visit(part, inside)))  # type: ignore[arg-type]
+        return with_children(stmt, parts)
+
+    return unwind(visit(body, Path()))
+
+
+class Asker:
+    """`lanes` are the vectorized loops around the loop, whose lanes must all partition it alike."""
+
+    def __init__(self, loop: For, lanes: Sequence[InnerLoop], plain: dict[Node, Node]) -> None:
+        self._loop, self._lanes, self._plain = loop, tuple(lanes), plain
+        self._counter = build.variable(loop.name)
+        self._free: dict[Node, frozenset[Variable]] = {}
+
+    def questions(self) -> dict[Site, Question | str]:
+        """For each choice whose condition depends on the loop: a question, or why there is none."""
+        found: dict[Site, Question | str] = {}
+
+        def collect(expr: Expr, path: Path) -> Expr:
+            for choice in choices_in(expr):
+                condition = self._resolved(choice.args[0], path)
+                if self._counter in free_variables(condition, self._free) and Site(choice, path) not in found:
+                    found[Site(choice, path)] = self._question(condition, path)
+            return expr
+
+        map_expressions(self._loop.body, collect)
+        return found
+
+    def _resolved(self, expr: Expr, path: Path) -> Expr:
+        """In terms of counters, and of what is in scope around the loop."""
+        expr = undecided(expr, self._plain)
+        for variable, value in reversed(path.lets):
+            if variable in free_variables(expr, self._free):
+                expr = replace(expr, {variable: undecided(value, self._plain)})
+        return expr
+
+    def _question(self, condition: Expr, path: Path) -> Question | str:
+        nest = [
+            InnerLoop(counter, self._resolved(first, path), self._resolved(last, path))
+            for counter, first, last in (*self._lanes, *path.loops)
+        ]
+        needed, used = [], free_variables(condition, self._free)
+        for loop in reversed(nest):
+            if loop.counter in used:
+                needed.insert(0, loop)
+                used |= free_variables(loop.first, self._free) | free_variables(loop.last, self._free)
+        nodes = list(walk(condition, *(part for loop in needed for part in loop)))
+        if obstacle := next(filter(None, (self._obstacle(node, nest, path) for node in nodes)), None):
+            return obstacle
+        if condition.type.is_vector:
+            lane = InnerLoop(
+                build.variable(f"{self._loop.name}.lane"), *map(build.i32, (0, condition.type.lanes - 1))
+            )
+            condition, needed = transform(condition, lambda node: _in_lane(node, lane.counter)), [*needed, lane]
+        if any(isinstance(node, Load) for node in nodes):
+            # The bounds are computed before the loop, and must read nothing that the loop itself would not.
+            runs = [build.gt(self._resolved(self._loop.extent, Path()), 0)]
+            is_read = build.all_of(runs + [build.le(loop.first, loop.last) for loop in nest])
+            if not self._is_fixed(is_read, nest) or any(isinstance(node, Load) for node in walk(is_read)):
+                return "it reads memory in a loop that may not run"
+            condition = _reading_if(is_read, condition)
+            needed = [InnerLoop(z, _reading_if(is_read, a), _reading_if(is_read, b)) for z, a, b in needed]
+        return Question(condition, self._counter, tuple(needed))
+
+    def _obstacle(self, node: Node, nest: Sequence[InnerLoop], path: Path) -> str | None:
+        match node:
+            case Load() if node.name in self._changing:
+                return f"it reads {node.name}, which the loop allocates or writes"
+            case Load() if node.type.is_vector or not self._is_fixed(node, nest):
+                return f"it reads {node.name} at a place that the loop changes"
+            case Load() if path.is_guarded or self._has_assertions:
+                return f"it reads {node.name} under a condition"
+            case Call():
+                return f"it calls {node.name}"
+            case Shuffle() | Variable() if isinstance(node, Shuffle) or node.type.is_vector:
+                return "its lanes follow no ramp"
+        return None
+
+    def _is_fixed(self, expr: Expr, nest: Sequence[InnerLoop]) -> bool:
+        return free_variables(expr, self._free).isdisjoint((self._counter, *(loop.counter for loop in nest)))
+
+    @cached_property
+    def _changing(self) -> set[str]:
+        allocated = {stmt.name for stmt in statements(self._loop) if isinstance(stmt, Allocate)}
+        return allocated | buffers_written(self._loop)
+
+    @cached_property
+    def _has_assertions(self) -> bool:
+        return any(isinstance(stmt, AssertStmt) for stmt in statements(self._loop))
+
+
+def _in_lane(node: Node, lane: Expr) -> Node:
+    """One lane of an operator whose operands are already scalars."""
+    if not (isinstance(node, Op) and node.type.is_vector):
+        return node
+    if node.op == "ramp":
+        return build.add(node.args[0], build.mul(node.args[1], build.cast(node.type, lane)))
+    return node.args[0] if node.op == "broadcast" else Op(node.type.element, node.op, node.args)
+
+
+def _reading_if(condition: Expr, expr: Expr) -> Expr:
+    def guard(node: Node) -> Node:
+        if isinstance(node, Load):
+            return build.load(node.type, node.name, node.index, build.all_of((condition, node.predicate)))
+        return node
+
+    return transform(expr, guard)

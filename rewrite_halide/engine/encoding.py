@@ -23,7 +23,7 @@ from ..ir.nodes import (
     Variable,
 )
 from ..ir.traversal import children, free_variables, unwind, walk, with_children
-from ..ir.types import Type
+from .operations import Operation, operation_of
 from .schema import OWN_TABLE, pattern_of, table_of
 from .scope import Scope, reads_memory
 
@@ -44,7 +44,7 @@ class Terms:
 
     def __init__(self) -> None:
         self.rows: list[Row] = []
-        self.types: set[Type] = set()
+        self.operations: set[Operation] = set()
         self.contexts = 0
         self.has_assumptions = False
         # Variables, and nodes with placeholders for children: what egglog knows only by number.
@@ -180,7 +180,8 @@ class Context:
             case _:
                 row = terms.row_with_fields("Other", self.number, node, operands)
         number = self.numbers[node] = terms.append(row)
-        terms.types.add(node.type.element)
+        if isinstance(node, Op):
+            terms.operations.add(operation_of(node))
         if terms.is_data(node):
             terms.data.append(number)
         if node.type.is_float and not self.is_strict:

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import re
-import threading
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
+from queue import Empty, SimpleQueue
 
 from ..ir.errors import HalideError
-from ..ir.nodes import Expr, Node
-from ..ir.traversal import walk
-from ..ir.types import BOOL, Type
+from ..ir.types import SCALAR_TYPES, Type
 from ..rules.library import ANALYSES, analysis_source, builtin_rules
-from ..rules.model import Rule
+from ..rules.model import Instance, Rule
 from .database import Database
+from .operations import Operation, operations_in, with_consequences
 from .rule_compiler import compile_instance
 from .schema import INPUT_RELATION, input_commands, table_facts
 from .sexpressions import Expression, read, write
@@ -48,6 +47,19 @@ def analysis_rule_names() -> dict[str, str]:
     }
 
 
+def _with_unions_apart(command: Expression, name: str) -> Iterator[Expression]:
+    """A rule's other actions need not wait for its unions."""
+    if command[0] != "rule":
+        yield command
+        return
+    _, query, actions, *options = command
+    ruleset = [":ruleset", _option(options, ":ruleset")] if ":ruleset" in options else []
+    unions = [action for action in actions if action[0] == "union"]
+    others = [action for action in actions if action[0] != "union"]
+    for group, label in zip(filter(None, (unions, others)), (name, f"{name} rest"), strict=False):
+        yield ["rule", query, group, ":name", f'"{label}"', *ruleset]
+
+
 @lru_cache(maxsize=16)
 def _program(without: frozenset[str]) -> tuple[Tuner, list[str]]:
     """The analyses as egglog runs them. Each is two rule sets: its rules that merge classes, and its other steps."""
@@ -58,12 +70,12 @@ def _program(without: frozenset[str]) -> tuple[Tuner, list[str]]:
             name = _option(command, ":name")
             if command[0] == "rule" and {analysis, name} & without:
                 continue
-            label = [":name", f'"{analysis} {index}"'] if command[0] == "rule" and not name else []
-            for tuned in tuner.recast(command + label):
-                if tuned[0] == "rule" and ":ruleset" not in tuned:
-                    merges = any(action[0] == "union" for action in tuned[2])
-                    tuned += [":ruleset", f"{analysis}-{'merges' if merges else 'steps'}"]
-                program.append(write(tuned))
+            for part in _with_unions_apart(command, name or f"{analysis} {index}"):
+                for tuned in tuner.recast(part):
+                    if tuned[0] == "rule" and ":ruleset" not in tuned:
+                        merges = any(action[0] == "union" for action in tuned[2])
+                        tuned += [":ruleset", f"{analysis}-{'merges' if merges else 'steps'}"]
+                    program.append(write(tuned))
         program.append(f"(unstable-combined-ruleset {analysis} {analysis}-steps {analysis}-merges)")
     for text in (*input_commands(), *table_facts()):
         program += map(write, tuner.recast(*read(text)))
@@ -79,11 +91,8 @@ class Rulebook:
             raise HalideError(f"there is no rule or rule set {unknown[0]!r} to switch off; the sets are {sets}")
         self.rules = tuple(rule for rule in rules if not {rule.name, rule.rule_set} & without)
         self.without, self.fast_math = without, fast_math
-        self._lock = threading.Lock()
-        self._database: Database | None = None
-        self._runs = 0
-        self._types: set[Type] = set()
-        self._loaded: set[tuple[int, Type | None]] = set()
+        self.has_added_rules = not set(self.rules) <= set(builtin_rules())
+        self._idle: SimpleQueue[_Loaded] = SimpleQueue()
 
     def rule_name(self, label: str) -> str | None:
         """The rule that an egglog rule stands for, unless it is a question or a small step of an analysis."""
@@ -92,51 +101,59 @@ class Rulebook:
         return label if label in analysis_rule_names() else None
 
     @contextmanager
-    def opened(self, types: Collection[Type]) -> Iterator[Database]:
-        """An empty database that has the rules for terms of these types."""
-        with self._lock:
-            database, self._database = self._database, None
-            if database is None or self._runs >= _RUNS_PER_DATABASE:
-                database, self._runs, self._types, self._loaded = self._new_database(), 0, set(), set()
-            self._load_rules(database, types)
-            self._runs += 1
-            database.run("(push)")
-            yield database
-            database.run("(pop)")
-            self._database = database
+    def opened(self, operations: Collection[Operation]) -> Iterator[Database]:
+        """An empty database, for one thread, with the rules that terms of these operations can set off."""
+        try:
+            loaded = self._idle.get_nowait()
+        except Empty:
+            loaded = _Loaded(self)
+        loaded.allow(operations)
+        loaded.database.run_as_written("(push)")
+        yield loaded.database
+        loaded.runs += 1
+        if loaded.runs < _RUNS_PER_DATABASE:
+            loaded.database.run_as_written("(pop)")
+            self._idle.put(loaded)
 
-    def _new_database(self) -> Database:
-        tuner, program = _program(self.without & {*ANALYSES, *analysis_rule_names()})
-        database = Database(tuner)
-        database.run_as_written(*program, "(run terms 1)")  # egglog 14 needs one run before the first push
-        return database
 
-    def _load_rules(self, database: Database, types: Collection[Type]) -> None:
-        """Load each rule at a type when a term, or a rule's result, first has that type."""
-        seen = self._types
-        if seen.issuperset(types):
-            return
-        seen.update((BOOL, *types))
-        for index, rule in enumerate(self.rules):
-            for type_ in rule.types:
-                if (type_ is None or type_ in seen) and (index, type_) not in self._loaded:
-                    self._load_rule(database, index, type_)
+class _Loaded:
+    """Every rule costs time in every iteration, so it is loaded only once its pattern's operations can occur."""
 
-    def _load_rule(self, database: Database, index: int, type_: Type | None) -> None:
-        self._loaded.add((index, type_))
-        rule = self.rules[index]
+    def __init__(self, book: Rulebook) -> None:
+        tuner, program = _program(book.without & {*ANALYSES, *analysis_rule_names()})
+        self.database = Database(tuner)
+        self.database.run_as_written(*program, "(run terms 1)")  # egglog 14 needs one run before the first push
+        self.runs = 0
+        self._book = book
+        self._possible: set[Operation] = set()
+        self._types: set[Type | None] = set()
+        self._waiting: list[tuple[int, int, Instance, set[Operation]]] = []
+
+    def allow(self, operations: Collection[Operation]) -> None:
+        while fresh := with_consequences({*operations, *self._possible}) - self._possible:
+            self._possible |= fresh
+            for type_ in (None, *SCALAR_TYPES):
+                if type_ not in self._types and any(type_ in (None, *operation[1:]) for operation in fresh):
+                    self._types.add(type_)
+                    self._waiting += self._instances_at(type_)
+            ready = [entry for entry in self._waiting if entry[3] <= self._possible]
+            self._waiting = [entry for entry in self._waiting if not entry[3] <= self._possible]
+            for index, direction, instance, _ in ready:
+                self._load(index, direction, instance)
+            operations = operations_in(*(side for *_, each, _ in ready for side in (each.rhs, each.guard)))
+
+    def _instances_at(self, type_: Type | None) -> Iterator[tuple[int, int, Instance, set[Operation]]]:
+        for index, rule in enumerate(self._book.rules):
+            for direction, instance in enumerate(rule.instances_at(type_) if type_ in rule.types else ()):
+                if self._book.fast_math or not instance.is_real:
+                    yield index, direction, instance, operations_in(instance.lhs)
+
+    def _load(self, index: int, direction: int, instance: Instance) -> None:
+        rule = self._book.rules[index]
         # A built-in file that is named after an analysis runs with it, not in every round of rewriting.
         is_analysis = rule.rule_set in ANALYSES and rule in builtin_rules()
         ruleset = f"{rule.rule_set}-merges" if is_analysis else "rewrite"
-        for direction, instance in enumerate(rule.instances_at(type_)):
-            if self.fast_math or not instance.is_real:
-                database.run(*compile_instance(instance, f"#{index} {type_} {direction}", ruleset))
-                made = walk(instance.rhs, instance.guard) if self._types >= _types_in(walk(instance.lhs)) else ()
-                self._load_rules(database, _types_in(made))
-
-
-def _types_in(nodes: Iterable[Node]) -> set[Type]:
-    return {node.type for node in nodes if isinstance(node, Expr)}
+        self.database.run(*compile_instance(instance, f"#{index} {instance.type} {direction}", ruleset))
 
 
 @lru_cache(maxsize=16)

@@ -24,7 +24,7 @@ ALL_ANALYSES = (*GOAL_ANALYSES, "questions", "overflow", "statements")
 
 @dataclass(frozen=True)
 class Limits:
-    rounds: int = 4  # of rewriting, each followed by the analyses
+    rounds: int = 3  # of rewriting, each followed by the analyses
     nodes: int = 400_000  # rows in all tables, beyond 100 for each input node
     analysis_iterations: int = 2_000  # in one round
     splits: int = 100  # one after another, in a proof by cases
@@ -54,7 +54,8 @@ class Report:
 class Run:
     """One batch of terms in one database. Once a limit is passed, further steps do nothing."""
 
-    def __init__(self, database: Database, terms: Terms, limits: Limits) -> None:
+    def __init__(self, database: Database, terms: Terms, limits: Limits, *, backs_off: bool) -> None:
+        self._backs_off = backs_off
         self.database, self.terms, self.limits = database, terms, limits
         self.report = Report()
         self.matches: Counter[str] = Counter()
@@ -78,6 +79,8 @@ class Run:
         if self.is_exhausted:
             return False
         changed = self.database.step(command, self.matches)
+        if not changed and self.sizes:
+            return False
         self.sizes = self.database.sizes()
         self.report.nodes = sum(self.sizes.values())
         self.report.seconds = time.monotonic() - self._started
@@ -98,9 +101,10 @@ class Run:
         """Run analyses to a fixed point. A union makes egglog rescan every table, so unions wait for a lull."""
         merges = self._combined([f"{name}-merges" for name in analyses])
         for _ in range(self.limits.analysis_iterations):
-            self.settle("terms-steps", "linear-steps")
+            self.step("outweighed")
+            self.settle("terms-steps", "linear-steps", "outweighed")
             self.settle(*(f"{name}-steps" for name in analyses))
-            if not (self.step(merges) or (not self.is_exhausted and self._folder.fold(self.sizes["unfolded"]))):
+            if not (self.step(merges) or (not self.is_exhausted and self._folder.fold(self.database.sizes()["unfolded"]))):
                 return
 
     def begin(self, analyses: Sequence[str] = ALL_ANALYSES) -> None:
@@ -127,24 +131,30 @@ class Run:
         return name
 
     def rewrite(self, is_done: Callable[[], bool] = lambda: False) -> None:
-        # Back-off skips a rule with more matches than this, which bounds what one step can add.
-        limited = (
-            f"(run-schedule (let-scheduler limited (back-off :match-limit {self._node_limit // 40}))"
-            " (run-with limited {}))"
-        )
+        analyses = (*ALL_ANALYSES, "spelling")
+        self.analyse(analyses)
+        self._apply("ask")
+        self.analyse(analyses)
         for self.report.rounds in range(1, self.limits.rounds + 1):
-            before = self.sizes
-            self.analyse((*ALL_ANALYSES, "spelling"))
-            self._step(limited.format("ask"))
-            self.analyse()
-            self._step(limited.format("rewrite"))
-            self.analyse()
-            if self.is_exhausted or self.sizes == before:
+            before = self.database.sizes()
+            self._apply("rewrite")
+            self.step("terms-merges")
+            self._apply("ask")
+            self.analyse(analyses)
+            if self.is_exhausted or self.database.sizes() == before:
                 return
             if is_done():
                 self.report.stop = Stop.GOAL
                 return
         self.report.stop = Stop.ROUNDS
+
+    def _apply(self, ruleset: str) -> None:
+        """Added rules may be explosive. Back-off skips one with too many matches, which bounds what a step adds."""
+        if self._backs_off:
+            scheduler = f"(let-scheduler limited (back-off :match-limit {self._node_limit // 40}))"
+            self._step(f"(run-schedule {scheduler} (run-with limited {ruleset}))")
+        else:
+            self.step(ruleset)
 
     def truths(self) -> dict[int, bool]:
         """The goals that are settled, by their numbers."""
@@ -156,8 +166,8 @@ class Run:
 
 @contextmanager
 def running(book: Rulebook, terms: Terms, limits: Limits, *, rewrites: bool = True) -> Iterator[Run]:
-    with book.opened(terms.types if rewrites else ()) as database:
-        run = Run(database, terms, limits)
+    with book.opened(terms.operations if rewrites else ()) as database:
+        run = Run(database, terms, limits, backs_off=book.has_added_rules)
         yield run
     for label, matches in run.matches.items():
         if matches and (name := book.rule_name(label)):

@@ -17,6 +17,7 @@ from .database import Snapshot
 from .encoding import Context, Terms
 from .engine import Engine
 from .polynomials import not_negative
+from .saturation import GOAL_ANALYSES
 from .scope import Scope
 
 _GOALS = ("Meet", "Join", "Settled", "Given", "GivenForm", "From", "Until", "Curve")
@@ -57,10 +58,7 @@ def solve(engine: Engine, questions: Sequence[Question]) -> dict[Question, Solut
     if not nests:
         return {}
     contexts = {nest: _pose(terms, *nest, [each.condition for each in asked]) for nest, asked in nests.items()}
-    with engine.run(terms, rewrites=False) as run:
-        while run.step("(repeat 1 solving)"):
-            run.settle("solving")
-            run.settle("analyses")  # which evaluate the new sums
+    with engine.run(terms, rewrites=False, analyses=(*GOAL_ANALYSES, "solving")) as run:
         answers = _Answers(run.snapshot())
     solutions = {}
     for nest, (context, levels) in contexts.items():

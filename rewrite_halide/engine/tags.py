@@ -65,7 +65,7 @@ def discover(
 def _expand(run: Run) -> None:
     limit = 2 * run.sizes["Select"] + _MOST_NEW_SELECTS
     for _ in range(_MOST_EXPANSION_STEPS):
-        if not run.step("(repeat 1 likely)") or run.sizes["Select"] > limit:
+        if not run.step("likely") or run.sizes["Select"] > limit:
             return
 
 

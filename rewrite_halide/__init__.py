@@ -45,14 +45,20 @@ from .frontend.fixed_point import (
     mul_shift_right,
     rounding_halving_add,
     rounding_mul_shift_right,
+    rounding_shift_left,
     rounding_shift_right,
     saturating_add,
     saturating_sub,
+    widen_right_add,
+    widen_right_mul,
+    widen_right_sub,
     widening_add,
     widening_mul,
+    widening_shift_left,
+    widening_shift_right,
     widening_sub,
 )
-from .frontend.func import Func, LoopLevel, Pipeline, can_parallelize_rvar, evaluate, funcs, lambda_func
+from .frontend.func import Func, LoopLevel, can_parallelize_rvar, evaluate, funcs, lambda_func
 from .frontend.functions import (
     abs,
     absd,
@@ -69,6 +75,7 @@ from .frontend.functions import (
     cosh,
     count_leading_zeros,
     count_trailing_zeros,
+    erf,
     exp,
     fast_cos,
     fast_exp,
@@ -105,6 +112,7 @@ from .frontend.functions import (
 )
 from .frontend.offered import module_getattr as _module_getattr
 from .frontend.params import Argument, ImageParam, OutputImageParam, Param
+from .frontend.pipeline import Pipeline
 from .frontend.reductions import argmax, argmin, maximum, minimum, product, sum
 from .frontend.references import FuncRef, Tuple
 from .frontend.scheduling import Stage
@@ -188,6 +196,7 @@ __all__ = [
     "count_leading_zeros",
     "count_trailing_zeros",
     "div_round_to_zero",
+    "erf",
     "evaluate",
     "exp",
     "f32",
@@ -240,6 +249,7 @@ __all__ = [
     "round",
     "rounding_halving_add",
     "rounding_mul_shift_right",
+    "rounding_shift_left",
     "rounding_shift_right",
     "saturating_add",
     "saturating_cast",
@@ -263,8 +273,13 @@ __all__ = [
     "u64_sat",
     "unsafe_promise_clamped",
     "vars",
+    "widen_right_add",
+    "widen_right_mul",
+    "widen_right_sub",
     "widening_add",
     "widening_mul",
+    "widening_shift_left",
+    "widening_shift_right",
     "widening_sub",
 ]
 # fmt: on

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from enum import Enum
 from graphlib import TopologicalSorter
@@ -15,12 +15,13 @@ from ..ir.buffers import HostBuffer, Scalar
 from ..ir.definitions import BufferArgument, Function, Pipeline
 from ..ir.errors import HalideError
 from ..ir.names import as_typed
-from ..ir.schedule import Bound
+from ..ir.schedule import ROOT, Bound
 from .definitions import FuncState
 from .entities import SERIAL, Entity
-from .expr import Expr, constant_of, node_of, uses_of
+from .expr import constant_of, node_of, uses_of
 from .images import ImageInput, Input
 from .params import ScalarInput, check_fit
+from .wrappers import with_wrappers
 
 T = TypeVar("T")
 
@@ -69,13 +70,16 @@ class Assembly:
                 raise HalideError(as_typed(f"the pipeline requires {condition!r}, but {found}"))
 
 
-def assemble(output: FuncState) -> Assembly:
+def assemble(output: FuncState, roots: Sequence[FuncState] = ()) -> Assembly:
+    """`roots` are the other outputs of a Pipeline, which are computed at the root whatever their schedules say."""
     functions, inputs = _reachable(output)
+    for state in functions.keys() & roots:
+        functions[state] = replace(functions[state], schedule=replace(state.schedule, compute_at=ROOT))
     constrained = [*inputs, *filter(None, [output.output])]
     requirements = tuple(node_of(condition) for item in constrained for condition in item.requirements.values())
     images = [input_ for input_ in inputs if isinstance(input_, ImageInput)]
     fixed = {variable: node_of(value) for image in images for variable, value in image.shape.items()}
-    *producers, last = (state.function() for state in functions)
+    *producers, last = functions.values()
     pipeline = Pipeline(
         _mapped((*producers, _bounded(last, output.output)), str, lambda expr: traversal.replace(expr, fixed)),
         tuple(image.argument for image in images),
@@ -96,34 +100,38 @@ def assemble(output: FuncState) -> Assembly:
     )
 
 
-def _reachable(output: FuncState) -> tuple[list[FuncState], list[Input]]:
+def _reachable(output: FuncState) -> tuple[dict[FuncState, Function], list[Input]]:
     """The Funcs, producers first, and the inputs."""
     needs: dict[Entity, list[Entity]] = {}
+    functions: dict[FuncState, Function] = {}
     pending: list[Entity] = [output]
     while pending:
-        if (entity := pending.pop()) not in needs:
-            needs[entity] = _needs(entity, output)
-            pending += needs[entity]
-    funcs = {f: [g for g in needs[f] if isinstance(g, FuncState)] for f in needs if isinstance(f, FuncState)}
+        if (entity := pending.pop()) in needs:
+            continue
+        if isinstance(entity, FuncState):
+            functions[entity], uses = with_wrappers(entity)
+            exprs = [part for part in _leaves(functions[entity]) if isinstance(part, nodes.Expr)]
+        else:
+            conditions = cast(Input, entity).requirements.values()
+            exprs, uses = list(map(node_of, conditions)), uses_of(conditions)
+        shape: list[Entity] = [output.output] if entity is output and output.output else []
+        needs[entity] = shape + _named_in(exprs, uses)
+        pending += needs[entity]
+    funcs = {f: [g for g in needs[f] if isinstance(g, FuncState)] for f in functions}
     inputs = [entity for entity in needs if isinstance(entity, Input) and entity is not output.output]
     for input_ in inputs:
         if input_.is_output:
             raise HalideError(
                 f"the shape of {input_.label}'s output buffer is used, but the output is {output.label}"
             )
-    return list(TopologicalSorter(funcs).static_order()), inputs
+    return {state: functions[state] for state in TopologicalSorter(funcs).static_order()}, inputs
 
 
-def _needs(entity: Entity, output: FuncState) -> list[Entity]:
+def _named_in(exprs: Sequence[nodes.Expr], uses: Iterable[Entity]) -> list[Entity]:
     """In order of first use, which unlike a set's order is the same in every process."""
-    if isinstance(entity, FuncState):
-        exprs, uses = [part for part in _leaves(entity.function()) if isinstance(part, nodes.Expr)], entity.uses
-    else:
-        conditions: list[Expr] = list(cast(Input, entity).requirements.values())
-        exprs, uses = list(map(node_of, conditions)), uses_of(conditions)
     funcs = {used.name: used for used in uses if isinstance(used, FuncState)}
     inputs = {used.name: used for used in uses if isinstance(used, Input)}
-    found: list[Entity | None] = [output.output] if entity is output else []
+    found: list[Entity | None] = []
     for node in traversal.walk(*exprs):
         if isinstance(node, nodes.Call) and node.kind is nodes.CallKind.FUNC:
             found.append(funcs.get(node.name))

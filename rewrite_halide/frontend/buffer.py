@@ -17,7 +17,7 @@ from ..ir.types import I32
 from .entities import checked_label
 from .expr import ExprLike, Operand
 from .images import Image, ImageInput
-from .offered import HalideClass
+from .offered import HalideClass, not_offered
 from .types import Type, element_type, ir_type, user_type
 from .values import scalar_of
 from .variables import RangeLike
@@ -92,6 +92,8 @@ class Buffer(Image):
     __slots__ = ("_as_input", "_label", "_views")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if not args and not kwargs:
+            not_offered("An undefined Buffer")
         self._as_input: _BufferInput | None = None
         allocates = "type" in kwargs or (args and isinstance(args[0], Type))
         (self._allocate if allocates else self._share)(*args, **kwargs)

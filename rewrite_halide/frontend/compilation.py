@@ -63,9 +63,7 @@ def _executable(program: Program, device: backend.Device, fast_math: bool) -> Ex
     return backend.build(program, device, fast_math=fast_math)
 
 
-def build(
-    pipeline: Pipeline, options: Options, device: backend.Device, unit_strides: UnitStrides
-) -> Built:
+def build(pipeline: Pipeline, options: Options, device: backend.Device, unit_strides: UnitStrides) -> Built:
     with _lock:
         lowered = lower(pipeline, options, device.is_gpu, unit_strides).lowered
         return Built(lowered, _executable(lowered.program, device, options.fast_math))

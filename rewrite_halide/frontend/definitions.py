@@ -31,6 +31,7 @@ class FuncState(Entity):
         self.output: ImageInput | None = None  # the shape of its buffer, if the user has asked for it
         self.is_scheduled = False
         self.first_caller: str | None = None
+        self.wrapped: Entity | None = None  # if `in_` made it
 
     def function(self) -> Function:
         if not self.stages:

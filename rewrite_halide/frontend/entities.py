@@ -36,3 +36,4 @@ class Entity:
         self.label = label
         self.name = fresh_name(label)
         self.revision = 0  # counts the changes that call for a new compilation
+        self.wrappers: dict[Entity | None, Entity] = {}  # made by `in_`, by caller; None stands for any

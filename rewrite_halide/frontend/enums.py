@@ -51,6 +51,11 @@ class StmtOutputFormat(HalideEnum):
 
 class TargetFeature(HalideEnum):
     OpenCL = "opencl"
+    CUDA = "cuda"
+    Metal = "metal"
+    Vulkan = "vulkan"
+    D3D12Compute = "d3d12compute"
+    WebGPU = "webgpu"
     CLDoubles = "cl_doubles"
     StrictFloat = "strict_float"
     JIT = "jit"

@@ -40,6 +40,32 @@ def widening_mul(a: ExprLike, b: ExprLike) -> Expr:
     return convert(wide, a) * convert(wide, b)
 
 
+def widening_shift_left(a: ExprLike, b: ExprLike) -> Expr:
+    return convert(_wide(type_of(a)), a) << b
+
+
+def widening_shift_right(a: ExprLike, b: ExprLike) -> Expr:
+    return convert(_wide(type_of(a)), a) >> b
+
+
+def _widened_to(a: ExprLike, b: ExprLike) -> Expr:
+    if type_of(a) != _wide(type_of(b)):
+        raise HalideError(f"the right operand must be half as wide as the left, not {type_of(b)} and {type_of(a)}")
+    return convert(type_of(a), b)
+
+
+def widen_right_add(a: ExprLike, b: ExprLike) -> Expr:
+    return a + _widened_to(a, b)
+
+
+def widen_right_sub(a: ExprLike, b: ExprLike) -> Expr:
+    return a - _widened_to(a, b)
+
+
+def widen_right_mul(a: ExprLike, b: ExprLike) -> Expr:
+    return a * _widened_to(a, b)
+
+
 def _limits(like: Expr) -> tuple[Expr, Expr, Expr]:
     type_ = type_of(like)
     return convert(type_, type_.lowest), convert(type_, 0), convert(type_, type_.highest)
@@ -83,12 +109,17 @@ def rounding_shift_right(a: ExprLike, b: ExprLike) -> Expr:
     return shifted + Expr(select(to_expr(b) > 0, (convert(type_of(shifted), a) >> (amount - 1)) & 1, 0))
 
 
+def rounding_shift_left(a: ExprLike, b: ExprLike) -> Expr:
+    """A negative amount shifts right, and rounds."""
+    return rounding_shift_right(a, -b) if type_of(b).is_signed else to_expr(a) << b
+
+
 def mul_shift_right(a: ExprLike, b: ExprLike, q: ExprLike) -> Expr:
-    return saturate(type_of(matched(a, b)[0]), widening_mul(a, b) >> q)
+    return saturate(type_of(matched(a, b)[0]), widening_mul(*matched(a, b)) >> q)
 
 
 def rounding_mul_shift_right(a: ExprLike, b: ExprLike, q: ExprLike) -> Expr:
-    return saturate(type_of(matched(a, b)[0]), rounding_shift_right(widening_mul(a, b), q))
+    return saturate(type_of(matched(a, b)[0]), rounding_shift_right(widening_mul(*matched(a, b)), q))
 
 
 def div_round_to_zero(a: ExprLike, b: ExprLike) -> Expr:
@@ -134,5 +165,5 @@ def _rescaled(weight: ExprLike, unsigned: types.Type) -> Expr:
     if source.is_float:
         return convert(unsigned, convert(F64 if unsigned.bits == 32 else F32, unsigned.highest) * weight)
     if source.bits > unsigned.bits:
-        return convert(unsigned, to_expr(weight) >> (source.bits - unsigned.bits))
+        return convert(unsigned, to_expr(weight) / convert(source, source.highest // unsigned.highest))
     return convert(unsigned, weight) * convert(unsigned, unsigned.highest // source.highest)

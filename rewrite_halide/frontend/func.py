@@ -14,13 +14,14 @@ from .entities import checked_label, shown
 from .enums import MemoryType
 from .expr import Expr, ExprLike, constant_of, is_defined, node_of, wrap
 from .images import Image, ImageInput
-from .offered import HalideClass, not_offered
+from .offered import HalideClass, member_name
 from .params import OutputImageParam
 from .realization import Realizable
 from .references import FuncRef, Values, assign
 from .scheduling import Schedulable, Stage, listed
 from .types import Type, ir_type, user_type
 from .variables import RangeLike, RVar, Var, VarOrRVar, fixed_value, loop_variable, rvars_of, var_named
+from .wrappers import wrapper_of
 
 
 class LoopLevel(HalideClass):
@@ -62,6 +63,12 @@ class Func(Schedulable, Realizable):
             self._state.required = (tuple(map(ir_type, listed([source]))), required_dimensions)
         elif not isinstance(source, str):
             self[Var("_")] = source._call(Var("_")) if isinstance(source, Image) else source
+
+    @classmethod
+    def _of(cls, state: FuncState) -> Func:
+        func = cls.__new__(cls)
+        func._state = state
+        return func
 
     def __getitem__(self, key: Key) -> FuncRef:
         return FuncRef(self._state, key)
@@ -149,6 +156,11 @@ class Func(Schedulable, Realizable):
             state.revision += 1
         return OutputImageParam(state.output)
 
+    def in_(self, f: Func | Sequence[Func] = (), *, fs: Sequence[Func] = ()) -> Func:
+        """A copy that these Funcs, or all, read in its place, and that can be scheduled on its own."""
+        self._state.function()
+        return Func._of(wrapper_of(self._state, states_of(fs or f), self.args(), self._state.call))
+
     def _place(self, *exprs: Expr, **changes: Any) -> Self:
         self._state.reschedule(frozenset().union(*(expr._uses for expr in exprs)), **changes)
         return self
@@ -175,7 +187,7 @@ class Func(Schedulable, Realizable):
         return self._place(store_at=_level(f, var if rvar is None else rvar))
 
     def store_in(self, memory_type: MemoryType) -> Self:
-        return self._place(memory=nodes.MemoryType[memory_type.name])
+        return self._place(memory=nodes.MemoryType[member_name(MemoryType, memory_type)])
 
     def bound(self, var: Var, min: ExprLike, extent: ExprLike) -> Self:
         name = self._dimension(var)
@@ -224,33 +236,18 @@ class Func(Schedulable, Realizable):
         return self
 
 
-class Pipeline(Realizable):
-    def __init__(self, output: Func | Sequence[Func]) -> None:
-        self._outputs: list[Func] = listed([output])
-        if len(self._outputs) != 1:
-            not_offered("A Pipeline with other than one output")
-        self._state = self._outputs[0]._state
-        self._state.function()
-
-    def outputs(self) -> list[Func]:
-        return list(self._outputs)
-
-    def defined(self) -> bool:
-        return True
-
-    def invalidate_cache(self) -> None:
-        self._last_runner = None
-
-    def __repr__(self) -> str:
-        return f"<Pipeline [{self._state.label!r}]>"
-
-
 def can_parallelize_rvar(rvar: VarOrRVar, func: Func | Stage, update: int = 0) -> bool:
     """Whether it is proved that no two iterations that differ in `rvar` touch one element, one of them storing."""
     if not isinstance(func, Func | Stage):
         raise HalideError(f"can_parallelize_rvar takes an RVar, then a Func or one of its updates, not {func!r}")
     stage = func.update(update) if isinstance(func, Func) else func
     return stage._analysis().races.in_loop(stage._schedule, stage._loop(rvar).var) is None
+
+
+def states_of(given: Func | Sequence[Func]) -> list[FuncState]:
+    if not all(isinstance(func, Func) for func in listed([given])):
+        raise HalideError(f"expected a Func or a list of Funcs, not {given!r}")
+    return [func._state for func in listed([given])]
 
 
 def funcs(names: str) -> tuple[Func, ...]:

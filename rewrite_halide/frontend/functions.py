@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..ir import nodes, types
 from ..ir.errors import HalideError
-from ..ir.types import BOOL, I32
+from ..ir.types import BOOL, F32, I32
 from .expr import (
     Expr,
     ExprLike,
@@ -55,7 +56,12 @@ logical_not = _named("logical_not", lambda x: apply("not", x))
 pow = power
 
 # Halide's approximations promise no particular bits, so the accurate functions serve.
-fast_exp, fast_log, fast_sin, fast_cos, fast_pow = exp, log, sin, cos, power
+fast_exp, fast_log, fast_sin, fast_cos = exp, log, sin, cos
+
+
+def fast_pow(x: ExprLike, y: ExprLike) -> Expr:
+    is_multiplied_out = isinstance(constant_of(y), int) and type_of(y).is_signed
+    return power(x if is_multiplied_out else convert(F32, x), y)
 
 
 def fast_inverse(x: ExprLike) -> Expr:
@@ -72,6 +78,24 @@ def atan2(y: ExprLike, x: ExprLike) -> Expr:
 
 def hypot(x: ExprLike, y: ExprLike) -> Expr:
     return sqrt(power(x, 2) + power(y, 2))
+
+
+def erf(x: ExprLike) -> Expr:
+    """Of a float32, to within 1e-6."""
+    if type_of(x) != F32:
+        raise HalideError(f"erf takes a float32, not {type_of(x)}")
+    value, size = to_expr(x), abs(x)
+    series = [2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(6)]
+    t = 1 / (1 + 0.3275911 * size)  # formula 7.1.26 of Abramowitz and Stegun
+    tail = t * _polynomial([0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429], t)
+    far = 1 - tail * exp(-size * size)
+    return _select(size < 0.5, value * _polynomial(series, value * value), _select(value < 0, -far, far))
+
+
+def _polynomial(coefficients: Sequence[float], x: Expr) -> Expr:
+    """The constant term comes first."""
+    *lower, highest = map(to_expr, coefficients)
+    return functools.reduce(lambda total, coefficient: total * x + coefficient, reversed(lower), highest)
 
 
 def fract(x: ExprLike) -> Expr:

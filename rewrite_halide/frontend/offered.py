@@ -41,3 +41,9 @@ class _HalideEnumType(EnumType):
 
 class HalideEnum(Enum, metaclass=_HalideEnumType):
     pass
+
+
+def member_name(enum: type[HalideEnum], value: object) -> str:
+    if not isinstance(value, enum):
+        raise HalideError(f"expected one of {', '.join(map(str, enum))}, not {value!r}")
+    return value.name

@@ -43,11 +43,13 @@ def options_of(target: Target | None, keywords: Keywords) -> Options:
         without = os.environ.get("REWRITE_HALIDE_WITHOUT", "")
     names = without.replace(",", " ").split() if isinstance(without, str) else without
     paths = keywords.get("rules") or ()
-    files = tuple(map(_rule_file, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    files = tuple(map(_rule_file, paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]))
     return Options(bool(fast_math), files, keywords.get("check_rules", True), tuple(sorted(names)))
 
 
 def _rule_file(path: PathLike) -> tuple[str, bytes]:
+    if not isinstance(path, str | os.PathLike):
+        raise HalideError(f"rules= takes the paths of rule files, not {path!r}")
     try:
         with open(os.fspath(path), "rb") as file:
             return os.fspath(path), file.read()

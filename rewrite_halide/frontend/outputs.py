@@ -9,10 +9,23 @@ import numpy as np
 from ..ir.buffers import Array, HostBuffer
 from ..ir.errors import HalideError
 from .assembly import Assembly
-from .buffer import checked_view, new_array
+from .buffer import Buffer, checked_view, host_of, new_array
 from .params import check_fit
 
 _OVERLAP_EFFORT = 100_000  # deciding whether two strided arrays share an element is NP-complete
+
+Request = Sequence[int] | Buffer | Array | Sequence[Buffer | Array]
+
+
+def destinations(request: Request, dimensions: int) -> list[HostBuffer]:
+    """Empty if the request is for sizes, as a short NumPy array of integers is in Halide."""
+    if isinstance(request, list | tuple | range):
+        return list(map(host_of, request)) if request and isinstance(request[0], Buffer | np.ndarray) else []
+    if not isinstance(request, Buffer | np.ndarray):
+        raise HalideError(f"expected a list of sizes or a Buffer, as in realize([640, 480]), not {request!r}")
+    if isinstance(request, np.ndarray) and request.shape == (dimensions,) and request.dtype.kind == "i":
+        return []
+    return [host_of(request)]
 
 
 def allocate(
@@ -45,13 +58,13 @@ def adopt(
         if _overlaps_itself(array):
             raise HalideError(f"{role} overlaps itself: its strides are {list(buffer.strides)}")
         for name, other in (*inputs.items(), *outputs.items()):
-            if _overlap(array, other.array):
+            if overlap(array, other.array):
                 raise HalideError(f"{role} overlaps {name} in memory: give it a buffer of its own")
         outputs[argument.name] = buffer
     return outputs
 
 
-def _overlap(a: Array, b: Array) -> bool:
+def overlap(a: Array, b: Array) -> bool:
     return bool(np.may_share_memory(a, b, _OVERLAP_EFFORT))  # type: ignore[arg-type]
 
 
@@ -59,7 +72,7 @@ def _overlaps_itself(array: Array) -> bool:
     if array.flags.forc:
         return False
     # If two elements coincide, so do two whose first differing coordinate is 0 in one and positive in the other.
-    return any(_overlap(array[(0,) * d][:1], array[(0,) * d][1:]) for d in range(array.ndim))
+    return any(overlap(array[(0,) * d][:1], array[(0,) * d][1:]) for d in range(array.ndim))
 
 
 def staged(buffers: Mapping[str, HostBuffer], outputs: Iterable[str]) -> dict[str, HostBuffer]:

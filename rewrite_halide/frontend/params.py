@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,7 +20,11 @@ from .images import Image, ImageInput, Input
 from .offered import HalideClass
 from .types import Type, ir_type, user_type
 from .values import scalar_of
-from .variables import RangeLike, fixed_value
+from .variables import RangeLike, Var, fixed_value
+from .wrappers import wrapper_of
+
+if TYPE_CHECKING:
+    from .func import Func
 
 
 class ScalarInput(Input):
@@ -200,6 +205,8 @@ class ImageParam(OutputImageParam):
     _image: _ImageParamInput
 
     def __init__(self, type: Type, dimensions: int, name: str = "") -> None:
+        if not isinstance(dimensions, int) or dimensions < 0:
+            raise HalideError(f"an ImageParam takes a type and a number of dimensions, not {dimensions!r}")
         super().__init__(_ImageParamInput(checked_label(name) or "image", ir_type(type), dimensions))
 
     def set(self, buffer: Buffer | Array) -> None:
@@ -212,6 +219,13 @@ class ImageParam(OutputImageParam):
 
     def reset(self) -> None:
         self._image.buffer = None
+
+    def in_(self, f: Func | Sequence[Func] = ()) -> Func:
+        """A Func over `_0`, `_1`, ... that these Funcs, or all, read in its place."""
+        from .func import Func, states_of  # which imports this module
+
+        args = [Var.implicit(dimension) for dimension in range(self.dimensions())]
+        return Func._of(wrapper_of(self._image, states_of(f), args, lambda point: [self._call(point)]))
 
     def __getitem__(self, key: ExprLike | Sequence[ExprLike]) -> Expr:
         return self._call(key)
@@ -235,7 +249,7 @@ class Argument(HalideClass):
     kind: ArgumentKind
     dimensions: int
     type: Type
-    _input: Input
+    _input: Input = field(repr=False)
 
     @classmethod
     def _of(cls, input_: Input) -> Argument:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack
 
@@ -14,12 +14,13 @@ from ..ir.names import as_typed
 from .assembly import assemble
 from .buffer import Buffer, host_of
 from .definitions import FuncState
-from .enums import StmtOutputFormat
-from .images import ImageInput, Input
+from .enums import ArgumentKind, StmtOutputFormat
+from .images import Input
 from .offered import HalideClass
 from .options import Keywords, PathLike, options_of
+from .outputs import Request
 from .params import Argument, ArgumentLike, ScalarInput, input_of
-from .running import Request, Runner
+from .running import Runner
 from .target import Target
 from .values import scalar_of
 
@@ -50,12 +51,13 @@ def _value_of(parameter: Input, value: Any) -> Any:
 
 class Realizable(HalideClass):
     _state: FuncState
+    _roots: Sequence[FuncState] = ()
     _last_runner: Runner | None = None
 
     def _runner(self) -> Runner:
         runner = self._last_runner
         if runner is None or not runner.assembly.is_current:
-            runner = self._last_runner = Runner(assemble(self._state), self._state.label)
+            runner = self._last_runner = Runner(assemble(self._state, self._roots), self._state.label)
         return runner
 
     def _built(self, target: Target | None, keywords: Keywords) -> Built:
@@ -125,7 +127,10 @@ class Realizable(HalideClass):
         **keywords: Unpack[Keywords],
     ) -> None:
         body = self.lower(target, **keywords).lowered.program.body
-        Path(filename).write_text(f"{body!r}\n", encoding="utf-8")
+        try:
+            Path(filename).write_text(f"{body!r}\n", encoding="utf-8")
+        except OSError as error:
+            raise HalideError(f"cannot write {filename}: {error.strerror}") from None
 
     @_naming_as_typed
     def compile_to_opencl(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> str:
@@ -137,9 +142,17 @@ class Realizable(HalideClass):
         """To standard error, as in Halide."""
         from .compilation import loop_nest_text
 
-        print(as_typed(loop_nest_text(self._runner().assembly.pipeline, options_of(None, {}))), file=sys.stderr)
+        print(
+            as_typed(loop_nest_text(self._runner().assembly.pipeline, options_of(None, {}))),
+            end="",
+            file=sys.stderr,
+        )
 
     def infer_arguments(self) -> list[Argument]:
-        """The ImageParams, then the Params, each by name."""
-        inputs = [input_ for input_ in self._runner().assembly.inputs.values() if input_.is_argument]
-        return [Argument._of(i) for i in sorted(inputs, key=lambda i: (not isinstance(i, ImageInput), i.label))]
+        inputs = self._runner().assembly.inputs.values()
+        return in_argument_order(Argument._of(input_) for input_ in inputs if input_.is_argument)
+
+
+def in_argument_order(arguments: Iterable[Argument]) -> list[Argument]:
+    """The ImageParams, then the Params, each by name."""
+    return sorted(arguments, key=lambda argument: (argument.kind is ArgumentKind.InputScalar, argument.name))

@@ -25,9 +25,7 @@ class _Reduction(Protocol):
 def _domain_of(expr: Expr, name: str) -> Domain:
     domains = domains_in(expr)
     if not domains:
-        raise HalideError(
-            f"the expression given to {name} uses no reduction domain: use an RDom in it"
-        )
+        raise HalideError(f"the expression given to {name} uses no reduction domain: use an RDom in it")
     if domains[1:]:
         labels = " and ".join(", ".join(rvar.name() for rvar in rvars_of(domain)) for domain in domains)
         raise HalideError(
@@ -69,6 +67,8 @@ def _reduction(default_name: str, recipe: _Recipe, result: Callable[[list[Expr],
 
     def reduction(*args: Any, **keywords: Any) -> Any:
         operands = [arg for arg in (*args, *keywords.values()) if not isinstance(arg, str)]
+        if len(operands) not in (1, 2):
+            raise HalideError(f"{default_name} takes an expression, or an RDom and an expression")
         return explicit(*args, **keywords) if operands[1:] else implicit(*args, **keywords)
 
     reduction.__name__ = reduction.__qualname__ = default_name

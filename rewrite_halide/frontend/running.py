@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
 from ..backend import choose_device
 from ..interpreter import evaluate, run_pipeline
-from ..ir.buffers import Array, HostBuffer, Scalar
+from ..ir.buffers import HostBuffer, Scalar
 from ..ir.errors import HalideError
 from . import outputs
 from .assembly import Assembly
-from .buffer import Buffer, host_of
+from .buffer import Buffer
 from .images import ImageInput, Input
 from .options import Options
+from .outputs import Request
 
 if TYPE_CHECKING:
     from .compilation import Built, UnitStrides
 
-Request = Sequence[int] | Buffer | Array | Sequence[Buffer | Array]
 Buffers = dict[str, HostBuffer]
 
 
@@ -58,13 +58,17 @@ class Runner:
             buffers[argument.name] = HostBuffer(np.empty((0,) * argument.dimensions), ())
             with contextlib.suppress(HalideError):
                 buffers[argument.name] = cast(ImageInput, self.assembly.inputs[argument.name]).host()
-        return _unit_strides(buffers | outputs.allocate(self.assembly, [2] * len(self.assembly.pipeline.output.vars)))
+        return _unit_strides(
+            buffers | outputs.allocate(self.assembly, [2] * len(self.assembly.pipeline.output.vars))
+        )
 
     def _arguments(self, request: Any, given: Mapping[Input, Any]) -> _Arguments:
         assembly = self.assembly
         inputs, params = assembly.bind(given)
-        destinations = _destinations(request, assembly.outputs[0].dimensions)
-        results = outputs.adopt(assembly, destinations, inputs) if destinations else outputs.allocate(assembly, request)
+        destinations = outputs.destinations(request, assembly.outputs[0].dimensions)
+        results = (
+            outputs.adopt(assembly, destinations, inputs) if destinations else outputs.allocate(assembly, request)
+        )
         assembly.check_requirements(inputs | results, params)
         return _Arguments(inputs, results, params, not destinations)
 
@@ -103,17 +107,6 @@ class Runner:
             mins.append(min(start, low))
             extents.append(max(start + size, low + extent) - mins[-1])
         return {} if tuple(extents) == asked.array.shape else outputs.allocate(self.assembly, extents, tuple(mins))
-
-
-def _destinations(request: Any, dimensions: int) -> list[HostBuffer]:
-    """Empty if the request is for sizes, as a short NumPy array of integers is in Halide."""
-    if isinstance(request, list | tuple):
-        return list(map(host_of, request)) if request and isinstance(request[0], Buffer | np.ndarray) else []
-    if not isinstance(request, Buffer | np.ndarray):
-        raise HalideError(f"expected a list of sizes or a Buffer, as in realize([640, 480]), not {request!r}")
-    if isinstance(request, np.ndarray) and request.shape == (dimensions,) and request.dtype.kind == "i":
-        return []
-    return [host_of(request)]
 
 
 def _unit_strides(buffers: Buffers) -> UnitStrides:

@@ -14,7 +14,7 @@ from .definitions import FuncState
 from .entities import shown
 from .enums import DeviceAPI, Partition, TailStrategy
 from .expr import ExprLike, constant_of, node_of
-from .offered import HalideClass
+from .offered import HalideClass, member_name
 from .variables import RVar, Var, VarOrRVar, fixed_value, loop_variable
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ class Schedulable(HalideClass):
         size = fixed_value(factor, f"the factor that splits {name} in the schedule of {self._title}")
         if (constant := constant_of(size)) is not None and constant < 1:
             self._refuse(f"{name} cannot be split by {constant}: the factor must be positive")
-        strategy = schedule.TailStrategy[tail.name]
+        strategy = schedule.TailStrategy[member_name(TailStrategy, tail)]
         if loop.is_reduction and tail.name in ("RoundUp", "ShiftInwards"):
             self._refuse(
                 f"{tail.name} would change the points that {name} visits: use GuardWithIf, Predicate or Auto"
@@ -184,7 +184,7 @@ class Schedulable(HalideClass):
         return self._mark(ForKind.UNROLLED, self._split_off(var, factor, tail))
 
     def _partition(self, loops: Sequence[Loop], policy: Partition) -> Self:
-        new = nodes.Partition[policy.name]
+        new = nodes.Partition[member_name(Partition, policy)]
         return self._change(
             loops=tuple(replace(p, partition=new) if p in loops else p for p in self._schedule.loops)
         )

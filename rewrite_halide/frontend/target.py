@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 
 from .enums import TargetFeature
-from .offered import HalideClass
+from .offered import HalideClass, not_offered
 from .types import Type
 
 _VECTOR_BYTES = 32
@@ -15,6 +15,8 @@ _GPU_FEATURES = frozenset(("opencl", "cuda", "metal", "vulkan", "d3d12compute", 
 
 class Target(HalideClass):
     def __init__(self, text: str = "host") -> None:
+        if not isinstance(text, str):
+            not_offered("A Target made from other than text")
         self._words = text.split("-")
 
     def has_feature(self, feature: TargetFeature) -> bool:

@@ -15,10 +15,20 @@ from ..ir.nodes import Call, Expr, Op, Variable
 from ..ir.operators import OPERATORS
 from ..ir.traversal import walk
 from ..ir.types import Kind, Type
-from .arithmetic import FUNCTIONS, magnitude
+from .arithmetic import magnitude
 from .memory import Memory
 
 _LONGEST_LOOK = 1 << 14
+_UFUNCS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.logical_and,
+    "or": np.logical_or,
+    **{name: getattr(np, name) for name in ("bitwise_and", "bitwise_or", "bitwise_xor")},
+}
 
 
 def _cells(function: Function, update: Definition) -> list[Call]:
@@ -31,15 +41,15 @@ def _loads(function: Function, *exprs: Expr) -> set[Call]:
 
 
 def _ufunc(value: Op) -> np.ufunc | None:
-    if value.op in ("min", "max") and value.type.is_integer:
-        return np.minimum if value.op == "min" else np.maximum
-    is_plain = value.op in ("add", "sub", "and", "or", "bitwise_and", "bitwise_or", "bitwise_xor")
-    return FUNCTIONS[value.op] if is_plain or (value.op == "mul" and not value.type.is_index) else None  # type: ignore[return-value]
+    """None for a product that can overflow, and for min and max of floats, where NumPy differs at NaN."""
+    if (value.op == "mul" and value.type.is_index) or (value.op in ("min", "max") and value.type.is_float):
+        return None
+    return _UFUNCS.get(value.op)
 
 
 @dataclass(frozen=True)
 class Accumulation:
-    """`f[args] += term` and its kin, where nothing else reads `f`. NumPy's `ufunc.at` applies the terms in order."""
+    """`f[args] += term` and its kin, where nothing else reads `f`. `ufunc.at` applies the terms in order."""
 
     ufuncs: tuple[np.ufunc, ...]
     terms: tuple[Expr, ...]
@@ -57,7 +67,9 @@ class Accumulation:
                 return None
             ufuncs.append(ufunc)
             terms.append(second)
-        return None if _loads(function, *terms, *update.args, update.predicate) else cls(tuple(ufuncs), tuple(terms))
+        return (
+            None if _loads(function, *terms, *update.args, update.predicate) else cls(tuple(ufuncs), tuple(terms))
+        )
 
     def apply(self, memories: Sequence[Memory], coordinates: Sequence[Array], terms: Sequence[Array]) -> bool:
         """False, with nothing done, if a sum might overflow on the way."""
@@ -77,8 +89,8 @@ class Accumulation:
 def changes(function: Function, update: Definition) -> Expr | None:
     """Whether an iteration stores other bits than it finds, if all iterations load and store the same cell."""
     cells, loads = _cells(function, update), _loads(function, *update.values, update.predicate)
-    rvars = {variable.name for variable in update.domain}
-    moves = any(isinstance(node, Call | Variable) and node.name in rvars | {function.name} for node in walk(*update.args))
+    moving = {function.name, *(variable.name for variable in update.domain)}
+    moves = any(isinstance(node, Call | Variable) and node.name in moving for node in walk(*update.args))
     if moves or not loads or not loads.issubset(cells):
         return None
 

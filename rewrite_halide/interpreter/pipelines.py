@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
 
@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 
 from ..ir.buffers import Array, HostBuffer, Scalar
 from ..ir.definitions import Function, Pipeline
+from ..ir.errors import HalideError
 from ..ir.nodes import Call, CallKind, Expr, Load
 from .accumulation import Accumulation, changes, changing_iterations
 from .expressions import Evaluator
@@ -27,6 +28,7 @@ from .waves import waves
 _SPARSE = 64  # a box this many times larger than the points asked for is not worth filling,
 _SMALL = 1 << 22  # unless it has no more elements than this
 _FEW = 2048  # for fewer points, a call to NumPy costs more than its work
+_DEEPEST = 64  # which stays within Python's limit on recursion
 
 _Stores = tuple[list[Array], list[Array]]  # coordinates, and each element of the Tuple
 
@@ -90,6 +92,7 @@ class _Run:
         self.funcs = {f.name: _Func(f, [Stage.of(f, stage) for stage in f.stages]) for f in pipeline.functions}
         self.images = images
         self.values = values
+        self.depth = 0
 
     def demand(self, name: str, box: Box) -> list[Memory]:
         wanted = {name: box}
@@ -114,11 +117,25 @@ class _Run:
         if func.running:
             func.load(box)
         elif not func.has(box):
-            if func.is_sparse(box, coordinates):
-                points = dict(zip(func.function.vars, coordinates, strict=True))
-                return self._evaluate([func.function.stages[0].values[call.value_index]], points)[0]
-            self.demand(call.name, box)
+            with self._nested(call.name):
+                if func.is_sparse(box, coordinates):
+                    points = dict(zip(func.function.vars, coordinates, strict=True))
+                    return self._evaluate([func.function.stages[0].values[call.value_index]], points)[0]
+                self.demand(call.name, box)
         return np.asarray(func.results[call.value_index].read(coordinates))
+
+    @contextlib.contextmanager
+    def _nested(self, name: str) -> Iterator[None]:
+        if self.depth == _DEEPEST:
+            raise HalideError(
+                f"the interpreter follows at most {_DEEPEST} Funcs that each read the next at data-dependent or "
+                f"scattered points, and {name} lies deeper"
+            )
+        self.depth += 1
+        try:
+            yield
+        finally:
+            self.depth -= 1
 
     def _domain(self, stage: Stage) -> Points | None:
         """The points of the domain that pass its leading conditions, or None if there are none."""

@@ -19,10 +19,7 @@ def waves(count: int, stored: Sequence[Array], loaded: Sequence[Sequence[Array]]
     for axis in zip(stored, *loaded, strict=True):
         coordinates = np.array([np.broadcast_to(np.ravel(part), count) for part in axis], np.int64)
         sites = np.unique((sites << 32) + coordinates, return_inverse=True)[1].reshape(sites.shape)
-    if (sites == sites[0]).all():
-        numbers = _visits_before(sites[0])
-    else:
-        numbers = np.array(_earliest_waves(sites))
+    numbers = _visits_before(sites[0]) if (sites == sites[0]).all() else np.array(_earliest_waves(sites))
     return np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
 
 

@@ -6,7 +6,7 @@ A primitive that overflows an i64 fails its query, so such a rule doesn't fire.
 from __future__ import annotations
 
 from ..ir.nodes import Op
-from ..ir.types import U32, U64, Type
+from ..ir.types import I64, U32, U64, Type
 
 _LESS = "(min 1 (max 0 (- {1} {0})))"
 _DIFFERENT = "(min 1 (- (max {0} {1}) (min {0} {1})))"
@@ -35,6 +35,24 @@ _MAY_OVERFLOW = {
     "div": f"(* (/ (- {{0}} {_REMAINDER}) {_DIVISOR}) (max -1 (min 1 {{1}})))",
 }
 
+# On int64 a step of those may overflow where the result doesn't. These never do, but take longer to load.
+_SIGN = "(max -1 (min 1 {1}))"
+_ANY_BIT_DIFFERS = "(& 1 (max -1 (min 1 (^ {0} {1}))))"
+_WIDE_LESS = _ANY_BIT_DIFFERS.format("(min {0} {1})", "{1}")
+_IS_LARGE = _ANY_BIT_DIFFERS.format(_SIGN, "{1}")  # whether the divisor is other than -1, 0 and 1
+_TRUNCATED = f"(% {{0}} (+ (* {_IS_LARGE} {{1}}) (- 1 {_IS_LARGE})))"
+_BORROW = f"(max -1 (min 0 {_TRUNCATED}))"
+_ON_INT64 = {
+    "div": f"(+ (* (& 1 {_SIGN}) (/ {{0}} (+ {{1}} (- 1 (& 1 {_SIGN}))))) (* {_BORROW} {_SIGN}))",
+    "mod": f"(- (+ {_TRUNCATED} (& {_BORROW} (max 0 {{1}}))) (& {_BORROW} (min 0 {{1}})))",
+    "eq": f"(- 1 {_ANY_BIT_DIFFERS})",
+    "ne": _ANY_BIT_DIFFERS,
+    "lt": _WIDE_LESS,
+    "ge": f"(- 1 {_WIDE_LESS})",
+    "gt": _WIDE_LESS.format("{1}", "{0}"),
+    "le": f"(- 1 {_WIDE_LESS.format('{1}', '{0}')})",
+}
+
 COMPARISONS = {"eq": "=", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
 
@@ -50,6 +68,8 @@ def has_primitive(node: Op) -> bool:
 
 def primitive_facts(node: Op, result: str, operands: list[str]) -> list[str]:
     """Query facts that bind `result`. A wrapping type wraps, and an index type must not overflow."""
+    if node.args[-1].type == I64 and node.op in _ON_INT64:
+        return [f"(= {result} {_ON_INT64[node.op].format(*operands)})"]
     if node.op in _ALWAYS_IN_RANGE:
         return [f"(= {result} {_ALWAYS_IN_RANGE[node.op].format(*operands)})"]
     exact, low, high = _MAY_OVERFLOW[node.op].format(*operands), node.type.lowest, node.type.highest

@@ -103,31 +103,24 @@ def inline_lets(root: N, values: Mapping[str, Expr] | None = None) -> N:
 
     `values` stand for free variables, as if bound by lets around `root`.
     """
+    bound: dict[str, Node | None] = dict(values or {})
+
     # A node means something else under each let, so each let body has its own table of results.
-    Frame = tuple[Mapping[str, Expr], dict[Node, Node]]
-    outermost: Frame = (values or {}, {})
-    bodies: dict[tuple[int, Node], Frame] = {}
-    stack: list[tuple[Node, Frame]] = [(root, outermost)]
-    while stack:
-        node, frame = stack[-1]
-        bound, done = frame
+    def visit(node: Node, done: dict[Node, Node]) -> Generator[Any, Node, Node]:
         below = (node.value,) if isinstance(node, Let) else children(node)
-        if missing := [(child, frame) for child in below if child not in done]:
-            stack += missing
-        elif node in done:
-            stack.pop()
-        elif isinstance(node, Let):
-            value = cast(Expr, done[node.value])
-            inner = bodies.setdefault((id(frame), node), ({**bound, node.name: value}, {}))
-            if node.body in inner[1]:
-                done[node] = inner[1][node.body]
-            else:
-                stack.append((node.body, inner))
-        elif isinstance(node, Variable):
-            done[node] = bound.get(node.name, node)
-        else:
-            done[node] = with_children(node, [done[child] for child in below])
-    return cast(N, outermost[1][root])
+        for child in below:
+            if child not in done:
+                done[child] = yield visit(child, done)
+        if isinstance(node, Let):
+            hidden, bound[node.name] = bound.get(node.name), done[node.value]
+            body = yield visit(node.body, {})
+            bound[node.name] = hidden
+            return body
+        if isinstance(node, Variable):
+            return bound.get(node.name) or node
+        return with_children(node, [done[child] for child in below])
+
+    return cast(N, unwind(visit(root, {})))
 
 
 def unwind(call: Generator[Any, Any, R]) -> R:

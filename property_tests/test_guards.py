@@ -30,6 +30,7 @@ POINTS = 48
         (ON_INTEGERS, "(c0 << c1) + (c0 & c1)", "u8(c0) < 200 && abs(c1) != 3"),
         (ON_FLOATS, "c0 * c1 + 1 / c0", "c0 <= c1 || c1 != c1"),
     ],
+    ids=lambda text: "" if text.startswith("probe") else text,
 )
 def test_the_engine_and_the_checker_agree(template, folded, guard):
     (rule,) = parse_rules(template.format(folded, guard))

@@ -17,7 +17,7 @@ EXPRESSIONS = [
     "@1=(`a b` % 2) * @1 - likely(abs(x))",
 ]
 STATEMENTS = [
-    "allocate a[u16 * n * 2] in Stack if p\n produce a {\n parallel (y, 0, n) partition Never {\n a[y] = 3 } }\n free a",
+    "allocate a[u16 * n] in Stack if p\n produce a {\n parallel (y, 0, n) partition Never { a[y] = 3 } }; free a",
     "realize f<u8, f32>([0, n], [1, 2]) {\n let t = x\n predicate (t < 1)\n f(t, y) = {u8(1), 2.0f} }",
     'if (p) { assert(x > 0, stringify("x is ", x)) } else if (q) { atomic (h) { h[x] = h[x] + 1 } } else { 0 }',
     "@1={ prefetch f([x, 4]) }\n @1\n block { gpu_thread_barrier() }",

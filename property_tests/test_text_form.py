@@ -17,10 +17,8 @@ from rewrite_halide.ir.types import BOOL, F32, F64, HANDLE, I32, I64, U8, U16, U
 x, y = b.variable("x"), b.variable("y")
 p = b.variable("p", BOOL)
 
-AWKWARD_NAMES = (
-    "let if in for block free true inf nanf uint8 u8x4 x8 min fold stringify image a.b a$2 x*/y `".split()
-)
-names = st.sampled_from(AWKWARD_NAMES) | st.text(max_size=4)
+AWKWARD_NAMES = "let if in for block free true inf nanf uint8 u8x4 x8 min fold stringify image a.b a$2 x*/y `"
+names = st.sampled_from(AWKWARD_NAMES.split()) | st.text(max_size=4)
 
 
 @settings(max_examples=100)

@@ -38,12 +38,12 @@ class Database:
             path.write_text(rows, encoding="ascii")
             self.run_as_written(f'(input {relation} "{path.as_posix()}")')
 
-    def step(self, command: str, matches: Counter[str]) -> bool:
-        """Give a command that runs rules, counting matches by rule. Says whether its last iteration changed anything."""
+    def step(self, command: str, matches: Counter[str]) -> tuple[int, bool]:
+        """Give a command that runs rules, counting matches by rule. Gives its iterations, and whether the last changed anything."""
         report = self.run_as_written(command)[0].report
         matches.update(report.num_matches_per_rule)
         iterations = report.iterations
-        return bool(iterations and iterations[-1].rule_set_report.changed)
+        return len(iterations), bool(iterations and iterations[-1].rule_set_report.changed)
 
     def sizes(self) -> dict[str, int]:
         return {name: size for name, size in self.run_as_written("(print-size)")[0].sizes if not name.endswith(MIRROR)}

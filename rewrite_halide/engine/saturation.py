@@ -59,13 +59,17 @@ class Run:
         self.database, self.terms, self.limits = database, terms, limits
         self.report = Report()
         self.matches: Counter[str] = Counter()
-        self.sizes: dict[str, int] = {}
         self._node_limit = limits.nodes + 100 * len(terms.rows)
         self._folder = Folder(database)
         self._combinations: set[str] = set()
         self._started = time.monotonic()
         database.insert("row", terms.text())
         database.step("(run input 1)", self.matches)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The rows in each table."""
+        return self.database.sizes()
 
     @property
     def is_exhausted(self) -> bool:
@@ -78,10 +82,9 @@ class Run:
     def _step(self, command: str) -> bool:
         if self.is_exhausted:
             return False
-        changed = self.database.step(command, self.matches)
-        if not changed and self.sizes:
+        iterations, changed = self.database.step(command, self.matches)
+        if iterations == 1 and not changed:
             return False
-        self.sizes = self.database.sizes()
         self.report.nodes = sum(self.sizes.values())
         self.report.seconds = time.monotonic() - self._started
         if self.report.nodes > self._node_limit:
@@ -104,7 +107,7 @@ class Run:
             self.step("outweighed")
             self.settle("terms-steps", "linear-steps", "outweighed")
             self.settle(*(f"{name}-steps" for name in analyses))
-            if not (self.step(merges) or (not self.is_exhausted and self._folder.fold(self.database.sizes()["unfolded"]))):
+            if not (self.step(merges) or (not self.is_exhausted and self._folder.fold(self.sizes["unfolded"]))):
                 return
 
     def begin(self, analyses: Sequence[str] = ALL_ANALYSES) -> None:
@@ -136,12 +139,12 @@ class Run:
         self._apply("ask")
         self.analyse(analyses)
         for self.report.rounds in range(1, self.limits.rounds + 1):
-            before = self.database.sizes()
+            before = self.sizes
             self._apply("rewrite")
             self.step("terms-merges")
             self._apply("ask")
             self.analyse(analyses)
-            if self.is_exhausted or self.database.sizes() == before:
+            if self.is_exhausted or self.sizes == before:
                 return
             if is_done():
                 self.report.stop = Stop.GOAL

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ..engine import Engine
 
 MAX_ROUNDED_EXTENT = 1024  # a constant bound up to this size serves as the extent, even where less would do
-_MAX_SIMPLIFIED_NODES = 40
+_MAX_SIMPLIFIED_NODES = 20
 _T = TypeVar("_T")
 
 

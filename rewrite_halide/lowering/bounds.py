@@ -10,13 +10,14 @@ from ..ir.operators import TAGS
 from ..ir.traversal import walk
 from ..ir.types import I32
 from .conditions import condition_interval, select_interval
-from .ends import base_and_offset, constant, minus, plus
+from .ends import base_and_offset, constant, minus, plus, quotient
 from .float_intervals import float_interval, float_point
 from .intervals import Interval, integer_interval, intersection, point, whole
 
 Ranges = Mapping[Expr, tuple[Expr | None, Expr | None]]
 
 _ORDERS = {"lt": (False, 1), "le": (False, 0), "gt": (True, 1), "ge": (True, 0)}  # is it reversed, and the gap
+_OPPOSITES = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "ne": "eq"}
 _MAX_LIMITS_OF_A_COMPARISON = 32
 
 
@@ -29,14 +30,17 @@ class Limit(NamedTuple):
 
 
 def limits_of(condition: Expr) -> Iterator[Limit]:
-    """What a comparison says of its sides, and of the operands of sums and differences in them."""
+    """What a comparison says of its sides, and of the operands of sums, differences and multiples in them."""
+    name = condition.op if isinstance(condition, Op) else ""
+    if isinstance(condition, Op) and name == "not" and isinstance(condition.args[0], Op):
+        condition, name = condition.args[0], _OPPOSITES.get(condition.args[0].op, "")
     if not (isinstance(condition, Op) and condition.args[0].type == I32):
         return
     left, right = condition.args[0], condition.args[-1]
-    if condition.op == "eq":
+    if name == "eq":
         found = [Limit(left, right, right), Limit(right, left, left)]
-    elif condition.op in _ORDERS:
-        is_reversed, gap = _ORDERS[condition.op]
+    elif name in _ORDERS:
+        is_reversed, gap = _ORDERS[name]
         small, large = (right, left) if is_reversed else (left, right)
         found = [Limit(small, None, minus(large, gap)), Limit(large, plus(small, gap), None)]
     else:
@@ -48,6 +52,12 @@ def limits_of(condition: Expr) -> Iterator[Limit]:
             a, b = term.args[0], term.args[-1]
             if term.op == "add":
                 found += [Limit(p, low and minus(low, q), high and minus(high, q)) for p, q in ((a, b), (b, a))]
+            elif term.op == "mul":
+                for p, q in ((a, b), (b, a)):
+                    if (factor := constant(q) or 0) > 0:
+                        found.append(
+                            Limit(p, low and quotient(plus(low, factor - 1), q), high and quotient(high, q))
+                        )
             elif term.op == "sub":
                 found.append(Limit(a, low and plus(low, b), high and plus(high, b)))
                 found.append(Limit(b, high and minus(a, high), low and minus(a, low)))

@@ -21,6 +21,7 @@ from .placement import LoopTree
 from .sites import Production, Stage
 
 _ONE = build.i32(1)
+_OVERFLOWING = ("add", "sub", "mul")
 
 
 def add_checks(tree: LoopTree, footprints: Footprints) -> None:
@@ -125,7 +126,8 @@ def _check_outputs(tree: LoopTree, footprints: Footprints) -> None:
     fits, needed = _fits(tree.output, given, tree, footprints)
     tree.host.require(
         fits,
-        f"the output {function.name} is too small: its schedule and updates need ({', '.join(function.vars)}) over ",
+        f"the output {function.name} is too small: its schedule and updates need ",
+        f"({', '.join(function.vars)}) over ",
         *_text(hull(needed, given)),
         ", but it covers only ",
         *_text(given),
@@ -179,10 +181,5 @@ def _arithmetic_in(terms: Iterable[Expr], bounds: Bounds, reads_data: dict[Node,
     for node in walk(*terms, below=below):
         if node not in reads_data:
             reads_data[node] = isinstance(node, Call) or any(reads_data[part] for part in below(node))
-            if (
-                isinstance(node, Op)
-                and node.type == I32
-                and node.op in ("add", "sub", "mul")
-                and not reads_data[node]
-            ):
+            if isinstance(node, Op) and node.type == I32 and node.op in _OVERFLOWING and not reads_data[node]:
                 yield node

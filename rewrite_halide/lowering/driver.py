@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..ir import build
 from ..ir.definitions import Pipeline, Program
 from ..ir.nodes import Expr, IfThenElse, Stmt
+from ..ir.schedule import ROOT
 from .allocation import Footprints, allocate
 from .auto_schedule import schedule_automatically
 from .checks import add_checks
-from .ends import extent_of, hull
+from .coordinates import simplify_coordinates
+from .ends import Box, extent_of, hull
 from .flatten import flatten_storage
 from .gpu import normalize_gpu_loops
 from .inlining import inline_functions
@@ -19,6 +21,7 @@ from .legality import check_schedules
 from .outline import outline
 from .partition import PartitionReport, partition_loops
 from .placement import LoopTree, place_functions
+from .sharing import share_subexpressions
 from .statements import tree_to_statement
 from .target import Target
 from .unroll import unroll_loops
@@ -28,13 +31,16 @@ from .vectorize import vectorize_loops
 if TYPE_CHECKING:
     from ..engine import Engine
 
+MinsAndExtents = tuple[tuple[Expr, Expr], ...]
+
 
 @dataclass(frozen=True)
 class Lowered:
     program: Program
     passes: tuple[tuple[str, Stmt], ...]  # the whole body after each pass; the interpreter can run any of them
-    # The min and extent, in each dimension, of an output that is large enough for the one that was asked for.
-    output_region: tuple[tuple[Expr, Expr], ...]
+    # Both over the pipeline's arguments.
+    output_region: MinsAndExtents  # what the schedule and the updates write to fill the output's buffer
+    input_regions: dict[str, MinsAndExtents]  # what is read of each image; empty if it is only measured
     partitioning: PartitionReport
 
 
@@ -61,8 +67,11 @@ def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     body = after("simplify partitions", engine.simplify(body, partitioning.cuts))
     body = after("gpu levels", normalize_gpu_loops(body, engine))
     body = after("vectorize", vectorize_loops(body))
+    body = after("share", share_subexpressions(body))
     program = Program(pipeline.output.name, inputs, outputs, pipeline.params, passes[-1][1])
-    return Lowered(program, tuple(passes), _output_region(tree, footprints), partitioning)
+    output_region = _region(tree, hull(tree.output.needed, footprints.touched(tree.output, tree.root)))
+    input_regions = {image.name: _region(tree, footprints.touched(image.name, tree.root)) for image in inputs}
+    return Lowered(program, tuple(passes), output_region, input_regions, partitioning)
 
 
 def loop_nest_text(pipeline: Pipeline, engine: Engine) -> str:
@@ -73,10 +82,14 @@ def loop_nest_text(pipeline: Pipeline, engine: Engine) -> str:
 def _loop_tree(pipeline: Pipeline, engine: Engine, target: Target) -> LoopTree:
     if not pipeline.is_scheduled:
         pipeline = schedule_automatically(pipeline, target)
+    # As in Halide, a Func that is placed inside its consumer can still be realized by itself.
+    output = replace(pipeline.output, schedule=replace(pipeline.output.schedule, compute_at=ROOT, store_at=None))
+    pipeline = replace(pipeline, functions=(*pipeline.functions[:-1], output))
     check_schedules(pipeline)
-    return place_functions(clamp_coordinate_values(inline_functions(pipeline)), engine)
+    pipeline = simplify_coordinates(inline_functions(pipeline), engine)
+    return place_functions(clamp_coordinate_values(pipeline), engine)
 
 
-def _output_region(tree: LoopTree, footprints: Footprints) -> tuple[tuple[Expr, Expr], ...]:
-    box = hull(tree.output.needed, footprints.touched(tree.output, tree.root))
-    return tuple((tree.host.spelled_out(span[0]), tree.host.spelled_out(extent_of(span))) for span in box)
+def _region(tree: LoopTree, box: Box) -> MinsAndExtents:
+    ends = iter(tree.host.spelled_out([end for span in box for end in (span[0], extent_of(span))]))
+    return tuple(zip(ends, ends, strict=True))

@@ -6,11 +6,13 @@ stencils, stay one term each. Every other relation between ends is left for the 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
+from typing import cast
 
 from ..ir import build
-from ..ir.nodes import FALSE, TRUE, Const, Expr, Op
+from ..ir.nodes import FALSE, TRUE, Const, Expr, Node, Op, Variable
+from ..ir.traversal import substitute, transform, walk
 from ..ir.types import Type
 
 Span = tuple[Expr, Expr]  # the least and the greatest coordinate
@@ -86,12 +88,23 @@ def at_most(a: Expr, b: Expr) -> Expr:
 
 
 def _extreme(ends: Iterable[Expr], name: str, pick: Callable[[int, int], int]) -> Expr:
-    best: dict[Expr | None, tuple[int, Expr]] = {}
-    for end in ends:
-        base, offset = base_and_offset(end)
-        if base not in best or pick(offset, best[base][0]) != best[base][0]:
-            best[base] = offset, end
-    return reduce(lambda a, b: build.op(name, a, b), [end for _, end in best.values()])
+    """The ends form a set, with one for each base, so that a hull of hulls repeats nothing."""
+
+    def distinct(candidates: Iterable[Expr]) -> list[Expr]:
+        best: dict[Expr | None, tuple[int, Expr]] = {}
+        for end in candidates:
+            base, offset = base_and_offset(end)
+            if base not in best or pick(offset, best[base][0]) != best[base][0]:
+                best[base] = offset, end
+        return [end for _, end in best.values()]
+
+    def parts(node: Node) -> Sequence[Expr]:
+        return node.args if isinstance(node, Op) and node.op == name else ()
+
+    found = distinct(ends)
+    if found[1:]:
+        found = distinct(cast(Expr, end) for end in walk(*found, below=parts) if not parts(end))
+    return reduce(lambda a, b: build.op(name, a, b), found)
 
 
 def least(*ends: Expr) -> Expr:
@@ -100,6 +113,17 @@ def least(*ends: Expr) -> Expr:
 
 def greatest(*ends: Expr) -> Expr:
     return _extreme(ends, "max", max)
+
+
+def moved_to(end: Expr, variable: Variable, value: Expr) -> Expr:
+    """With another value for a variable, and again a base plus an offset."""
+    rebuild = {"add": plus, "sub": minus, "mul": times}
+
+    def rejoined(node: Node) -> Node:
+        is_linear = isinstance(node, Op) and node.op in rebuild and node.type.is_index
+        return rebuild[node.op](*node.args) if isinstance(node, Op) and is_linear else node
+
+    return transform(substitute(end, {variable.name: value}), rejoined)
 
 
 def extent_of(span: Span) -> Expr:

@@ -47,12 +47,12 @@ class Host:
             for dimension, (low, high) in zip(dimensions, box, strict=True)
         )
 
-    def spelled_out(self, expr: Expr) -> Expr:
+    def spelled_out(self, exprs: Sequence[Expr]) -> list[Expr]:
         """Over the arguments of the pipeline alone."""
         values: dict[Node, Node] = {}
         for name, value in self.lets.items():
             values[Variable(value.type, name)] = fold(value, with_children, values)
-        return cast(Expr, fold(expr, with_children, values))
+        return [cast(Expr, fold(expr, with_children, values)) for expr in exprs]
 
     def require(self, condition: Expr, *message: str | Expr) -> None:
         if condition is not TRUE:

@@ -22,14 +22,17 @@ MAX_WINDOW_NODES = 4000
 
 
 def inline_functions(pipeline: Pipeline) -> Pipeline:
-    """Keep the output, and the Funcs that it needs and that have a compute level or must run as loops."""
+    """Keep the Funcs that the output needs and that have a compute level or must run as loops."""
     hosts = {level.func for f in pipeline.functions if (level := f.schedule.compute_at)}
     inliner = _Inliner()
     kept = []
     for function in pipeline.functions:
         function = map_function(function, inline_lets)
-        has_storage = function.schedule.compute_at or function.name == pipeline.output.name
-        if has_storage or (function.stages[1:] and function.name in hosts) or not inliner.add(function):
+        if (
+            function.schedule.compute_at
+            or (function.stages[1:] and function.name in hosts)
+            or not inliner.add(function)
+        ):
             kept.append(map_function(function, inliner.expand))
     needed = {pipeline.output.name}
     for function in reversed(kept):
@@ -85,7 +88,8 @@ class _Inliner:
                 return False
             count = prod(max(extent or 0, 0) for extent in extents)
             points, nodes = points + count, nodes + count * self._size(update.values)
-        return points <= MAX_WINDOW_POINTS and nodes <= MAX_WINDOW_NODES and not function.schedule.trace_stores
+        is_plain = not (function.schedule.trace_stores or function.schedule.bounds)
+        return is_plain and points <= MAX_WINDOW_POINTS and nodes <= MAX_WINDOW_NODES
 
 
 def _at(expr: Expr, args: Mapping[str, Expr]) -> Expr:

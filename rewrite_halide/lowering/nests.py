@@ -141,13 +141,13 @@ class NestBuilder:
     def _tail(self, split: Split, old: _Dimension) -> TailStrategy | None:
         """None if there is no tail."""
         tail, extent, factor = split.tail, constant(extent_of(old.span)), constant(plus(split.factor, 0))
-        if factor == 1 or (extent is not None and factor and extent % factor == 0):
-            return None
         if self.stage and old.is_inner and tail is TailStrategy.RoundUp:
             raise HalideError(
-                f"cannot split {split.old} of {self.function.name} with TailStrategy.RoundUp: inside another split, "
-                "that would update some points twice. Use GuardWithIf"
+                f"cannot split {split.old} of {self.function.name} with TailStrategy.RoundUp: "
+                "inside another split, that would update some points twice. Use GuardWithIf"
             )
+        if factor == 1 or (extent is not None and factor and extent % factor == 0):
+            return None
         if tail is TailStrategy.Auto:
             tail = TailStrategy.RoundUp if self.stage or old.is_shifted else TailStrategy.ShiftInwards
         if tail is TailStrategy.ShiftInwards and extent and factor and extent >= factor:
@@ -223,7 +223,9 @@ class NestBuilder:
         )
 
     def _moves_innermost(self, term: Expr) -> bool:
-        kept = [loop.variable for loop in self.nest.loops if loop.variable and loop.scheduled.kind not in _MAX_EXTENTS]
+        kept = [
+            loop.variable for loop in self.nest.loops if loop.variable and loop.scheduled.kind not in _MAX_EXTENTS
+        ]
         return not free_variables(term).isdisjoint(kept[-1:])
 
     def _guard(self, term: Expr, high: Expr) -> None:

@@ -1,9 +1,9 @@
-"""Builds the loop tree, from the root inwards: at each site, what is computed there, over what, and in what loops."""
+"""Builds the loop tree, from the root inwards: what is computed at each site, over what, and in what loops."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -19,7 +19,8 @@ from .host import Host
 from .nests import NestBuilder
 from .regions import Region, propagate
 from .sites import BoundsInside, Production, Site, Stage
-from .sliding import Window, plan_windows
+from .sliding import Window, fold_windows, slide_windows
+from .warm_up import warm_up
 
 if TYPE_CHECKING:
     from ..engine import Engine
@@ -77,7 +78,7 @@ class _Placer:
         here.append(pipeline.output)
         needs = [(pipeline.output.name, requested_box(pipeline))]
         regions = propagate(pipeline.functions[::-1], needs, host, [f.name for f in here])
-        self._produce(root, plan_windows(root, [(f, regions[f.name].box) for f in here], self._engine), regions)
+        self._produce(root, slide_windows(root, [(f, regions[f.name].box) for f in here], self._engine), regions)
         for site in self._sites:  # which grows meanwhile
             if site.stage and site.parent:
                 if site is not site.stage.sites[0]:
@@ -99,12 +100,17 @@ class _Placer:
         bounds = BoundsInside(site)
         needs = [(read.target, bounds.box(stage, read)) for read in stage.accesses if read.target in direct]
         names = [function.name for function in here]
-        regions = propagate(consumers_first, needs, self._host, names)
-        windows = plan_windows(site, [(function, regions[function.name].box) for function in here], self._engine)
-        if fresh := {window.function.name: window.fresh for window in windows if window.slid}:
-            # The producers that keep nothing between iterations need only serve the fresh part.
-            regions = propagate(consumers_first, needs, self._host, names, instead=fresh)
-        self._produce(site, windows, regions)
+
+        def regions_if(instead: Mapping[str, Box]) -> dict[str, Region]:
+            return propagate(consumers_first, needs, self._host, names, instead)
+
+        regions = regions_if({})
+        windows = slide_windows(site, [(function, regions[function.name].box) for function in here], self._engine)
+        warm_up(site, windows, regions_if, self._host, self._engine)
+        fold_windows(windows, self._engine)
+        # The producers that keep nothing between iterations need only serve the fresh part.
+        fresh = {window.function.name: window.fresh for window in windows if window.slides}
+        self._produce(site, windows, regions_if(fresh) if fresh else regions)
 
     def _missing(self, site: Site, names: Sequence[str]) -> list[Function]:
         """Those Funcs and all that they need, as far as they are still to be computed; producers first."""

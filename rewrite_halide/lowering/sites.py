@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..ir.definitions import Definition, Function
 from ..ir.nodes import Expr, Variable
@@ -12,6 +13,13 @@ from .accesses import Access
 from .bounds import Bounds, Limit
 from .ends import Box, Span
 from .nests import Nest, NestLoop
+
+
+class WarmUp(NamedTuple):
+    """A loop that starts early, for its producers alone. They know its variable by this second name."""
+
+    variable: Variable
+    span: Span
 
 
 @dataclass(eq=False)
@@ -26,6 +34,7 @@ class Site:
     limits: tuple[Limit, ...] = ()  # from the reduction predicates that are tested here or further out
     productions: list[Production] = field(default_factory=list)  # producers first
     visible: dict[str, Production] = field(default_factory=dict)  # computed here or further out
+    warm_up: WarmUp | None = None
 
     @property
     def variable(self) -> Variable | None:
@@ -79,7 +88,7 @@ class Production:
     site: Site
     store_site: Site  # as far in as its reuse allows
     needed: Box  # by the consumers of one production
-    window: Box  # the same, but for its `bound`s
+    window: Box  # what its storage must hold at one time
     folds: dict[int, Expr]
     stages: list[Stage] = field(default_factory=list)
     mins: tuple[Expr, ...] = ()  # of its storage, once that is allocated
@@ -112,3 +121,4 @@ class BoundsInside:
             if cover.loops <= loops.keys():
                 self._ranges[cover.term] = cover.span
         self._ranges.update(loops.items())
+        self._ranges.update(site.warm_up for site in outside.inwards() if site.warm_up)

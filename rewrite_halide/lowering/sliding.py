@@ -9,15 +9,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..ir import build
 from ..ir.definitions import Function
 from ..ir.errors import HalideError
-from ..ir.nodes import Expr, ForKind, Variable
+from ..ir.nodes import Expr, ForKind, Op, Variable
 from ..ir.traversal import free_variables, substitute
+from ..ir.types import I32
 from .accesses import pure_dimensions, untagged
-from .ends import Box, extent_of, greatest, least, minus, plus
+from .ends import Box, Span, extent_of, greatest, least, minus, moved_to, plus
 from .sites import Site
 
 if TYPE_CHECKING:
@@ -26,63 +27,57 @@ if TYPE_CHECKING:
 MAX_AUTOMATIC_FOLD = 1024
 
 
+class Slide(NamedTuple):
+    site: Site  # just inside the loop
+    dimension: int
+    rises: bool
+
+
 @dataclass
 class Window:
     function: Function
-    box: Box  # what one iteration needs
-    fresh: Box  # what it computes
-    site: Site
+    box: Box  # what storage must hold in one iteration
+    fresh: Box  # what that iteration computes
     store_site: Site
-    slid: list[int] = field(default_factory=list)  # dimensions, that of the innermost loop first
+    slides: list[Slide] = field(default_factory=list)  # that of the innermost loop first
     folds: dict[int, Expr] = field(default_factory=dict)
-
-    @property
-    def exact(self) -> set[int]:
-        """The dimensions in which a tail that went outside the window would spoil what is kept in storage."""
-        if not self.slid:
-            return set(self.folds)
-        kept_across = {
-            site.variable for site in takewhile(lambda s: s is not self.store_site, self.site.outwards())
-        }
-        uses = [free_variables(low) | free_variables(high) for low, high in self.box]
-        return {d for d, used in enumerate(uses) if d in self.folds or not used.isdisjoint(kept_across)}
+    # The dimensions in which a tail that left the window would spoil what storage keeps.
+    exact: set[int] = field(default_factory=set)
 
 
-@dataclass(frozen=True)
-class _Slide:
-    window: Window
-    site: Site
-    dimension: int
-    rises: Expr
-    falls: Expr
+def with_span(box: Box, dimension: int, span: Span) -> Box:
+    return (*box[:dimension], span, *box[dimension + 1 :])
 
 
-def plan_windows(site: Site, boxes: Sequence[tuple[Function, Box]], engine: Engine) -> list[Window]:
+def previous(end: Expr, variable: Variable) -> Expr:
+    """In the iteration before."""
+    return moved_to(end, variable, minus(variable, 1))
+
+
+def slide_windows(site: Site, boxes: Sequence[tuple[Function, Box]], engine: Engine) -> list[Window]:
     """For the Funcs that are computed at a site."""
-    windows = [Window(function, box, box, site, site, folds=_explicit_folds(function)) for function, box in boxes]
-    slides = [slide for window in windows for slide in _candidates(window, site)]
-    if not slides:
-        return windows
-    verdicts = engine.prove_all([goal for slide in slides for goal in (slide.rises, slide.falls)])
-    for slide, rises, falls in zip(slides, verdicts[::2], verdicts[1::2], strict=True):
-        if rises or falls:
-            _slide(slide, bool(rises))
-    # Only the outermost loop's dimension folds: that loop comes back for the whole of the others.
-    open_ = [(window, window.slid[-1]) for window in windows if window.slid and window.slid[-1] not in window.folds]
-    sizes = engine.constant_bounds([extent_of(window.box[d]) for window, d in open_]) if open_ else []
-    for (window, dimension), (_, size) in zip(open_, sizes, strict=True):
-        if size is not None and 0 < size <= MAX_AUTOMATIC_FOLD:
-            window.folds[dimension] = build.i32(1 << (size - 1).bit_length())
+    windows = [Window(function, box, box, site) for function, box in boxes]
+    candidates = [(window, *pair) for window in windows for pair in _candidates(window, site)]
+    verdicts = engine.prove_all([goal for _, _, goal in candidates]) if candidates else []
+    for (window, slide, _), is_proved in zip(candidates, verdicts, strict=True):
+        if is_proved and all(earlier.site is not slide.site for earlier in window.slides):
+            _slide(window, slide, site)
     return windows
 
 
-def _explicit_folds(function: Function) -> dict[int, Expr]:
-    folds = {function.vars.index(var): plus(factor, 0) for var, factor in function.schedule.folds}
-    for dimension in folds.keys() - pure_dimensions(function):
-        raise HalideError(
-            f"cannot fold {function.vars[dimension]} of {function.name}: an update moves along that dimension"
-        )
-    return folds
+def fold_windows(windows: Sequence[Window], engine: Engine) -> None:
+    """Only the outermost loop's dimension folds: that loop comes back for the whole of the others."""
+    moving = [(window, window.slides[-1].dimension) for window in windows if window.slides]
+    unfolded = [(window, dimension) for window, dimension in moving if dimension not in window.folds]
+    sizes = engine.constant_bounds([extent_of(window.box[d]) for window, d in unfolded]) if unfolded else []
+    for (window, dimension), (_, size) in zip(unfolded, sizes, strict=True):
+        if size is not None and 0 < size <= MAX_AUTOMATIC_FOLD:
+            window.folds[dimension] = build.i32(1 << (size - 1).bit_length())
+
+
+def _moved_by(box: Box, levels: Sequence[Site]) -> set[int]:
+    variables = {level.variable for level in levels}
+    return {d for d, span in enumerate(box) if any(variables & free_variables(end) for end in span)}
 
 
 def _levels_between(function: Function, site: Site) -> list[Site]:
@@ -105,54 +100,67 @@ def _levels_between(function: Function, site: Site) -> list[Site]:
     return between
 
 
-def _previous(expr: Expr, variable: Variable) -> Expr:
-    return substitute(expr, {variable.name: minus(variable, 1)})
+def _fold_as_asked(window: Window, between: Sequence[Site]) -> None:
+    """As in Halide, `fold_storage` does nothing to a dimension that no loop moves."""
+    function, moving = window.function, _moved_by(window.box, between)
+    for var, factor in function.schedule.folds:
+        if (dimension := function.vars.index(var)) in moving:
+            if dimension not in pure_dimensions(function):
+                raise HalideError(f"cannot fold {var} of {function.name}: an update moves along that dimension")
+            window.folds[dimension] = plus(factor, 0)
+            window.exact.add(dimension)
 
 
-def _candidates(window: Window, site: Site) -> Iterator[_Slide]:
+def _candidates(window: Window, site: Site) -> Iterator[tuple[Slide, Expr]]:
+    """Each with the condition that makes it right."""
     function, between = window.function, _levels_between(window.function, site)
+    _fold_as_asked(window, between)
     if any(bound.min is None for bound in function.schedule.bounds):
         return
-    uses = [free_variables(low) | free_variables(high) for low, high in window.box]
-    inner_variables: set[Variable] = set()
     inner_bounds_use: set[Variable] = set()
     guards: list[Expr] = []
-    for level in between:
+    for depth, level in enumerate(between):
         assert level.stage
         guards += map(untagged, level.guards)
-        if level.loop and (variable := level.variable):
-            moved = [dimension for dimension, used in enumerate(uses) if variable in used]
+        if level.loop and level.variable:
+            moved = _moved_by(window.box, [level])
             # The iteration before must have left all of its window in storage, whatever the inner loops did.
-            is_steady = all(inner_variables.isdisjoint(uses[d]) for d in (*moved, *window.folds))
-            if len(moved) == 1 and moved[0] in pure_dimensions(function) and is_steady:
-                if variable not in inner_bounds_use:
-                    yield _candidate(window, level, moved[0], build.all_of(guards))
-            inner_variables.add(variable)
+            is_whole = _moved_by(window.box, between[:depth]).isdisjoint([*moved, *window.folds])
+            is_whole &= level.variable not in inner_bounds_use
+            if is_whole and len(moved) == 1 and moved <= pure_dimensions(function):
+                yield from _directions(window, level, min(moved), guards)
             inner_bounds_use.update(*map(free_variables, level.loop.span))
         # What a tail computes outside its region may be junk, which an outer loop must not come back for.
         if level is level.stage.sites[0] and level.stage.nest.overcomputes:
             return
 
 
-def _candidate(window: Window, site: Site, dimension: int, guard: Expr) -> _Slide:
-    assert site.variable
-    low, high = window.box[dimension]
-    goals = [build.le(_previous(low, site.variable), low), build.le(high, _previous(high, site.variable))]
-    if site.variable in free_variables(guard):
-        ran_before = build.or_(build.not_(guard), _previous(guard, site.variable))
-        goals = [build.and_(goal, ran_before) for goal in goals]
-    return _Slide(window, site, dimension, *goals)
+def _directions(window: Window, site: Site, dimension: int, guards: Sequence[Expr]) -> Iterator[tuple[Slide, Expr]]:
+    variable, (low, high) = site.variable, window.box[dimension]
+    assert variable
+    also = [_held_before(guard, variable) for guard in guards if variable in free_variables(guard)]
+    yield Slide(site, dimension, True), build.all_of([build.le(previous(low, variable), low), *also])
+    yield Slide(site, dimension, False), build.all_of([build.le(high, previous(high, variable)), *also])
 
 
-def _slide(slide: _Slide, rises: bool) -> None:
-    window, loop, variable = slide.window, slide.site.loop, slide.site.variable
-    assert loop and variable and slide.site.parent
+def _held_before(guard: Expr, variable: Variable) -> Expr:
+    """A condition under which no iteration passes the guard unless the one before it did."""
+    if isinstance(guard, Op) and guard.op in ("lt", "le") and guard.args[0].type == I32:
+        room = build.sub(guard.args[1], guard.args[0])
+        return build.le(room, previous(room, variable))
+    return build.or_(build.not_(guard), substitute(guard, {variable.name: minus(variable, 1)}))
+
+
+def _slide(window: Window, slide: Slide, compute_site: Site) -> None:
+    loop, variable, outside = slide.site.loop, slide.site.variable, slide.site.parent
+    assert loop and variable and outside
     low, high = window.box[slide.dimension]
     is_first = build.le(variable, loop.span[0])
-    if rises:
-        low = build.select(is_first, low, greatest(low, plus(_previous(high, variable), 1)))
+    if slide.rises:
+        low = build.select(is_first, low, greatest(low, plus(previous(high, variable), 1)))
     else:
-        high = build.select(is_first, high, least(high, minus(_previous(low, variable), 1)))
-    window.fresh = (*window.fresh[: slide.dimension], (low, high), *window.fresh[slide.dimension + 1 :])
-    window.slid.append(slide.dimension)
-    window.store_site = slide.site.parent
+        high = build.select(is_first, high, least(high, minus(previous(low, variable), 1)))
+    window.fresh = with_span(window.fresh, slide.dimension, (low, high))
+    window.slides.append(slide)
+    window.store_site = outside
+    window.exact |= _moved_by(window.box, list(takewhile(lambda s: s is not outside, compute_site.outwards())))

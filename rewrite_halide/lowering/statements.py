@@ -23,7 +23,7 @@ from ..ir.nodes import (
     Stmt,
     StringImm,
 )
-from ..ir.traversal import transform
+from ..ir.traversal import substitute, transform
 from ..ir.types import HANDLE, U8
 from .accesses import conditions_of
 from .ends import extent_of
@@ -41,6 +41,8 @@ def tree_to_statement(tree: LoopTree) -> Stmt:
     built: dict[Site, Stmt] = {}
     for site in reversed(tree.sites):
         body = built[site.inner] if site.inner else _store(site.stage, tree) if site.stage else build.block()
+        if site.warm_up and site.loop:
+            body = IfThenElse(build.ge(site.variable, site.loop.span[0]), body)
         for production in stored[site]:
             body = _realize(production, body)
         for production in reversed(site.productions):
@@ -65,6 +67,8 @@ def _enter(site: Site, body: Stmt) -> Stmt:
     if not (site.loop and site.variable):
         return body
     span, loop = site.loop.span, site.loop.scheduled
+    if site.warm_up:
+        span, body = site.warm_up.span, substitute(body, {site.warm_up.variable.name: site.variable})
     return For(site.variable.name, span[0], extent_of(span), body, loop.kind, loop.partition)
 
 

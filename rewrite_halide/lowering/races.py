@@ -12,6 +12,7 @@ from ..ir.definitions import Definition
 from ..ir.nodes import FALSE, TRUE, Call, Expr
 from ..ir.schedule import Fuse, Loop, Rename, Split, StageSchedule
 from ..ir.traversal import free_variables
+from .races_cases import never_meets_store
 from .races_hazards import Hazard, Touch, Update, primed
 from .races_search import Collision, find_collision
 
@@ -30,11 +31,12 @@ class Races:
     def __init__(self, func: str, definition: Definition, engine: Engine) -> None:
         self.update, self.engine = Update(func, definition), engine
         self._verdicts: dict[str, Race | None] = {}
+        self._by_cases: dict[tuple[Touch, str], bool] = {}
 
     def across(self, rvar: str) -> Race | None:
         """None if no two iterations that differ in this RVar touch one element, one of them storing."""
         if rvar not in self._verdicts:
-            self._verdicts[rvar] = self._race(self.hazards_across(rvar))
+            self._verdicts[rvar] = self._race(self.hazards_across(rvar), rvar)
         return self._verdicts[rvar]
 
     def hazards_across(self, rvar: str) -> list[Hazard]:
@@ -66,14 +68,22 @@ class Races:
 
         return self._race(self._hazards(swapped(ours, theirs), swapped(theirs, ours)))
 
-    def refutes(self, hazards: Sequence[Hazard]) -> list[bool]:
-        return [verdict is False for verdict in self.engine.prove_all([hazard.condition for hazard in hazards])]
+    def refutes(self, hazard: Hazard, rvar: str | None = None) -> bool:
+        """With `rvar`, the hazard's iterations differ in that RVar."""
+        if self.engine.prove_all([hazard.meeting], assume=hazard.setting) == [False]:
+            return True
+        return rvar is not None and self._refutes_by_cases(hazard.touch, rvar)
 
-    def _race(self, hazards: Sequence[Hazard]) -> Race | None:
+    def _refutes_by_cases(self, touch: Touch, rvar: str) -> bool:
+        if (touch, rvar) not in self._by_cases:
+            self._by_cases[touch, rvar] = never_meets_store(self.update, touch, rvar, self.engine)
+        return self._by_cases[touch, rvar]
+
+    def _race(self, hazards: Sequence[Hazard], rvar: str | None = None) -> Race | None:
         for hazard in hazards:
             if collision := find_collision(self.update, hazard):
                 return Race(collision)
-        return None if all(self.refutes(hazards)) else Race(None)
+        return None if all(self.refutes(hazard, rvar) for hazard in hazards) else Race(None)
 
     def _hazards(self, when: Expr, mirrored: Expr) -> list[Hazard]:
         """Two stores play the same part, so they need no mirror image."""
@@ -93,8 +103,7 @@ class Races:
             for load in update.own_loads(*update.store.args, *update.conditions)
             if counters.isdisjoint(free_variables(load)) and not update.own_loads(*load.args)
         ]
-        refuted = self.refutes([update.hazard(Touch(load.args, ()), TRUE) for load in fixed]) if fixed else []
-        return [load for load, is_never_stored in zip(fixed, refuted, strict=True) if is_never_stored]
+        return [load for load in fixed if self.refutes(update.hazard(Touch(load.args, ()), TRUE))]
 
     def _counters(self, schedule: StageSchedule) -> dict[str, Expr]:
         """How many steps each scheduled loop has taken, in a given iteration."""

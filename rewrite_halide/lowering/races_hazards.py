@@ -42,9 +42,17 @@ class Hazard:
     when: Expr
 
     @property
-    def condition(self) -> Expr:
+    def setting(self) -> Expr:
+        return build.all_of([*self.bounds, self.when])
+
+    @property
+    def meeting(self) -> Expr:
         same_place = map(build.eq, self.touch.args, self.store.args)
-        return build.all_of([*self.bounds, *self.touch.conditions, *self.store.conditions, self.when, *same_place])
+        return build.all_of([*self.touch.conditions, *self.store.conditions, *same_place])
+
+    @property
+    def condition(self) -> Expr:
+        return build.all_of([self.setting, self.meeting])
 
 
 class Update:

@@ -13,7 +13,7 @@ _FOLDER = Path(__file__).parent
 # In the order in which they declare what later ones use.
 ANALYSES = (
     *("terms", "folding", "truth", "intervals", "linear", "inequalities", "claims", "facts"),
-    *("overflow", "statements", "spelling", "cases", "likely", "solving"),
+    *("overflow", "statements", "spelling", "cases", "likely", "solving", "points"),
 )
 
 

@@ -38,8 +38,7 @@ class Question:
     inner_loops: tuple[InnerLoop, ...] = ()  # outermost first
 
 
-@dataclass(frozen=True)
-class Solution:
+class Solution(NamedTuple):
     """Where a condition holds in all iterations of the inner loops, and where it fails in all.
 
     `holds` is its inner interval, and what `fails` leaves out is its outer interval. Between them nothing is known.
@@ -47,6 +46,7 @@ class Solution:
 
     holds: CounterSet
     fails: CounterSet
+    shared: CounterSet  # part of `holds`, and one set for all the conditions that differ only by a constant
 
 
 def solve(engine: Engine, questions: Sequence[Question]) -> dict[Question, Solution]:
@@ -95,8 +95,12 @@ class _Answers:
         self.asked = {row[:2]: row[2] for row in snapshot.rows("HasValue")}
         self.nodes = {row[-1]: (table, *row[:-1]) for table in _GOALS + _FORMS for row in snapshot.rows(table)}
         self.grounds: dict[int, list[int]] = defaultdict(list)
-        for goal, ground, *_ in (*snapshot.rows("follows"), *snapshot.rows("shown-by")):
-            self.grounds[goal].append(ground)
+        for table in ("follows", "shown-by", "given-by"):
+            for goal, ground, *_ in snapshot.rows(table):
+                self.grounds[goal].append(ground)
+        inequalities = {row[:2]: row[2] for row in snapshot.rows("NonNegative")}
+        strictest = {form: inequalities[form, offset] for form, offset in snapshot.rows("strictest")}
+        self.strictest = {goal: strictest[form] for goal, form, *_ in snapshot.rows("states")}
 
 
 class _Unwritable(Exception):
@@ -121,8 +125,10 @@ class _Reader:
         self._atoms: dict[int, _Wide] = {}
 
     def solution(self, condition: Expr) -> Solution:
-        goals = (self._answers.asked.get((self._class_of[condition], truth)) for truth in (1, 0))
-        return Solution(*(NOWHERE if goal is None else unwind(self._where(goal)) for goal in goals))
+        # With the rules switched off there are no goals.
+        yes, no = (self._answers.asked.get((self._class_of[condition], truth), -1) for truth in (1, 0))
+        holds, fails, shared = (unwind(self._where(goal)) for goal in (yes, no, self._answers.strictest.get(yes, yes)))
+        return Solution(holds, fails, holds if shared == NOWHERE else shared)
 
     def _where(self, goal: int) -> Generator[Any, CounterSet, CounterSet]:
         if goal not in self._sets:

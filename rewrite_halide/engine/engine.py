@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import os
+from collections import ChainMap, Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from operator import itemgetter
-from typing import cast
+from typing import TypeVar, cast
 
 from ..extract import DEVICE, CostModel, extract_dag
 from ..ir import build
@@ -19,11 +22,13 @@ from .encoding import OPEN_SCOPE, Terms
 from .export import Exported
 from .lets import expose_lets
 from .rulebook import rulebook
-from .sampling import possible_truths
+from .sampling import FEW_POINTS, MANY_POINTS, possible_truths
 from .saturation import ALL_ANALYSES, GOAL_ANALYSES, Limits, Report, Run, running
 from .scope import Scope
 
 
+_T = TypeVar("_T")
+_MOST_THREADS = 4
 _NODES_PER_BATCH = int(__import__("os").environ.get("NB", 3000))
 
 
@@ -85,25 +90,35 @@ class Engine:
         self, exprs: Sequence[Expr], assume: Expr = TRUE, *, exact_integers: bool = False
     ) -> list[Expr]:
         """With `exact_integers`, int32 and int64 variables stand for integers, so a new sum of them may overflow."""
-        terms, numbers = _questions(exprs, assume)
-        with self.run(terms) as run:
-            run.rewrite()
-            found = self.extract(run, numbers, exact_integers=exact_integers)
-        return [build.broadcast(cast(Expr, new), old.type.lanes) for old, new in zip(exprs, found, strict=True)]
+
+        def simplify(batch: list[Expr]) -> dict[Expr, Node]:
+            terms, numbers = _questions(batch, assume)
+            with self.run(terms) as run:
+                run.rewrite()
+                return dict(zip(batch, self.extract(run, numbers, exact_integers=exact_integers), strict=True))
+
+        found = ChainMap(*_in_batches(simplify, dict.fromkeys(exprs)))
+        return [build.broadcast(cast(Expr, found[expr]), expr.type.lanes) for expr in exprs]
 
     def prove_all(self, conditions: Sequence[Expr], assume: Expr = TRUE) -> list[bool | None]:
         """For each condition: True if it always holds, False if it never does, and None if neither was shown."""
-        hopes = {condition: possible_truths(condition, assume) for condition in conditions}
+        hopes = {condition: [True, False] for condition in conditions}
         verdicts: dict[Expr, bool] = {}
-        for attempt in (self._by_bounds, self._by_cases, self._by_rewriting):
+
+        def try_(attempt: Callable[[Terms], dict[int, bool]], batch: list[Expr]) -> dict[Expr, bool]:
+            terms, numbers = _questions(batch, assume)
+            for condition, number in zip(batch, numbers, strict=True):
+                for truth in hopes[condition]:
+                    terms.mark("goal", number, int(truth))
+            truths = attempt(terms)
+            return {condition: truths[n] for condition, n in zip(batch, numbers, strict=True) if n in truths}
+
+        for attempt, points in ((self._by_bounds, FEW_POINTS), (self._by_cases, MANY_POINTS), (self._by_rewriting, 0)):
             unsettled = [condition for condition in hopes if hopes[condition] and condition not in verdicts]
-            for batch in _batches(unsettled):
-                terms, numbers = _questions(batch, assume)
-                for condition, number in zip(batch, numbers, strict=True):
-                    for truth in hopes[condition]:
-                        terms.mark("goal", number, int(truth))
-                truths = attempt(terms)
-                verdicts |= {c: truths[n] for c, n in zip(batch, numbers, strict=True) if n in truths}
+            if points:
+                hopes = {condition: possible_truths(condition, assume, points) for condition in unsettled}
+            for found in _in_batches(partial(try_, attempt), filter(hopes.get, unsettled)):
+                verdicts |= found
         return [verdicts.get(condition) for condition in conditions]
 
     def _by_bounds(self, terms: Terms) -> dict[int, bool]:
@@ -150,6 +165,15 @@ class Engine:
             )
 
         return [bounds(expr, class_of[number]) for expr, number in zip(exprs, numbers, strict=True)]
+
+
+def _in_batches(work: Callable[[list[Expr]], _T], exprs: Iterable[Expr]) -> list[_T]:
+    """egglog runs without Python's lock, so batches can share out the cores."""
+    batches = list(_batches(exprs))[::-1]
+    if len(batches) < 2:
+        return list(map(work, batches))
+    with ThreadPoolExecutor(int(os.environ.get("TH", min(os.cpu_count() or 1, _MOST_THREADS)))) as pool:
+        return list(pool.map(work, batches))
 
 
 def _batches(exprs: Iterable[Expr]) -> Iterator[list[Expr]]:

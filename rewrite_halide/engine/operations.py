@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from ..ir.nodes import Expr, Op
 from ..ir.traversal import walk
@@ -25,8 +26,9 @@ def operation_of(node: Op) -> Operation:
     return _SPELLED_AS.get(node.op, node.op), node.type.element, node.args[-1].type.element
 
 
-def operations_in(*exprs: Expr) -> set[Operation]:
-    return {operation_of(node) for node in walk(*exprs) if isinstance(node, Op)}
+@lru_cache(maxsize=8192)
+def operations_in(expr: Expr) -> frozenset[Operation]:
+    return frozenset(operation_of(node) for node in walk(expr) if isinstance(node, Op))
 
 
 def with_consequences(operations: Iterable[Operation]) -> set[Operation]:

@@ -1,6 +1,6 @@
 """A rule, at one type, to egglog.
 
-A guard on constants is computed in the query. Any other guard takes two egglog rules: one, in the rule set `ask`,
+A guard on constants is computed in the query. Any other guard takes two egglog rules: one
 puts the question to the analyses, and the other fires once they have answered it.
 """
 
@@ -17,8 +17,7 @@ from .schema import OWN_TABLE, application, pattern_of
 _MIRRORED = {"gt": "lt", "ge": "le"}
 
 
-def compile_instance(instance: Instance, label: str, ruleset: str) -> Iterator[str]:
-    """`label` names the egglog rule in reports."""
+def compile_instance(instance: Instance, number: int) -> Iterator[str]:
     if instance.lhs is instance.rhs or isinstance(instance.lhs, Variable):
         return  # at this type, its casts vanished
     compiler = _Compiler()
@@ -27,9 +26,9 @@ def compile_instance(instance: Instance, label: str, ruleset: str) -> Iterator[s
         compiler.require(condition)
     result = compiler.term(instance.rhs, folds=True)
     if compiler.questions:
-        yield f'(rule ({" ".join(compiler.early)}) ({" ".join(compiler.questions)}) :ruleset ask :name "?{label}")'
+        yield f'(rule ({" ".join(compiler.early)}) ({" ".join(compiler.questions)}) :ruleset ask-{number} :name "?{number}")'
     query = " ".join(compiler.early + compiler.late)
-    yield f'(rule ({query}) ((union root {result})) :ruleset {ruleset} :name "{label}")'
+    yield f'(rule ({query}) ((union root {result})) :ruleset rewrite-{number} :name "#{number}")'
 
 
 def _conjuncts(guard: Expr) -> list[Expr]:

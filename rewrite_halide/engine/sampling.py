@@ -12,26 +12,25 @@ from ..ir.nodes import TRUE, Call, Expr, Load, Variable
 from ..ir.traversal import walk
 from ..ir.types import Type
 
-_POINTS = 512
+FEW_POINTS, MANY_POINTS = 1024, 1 << 16
 
 
 @lru_cache(maxsize=256)
-def _column(position: int, type_: Type) -> Array:
-    """Values of every small magnitude. In the first points all variables share one, so they often nearly meet."""
+def _column(position: int, type_: Type, count: int) -> Array:
+    """Values of every modest magnitude. At half of the points all variables share one, so they often nearly meet."""
     random = np.random.default_rng(position)
-    shared = np.arange(_POINTS) % 13
-    bits = np.where(np.arange(_POINTS) < _POINTS // 2, shared, random.integers(0, 15, _POINTS))
+    bits = np.where(np.arange(count) < count // 2, np.arange(count) % 13, random.integers(0, 17, count))
     values = random.integers(-(1 << bits), 1 << bits, endpoint=True)
     return values % 2 == 0 if type_.is_bool else values.astype(type_.dtype)
 
 
-def possible_truths(condition: Expr, assume: Expr) -> list[bool]:
+def possible_truths(condition: Expr, assume: Expr, points: int) -> list[bool]:
     """The truth values that the condition may yet have everywhere."""
     nodes = list(walk(condition, assume))
     if any(isinstance(node, Load | Call) or (isinstance(node, Expr) and node.type.is_vector) for node in nodes):
         return [True, False]
     variables = [node for node in nodes if isinstance(node, Variable)]
-    values = {variable.name: _column(position, variable.type) for position, variable in enumerate(variables)}
+    values = {variable.name: _column(position, variable.type, points) for position, variable in enumerate(variables)}
     truth, excluded = evaluate_each(condition, values)
     if assume is not TRUE:
         assumed, overflowed = evaluate_each(assume, values)

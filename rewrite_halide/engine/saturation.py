@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -12,6 +12,8 @@ from enum import StrEnum
 from .database import Database, Snapshot
 from .encoding import Terms
 from .folding import Folder
+from .pool import borrowed
+from .program import named_analysis_rules
 from .rulebook import Rulebook
 
 # egglog can't be interrupted, so limits are checked between calls of this many iterations.
@@ -54,14 +56,15 @@ class Report:
 class Run:
     """One batch of terms in one database. Once a limit is passed, further steps do nothing."""
 
-    def __init__(self, database: Database, terms: Terms, limits: Limits, *, backs_off: bool) -> None:
-        self._backs_off = backs_off
+    def __init__(self, database: Database, terms: Terms, limits: Limits, groups: Mapping[str, list[str]], *, backs_off: bool
+    ) -> None:
+        self._groups, self._backs_off = groups, backs_off
         self.database, self.terms, self.limits = database, terms, limits
         self.report = Report()
         self.matches: Counter[str] = Counter()
         self._node_limit = limits.nodes + 100 * len(terms.rows)
         self._folder = Folder(database)
-        self._combinations: set[str] = set()
+        self._combinations: dict[tuple[str, ...], str] = {}
         self._started = time.monotonic()
         database.insert("row", terms.text())
         database.step("(run input 1)", self.matches)
@@ -75,9 +78,9 @@ class Run:
     def is_exhausted(self) -> bool:
         return self.report.stop in (Stop.NODES, Stop.TIME)
 
-    def step(self, ruleset: str, iterations: int = 1) -> bool:
-        """Says whether the last iteration changed anything."""
-        return self._step(f"(run {ruleset} {iterations})")
+    def step(self, *groups: str, iterations: int = 1) -> bool:
+        """Run these groups of rules together. Says whether the last iteration changed anything."""
+        return self._step(f"(run {self._combined(groups)} {iterations})")
 
     def _step(self, command: str) -> bool:
         if self.is_exhausted:
@@ -93,21 +96,20 @@ class Run:
             self.report.stop = Stop.TIME
         return changed
 
-    def settle(self, *rulesets: str) -> None:
-        """Run these rule sets together until they change nothing."""
-        combined = self._combined(rulesets)
+    def settle(self, *groups: str) -> None:
+        """Run these groups of rules together until they change nothing."""
         for _ in range(0, self.limits.analysis_iterations, _ITERATIONS_PER_CALL):
-            if not self.step(combined, _ITERATIONS_PER_CALL):
+            if not self.step(*groups, iterations=_ITERATIONS_PER_CALL):
                 return
 
     def analyse(self, analyses: Sequence[str] = ALL_ANALYSES) -> None:
         """Run analyses to a fixed point. A union makes egglog rescan every table, so unions wait for a lull."""
-        merges = self._combined([f"{name}-merges" for name in analyses])
+        merges = [f"{name}-merges" for name in analyses]
         for _ in range(self.limits.analysis_iterations):
             self.step("outweighed")
             self.settle("terms-steps", "linear-steps", "outweighed")
             self.settle(*(f"{name}-steps" for name in analyses))
-            if not (self.step(merges) or (not self.is_exhausted and self._folder.fold(self.sizes["unfolded"]))):
+            if not (self.step(*merges) or (not self.is_exhausted and self._folder.fold(self.sizes["unfolded"]))):
                 return
 
     def begin(self, analyses: Sequence[str] = ALL_ANALYSES) -> None:
@@ -126,12 +128,12 @@ class Run:
             self.settle(*(f"{name}-steps" for name in ("linear", "inequalities", "facts", "cases")))
         self.analyse((*ALL_ANALYSES, "cases"))
 
-    def _combined(self, rulesets: Sequence[str]) -> str:
-        name = "+".join(rulesets)
-        if len(rulesets) > 1 and name not in self._combinations:
-            self._combinations.add(name)
-            self.database.run_as_written(f"(unstable-combined-ruleset {name} {' '.join(rulesets)})")
-        return name
+    def _combined(self, groups: tuple[str, ...]) -> str:
+        if groups not in self._combinations:
+            name = self._combinations[groups] = f"combined-{len(self._combinations)}"
+            members = " ".join(member for group in groups for member in self._groups[group])
+            self.database.run_as_written(f"(unstable-combined-ruleset {name} nothing {members})")
+        return self._combinations[groups]
 
     def rewrite(self, is_done: Callable[[], bool] = lambda: False) -> None:
         analyses = (*ALL_ANALYSES, "spelling")
@@ -151,13 +153,13 @@ class Run:
                 return
         self.report.stop = Stop.ROUNDS
 
-    def _apply(self, ruleset: str) -> None:
+    def _apply(self, group: str) -> None:
         """Added rules may be explosive. Back-off skips one with too many matches, which bounds what a step adds."""
         if self._backs_off:
             scheduler = f"(let-scheduler limited (back-off :match-limit {self._node_limit // 40}))"
-            self._step(f"(run-schedule {scheduler} (run-with limited {ruleset}))")
+            self._step(f"(run-schedule {scheduler} (run-with limited {self._combined((group,))}))")
         else:
-            self.step(ruleset)
+            self.step(group)
 
     def truths(self) -> dict[int, bool]:
         """The goals that are settled, by their numbers."""
@@ -169,9 +171,11 @@ class Run:
 
 @contextmanager
 def running(book: Rulebook, terms: Terms, limits: Limits, *, rewrites: bool = True) -> Iterator[Run]:
-    with book.opened(terms.operations if rewrites else ()) as database:
-        run = Run(database, terms, limits, backs_off=book.has_added_rules)
+    rules = book.applicable(frozenset(terms.operations)) if rewrites else {}
+    with borrowed(rules) as loaded:
+        run = Run(loaded.database, terms, limits, book.groups(rules, loaded.numbers), backs_off=book.has_added_rules)
+        names = {f"#{loaded.numbers[instance]}": rule.name for instance, rule in rules.items()}
         yield run
     for label, matches in run.matches.items():
-        if matches and (name := book.rule_name(label)):
-            run.report.matches[name] += matches
+        if matches and (label in names or label in named_analysis_rules()):
+            run.report.matches[names.get(label, label)] += matches

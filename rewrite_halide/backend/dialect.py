@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..ir.types import BOOL, I8, I32, U32, Kind, Type
+from ..ir.types import BOOL, I8, I32, U32, U64, Kind, Type
 from .terms import Precedence, Term, Writer, c_type
 
 STANDARD_LANES = 16
@@ -38,19 +38,36 @@ def unsigned(type_: Type) -> Type:
     return Type(Kind.UINT, type_.bits, type_.lanes)
 
 
+def _integer_cast_of(term: Term) -> Term | None:
+    """The operand, if the term is a scalar cast between integer types."""
+    is_cast = term.type.is_integer and term.template == f"({c_type(term.type)}){{}}"
+    return term.args[0] if is_cast and term.args[0].type.is_integer else None
+
+
+def _widest_form(term: Term) -> Term:
+    """The term without a cast that only drops or renames bits."""
+    inner = _integer_cast_of(term)
+    return inner if inner and inner.type.bits >= term.type.bits else term
+
+
+def _is_uncast(term: Term, type_: Type) -> bool:
+    """Whether the term can have the type without a cast."""
+    return term.integer is not None or (term.type == type_ and not _integer_cast_of(term))
+
+
 class C:
     """Builds the terms of one source file, and collects the definitions that they need."""
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
-        self.types: set[Type] = set()
+        self.extensions: set[str] = set()
         self.definitions: dict[str, str] = {}  # each after those it uses
 
     def name(self, type_: Type) -> str:
-        if type_ not in self.types:
-            self.types.add(type_)
-            if type_.lanes > STANDARD_LANES:
-                self._typedef(type_, c_type(type_), "")
+        if type_.is_float and type_.bits == 64:
+            self.extensions.add("cl_khr_fp64")
+        if type_.lanes > STANDARD_LANES:
+            self._typedef(type_, c_type(type_), "")
         return c_type(type_)
 
     def unaligned(self, type_: Type) -> str:
@@ -67,7 +84,7 @@ class C:
 
     def helper(self, name: str, result: Type, define: Callable[..., Term], *args: Term) -> Term:
         """A call to a function whose body is `define`, applied to the parameters."""
-        name = f"{name}_{c_type(args[0].type)}"
+        name = f"{name}_{c_type(args[0].type.with_lanes(result.lanes))}"
         if name not in self.definitions:
             body = Writer()
             parameters = (Term(arg.type, letter) for arg, letter in zip(args, "abc", strict=False))
@@ -78,8 +95,18 @@ class C:
     def define(self, name: str, result: Type, parameters: Sequence[Type], lines: Sequence[str]) -> None:
         """The parameters are a, b and c."""
         signature = ", ".join(f"{self.name(t)} {letter}" for t, letter in zip(parameters, "abc", strict=False))
-        inline = "static inline" + " __attribute__((always_inline))" * self.dialect.native
-        self.definitions[name] = "\n".join([f"{inline} {self.name(result)} {name}({signature}) {{", *lines, "}"])
+        header = f"{self.inline()} {self.name(result)} {name}({signature}) {{"
+        self.definitions[name] = "\n".join([header, *lines, "}"])
+
+    def inline(self) -> str:
+        """What goes before a function that should cost no call."""
+        if not self.dialect.native:
+            return "static inline"
+        return self._macro("INLINE", "", "static inline __attribute__((always_inline))")
+
+    def _macro(self, name: str, parameters: str, text: str) -> str:
+        self.definitions.setdefault(name, f"#define {name}{parameters} {text}")
+        return name
 
     def constant(self, type_: Type, value: int | float) -> Term:
         if type_.is_vector:
@@ -107,6 +134,8 @@ class C:
         if value.type.is_bool:
             value = self.select(value, self.constant(I8, -1), self.constant(I8, 0))
         type_ = value.type.with_lanes(lanes)
+        if value.integer is not None and type_.bits < 32:  # the literal needs no cast of its own
+            value = self.constant(I32, value.integer)
         return Term(type_, f"({self.name(type_)})({{}})", (value,), Precedence.UNARY, integer=value.integer)
 
     def vector(self, parts: Sequence[Term]) -> Term:
@@ -154,11 +183,16 @@ class C:
             return self.reinterpret(value, target)
         if not source.is_vector:
             return self._cast(value, target)
-        if target.lanes > STANDARD_LANES or self.dialect.native:
-            return Term(target, f"__builtin_convertvector({{}}, {self.name(target)})", (value,))
+        if self.dialect.native:
+            macro = self._macro(f"to_{self.name(target)}", "(a)", f"__builtin_convertvector(a, {c_type(target)})")
+            return self.call(target, macro, value)
         return self.call(target, f"convert_{c_type(target)}", value)
 
     def _cast(self, value: Term, target: Type) -> Term:
+        if (inner := _integer_cast_of(value)) and target.is_integer and target.bits <= value.type.bits:
+            value = inner  # the outer cast keeps only bits that the inner one kept
+        if value.type == target:
+            return value
         return Term(target, f"({self.name(target)}){{}}", (value,), Precedence.UNARY, (Precedence.UNARY,))
 
     def reinterpret(self, value: Term, target: Type) -> Term:
@@ -173,7 +207,7 @@ class C:
         if value.type.is_integer and target.is_integer and not target.is_vector:
             return self._cast(value, target)
         if target.lanes > STANDARD_LANES:
-            return Term(target, f"__builtin_astype({{}}, {self.name(target)})", (value,))
+            self._macro(f"as_{self.name(target)}", "(a)", f"__builtin_astype(a, {c_type(target)})")
         return self.call(target, f"as_{c_type(target)}", value)
 
     def infix(self, a: Term, symbol: str, b: Term | int | float) -> Term:
@@ -193,9 +227,21 @@ class C:
         b = b if isinstance(b, Term) else self.constant(a.type, b)
         if a.type.is_float:
             return self.infix(a, symbol, b)
+        if symbol == "+" and -a.type.highest <= (step := (_integer_cast_of(b) or b).integer or 0) < 0:
+            symbol, b = "-", self.constant(a.type, -step)
         # C promotes a ushort to int, which a product can overflow.
         through = U32 if symbol == "*" and a.type.bits == 16 and not a.type.is_vector else unsigned(a.type)
-        return self.convert(self.infix(self.convert(a, through), symbol, self.convert(b, through)), a.type)
+        if symbol == "<<" or a.type.is_vector or a.type.bits < 32:
+            return self.convert(self.infix(self.convert(a, through), symbol, self.convert(b, through)), a.type)
+        # Fewer casts for the reader: a wider operand gives the same low bits, and C converts to unsigned unasked.
+        operands = [_widest_form(a), _widest_form(b)]
+        through = U64 if any(operand.type.bits == 64 for operand in operands) else through
+        chosen = max((0, 1), key=lambda side: _is_uncast(operands[side], through))
+        operands[chosen] = self.convert(operands[chosen], through)
+        other = _integer_cast_of(operands[1 - chosen])
+        if other and other.type.bits >= 32 and operands[1 - chosen].type == through:
+            operands[1 - chosen] = other
+        return self.convert(replace(self.infix(operands[0], symbol, operands[1]), type=through), a.type)
 
     def complement(self, a: Term) -> Term:
         if a.type.is_bool:

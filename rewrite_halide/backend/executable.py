@@ -20,7 +20,7 @@ _MOST_BYTES_KEPT = 1 << 30  # of intermediate buffers, for the next run
 
 class Executable:
     def __init__(self, program: Program, emitted: Emitted, device: Device) -> None:
-        if emitted.uses_float64 and not device.handle.double_fp_config:
+        if "cl_khr_fp64" in emitted.extensions and not device.handle.double_fp_config:
             also = "" if emitted.dialect.rounds_division else " (as does exact float32 division, without fast math)"
             raise HalideError(f"{program.name} needs float64{also}, which {device.name} does not support")
         self.source = emitted.source

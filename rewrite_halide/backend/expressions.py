@@ -11,6 +11,7 @@ from ..ir.errors import HalideError
 from ..ir.nodes import Const, Expr, Load, Node, Op, Shuffle, Store, Variable
 from ..ir.traversal import children, walk
 from ..ir.types import BOOL, I8, I32, I64, U64
+from ..lowering.vectorize_accesses import clamped_ramp
 from .arithmetic import apply
 from .dialect import C
 from .memory import Pointer
@@ -136,21 +137,12 @@ class Translation:
                 return [c.broadcast(self.scalar(expr.args[0]), width) for _, width in self._spans(expr)]
             case Op(op="ramp"):
                 base, stride = map(self.scalar, expr.args)
-                return [self._ramp(base, stride, range(start, start + n)) for start, n in self._spans(expr)]
+                return [_ramp(c, base, stride, start, width) for start, width in self._spans(expr)]
             case Op():
                 source, result = expr.args[-1].type.element, expr.type.element
                 operands = zip(*map(self.pieces, expr.args), strict=True)
                 return [apply(c, expr.op, source, result, list(args)) for args in operands]
         raise HalideError(f"OpenCL cannot compute a {type(expr).__name__} node; lower the program first")
-
-    def _ramp(self, base: Term, stride: Term, lanes: range) -> Term:
-        c, type_ = self._c, base.type
-        if stride.integer is not None:
-            steps = c.vector([c.constant(type_, type_.wrap(lane * stride.integer)) for lane in lanes])
-        else:
-            counts = c.vector([c.constant(type_, lane if type_.is_float else type_.wrap(lane)) for lane in lanes])
-            steps = c.wrapping(counts, "*", c.broadcast(stride, len(lanes)))
-        return c.wrapping(c.broadcast(base, len(lanes)), "+", steps)
 
     def _shuffle(self, expr: Shuffle) -> Pieces:
         c = self._c
@@ -174,6 +166,11 @@ class Translation:
         c, stride = self._c, _constant_stride(index)
         # Only on a CPU: elsewhere, reading the elements in between could race with whoever writes them.
         shuffled = _WIDEST_SHUFFLED_STRIDE if c.dialect.native else 1
+        if width > 1 and not _is_affine(index):
+            if c.dialect.native and (row := clamped_ramp(index, range(start, start + width))):
+                ends = (c.convert(self.scalar(part), I64) for part in (row.start, row.first, row.last))
+                return pointer.load_clamped(c, width, self.address(row.offset), *ends)
+            return pointer.gather(c, self.pieces(index)[list(self._spans(index)).index((start, width))])
         if stride is None or abs(stride) > shuffled:
             addresses = [self._lane_address(index, start + lane) for lane in range(width)]
             return c.vector([pointer.load(c, address) for address in addresses])
@@ -196,6 +193,15 @@ class Translation:
             return self.address(index.args[0], index.args[1] if index.op == "ramp" else None, lane, offset)
         pieces = zip(self._spans(index), self.pieces(index), strict=True)
         return next(self._c.lane(piece, lane - start) for (start, width), piece in pieces if lane < start + width)
+
+
+def _ramp(c: C, base: Term, stride: Term, start: int, width: int) -> Term:
+    def define(c: C, base: Term, stride: Term) -> Term:
+        lanes = range(start, start + width)
+        counts = c.vector([c.constant(base.type, n if base.type.is_float else base.type.wrap(n)) for n in lanes])
+        return c.wrapping(c.broadcast(base, width), "+", c.wrapping(counts, "*", c.broadcast(stride, width)))
+
+    return c.helper(f"ramp_from_{start}" if start else "ramp", base.type.with_lanes(width), define, base, stride)
 
 
 def _is_affine(index: Expr) -> bool:

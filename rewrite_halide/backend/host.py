@@ -16,7 +16,6 @@ from ..ir.definitions import Program
 from ..ir.errors import HalideError
 from ..ir.nodes import Expr, ForKind, Node, Stmt
 from ..ir.traversal import children, fold, inline_lets, substitute, unwind, walk
-from ..ir.types import F64
 from .dialect import C, Dialect
 from .host_values import numpy_function, python_template
 from .kernel_source import HostMemory, KernelSource, origin_of, slice_size, write_kernel
@@ -35,7 +34,7 @@ class Emitted:
     source: str
     kernels: tuple[KernelSource, ...]
     host: Callable[..., None]
-    uses_float64: bool
+    extensions: frozenset[str]  # that the device must have
     dialect: Dialect
 
 
@@ -52,14 +51,14 @@ def emit_program(program: Program, dialect: Dialect) -> Emitted:
     unwind(host.visit(inline_lets(program.body)))
     namespace = dict(host.constants)
     exec(compile("\n".join(host.lines), "<host code>", "exec"), namespace)
-    uses_float64 = any(type_.element == F64 for type_ in c.types)
     contraction = "OPENCL FP_CONTRACT ON" if not dialect.native else "clang fp contract(fast)"
     pragmas = [f"#pragma {'OPENCL FP_CONTRACT OFF' if dialect.exact_floats else contraction}"]
-    pragmas += ["#pragma OPENCL EXTENSION cl_khr_fp64 : enable"] * uses_float64
+    pragmas += [f"#pragma OPENCL EXTENSION {name} : enable" for name in sorted(c.extensions)]
     one_liners = [text for text in c.definitions.values() if "\n" not in text]
     functions = [text for text in c.definitions.values() if "\n" in text]
     parts = ["\n".join(pragmas + one_liners), *functions, *(kernel.text for kernel in host.kernels)]
-    return Emitted("\n\n".join(parts) + "\n", tuple(host.kernels), namespace["host"], uses_float64, dialect)
+    source = "\n\n".join(parts) + "\n"
+    return Emitted(source, tuple(host.kernels), namespace["host"], frozenset(c.extensions), dialect)
 
 
 def _summarize(node: Node, below: list[_Has]) -> _Has:

@@ -7,11 +7,12 @@ own built-ins, and the rest is called on vectors that both sides pass in a regis
 
 from __future__ import annotations
 
-from ..ir.types import U32, U64
+from ..ir.types import F32, U32, U64
 from .dialect import C, unsigned
 from .terms import Precedence, Term, c_type
 
 _INSTRUCTIONS = ("sqrt", "floor", "ceil", "trunc", "rint", "fabs", "fma", "popcount", "clz")
+_NEAR_ZERO = {"sin": -1 / 6, "cos": -1 / 2, "tan": 1 / 3}  # the second coefficient of each series
 
 
 def builtin(c: C, function: str, *args: Term) -> Term:
@@ -21,6 +22,20 @@ def builtin(c: C, function: str, *args: Term) -> Term:
         return c.call(type_, function, *args)
     if function in _INSTRUCTIONS:
         return _each_lane(c, function, args) if type_.is_vector else _instruction(c, function, args)
+    if function in _NEAR_ZERO and type_.element == F32 and type_.is_vector:
+        return c.helper(f"mended_{function}", type_, lambda c, a: _mended(c, function, a), *args)
+    return _library_call(c, function, args)
+
+
+def _mended(c: C, function: str, a: Term) -> Term:
+    """PoCL 3.0 gets a small lane wrong when another is huge: sin(1e-7) is then 0.0078. A series serves there."""
+    series = c.infix(c.infix(c.infix(a, "*", a), "*", _NEAR_ZERO[function]), "+", 1)
+    is_small = c.compare(builtin(c, "fabs", a), "<", 2**-6)
+    return c.select(is_small, series if function == "cos" else c.infix(a, "*", series), _library_call(c, function, (a,)))
+
+
+def _library_call(c: C, function: str, args: tuple[Term, ...]) -> Term:
+    type_ = args[0].type
     bits = type_.bits * type_.lanes
     if bits <= 128:
         return c.call(type_, function, *args)
@@ -60,4 +75,4 @@ def _halves(c: C, function: str, args: tuple[Term, ...]) -> Term:
     half = args[0].type.with_lanes(args[0].type.lanes // 2)
     c.name(half)
     sides = ([Term(half, f"{{}}.{side}", (a,), needs=(Precedence.PRIMARY,)) for a in args] for side in ("lo", "hi"))
-    return c.vector([builtin(c, function, *side) for side in sides])
+    return c.vector([_library_call(c, function, tuple(side)) for side in sides])

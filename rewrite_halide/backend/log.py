@@ -39,10 +39,12 @@ class Message:
         return [part for part in self.parts if isinstance(part, Type)]
 
     def in_words(self, values: Iterable[Any]) -> str:
-        texts = (
-            str(value if type_.is_integer else np.dtype(type_.dtype).type(value))
-            for value, type_ in zip(values, self.types, strict=True)
-        )
+        def text(value: Any, type_: Type) -> str:
+            if type_.is_float and not self.is_failure:
+                return format(value, "f" if type_.bits == 32 else "e")  # as Halide prints them
+            return str(value if type_.is_integer else np.dtype(type_.dtype).type(value))
+
+        texts = map(text, values, self.types)
         return as_typed("".join(part if isinstance(part, str) else next(texts) for part in self.parts))
 
 

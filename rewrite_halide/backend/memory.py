@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..ir.types import U8, U32, U64, Type
+from ..ir.types import I64, U8, U32, U64, Type
 from .dialect import C, unsigned
 from .terms import Precedence, Term, Writer, c_type
 
@@ -13,6 +13,37 @@ _ATOMIC_FUNCTIONS = {"add": "add", "sub": "sub", "min": "min", "max": "max"} | {
     f"bitwise_{name}": name for name in ("and", "or", "xor")
 }
 
+_NARROWEST_CALLED_GATHER = 16
+
+_GATHER = """\
+{inline} {vector} {name}(const {space} {element} *from, {indices} index) {{
+    return ({vector})({each_lane});
+}}"""
+# A call compiles sooner than so many loads. Near a mirrored or tiled edge, most vectors are consecutive after all.
+_WIDE_GATHER = """\
+static __attribute__((noinline))
+{vector} {name}(const {space} {element} *from, {indices} index) {{
+    union {{ {vector} all; {element} lane[{lanes}]; }} values;
+    union {{ {indices} all; {index} lane[{lanes}]; }} indices = {{index}};
+    u{index} gaps = 0;
+    for (uint i = 0; i < {lanes}; i++) gaps |= (u{index})indices.lane[i] - i - indices.lane[0];
+    if (!gaps) return *(const {space} {unaligned} *)&from[indices.lane[0]];
+    for (int i = 0; i < {lanes}; i++) values.lane[i] = from[indices.lane[i]];
+    return values.all;
+}}"""
+_CLAMPED_LOAD = """\
+static __attribute__((noinline))
+{vector} {name}_edge(const {space} {element} *from, long start, long first, long last) {{
+    union {{ {vector} all; {element} lane[{lanes}]; }} values;
+    for (long i = 0, at = start; i < {lanes}; i++, at++)
+        values.lane[i] = from[at < first ? first : at < last ? at : last];
+    return values.all;
+}}
+
+{inline} {vector} {name}(const {space} {element} *from, long row, long start, long first, long last) {{
+    if (last - first == {lanes} - 1) return *(const {space} {unaligned} *)&from[row + first];
+    return {name}_edge(from, row + start, row + first, row + last);
+}}"""
 # These are loops, and stay calls: a branch for each lane of each access takes seconds to compile.
 _MASKED_LOAD = """\
 static __attribute__((noinline))
@@ -67,26 +98,48 @@ class Pointer:
             return Term(value.type, f"{self.load(c, index, lanes).template} = {{}}", (index, value))
         return Term(value.type, f"vstore{lanes}({{}}, 0, &{self.identifier}[{{}}])", (value, index))
 
+    def load_clamped(self, c: C, lanes: int, row: Term, start: Term, first: Term, last: Term) -> Term:
+        """Lane i is the element at `row + clamp(start + i, first, last)`."""
+        type_ = self.element.with_lanes(lanes)
+        words = {"inline": c.inline(), "unaligned": c.unaligned(type_)}
+        function = self._function(c, "clamped", _CLAMPED_LOAD, I64.with_lanes(lanes), **words)
+        return Term(type_, f"{function}({self.identifier}, {{}}, {{}}, {{}}, {{}})", (row, start, first, last))
+
+    def gather(self, c: C, index: Term) -> Term:
+        type_ = self.element.with_lanes(index.type.lanes)
+        if c.dialect.native and type_.lanes >= _NARROWEST_CALLED_GATHER and index.type.is_index:
+            function = self._function(c, "gather", _WIDE_GATHER, index.type, unaligned=c.unaligned(type_))
+        else:
+            lanes = (c.lane(index, lane).template.format("index") for lane in range(type_.lanes))
+            each_lane = ", ".join(f"from[{lane}]" for lane in lanes)
+            function = self._function(c, "gather", _GATHER, index.type, inline=c.inline(), each_lane=each_lane)
+        return Term(type_, f"{function}({self.identifier}, {{}})", (index,))
+
     def load_where(self, c: C, index: Term, mask: Term) -> Term:
         type_ = self.element.with_lanes(index.type.lanes)
         if not type_.is_vector:
             template = f"({c.name(type_)})({{}} ? {self.identifier}[{{}}] : 0)"
             return Term(type_, template, (mask, index), Precedence.UNARY, (Precedence.COMPARISON, Precedence.ANY))
-        function = self._masked(c, "load", _MASKED_LOAD, index.type, mask.type)
+        function = self._masked(c, "masked_load", _MASKED_LOAD, index.type, mask.type)
         return Term(type_, f"{function}({self.identifier}, {{}}, {{}})", (index, mask))
 
     def store_where(self, c: C, index: Term, mask: Term, value: Term) -> Term:
         if not value.type.is_vector:
             return Term(value.type, f"if ({{}}) {self.identifier}[{{}}] = {{}}", (mask, index, value))
-        function = self._masked(c, "store", _MASKED_STORE, index.type, mask.type)
+        function = self._masked(c, "masked_store", _MASKED_STORE, index.type, mask.type)
         return Term(value.type, f"{function}({self.identifier}, {{}}, {{}}, {{}})", (index, mask, value))
 
     def _masked(self, c: C, verb: str, template: str, index: Type, mask: Type) -> str:
+        return self._function(c, verb, template, index, masks=c.name(mask), mask=c.name(mask.element))
+
+    def _function(self, c: C, verb: str, template: str, index: Type, **words: str) -> str:
+        """Define a function on vectors of this buffer's elements, and give its name."""
         vector = self.element.with_lanes(index.lanes)
-        name = f"{verb}_{self.space.strip('_')}_{c_type(vector)}_at_{c_type(index.element)}"
+        space = "" if self.space == "__global" else self.space[1:]
+        name = f"{verb}{space}_{c_type(vector)}" + f"_at_{c_type(index.element)}" * ("{index}" in template)
         types = {"vector": vector, "element": self.element, "indices": index, "index": index.element}
-        names = {key: c.name(type_) for key, type_ in (types | {"masks": mask, "mask": mask.element}).items()}
-        c.definitions.setdefault(name, template.format(name=name, space=self.space, lanes=index.lanes, **names))
+        words |= {key: c.name(type_) for key, type_ in types.items() if f"{{{key}}}" in template}
+        c.definitions.setdefault(name, template.format(name=name, space=self.space, lanes=index.lanes, **words))
         return name
 
     def combine_atomically(self, operator: str, index: Term, operand: Term) -> Term:
@@ -99,7 +152,7 @@ class Pointer:
         swap = "atomic_cmpxchg"
         if word == U64:
             swap = "atom_cmpxchg"
-            c.definitions.setdefault(swap, "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable")
+            c.extensions.add("cl_khr_int64_base_atomics")
         pointer, seen, expected, part = (out.temporary() for _ in range(4))
         address = f"&{self.identifier}[{out.spell(index)[0]}]"
         parts = word.bits // self.element.bits

@@ -104,6 +104,8 @@ class Statements:
         if c.dialect.native:
             start, extent = translation.wide(loop.min), translation.wide(loop.extent)
             end = extent if start.integer == 0 else c.wrapping(start, "+", extent)
+            if isinstance(loop.extent, ir.Op) and loop.extent.op == "sub" and loop.extent.args[1] is loop.min:
+                end = translation.wide(loop.extent.args[0])
             first, end = c.convert(start, I64), c.convert(end, I64)
         else:  # counted from zero, since min + extent may overflow
             first, end = c.constant(I32, 0), translation.scalar(loop.extent)

@@ -15,6 +15,7 @@ from ..ir import nodes as ir
 from ..ir.contents import buffers_read, conjuncts, inner_statements, statements
 from ..ir.errors import HalideError
 from ..ir.nodes import TRUE, Const, Expr, For, ForKind, Node, Op, Stmt
+from ..ir.operators import TAGS
 from ..ir.traversal import (
     children,
     fold,
@@ -26,6 +27,7 @@ from ..ir.traversal import (
     walk,
     with_children,
 )
+from .vectorize_accesses import apply_to_lanes, interleave_stores, is_ramp, load_lanes
 
 MOST_LANES = 1024
 _ORDERS = ("lt", "le", "gt", "ge")
@@ -59,17 +61,8 @@ def _vectorize(loop: For) -> Stmt:
     return ir.IfThenElse(build.all_of(widening.guards), vector, scalar) if widening.guards else vector
 
 
-def _is_ramp(expr: Expr) -> bool:
-    return isinstance(expr, Op) and expr.op == "ramp"
-
-
-def _combine(name: str, a: Expr, b: Expr) -> Expr:
-    """The backend knows a dense or strided access by its constant stride, so constants are folded."""
-    x, y = build.constant_of(a), build.constant_of(b)
-    if x is not None and y is not None:
-        return Const(a.type, a.type.wrap(int({"add": x + y, "sub": x - y, "mul": x * y}[name])))
-    neutral = int(name == "mul")
-    return a if y == neutral else b if x == neutral and name != "sub" else build.op(name, a, b)
+def _untagged(node: Node) -> Node:
+    return node.args[0] if isinstance(node, Op) and node.op in TAGS else node
 
 
 class _Widening:
@@ -119,7 +112,7 @@ class _Widening:
                 parts = []
                 for part in inner_statements(stmt):
                     parts.append((yield self.visit(part)))
-                return with_children(stmt, parts)
+                return interleave_stores(parts) if isinstance(stmt, ir.Block) else with_children(stmt, parts)
         raise _LanesDiverge  # each lane has an effect of its own
 
     @staticmethod
@@ -128,7 +121,7 @@ class _Widening:
 
     def _bind(self, name: str, value: Expr) -> Expr:
         """What the let keeps: of a ramp, only the base."""
-        if isinstance(value, Op) and _is_ramp(value) and not buffers_read(value.args[1]):
+        if isinstance(value, Op) and is_ramp(value) and not buffers_read(value.args[1]):
             base, stride = value.args
             self._values[name] = build.ramp(build.variable(name, base.type), stride, self._lanes)
             return base
@@ -138,12 +131,12 @@ class _Widening:
     def _condition(self, condition: Expr) -> Expr:
         """The part of a condition that is left once the guards hold."""
         left = []
-        for part in conjuncts(condition):
+        for part in conjuncts(transform(condition, _untagged)):
             widened = self._widen(part)
             if not widened.type.is_vector:
                 left.append(widened)
             elif self._is_linear(part):
-                ends = (self._loop.min, _combine("add", self._loop.min, build.i32(self._lanes - 1)))
+                ends = (self._loop.min, apply_to_lanes("add", self._loop.min, build.i32(self._lanes - 1)))
                 self.guards |= {substitute(part, {self._loop.name: end}): None for end in ends}
             else:
                 raise _LanesDiverge
@@ -155,7 +148,7 @@ class _Widening:
             return False
         sides = map(self._widen, condition.args)
         is_inside = any(variable.name in self._bound for variable in free_variables(condition))
-        return not is_inside and all(_is_ramp(side) or not side.type.is_vector for side in sides)
+        return not is_inside and all(is_ramp(side) or not side.type.is_vector for side in sides)
 
     def _uniform(self, expr: Expr) -> Expr:
         widened = self._widen(expr)
@@ -167,8 +160,8 @@ class _Widening:
         """A buffer allocated inside the loop has the lanes as its innermost dimension."""
         if buffer not in self._own_buffers:
             return index
-        scaled = self._apply("mul", index, build.const(index.type.element, self._lanes))
-        return self._apply("add", scaled, build.ramp(build.const(index.type.element, 0), 1, self._lanes))
+        scaled = apply_to_lanes("mul", index, build.const(index.type.element, self._lanes))
+        return apply_to_lanes("add", scaled, build.ramp(build.const(index.type.element, 0), 1, self._lanes))
 
     def _widen(self, expr: Expr) -> Expr:
         return fold(expr, self._widen_node)
@@ -178,7 +171,9 @@ class _Widening:
             case ir.Variable():
                 return self._values.get(node.name, node)
             case ir.Load():
-                return build.load(node.type, node.name, self._index(node.name, args[0]), args[1])
+                return load_lanes(node, self._index(node.name, args[0]), args[1])
+            case Op() if node.op in TAGS:
+                return args[0]
             case _ if not any(arg.type.is_vector for arg in args):
                 return cast(Expr, with_children(node, args))
             case Op(op="cast"):
@@ -186,22 +181,5 @@ class _Widening:
             case Op(op="reinterpret"):
                 return build.reinterpret(node.type, args[0])
             case Op():
-                return self._apply(node.op, *args)
+                return apply_to_lanes(node.op, *args)
         raise _LanesDiverge
-
-    def _apply(self, name: str, *args: Expr) -> Expr:
-        vectors = [arg for arg in args if arg.type.is_vector]
-        if name not in ("add", "sub", "mul") or not all(map(_is_ramp, vectors)):
-            return build.op(name, *args)
-        if not vectors:
-            return _combine(name, *args)
-        zero = build.const(args[0].type.element, 0)
-        (a, da), (b, db) = (cast(list[Expr], children(arg)) if _is_ramp(arg) else (arg, zero) for arg in args)
-        if name != "mul":
-            stride = _combine(name, da, db)
-        elif len(vectors) == 1:
-            stride = _combine("mul", da, b) if args[0].type.is_vector else _combine("mul", db, a)
-        else:
-            return build.mul(*args)
-        base = _combine(name, a, b)
-        return base if stride is zero else build.ramp(base, stride, self._lanes)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from rewrite_halide import testing
 from rewrite_halide.check.claims import Claim
-from rewrite_halide.check.lemmas import divisibility_lemmas, remainder_lemmas
+from rewrite_halide.check.lemmas import division_lemmas, remainder_lemmas
 from rewrite_halide.check.samples import sample
 from rewrite_halide.check.search import random_points
 from rewrite_halide.check.smt import Encoding, all_of, any_of
@@ -100,14 +100,14 @@ def test_reals_where_floats_are_exact(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "a: ((x / c0) * c0) / c1 + (c0 * y) % c1 => x if c1 % c0 == 0 for int",
+        "a: ((x / c0) * c0) / c1 + (c0 * y) % c1 => x / (c0 * c1) if c1 % c0 == 0 for int",
         "a: (x % c0 * y - (z * c0 + x % c1)) % c0 => (x % c1) % c0 if c0 % c1 == 0 for int",
     ],
 )
 def test_the_lemmas_are_true(text):
     for instance in parse_rules(text)[0].instances:
         claim = Claim.of(instance)
-        lemmas = divisibility_lemmas(claim) + remainder_lemmas(claim)
+        lemmas = division_lemmas(claim) + remainder_lemmas(claim)
         assert lemmas
         for lemma in lemmas:
             holds, overflows = evaluate_each(lemma, random_points(claim, 20_000))

@@ -27,6 +27,8 @@ def report_on(text, warnings=False):
         "(x * c0 + y) / c1 => (x + y / c0) / fold(c1 / c0) if c1 % c0 == 0 && c0 > 0 && c1 > 0 for index",
         "(x % c0) % c1 => x % c1 if c0 % c1 == 0 && c0 != 0 for int",
         "((x / c0) * c0) / c1 => x / c1 if c1 % c0 == 0 && c0 > 0 && c1 > 0 for index",
+        "x % c0 + ((x / c0) % c1) * c0 => x % fold(c0 * c1) if c0 > 0 && c1 > 0 for index",
+        "((x + c0) / c1) * c1 - x => (0 - x) % c1 if c1 > 0 && c0 + 1 == c1 for index",
         "((x % c0) * y) % c0 => (x * y) % c0 for index",
         "x * (y + z) <=> x * y + x * z for int",
         "x % c0 => x & fold(c0 - 1) if c0 > 0 && (c0 & (c0 - 1)) == 0 for i32, u16",
@@ -124,6 +126,7 @@ def test_without_the_solver_eight_bits_are_exhausted_and_wider_types_are_tested(
         ("x * y => 0 if x < 0 for u32", "guard can never hold"),
         ("(x + y) - y => x for index", "already derive"),
         ("popcount(x) + 0 <=> popcount(x) for i32", "already derive"),
+        ("abs(x) => x for int", "does not fit i8, i16, i32, i64"),
         ("!!a <=> a", "never fires from the right"),
     ],
 )

@@ -96,6 +96,7 @@ def test_halides_spelling():
         ("a: u8(x) => u16(x)", 10, "left side is u8, but the right side is u16"),
         ("a: u8(x) + u16(y) => 0", 10, "cast one of them"),
         ("a: x + 0 => x if u8(x)", 18, "a bool is needed"),
+        ("a: u16((u8)x) + (u16)x => 0", 22, "x is already u8"),
         ("a: ramp(x, 1, 4) => x", 4, "scalar operators only"),
         ("a: x \u2212 0 => x", 6, "U+2212 MINUS SIGN"),
         ("a: x + 0 \u21d2 x", 10, "write =>"),

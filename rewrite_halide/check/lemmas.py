@@ -2,39 +2,66 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import combinations
 from typing import cast
 
 from ..ir import build
-from ..ir.nodes import Const, Expr, Node, Op
+from ..ir.nodes import TRUE, Const, Expr, Node, Op
 from ..ir.traversal import children, fold
 from .claims import Claim
 
 
-def divisibility_lemmas(claim: Claim) -> list[Expr]:
-    """Where the guard makes one divisor a multiple of another, dividing by it takes two steps."""
+def division_lemmas(claim: Claim) -> list[Expr]:
     divisions = [node for node in claim.nodes if isinstance(node, Op) and node.op in ("div", "mod")]
-    lemmas = []
+    dividends: dict[Expr, list[Expr]] = {}  # by divisor
+    for dividend, divisor in dict.fromkeys(each.args for each in divisions):
+        dividends.setdefault(divisor, []).append(dividend)
+    lemmas: list[Expr] = []
     for remainder in divisions:
-        multiple, factor = remainder.args
-        if remainder.op != "mod" or (divides := build.eq(remainder, 0)) not in claim.conditions:
-            continue
-        ratio = build.div(multiple, factor)
-        positive = build.all_of([divides, build.gt(multiple, 0), build.gt(factor, 0)])
-        for dividend in dict.fromkeys(each.args[0] for each in divisions if each.args[1] is multiple):
-            partial, rest = build.div(dividend, factor), build.mod(dividend, multiple)
-            same_quotient = build.eq(build.div(dividend, multiple), build.div(partial, ratio))
-            same_digit = build.eq(build.div(rest, factor), build.mod(partial, ratio))
-            same_remainder = build.eq(build.mod(rest, factor), build.mod(dividend, factor))
-            if (
-                isinstance(dividend, Op)
-                and dividend.op == "mul"
-                and dividend.type.is_index
-                and factor in dividend.args
-            ):
-                lemmas.append(_implies(positive, build.eq(partial, dividend.args[dividend.args[0] is factor])))
-            lemmas.append(_implies(positive, build.and_(same_quotient, same_digit)))
-            lemmas.append(_implies(build.and_(divides, build.ne(multiple, 0)), same_remainder))
+        if remainder.op == "mod" and (divides := build.eq(remainder, 0)) in claim.conditions:
+            multiple, factor = remainder.args
+            for dividend in dividends.get(multiple, ()):
+                lemmas += _in_two_steps(dividend, multiple, factor, build.div(multiple, factor), divides)
+    for divisor, divided in dividends.items():
+        if divisor.type.is_index and not isinstance(divisor, Const):
+            lemmas += (lemma for pair in combinations(divided, 2) for lemma in _spacing(*pair, divisor))
+            if factors := _factors(divisor):
+                lemmas += (lemma for each in divided for lemma in _in_two_steps(each, divisor, *factors[0], TRUE))
     return lemmas
+
+
+def _factors(expr: Expr) -> list[tuple[Expr, Expr]]:
+    """The operands of a product that doesn't wrap, in both orders."""
+    if isinstance(expr, Op) and expr.op == "mul" and expr.type.is_index:
+        return [(expr.args[0], expr.args[1]), (expr.args[1], expr.args[0])]
+    return []
+
+
+def _in_two_steps(dividend: Expr, multiple: Expr, factor: Expr, ratio: Expr, divides: Expr) -> Iterator[Expr]:
+    """Dividing by `multiple` is dividing by `factor` and then by `ratio`."""
+    partial, rest = build.div(dividend, factor), build.mod(dividend, multiple)
+    facts = [
+        build.eq(build.div(dividend, multiple), build.div(partial, ratio)),
+        build.eq(build.div(rest, factor), build.mod(partial, ratio)),
+        *(build.eq(partial, other) for one, other in _factors(dividend) if one is factor),
+    ]
+    yield _implies(build.all_of([divides, build.gt(multiple, 0), build.gt(factor, 0)]), build.all_of(facts))
+    same_remainder = build.eq(build.mod(rest, factor), build.mod(dividend, factor))
+    yield _implies(build.and_(divides, build.ne(multiple, 0)), same_remainder)
+
+
+def _spacing(first: Expr, second: Expr, divisor: Expr) -> Iterator[Expr]:
+    """Multiples of a divisor lie that far apart, and so do their sums and differences."""
+    quotients = build.div(first, divisor), build.div(second, divisor)
+    for combine in (build.add, build.sub):
+        count, total = combine(*quotients), combine(*(build.mul(divisor, each) for each in quotients))
+        facts = [
+            _implies(compare(count, step), compare(total, build.mul(divisor, step)))
+            for step in (-1, 0, 1)
+            for compare in (build.le, build.ge)
+        ]
+        yield _implies(build.gt(divisor, 0), build.all_of(facts))
 
 
 def _implies(condition: Expr, consequence: Expr) -> Expr:

@@ -11,7 +11,7 @@ from ..ir.traversal import walk
 from ..ir.types import Type
 from ..rules.model import is_constant_wildcard
 from .claims import Claim, Points
-from .lemmas import divisibility_lemmas, remainder_lemmas
+from .lemmas import division_lemmas, remainder_lemmas
 from .smt import Encoding, Theory, all_of
 from .smt_bits import BitVectors, Floats
 from .smt_numbers import Integers, LooseIntegers, Reals
@@ -81,7 +81,7 @@ def questions(claim: Claim, solver: Solver, effort: int = QUICK) -> Iterator[Que
     has_floats, has_index = any(each.is_float for each in types), any(each.is_index for each in types)
     bits = [_Attempt(BitVectors, _FLOAT_STEPS if has_floats else _BIT_STEPS)]
     integers = [_Attempt(LooseIntegers, _INTEGER_STEPS), _Attempt(Integers, _INTEGER_STEPS)]
-    if lemmas := tuple(divisibility_lemmas(claim)):
+    if lemmas := tuple(division_lemmas(claim)):
         integers.insert(1, _Attempt(LooseIntegers, _INTEGER_STEPS, lemmas=lemmas))
     if claim.is_real:
         attempts = integers[-1:]

@@ -106,7 +106,7 @@ def _suspects(claim: Claim) -> Iterator[Points]:
         far = ~np.isclose(outcome.left, outcome.right, rtol=1e-3, atol=1e-3)
     for kind in (differ & far, differ & ~far):
         distinct = {tuple(each[index] for each in points.values()): index for index in np.flatnonzero(kind)}
-        yield from (select_points(points, [index]) for index in islice(distinct.values(), _TRIED))
+        yield from (select_points(points, [int(index)]) for index in islice(distinct.values(), _TRIED))
 
 
 def _refutes(claim: Claim, point: Points) -> bool:

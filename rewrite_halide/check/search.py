@@ -35,7 +35,7 @@ def every_point(claim: Claim) -> Iterator[Points]:
     """In chunks. For wildcards of few bits only."""
     total = point_count(claim)
     for start in range(0, total, _CHUNK):
-        bits = np.arange(start, min(start + _CHUNK, total), dtype=np.uint32)
+        bits: Array = np.arange(start, min(start + _CHUNK, total), dtype=np.uint32)
         points = {}
         for wildcard in claim.wildcards:
             points[wildcard.name] = (bits & ((1 << wildcard.type.bits) - 1)).astype(wildcard.type.dtype)

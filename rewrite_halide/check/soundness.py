@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ..ir.buffers import Array
 from ..ir.nodes import TRUE
@@ -38,8 +38,8 @@ def check_rule(rule: Rule, *, warnings: bool = True) -> RuleReport:
             if not found.is_proved:
                 by_type[type_] = Verdict.TESTED
     shown = counterexamples.get(I32) or next(iter(counterexamples.values()), None)
-    remarks = (*_one_way_only(rule), *_warnings(claims, solver)) if warnings and not shown else ()
-    return RuleReport(rule, {type_ and type_.short_name: by_type[type_] for type_ in claims}, shown, remarks)
+    remarks = (*_narrower_than_written(rule), *_warnings(claims, solver)) if warnings and not shown else ()
+    return RuleReport(rule, {_name(type_): by_type[type_] for type_ in claims}, shown, remarks)
 
 
 def _claims(rule: Rule, type_: Type | None) -> list[Claim]:
@@ -56,13 +56,14 @@ def _examine(claim: Claim, solver: Solver, is_patient: bool) -> Finding:
     points = random_points(claim)
     if claim.run(points).refutes.any():
         return Finding(point=points)
-    for attempt in (
+    attempts: tuple[Callable[[], Finding], ...] = (
         lambda: _exhaust(claim, _FEW_POINTS),
         lambda: decide(claim, solver, QUICK),
         lambda: _exhaust(claim, _MANY_POINTS),
         lambda: decide_by_cases(claim, solver) if is_patient else Finding(),
         lambda: decide(claim, solver, THOROUGH) if is_patient else Finding(),
-    ):
+    )
+    for attempt in attempts:
         found = attempt()
         if found.is_proved or found.point is not None:
             return found
@@ -97,7 +98,11 @@ def _counterexample(claim: Claim, found: Finding, type_: Type | None, backwards:
     if outcome.guard_overflows[0]:
         description += "; the guard holds on unbounded integers, where it overflows"
     values = {name: each.item() for name, each in point.items()}
-    return Counterexample(values, type_ and type_.short_name, description + " (from right to left)" * backwards)
+    return Counterexample(values, _name(type_), description + " (from right to left)" * backwards)
+
+
+def _name(type_: Type | None) -> str | None:
+    return type_.short_name if type_ else None
 
 
 def _where(point: Points, type_: Type | None) -> str:
@@ -109,7 +114,9 @@ def _text(value: object) -> str:
     return str(value).lower()
 
 
-def _one_way_only(rule: Rule) -> Iterator[str]:
+def _narrower_than_written(rule: Rule) -> Iterator[str]:
+    if rule.unfit_types:
+        yield f"it does not fit {', '.join(each.short_name for each in rule.unfit_types)}, so it never fires there"
     for backwards, side in enumerate(("left", "right")[: len(rule.instances_at(rule.types[0]))]):
         if not any(children(rule.instances_at(type_)[backwards].lhs) for type_ in rule.types):
             yield f"its {side} side has no operator to match, so it never fires from the {side}"

@@ -132,7 +132,9 @@ class _RuleReader:
         instances_at = _LazyInstances(typed, roots, both_ways, is_real)
         name = named[1] if named else f"{rule_set}:{tokens.first_line}"
         text = tokens.text[named.end() if named else 0 :].partition("#")[0].strip()
-        return Rule(name, rule_set, text, tokens.file, tokens.first_line, tuple(is_real), instances_at)
+        listed = dict.fromkeys(type_ for _, types, _ in self.claims for type_ in types if typed.is_open)
+        unfit = tuple(type_ for type_ in listed if type_ not in is_real)
+        return Rule(name, rule_set, text, tokens.file, tokens.first_line, tuple(is_real), instances_at, unfit)
 
     def _sides(self) -> tuple[list[Term], int, list[Term]]:
         lhs = read_terms(self.tokens)
@@ -197,6 +199,14 @@ class _RuleReader:
                         raise error(
                             f"fold needs constants (c0, c1, ...), but {wildcard.value} may be anything", wildcard.at
                         )
+        stated_types: dict[str, Type] = {}
+        for term in pattern + result + self.guard:
+            if (
+                term.head == VARIABLE
+                and term.stated
+                and stated_types.setdefault(term.value, term.stated) != term.stated
+            ):
+                raise error(f"{term.value} is already {stated_types[term.value].short_name}", term.at)
         for term in pattern:
             if term.head == "fold":
                 raise error(f"fold computes a constant, so it cannot be matched on the {side} side", term.at)

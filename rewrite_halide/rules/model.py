@@ -33,6 +33,7 @@ class Rule:
     types: tuple[Type | None, ...]  # each `Instance.type` that it claims
     # Building expressions costs more than reading the rule, and most runs need few of the types.
     instances_at: Callable[[Type | None], tuple[Instance, ...]] = field(compare=False, repr=False)
+    unfit_types: tuple[Type, ...] = ()  # in a class that it names, but ill typed there
 
     @cached_property
     def instances(self) -> tuple[Instance, ...]:

@@ -36,7 +36,7 @@ def is_choice(node: Node) -> TypeGuard[Call]:
 
 
 def choices_in(expr: Expr) -> Iterator[Call]:
-    """Those on likely paths. The steady state has no rare arms, so the choices in them must not narrow it."""
+    """Inner ones first. The steady state has no rare arms of selects, so the choices in those are left out."""
     found = walk(expr, below=lambda node: node.args[:2] if is_choice(node) else children(node))
     return filter(is_choice, found)
 
@@ -115,7 +115,6 @@ class _Marker:
     def __init__(self, preferences: Preferences) -> None:
         self._preferences = preferences
         self._marked: dict[Node, Any] = {}
-        self._plain: dict[Node, Node] = {}
 
     def marked(self, root: N) -> N:
         return cast(N, fold(root, self._combine, self._marked))
@@ -140,8 +139,7 @@ class _Marker:
 
     def _extreme(self, node: Op, parts: list[Expr]) -> Expr:
         position = self._preferences.operands[node]
-        first, second = (undecided(operand, self._plain) for operand in node.args)
-        low, high = (first, second) if node.op == "min" else (second, first)
+        low, high = parts if node.op == "min" else reversed(parts)
         if not node.type.is_float:
             condition = build.le(high, low) if position else build.le(low, high)
         else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
@@ -18,8 +18,8 @@ from ...ir.nodes import BARRIER, Allocate, Expr, For, ForKind, IfThenElse, LetSt
 from ...ir.traversal import children, free_variables, unwind, walk, with_children
 from ..gpu_grid import place
 from .choices import STRAIGHT, is_choice, undecided, with_choices
-from .plans import Piece, Plan, Planner
-from .questions import Asker, Site, inner_loop
+from .plans import Piece, Plan, Planner, Solved
+from .questions import Asked, Asker, Site, inner_loop
 from .report import Finding, PartitionReport
 
 _GPU = (ForKind.GPU_BLOCK, ForKind.GPU_THREAD)
@@ -82,16 +82,15 @@ class _Partitioner:
 
     def _plan(self, loops: Sequence[_Loop]) -> None:
         asked = {loop: self._questions(loop) for loop in loops}
-        questions = [each for sites in asked.values() for each in sites.values() if isinstance(each, Question)]
+        questions = [
+            each.question for sites in asked.values() for each in sites.values() if isinstance(each, Asked)
+        ]
         solutions = solve(self._engine, questions)
-        answers = {
-            loop: {site: _usable(solutions[q]) if isinstance(q, Question) else q for site, q in sites.items()}
-            for loop, sites in asked.items()
-        }
+        answers = {loop: _answers(sites, solutions) for loop, sites in asked.items()}
         planners = {
             loop: Planner(loop.node, solved)
             for loop, sites in answers.items()
-            if (solved := {site: answer for site, answer in sites.items() if isinstance(answer, Solution)})
+            if (solved := {site: answer for site, answer in sites.items() if isinstance(answer, Solved)})
         }
         claims = list(dict.fromkeys(claim for planner in planners.values() for claim in planner.claims))
         proved = set(compress(claims, self._engine.prove_all(claims) if claims else ()))
@@ -102,7 +101,7 @@ class _Partitioner:
             if loop.node.partition is Partition.Always and loop not in self.plans:
                 self._refuse_always(loop, findings)
 
-    def _questions(self, loop: _Loop) -> dict[Site, Question | str]:
+    def _questions(self, loop: _Loop) -> dict[Site, Asked | str]:
         node = loop.node
         if node.kind in STRAIGHT or (loop.around.in_tail and node.partition is not Partition.Always):
             return {}
@@ -113,14 +112,14 @@ class _Partitioner:
             return dict.fromkeys(questions, "the threads in the loop meet at a barrier")
         return questions
 
-    def _finding(self, loop: _Loop, site: Site, answer: Solution | str) -> Finding:
-        name, condition = loop.node.name, undecided(site.choice.args[0], self._plain)
+    def _finding(self, loop: _Loop, site: Site, answer: Solved | str) -> Finding:
+        name = loop.node.name
         if isinstance(answer, str):
-            return Finding(name, condition, reason=answer)
+            return Finding(name, undecided(site.choice.args[0], self._plain), reason=answer)
+        condition, (holds, fails, _) = answer.asked.question.condition, answer.solution
         if loop not in self.plans:
             return Finding(name, condition, reason="the steady state would be empty")
-        holds = answer.holds
-        return Finding(name, condition, holds, all(map(answer.fails.covers, holds.unconditional().gaps)))
+        return Finding(name, condition, holds, all(map(fails.covers, holds.unconditional().gaps)))
 
     def _refuse_always(self, loop: _Loop, findings: Sequence[Finding]) -> None:
         """Without the rules there is nothing to insist on, and a tail may have lost the choices of its loop."""
@@ -132,10 +131,18 @@ class _Partitioner:
         )
 
 
-def _usable(solution: Solution) -> Solution | str:
-    if solution.holds == NOWHERE:
-        return "it never holds" if solution.fails == EVERYWHERE else "no interval was found on which it holds"
-    return solution
+def _answers(sites: Mapping[Site, Asked | str], solutions: Mapping[Question, Solution]) -> dict[Site, Solved | str]:
+    answers: dict[Site, Solved | str] = {}
+    for site, asked in sites.items():
+        if isinstance(asked, str):
+            answers[site] = asked
+        elif (solution := solutions[asked.question]).holds == NOWHERE:
+            answers[site] = "it never holds" if solution.fails == EVERYWHERE else "no interval was found for it"
+        elif any(isinstance(answers[inner], str) for inner in asked.assumes):
+            answers[site] = "a choice inside it was dropped"
+        else:
+            answers[site] = Solved(asked, solution)
+    return answers
 
 
 def _map_loops(root: Stmt, around: _Surroundings, change: Callable[[_Loop], Stmt]) -> Stmt:

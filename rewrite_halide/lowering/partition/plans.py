@@ -16,7 +16,12 @@ from ...ir.nodes import Const, Expr, For, Node, Stmt
 from ...ir.traversal import free_variables
 from ...ir.types import I32, I64
 from .choices import decided, undecided
-from .questions import Path, Site, map_expressions
+from .questions import Asked, Path, Site, map_expressions
+
+
+class Solved(NamedTuple):
+    asked: Asked
+    solution: Solution
 
 
 class Piece(NamedTuple):
@@ -37,9 +42,9 @@ class Plan:
 class Planner:
     """`plan` takes those of the `claims` that were proved, so that one run of the engine can serve many loops."""
 
-    def __init__(self, loop: For, solutions: Mapping[Site, Solution]) -> None:
-        self._loop, self._solutions = loop, solutions
-        self._holds = {site: solution.holds.unconditional() for site, solution in solutions.items()}
+    def __init__(self, loop: For, solved: Mapping[Site, Solved]) -> None:
+        self._loop, self._solved = loop, solved
+        self._holds = {site: each.solution.shared.unconditional() for site, each in solved.items()}
         starts, ends, holes = (
             [CounterSet(start=holds.start) for holds in self._holds.values()],
             [CounterSet(end=holds.end) for holds in self._holds.values()],
@@ -81,7 +86,7 @@ class Planner:
             for role, value in (("first", self._first), ("count", self._extent))
         )
         start = first
-        end = after = build.add(first, extent)
+        end = after = build.add(first, build.maximum(extent, 0))
         prologue, epilogue = [], []
         if steady.start and self._starts_at_once not in proved:
             start = cut("prologue", steady.start, first, after)
@@ -107,9 +112,12 @@ class Planner:
 
     def _tail(self, gaps: Sequence[Gap], still_holds: Callable[[CounterSet], bool]) -> Stmt:
         """The body for values in these gaps of the steady state."""
-        outcomes = {site: True for site, holds in self._holds.items() if still_holds(holds)}
-        failing = (site for site, solution in self._solutions.items() if all(map(solution.fails.covers, gaps)))
-        return self._body(dict.fromkeys(failing, False) | outcomes)
+        outcomes: dict[Site, bool] = {}
+        for site, (asked, solution) in self._solved.items():
+            is_likely = still_holds(self._holds[site])
+            if all(map(outcomes.get, asked.assumes)) and (is_likely or all(map(solution.fails.covers, gaps))):
+                outcomes[site] = is_likely
+        return self._body(outcomes)
 
     def _body(self, outcomes: Mapping[Site, bool]) -> Stmt:
         by_path: dict[Path, dict[Node, bool]] = {}

@@ -25,7 +25,7 @@ from ...ir.nodes import (
     Variable,
 )
 from ...ir.traversal import children, free_variables, replace, transform, unwind, walk, with_children
-from .choices import choices_in, undecided
+from .choices import choices_in, decided, undecided
 
 
 class Path(NamedTuple):
@@ -39,6 +39,13 @@ class Path(NamedTuple):
 class Site(NamedTuple):
     choice: Call
     path: Path
+
+
+class Asked(NamedTuple):
+    """The question takes it that the choices inside its condition go the likely way, which keeps its bounds short."""
+
+    question: Question
+    assumes: frozenset[Site]
 
 
 def inner_loop(loop: For) -> InnerLoop:
@@ -72,15 +79,23 @@ class Asker:
         self._counter = build.variable(loop.name)
         self._free: dict[Node, frozenset[Variable]] = {}
 
-    def questions(self) -> dict[Site, Question | str]:
-        """For each choice whose condition depends on the loop: a question, or why there is none."""
-        found: dict[Site, Question | str] = {}
+    def questions(self) -> dict[Site, Asked | str]:
+        """For each choice whose condition depends on the loop, inner ones first: a question, or why there is none."""
+        found: dict[Site, Asked | str] = {}
 
         def collect(expr: Expr, path: Path) -> Expr:
             for choice in choices_in(expr):
-                condition = self._resolved(choice.args[0], path)
-                if self._counter in free_variables(condition, self._free) and Site(choice, path) not in found:
-                    found[Site(choice, path)] = self._question(condition, path)
+                site, condition = Site(choice, path), choice.args[0]
+                if site in found or self._counter not in free_variables(
+                    self._resolved(condition, path), self._free
+                ):
+                    continue
+                inside = [each for each in choices_in(condition) if isinstance(found.get(Site(each, path)), Asked)]
+                question = self._question(
+                    self._resolved(decided(condition, dict.fromkeys(inside, True)), path), path
+                )
+                assumes = frozenset(Site(each, path) for each in inside)
+                found[site] = question if isinstance(question, str) else Asked(question, assumes)
             return expr
 
         map_expressions(self._loop.body, collect)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .compilation import Built, UnitStrides
 
 Buffers = dict[str, HostBuffer]
+_MAX_ENLARGEMENTS = 4
 
 
 class _Arguments(NamedTuple):
@@ -89,6 +90,8 @@ class Runner:
         except HalideError:
             if not is_allocated or not (copies := self._enlarged(built, buffers, params)):
                 raise
+            for _ in range(_MAX_ENLARGEMENTS):  # a larger output can round up further
+                copies |= self._enlarged(built, buffers | copies, params)
             buffers |= copies
             self.built(options, device, _unit_strides(buffers)).executable.run(buffers, params)
         for name in copies.keys() & results.keys():

@@ -5,6 +5,7 @@ The result is a pipeline like any that a user could have scheduled.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -20,6 +21,7 @@ from .target import Target
 _VECTOR_BITS = 512
 _MAX_LANES = 32
 _STRIP_ELEMENTS = 1 << 14  # where there is only one dimension
+_STRIP_COLUMNS = 128  # where a reduction runs down each of them
 _GPU_TILES = {1: (256,), 2: (32, 8)}
 
 
@@ -33,7 +35,8 @@ def schedule_automatically(pipeline: Pipeline, target: Target) -> Pipeline:
     def scheduled(function: Function) -> Function:
         host = hosts.get(function.name)
         level = LoopLevel(host, _split(functions[host].vars[1], STRIP_ROWS).outer) if host else ROOT
-        loops = _for_gpu if target.is_gpu else partial(_for_cpu, is_parallel=not host)
+        sizes = dict(zip(function.vars, map(len, regions[function.name]), strict=True))
+        loops = _for_gpu if target.is_gpu else partial(_for_cpu, sizes=sizes, is_parallel=not host)
         stages = tuple(replace(stage, schedule=loops(function, stage)) for stage in function.stages)
         return replace(function, stages=stages, schedule=replace(function.schedule, compute_at=level))
 
@@ -47,19 +50,23 @@ def _variables(function: Function, stage: Definition) -> tuple[list[str], list[L
     return pure, [loop for loop in stage.schedule.loops if loop.is_reduction]
 
 
-def _for_cpu(function: Function, stage: Definition, is_parallel: bool) -> StageSchedule:
+def _for_cpu(function: Function, stage: Definition, sizes: Mapping[str, int], is_parallel: bool) -> StageSchedule:
     """Parallel strips of rows, vectors along them, and a reduction inside each vector."""
     pure, reductions = _variables(function, stage)
     if not pure:
         return stage.schedule
     is_dense, steps, loops = pure[0] == function.vars[0], [], list(map(Loop, pure))
-    if is_parallel:
-        strips = _split(pure[:2][-1], _STRIP_ELEMENTS if is_dense and not pure[1:] else STRIP_ROWS)
-        loops = [Loop(strips.inner if var == strips.old else var) for var in pure]
+    across, strip = pure[:2][-1], _STRIP_ELEMENTS if is_dense and not pure[1:] else STRIP_ROWS
+    if is_dense and not pure[1:] and reductions:
+        strip = _STRIP_COLUMNS
+    if is_parallel and sizes[across] > strip:
+        strips = _split(across, strip)
+        loops = [Loop(strips.inner if var == across else var) for var in pure]
         steps, loops = [strips], [*loops, Loop(strips.outer, ForKind.PARALLEL)]
-    if not is_dense:
+    lanes = min(_VECTOR_BITS // max(type_.bits for type_ in function.types), _MAX_LANES)
+    if not is_dense or sizes[pure[0]] < lanes:
         return StageSchedule((*reductions, *loops), tuple(steps))
-    vectors = _split(loops[0].var, min(_VECTOR_BITS // max(type_.bits for type_ in function.types), _MAX_LANES))
+    vectors = _split(loops[0].var, lanes)
     inside = [Loop(vectors.inner, ForKind.VECTORIZED), *reductions, Loop(vectors.outer)]
     return StageSchedule((*inside, *loops[1:]), (*steps, vectors))
 

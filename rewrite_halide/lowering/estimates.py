@@ -32,10 +32,8 @@ def volume(box: Iterable[range]) -> int:
 
 
 def around(boxes: Iterable[Estimate]) -> Estimate:
-    return tuple(
-        range(min(axis.start for axis in axes), max(axis.stop for axis in axes))
-        for axes in zip(*boxes, strict=True)
-    )
+    axes = zip(*boxes, strict=True)
+    return tuple(range(min(part.start for part in axis), max(part.stop for part in axis)) for axis in axes)
 
 
 def domain_size(stage: Definition) -> int:

@@ -63,6 +63,9 @@ class _Dimension:
     must_fit: bool = False  # going outside its span would disturb other points
     is_shifted: bool = False  # it counts tiles that shift inwards, so going past its end only repeats the last
 
+    def path_to(self, var: str) -> str:
+        return f"{self.path}.{var.rpartition('.')[2]}"
+
 
 @dataclass(frozen=True)
 class _Value:
@@ -111,9 +114,9 @@ class NestBuilder:
                 old, factor = self._measured(live.pop(step.old), step), plus(step.factor, 0)
                 tiles = (_ZERO, quotient(minus(extent_of(old.span), 1), factor))
                 is_shifted = old.is_shifted or self._tail(step, old) is TailStrategy.ShiftInwards
-                live[step.outer] = replace(old, path=f"{old.path}.{step.outer}", span=tiles, is_shifted=is_shifted)
+                live[step.outer] = replace(old, path=old.path_to(step.outer), span=tiles, is_shifted=is_shifted)
                 live[step.inner] = _Dimension(
-                    f"{old.path}.{step.inner}", (_ZERO, minus(factor, 1)), old.is_reduction, True, True
+                    old.path_to(step.inner), (_ZERO, minus(factor, 1)), old.is_reduction, True, True
                 )
                 return old, live[step.outer]
             case Fuse():
@@ -121,12 +124,12 @@ class NestBuilder:
                 count = times(extent_of(inner.span), greatest(extent_of(outer.span), _ZERO))
                 flags = (inner.is_reduction or outer.is_reduction, inner.is_inner or outer.is_inner)
                 live[step.fused] = _Dimension(
-                    f"{inner.path}.{step.fused}", (_ZERO, minus(count, 1)), *flags, must_fit=True
+                    inner.path_to(step.fused), (_ZERO, minus(count, 1)), *flags, must_fit=True
                 )
                 return inner, outer
             case Rename():
                 old = live.pop(step.old)
-                live[step.new] = replace(old, path=f"{old.path}.{step.new}")
+                live[step.new] = replace(old, path=old.path_to(step.new))
                 return ()
 
     def _measured(self, old: _Dimension, split: Split) -> _Dimension:

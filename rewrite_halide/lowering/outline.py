@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from ..ir.names import as_typed
 from .ends import constant
 from .placement import LoopTree
@@ -46,4 +48,5 @@ def _loop_header(site: Site) -> str:
     assert site.loop
     low, high = map(constant, site.loop.span)
     bounds = "" if low is None or high is None else f" in [{low}, {high}]"
-    return f"{site.loop.scheduled.kind} {site.loop.path}{bounds}:"
+    path = re.sub(r"\$[^.]*", "", site.loop.path)  # the suffixes that tell namesakes apart
+    return f"{site.loop.scheduled.kind} {path}{bounds}:"

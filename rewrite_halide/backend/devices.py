@@ -37,6 +37,7 @@ class Device:
     platform: str
     is_gpu: bool
     is_native: bool  # PoCL on the CPU, which works in the host's own memory and takes clang's extensions
+    extensions: frozenset[str]
 
     @cached_property
     def connection(self) -> Connection:
@@ -79,7 +80,9 @@ def _describe(handle: cl.Device, selector: str) -> Device:
     name_unknown_cpu(handle)
     platform, is_gpu = handle.platform.name.strip(), bool(handle.type & cl.device_type.GPU)
     is_native = platform == "Portable Computing Language" and bool(handle.type & cl.device_type.CPU)
-    return Device(handle, selector, handle.name.strip(), platform, is_gpu, is_native)
+    return Device(
+        handle, selector, handle.name.strip(), platform, is_gpu, is_native, frozenset(handle.extensions.split())
+    )
 
 
 @cache

@@ -16,13 +16,16 @@ from .host import Emitted
 from .launching import BuiltKernel, Limits, Run
 
 _MOST_BYTES_KEPT = 1 << 30  # of intermediate buffers, for the next run
+_PURPOSES = {"cl_khr_fp64": "float64", "cl_khr_int64_base_atomics": "64-bit atomic updates"}
 
 
 class Executable:
     def __init__(self, program: Program, emitted: Emitted, device: Device) -> None:
-        if "cl_khr_fp64" in emitted.extensions and not device.handle.double_fp_config:
-            also = "" if emitted.dialect.rounds_division else " (as does exact float32 division, without fast math)"
-            raise HalideError(f"{program.name} needs float64{also}, which {device.name} does not support")
+        for extension in sorted(emitted.extensions - device.extensions):
+            need = _PURPOSES[extension]
+            if extension == "cl_khr_fp64" and emitted.dialect.exact_floats and not emitted.dialect.rounds_division:
+                need += " (as do exact float32 division and square roots there, without fast_math)"
+            raise HalideError(f"{program.name} needs {need}, and {device.name} lacks {extension}")
         self.source = emitted.source
         self._program, self._host, self._device = program, emitted.host, device
         self._connection, self._limits = device.connection, Limits.of(device)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..interpreter.arithmetic import FUNCTIONS, convert
 from ..ir.nodes import Const, Op
-from ..ir.types import I64
+from ..ir.types import I32, I64
 
 _ON_ANY_TYPE = {
     "or": "{0} or {1}",
@@ -41,10 +41,13 @@ _BY_A_POSITIVE_CONSTANT = {"div": "{0} // {1}", "mod": "{0} % {1}"}
 def python_template(node: Op) -> str | None:
     """With a hole for each operand's name. None where Python's own numbers cannot compute the operator."""
     last = node.args[-1]
+    if node.op == "cast" and node.type.is_integer and last.type.is_integer:
+        low = node.type.lowest
+        return (
+            "{0}" if last.type == I32 and node.type == I64 else f"({{0}} + {-low}) % {1 << node.type.bits} + {low}"
+        )
     if node.op in _ON_ANY_TYPE or not last.type.is_index:
         return _ON_ANY_TYPE.get(node.op)
-    if node.op == "cast":
-        return "{0}" if node.type == I64 else None
     if isinstance(last, Const) and last.value > 0 and node.op in _BY_A_POSITIVE_CONSTANT:
         return _BY_A_POSITIVE_CONSTANT[node.op]
     return _ON_INDICES.get(node.op)

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from ..ir import build
+from ..ir import build, contents
 from ..ir.contents import buffers_read, buffers_written
-from ..ir.nodes import Expr, Variable
+from ..ir.nodes import BARRIER, Expr, Variable
 from ..ir.traversal import free_variables
 from ..ir.types import I32, I64, U32, U64, Type
 from .dialect import C
@@ -83,10 +83,13 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
         scope.values[key] = [c.convert(value, scalars[key].type)]
 
     parameters, changed = [], buffers_written(plan.body)
+    has_barrier = BARRIER in contents.statements(plan.body)
     for buffer, memory in buffers.items():
+        # With `restrict`, a compiler may take it that no other thread's store arrives at a barrier.
+        restrict = "" if has_barrier and buffer in changed else "restrict "
         pointer = scope.pointers[buffer] = Pointer(out.identifier(buffer), stored_as(memory.type))
         declarator = f"__global {'const ' * (buffer not in changed)}{c.name(pointer.element)} *"
-        parameters.append(f"{declarator}restrict {pointer.identifier}{'span' * bool(memory.origin)}")
+        parameters.append(f"{declarator}{restrict}{pointer.identifier}{'span' * bool(memory.origin)}")
         if memory.origin:
             (origin,) = out.spell(*scope.values[memory.origin.name])
             out.line(f"{declarator}const {pointer.identifier} = {pointer.identifier}span + {origin};")

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from math import prod
 from typing import cast
 
 from ..ir import build
 from ..ir import nodes as ir
-from ..ir.contents import buffers_read, buffers_written, inner_statements, statements
+from ..ir.contents import buffers_written, inner_statements, statements
 from ..ir.errors import HalideError
 from ..ir.nodes import Expr, ForKind, Node, Stmt
-from ..ir.traversal import children, fold, transform, walk, with_children
+from ..ir.traversal import children, transform, walk, with_children
 from ..ir.types import I64, Type
+from .atomics import atomic_store
 from .dialect import Dialect
 from .memory import stored_as
 
@@ -68,28 +69,6 @@ def plan_kernel(stmt: Stmt, dialect: Dialect) -> Kernel:
             _map_parallel_loops(kernel)
     _place_allocations(kernel, dialect)
     return kernel
-
-
-def atomic_store(atomic: ir.Atomic) -> ir.Store | None:
-    """The whole update as one store, if it is one."""
-    values: dict[Node, Node] = {}
-    stmt, conditions = atomic.body, []
-    while isinstance(stmt, ir.LetStmt) or (isinstance(stmt, ir.IfThenElse) and stmt.else_case is ir.NO_OP):
-        if isinstance(stmt, ir.LetStmt):
-            values[build.variable(stmt.name, stmt.value.type)] = fold(stmt.value, with_children, values)
-            stmt = stmt.body
-        else:
-            conditions.append(cast(Expr, fold(stmt.condition, with_children, values)))
-            stmt = stmt.then_case
-    if not isinstance(stmt, ir.Store) or stmt.value.type.is_vector or conditions[1:]:
-        return None
-    store = cast(ir.Store, fold(stmt, with_children, values))
-    if conditions and store.predicate is not ir.TRUE:
-        return None
-    store = replace(store, predicate=conditions[0]) if conditions else store
-    reads = (node for node in walk(store.value) if isinstance(node, ir.Load) and node.name == store.name)
-    decides = store.name in buffers_read(store.predicate) | buffers_read(store.index)
-    return None if decides or any(read.index is not store.index for read in reads) else store
 
 
 def _must_be_serial(loop: ir.For) -> bool:

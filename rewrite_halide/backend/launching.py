@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
@@ -58,12 +58,22 @@ class BuiltKernel:
     source: KernelSource
     handle: cl.Kernel
     largest_group: int
+    plain_arguments: dict[int, bytes | int] = field(default_factory=dict)  # as last set, by position
 
     @staticmethod
     def of(source: KernelSource, program: cl.Program, device: Device) -> BuiltKernel:
         handle = cl.Kernel(program, source.name)
         largest = handle.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle)
         return BuiltKernel(source, handle, largest)
+
+    def set_arguments(self, values: Sequence[Any]) -> None:
+        """Each is a buffer, bytes, or a size of local memory. pyopencl is slow to set the last two kinds."""
+        for position, value in enumerate(values):
+            if not isinstance(value, bytes | int):
+                self.handle.set_arg(position, value)
+            elif self.plain_arguments.get(position) != value:
+                self.handle.set_arg(position, cl.LocalMemory(value) if isinstance(value, int) else value)
+                self.plain_arguments[position] = value
 
 
 @dataclass(slots=True)
@@ -171,7 +181,7 @@ class Run:
             )
         return group
 
-    def _local_memory(self, kernel: BuiltKernel, elements: list[int]) -> list[cl.LocalMemory]:
+    def _local_memory(self, kernel: BuiltKernel, elements: list[int]) -> list[int]:
         storage = kernel.source.plan.local.values()
         sizes = [_whole_words(count * part.type.bits // 8) for count, part in zip(elements, storage, strict=True)]
         if sum(sizes) > self._limits.local_memory:
@@ -179,7 +189,7 @@ class Run:
                 f"{', '.join(part.name for part in storage)} needs {sum(sizes)} bytes of local memory in each "
                 f"block of {kernel.source.plan.name}, and {self._limits.name} has {self._limits.local_memory}"
             )
-        return [cl.LocalMemory(size) for size in sizes]
+        return sizes
 
     def _workers(
         self, kernel: BuiltKernel, tasks: int, group: list[int], elements: list[int], arguments: list[Any]
@@ -217,7 +227,7 @@ class Run:
         context, queue = self._connection.context, self._connection.queue
         while self._waiting:
             launch = self._waiting.popleft()
-            source, handle = launch.kernel.source, launch.kernel.handle
+            source = launch.kernel.source
             values = [self._buffer(part) if isinstance(part, Memory) else part for part in launch.arguments]
             if source.messages:
                 rows = log.new_log(source.messages)
@@ -229,14 +239,13 @@ class Run:
                 values.append(cl.Buffer(context, _COPIED, hostbuf=launch.scalars))
             elif launch.scalars:
                 values.append(launch.scalars)
-            for position, value in enumerate(values):
-                handle.set_arg(position, value)
-            cl.enqueue_nd_range_kernel(queue, handle, tuple(launch.items), tuple(launch.group))
+            launch.kernel.set_arguments(values)
+            cl.enqueue_nd_range_kernel(queue, launch.kernel.handle, tuple(launch.items), tuple(launch.group))
             if source.messages:
                 cl.enqueue_copy(queue, rows, logged)
                 log.report(source.messages, rows)
 
 
 def _whole_words(size: int) -> int:
-    """At least one. An atomic update of a narrow element swaps the word around it."""
+    """At least one. On a GPU, an atomic update of a narrow element swaps the word around it."""
     return max(8, -(-size // 8) * 8)

@@ -1,8 +1,8 @@
 """OpenCL's built-in functions.
 
 PoCL's library may be compiled for other CPU features than a kernel is. Then not even `min` is inlined, and a wide
-vector is passed in a way that the callee does not expect. So on the CPU, whatever is an instruction comes from clang's
-own built-ins, and the rest is called on vectors that both sides pass in a register.
+vector is passed in a way that the callee does not expect. So on the CPU, whatever is an instruction comes from
+clang's own built-ins, and the rest is called on vectors that both sides pass in a register.
 """
 
 from __future__ import annotations
@@ -31,7 +31,9 @@ def _mended(c: C, function: str, a: Term) -> Term:
     """PoCL 3.0 gets a small lane wrong when another is huge: sin(1e-7) is then 0.0078. A series serves there."""
     series = c.infix(c.infix(c.infix(a, "*", a), "*", _NEAR_ZERO[function]), "+", 1)
     is_small = c.compare(builtin(c, "fabs", a), "<", 2**-6)
-    return c.select(is_small, series if function == "cos" else c.infix(a, "*", series), _library_call(c, function, (a,)))
+    return c.select(
+        is_small, series if function == "cos" else c.infix(a, "*", series), _library_call(c, function, (a,))
+    )
 
 
 def _library_call(c: C, function: str, args: tuple[Term, ...]) -> Term:

@@ -1,17 +1,12 @@
-"""Reading and writing buffers: dense, scattered, masked and atomic."""
+"""Reading and writing buffers: dense, clamped, scattered and masked."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..ir.types import I64, U8, U32, U64, Type
-from .dialect import C, unsigned
-from .terms import Precedence, Term, Writer, c_type
-
-_ATOMIC_FUNCTIONS = {"add": "add", "sub": "sub", "min": "min", "max": "max"} | {
-    f"bitwise_{name}": name for name in ("and", "or", "xor")
-}
+from ..ir.types import I64, U8, Type
+from .dialect import C
+from .terms import Precedence, Term, c_type
 
 _NARROWEST_CALLED_GATHER = 16
 
@@ -67,10 +62,6 @@ void {name}({space} {element} *to, {indices} index, {masks} mask, {vector} value
 def stored_as(type_: Type) -> Type:
     """The element type in memory."""
     return U8 if type_.is_bool else type_.element
-
-
-def has_atomic_function(operator: str, type_: Type) -> bool:
-    return operator in _ATOMIC_FUNCTIONS and type_.is_integer and type_.bits == 32
 
 
 @dataclass(frozen=True)
@@ -141,38 +132,3 @@ class Pointer:
         words |= {key: c.name(type_) for key, type_ in types.items() if f"{{{key}}}" in template}
         c.definitions.setdefault(name, template.format(name=name, space=self.space, lanes=index.lanes, **words))
         return name
-
-    def combine_atomically(self, operator: str, index: Term, operand: Term) -> Term:
-        template = f"atomic_{_ATOMIC_FUNCTIONS[operator]}(&{self.identifier}[{{}}], {{}})"
-        return Term(self.element, template, (index, operand))
-
-    def update_atomically(self, c: C, out: Writer, index: Term, update: Callable[[Term], Term]) -> None:
-        """Retry until the word that holds the element is swapped with no other store in between."""
-        word = U64 if self.element.bits == 64 else U32
-        swap = "atomic_cmpxchg"
-        if word == U64:
-            swap = "atom_cmpxchg"
-            c.extensions.add("cl_khr_int64_base_atomics")
-        pointer, seen, expected, part = (out.temporary() for _ in range(4))
-        address = f"&{self.identifier}[{out.spell(index)[0]}]"
-        parts = word.bits // self.element.bits
-        if parts > 1:
-            out.line(f"const int {part} = (size_t){address} / {self.element.bits // 8} % {parts};")
-            address = f"({address} - {part})"
-        pointer_type = f"volatile {self.space} {c_type(word)} *"
-        out.line(f"{pointer_type}{pointer} = ({pointer_type}){address};")
-        out.line(f"{c_type(word)} {seen} = {f'*{pointer}' if c.dialect.native else f'{swap}({pointer}, 0, 0)'};")
-        with out.block("for (;;)"):
-            old = out.declare(word, expected, seen)
-            if parts > 1:
-                union = out.temporary()
-                members = f"uint word; {c_type(self.element)} part[{parts}];"
-                out.line(f"union {{ {members} }} {union} = {{{expected}}};")
-                element = Term(self.element, f"{union}.part[{part}]")
-                out.line(f"{element.template} = {out.spell(update(element))[0]};")
-                new = f"{union}.word"
-            else:
-                value = update(c.reinterpret(old, self.element))
-                (new,) = out.spell(c.reinterpret(value, unsigned(value.type)))
-            out.line(f"{seen} = {swap}({pointer}, {expected}, {new});")
-            out.line(f"if ({seen} == {expected}) break;")

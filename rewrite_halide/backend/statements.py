@@ -10,14 +10,14 @@ from ..ir.build import constant_of
 from ..ir.contents import buffers_read
 from ..ir.errors import HalideError
 from ..ir.nodes import Expr, Stmt
-from ..ir.traversal import unwind, walk
+from ..ir.traversal import unwind
 from ..ir.types import I8, I32, I64
-from .arithmetic import apply
+from .atomics import atomic_store, write_atomic_store
 from .dialect import C
 from .expressions import Scope, Translation, is_sum
-from .kernels import Kernel, atomic_store, storage_key
+from .kernels import Kernel, storage_key
 from .log import Message, message_parts, write_entry
-from .memory import Pointer, has_atomic_function, stored_as
+from .memory import Pointer, stored_as
 from .terms import Term, Writer, harmless
 
 
@@ -152,32 +152,7 @@ class Statements:
             always = ir.Store(store.name, store.value, store.index, ir.TRUE)
             yield self._visit(ir.IfThenElse(store.predicate, ir.Atomic(atomic.name, always)))
         else:
-            self._update_atomically(store)
-
-    def _update_atomically(self, store: ir.Store) -> None:
-        c, pointer, translation = self._c, self._scope.pointers[store.name], self._translation()
-        value, index = store.value, translation.address(store.index)
-        reads = [node for node in walk(value) if isinstance(node, ir.Load) and node.name == store.name]
-        if len(reads) == 1 and isinstance(value, ir.Op) and has_atomic_function(value.op, value.type):
-            for old, operand in (value.args,) if value.op == "sub" else (value.args, value.args[::-1]):
-                if old is reads[0] and reads[0].predicate is ir.TRUE and old not in walk(operand):
-                    statement = pointer.combine_atomically(value.op, index, translation.scalar(operand))
-                    self._out.line(f"{self._out.spell(statement)[0]};")
-                    return
-
-        def update(old: Term) -> Term:
-            old = apply(c, "cast", pointer.element, value.type, [old])
-            zero = c.constant(value.type, 0)
-            known = {
-                read: [
-                    old if read.predicate is ir.TRUE else c.select(translation.scalar(read.predicate), old, zero)
-                ]
-                for read in reads
-            }
-            new = Translation(c, self._scope, dict(known.items())).scalar(value)
-            return apply(c, "cast", value.type, pointer.element, [new])
-
-        pointer.update_atomically(c, self._out, index, update)
+            write_atomic_store(self._c, self._out, self._scope, store)
 
     def _all(self, condition: Expr) -> str:
         pieces = self._translation().pieces(condition)

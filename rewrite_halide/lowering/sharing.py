@@ -71,7 +71,7 @@ def _writes(node: Node, below: list[frozenset[str]]) -> frozenset[str]:
 
 
 class _Numbering:
-    """Two expressions are one value if they apply one operator to the same values, bindings or states of a buffer."""
+    """Equal expressions are one value if they see the same bindings, and the same states of their buffers."""
 
     def __init__(self) -> None:
         self._values: dict[Hashable, _Value] = {}  # in the order of their computation

@@ -17,7 +17,6 @@ from ..ir.errors import HalideError
 from ..ir.nodes import TRUE, Const, Expr, For, ForKind, Node, Op, Stmt
 from ..ir.operators import TAGS
 from ..ir.traversal import (
-    children,
     fold,
     free_variables,
     inline_lets,

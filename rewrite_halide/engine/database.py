@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -70,8 +71,7 @@ class Snapshot:
             "i64": _Memo(graph.value_to_i64).__getitem__,
             "String": _Memo(graph.value_to_string).__getitem__,
         }
-        classes = _Memo(lambda _: len(classes))
-        self._class_of = classes.__getitem__
+        self._class_of = defaultdict[Any, int](count().__next__).__getitem__
 
     def rows(self, table: str) -> Iterable[tuple[Any, ...]]:
         """Each row's inputs, then its output."""

@@ -2,34 +2,30 @@
 
 from __future__ import annotations
 
-import os
-from collections import ChainMap, Counter
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from operator import itemgetter
-from typing import TypeVar, cast
+from typing import cast
 
 from ..extract import DEVICE, CostModel, extract_dag
 from ..ir import build
 from ..ir.nodes import TRUE, Block, Expr, Node, Stmt
-from ..ir.traversal import N, inline_lets, transform, walk
+from ..ir.traversal import N, inline_lets, transform
 from ..rules.library import builtin_rules
 from ..rules.model import Rule
+from .batches import in_batches
 from .decoding import decode
 from .encoding import OPEN_SCOPE, Terms
 from .export import Exported
 from .lets import expose_lets
 from .rulebook import rulebook
 from .sampling import FEW_POINTS, MANY_POINTS, possible_truths
-from .saturation import ALL_ANALYSES, GOAL_ANALYSES, Limits, Report, Run, running
+from .saturation import ALL_ANALYSES, CASE_ANALYSES, GOAL_ANALYSES, Limits, Report, Run, running
 from .scope import Scope
 
-
-_T = TypeVar("_T")
-_MOST_THREADS = 4
-_NODES_PER_BATCH = int(__import__("os").environ.get("NB", 3000))
+# The goals that were settled, by number, and whether a limit was met.
+Attempt = tuple[dict[int, bool], bool]
 
 
 class Engine:
@@ -91,13 +87,14 @@ class Engine:
     ) -> list[Expr]:
         """With `exact_integers`, int32 and int64 variables stand for integers, so a new sum of them may overflow."""
 
-        def simplify(batch: list[Expr]) -> dict[Expr, Node]:
+        def simplify(batch: list[Expr]) -> tuple[dict[Expr, Node], bool]:
             terms, numbers = _questions(batch, assume)
             with self.run(terms) as run:
                 run.rewrite()
-                return dict(zip(batch, self.extract(run, numbers, exact_integers=exact_integers), strict=True))
+                found = self.extract(run, numbers, exact_integers=exact_integers)
+            return dict(zip(batch, found, strict=True)), run.is_exhausted
 
-        found = ChainMap(*_in_batches(simplify, dict.fromkeys(exprs)))
+        found = in_batches(simplify, dict.fromkeys(exprs))
         return [build.broadcast(cast(Expr, found[expr]), expr.type.lanes) for expr in exprs]
 
     def prove_all(self, conditions: Sequence[Expr], assume: Expr = TRUE) -> list[bool | None]:
@@ -105,35 +102,39 @@ class Engine:
         hopes = {condition: [True, False] for condition in conditions}
         verdicts: dict[Expr, bool] = {}
 
-        def try_(attempt: Callable[[Terms], dict[int, bool]], batch: list[Expr]) -> dict[Expr, bool]:
+        def try_(attempt: Callable[[Terms], Attempt], batch: list[Expr]) -> tuple[dict[Expr, bool], bool]:
             terms, numbers = _questions(batch, assume)
             for condition, number in zip(batch, numbers, strict=True):
                 for truth in hopes[condition]:
                     terms.mark("goal", number, int(truth))
-            truths = attempt(terms)
-            return {condition: truths[n] for condition, n in zip(batch, numbers, strict=True) if n in truths}
+            truths, is_exhausted = attempt(terms)
+            return {each: truths[n] for each, n in zip(batch, numbers, strict=True) if n in truths}, is_exhausted
 
-        for attempt, points in ((self._by_bounds, FEW_POINTS), (self._by_cases, MANY_POINTS), (self._by_rewriting, 0)):
+        # Each attempt costs more than the one before, and so does the search for a counterexample that precedes it.
+        for attempt, points in ((self._by_bounds, FEW_POINTS), (self._by_rules, MANY_POINTS), (self._by_cases, 0)):
             unsettled = [condition for condition in hopes if hopes[condition] and condition not in verdicts]
             if points:
                 hopes = {condition: possible_truths(condition, assume, points) for condition in unsettled}
-            for found in _in_batches(partial(try_, attempt), filter(hopes.get, unsettled)):
-                verdicts |= found
+            verdicts |= in_batches(partial(try_, attempt), filter(hopes.get, unsettled))
         return [verdicts.get(condition) for condition in conditions]
 
-    def _by_bounds(self, terms: Terms) -> dict[int, bool]:
+    def _by_bounds(self, terms: Terms) -> Attempt:
         with self.run(terms, rewrites=False, analyses=GOAL_ANALYSES) as run:
-            return run.truths()
+            return run.truths(), run.is_exhausted
 
-    def _by_cases(self, terms: Terms) -> dict[int, bool]:
-        with self.run(terms, rewrites=False, analyses=(*ALL_ANALYSES, "cases")) as run:
-            run.split_cases()
-            return run.truths()
-
-    def _by_rewriting(self, terms: Terms) -> dict[int, bool]:
+    def _by_rules(self, terms: Terms) -> Attempt:
+        # An added rule may match any spelling of a sum.
+        analyses = (*ALL_ANALYSES, "spelling") if self.book.has_added_rules else ALL_ANALYSES
         with self.run(terms) as run:
-            run.rewrite()
-            return run.truths()
+            run.rewrite(analyses, lambda: len(run.truths()) == terms.contexts)
+            return run.truths(), run.is_exhausted
+
+    def _by_cases(self, terms: Terms) -> Attempt:
+        # Rules first turn shifts and masks into arithmetic, and drop the cases that can't arise.
+        with self.run(terms, analyses=CASE_ANALYSES) as run:
+            run.rewrite(CASE_ANALYSES, rounds=1)
+            run.split_cases()
+            return run.truths(), run.is_exhausted
 
     def equal_all(self, pairs: Sequence[tuple[Expr, Expr]], assume: Expr = TRUE) -> list[bool]:
         """Whether the rules put the two expressions of each pair in one class."""
@@ -165,29 +166,6 @@ class Engine:
             )
 
         return [bounds(expr, class_of[number]) for expr, number in zip(exprs, numbers, strict=True)]
-
-
-def _in_batches(work: Callable[[list[Expr]], _T], exprs: Iterable[Expr]) -> list[_T]:
-    """egglog runs without Python's lock, so batches can share out the cores."""
-    batches = list(_batches(exprs))[::-1]
-    if len(batches) < 2:
-        return list(map(work, batches))
-    with ThreadPoolExecutor(int(os.environ.get("TH", min(os.cpu_count() or 1, _MOST_THREADS)))) as pool:
-        return list(pool.map(work, batches))
-
-
-def _batches(exprs: Iterable[Expr]) -> Iterator[list[Expr]]:
-    """Expressions of like size go together, since a batch takes as many iterations as its deepest needs."""
-    batch: list[Expr] = []
-    total = 0
-    for size, expr in sorted(((sum(1 for _ in walk(expr)), expr) for expr in exprs), key=itemgetter(0)):
-        if batch and total + size > _NODES_PER_BATCH:
-            yield batch
-            batch, total = [], 0
-        batch.append(expr)
-        total += size
-    if batch:
-        yield batch
 
 
 def _assuming(condition: Expr) -> Scope:

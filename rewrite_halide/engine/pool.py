@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from queue import Empty, LifoQueue
 
 from ..rules.model import Instance
 from .database import Database
@@ -29,16 +29,20 @@ class Loaded:
         self.database.run(f"(ruleset ask-{number}) (ruleset rewrite-{number})", *compile_instance(instance, number))
 
 
-_idle: LifoQueue[Loaded] = LifoQueue()
+class _Idle(threading.local):
+    """egglog allows a database only to the thread that made it."""
+
+    def __init__(self) -> None:
+        self.databases: list[Loaded] = []
+
+
+_idle = _Idle()
 
 
 @contextmanager
 def borrowed(instances: Iterable[Instance]) -> Iterator[Loaded]:
-    """An empty database that has these rules, for one thread."""
-    try:
-        loaded = _idle.get_nowait()
-    except Empty:
-        loaded = Loaded()
+    """An empty database that has these rules."""
+    loaded = _idle.databases.pop() if _idle.databases else Loaded()
     for instance in instances:
         if instance not in loaded.numbers:
             loaded.load(instance)
@@ -47,4 +51,4 @@ def borrowed(instances: Iterable[Instance]) -> Iterator[Loaded]:
     loaded.runs += 1
     if loaded.runs < _MOST_RUNS and len(loaded.numbers) < _MOST_RULES:
         loaded.database.run_as_written("(pop)")
-        _idle.put(loaded)
+        _idle.databases.append(loaded)

@@ -18,9 +18,12 @@ FEW_POINTS, MANY_POINTS = 1024, 1 << 16
 @lru_cache(maxsize=256)
 def _column(position: int, type_: Type, count: int) -> Array:
     """Values of every modest magnitude. At half of the points all variables share one, so they often nearly meet."""
-    random = np.random.default_rng(position)
-    bits = np.where(np.arange(count) < count // 2, np.arange(count) % 13, random.integers(0, 17, count))
+    random, shared = np.random.default_rng(position + 1), np.random.default_rng(0)
+    point = np.arange(count)
+    bits = np.where(point < count // 2, point % 13, random.integers(0, 17, count))
     values = random.integers(-(1 << bits), 1 << bits, endpoint=True)
+    # A long chain of minima is large only where all its variables are.
+    values += (point % 8 == 0) * shared.integers(-2 << bits, 2 << bits) * (point < count // 2)
     return values % 2 == 0 if type_.is_bool else values.astype(type_.dtype)
 
 

@@ -22,6 +22,7 @@ _ITERATIONS_PER_CALL = 16
 # Enough to answer the questions that a goal raises; and what runs between rounds of rewriting.
 GOAL_ANALYSES = ("terms", "folding", "truth", "intervals", "linear", "inequalities", "facts")
 ALL_ANALYSES = (*GOAL_ANALYSES, "questions", "overflow", "statements")
+CASE_ANALYSES = (*(name for name in ALL_ANALYSES if name not in ("questions", "overflow", "statements")), "cases")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Limits:
     rounds: int = 3  # of rewriting, each followed by the analyses
     nodes: int = 400_000  # rows in all tables, beyond 100 for each input node
     analysis_iterations: int = 2_000  # in one round
-    splits: int = 100  # one after another, in a proof by cases
+    splits: int = 48  # one after another, in a proof by cases
     seconds: float | None = None  # none by default, so that results don't depend on the machine
 
 
@@ -126,7 +127,7 @@ class Run:
             if not self.step("choose-case"):
                 break
             self.settle(*(f"{name}-steps" for name in ("linear", "inequalities", "facts", "cases")))
-        self.analyse((*ALL_ANALYSES, "cases"))
+        self.analyse(CASE_ANALYSES)
 
     def _combined(self, groups: tuple[str, ...]) -> str:
         if groups not in self._combinations:
@@ -135,12 +136,16 @@ class Run:
             self.database.run_as_written(f"(unstable-combined-ruleset {name} nothing {members})")
         return self._combinations[groups]
 
-    def rewrite(self, is_done: Callable[[], bool] = lambda: False) -> None:
-        analyses = (*ALL_ANALYSES, "spelling")
+    def rewrite(
+        self,
+        analyses: Sequence[str] = (*ALL_ANALYSES, "spelling"),
+        is_done: Callable[[], bool] = lambda: False,
+        rounds: int | None = None,
+    ) -> None:
         self.analyse(analyses)
         self._apply("ask")
         self.analyse(analyses)
-        for self.report.rounds in range(1, self.limits.rounds + 1):
+        for self.report.rounds in range(1, (rounds or self.limits.rounds) + 1):
             before = self.sizes
             self._apply("rewrite")
             self.step("terms-merges")

@@ -1,0 +1,35 @@
+"""The command `rewrite-halide`."""
+
+from __future__ import annotations
+
+import sys
+
+import typer
+
+from ..ir.errors import HalideError
+from .check import check
+from .demo import demo, devices
+from .reasoning import explain, prove, rules, simplify
+
+__all__ = ["main"]
+
+app = typer.Typer(
+    help="Halide's compiler passes as checked rewrite rules on e-graphs.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (demo, devices, check, rules):
+    app.command()(_command)
+for _reader in (prove, simplify, explain):
+    # An expression may start with a minus sign.
+    app.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})(_reader)
+
+
+def main() -> None:
+    try:
+        app(prog_name="rewrite-halide")
+    except HalideError as error:
+        typer.echo(f"error: {error}", err=True)
+        sys.exit(2)

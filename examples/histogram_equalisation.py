@@ -16,7 +16,7 @@ def equalise(pixels: np.ndarray) -> np.ndarray:
 
     at_most, r = hl.Func("at_most"), hl.RDom([(1, 255)])
     at_most[level] = histogram[level]
-    at_most[r] += at_most[r - 1]
+    at_most[r.x] += at_most[r.x - 1]
 
     table, equalised = hl.Func("table"), hl.Func("equalised")
     table[level] = hl.u8(hl.i64(at_most[level]) * 255 / pixels.size)

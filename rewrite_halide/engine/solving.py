@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
 
 from ..ir import build
 from ..ir.nodes import Expr, Node, Op, Variable
-from ..ir.traversal import fold, free_variables, unwind
+from ..ir.traversal import fold, unwind
 from ..ir.types import I64
 from .counter_sets import EVERYWHERE, NOWHERE, CounterSet
 from .database import Snapshot
 from .encoding import Context, Terms
 from .engine import Engine
 from .polynomials import not_negative
-from .saturation import GOAL_ANALYSES
 from .scope import Scope
 
-_GOALS = ("Meet", "Join", "Settled", "Given", "GivenForm", "From", "Until", "Curve")
+_GOALS = ("Meet", "Join", "Settled", "Given", "GivenForm", "From", "Until", "Strided", "Curve")
 _FORMS = ("Zero", "Term", "Leaf", "Quotient", "Pick", "Least", "When")
 
 
@@ -58,7 +57,7 @@ def solve(engine: Engine, questions: Sequence[Question]) -> dict[Question, Solut
     if not nests:
         return {}
     contexts = {nest: _pose(terms, *nest, [each.condition for each in asked]) for nest, asked in nests.items()}
-    with engine.run(terms, rewrites=False, analyses=(*GOAL_ANALYSES, "solving")) as run:
+    with engine.run(terms, rewrites=False, analyses=("terms", "linear", "solving")) as run:
         answers = _Answers(run.snapshot())
     solutions = {}
     for nest, (context, levels) in contexts.items():
@@ -116,9 +115,10 @@ class _Reader:
     def __init__(self, answers: _Answers, counter: Variable, context: Context, levels: dict[Node, int]) -> None:
         self._answers, self._counter = answers, counter
         self._class_of = {node: answers.class_of_number[number] for node, number in context.numbers.items()}
-        # Of the terms in a class, the one that the fewest loops change is the one that is in scope.
-        by_level = sorted(self._class_of, key=levels.__getitem__)
-        self._terms: dict[int, Any] = {self._class_of[node]: node for node in reversed(by_level)}
+        # A class may hold terms that the loops change. Only the others are in scope where the bounds are computed.
+        nodes = [node for node in reversed(self._class_of) if isinstance(node, Expr)]
+        self._fixed = {self._class_of[node]: node for node in nodes if levels[node] == 0}
+        self._changing = {self._class_of[node]: node for node in nodes if levels[node] == 1}
         self._sets: dict[int, CounterSet] = {}
         self._atoms: dict[int, _Wide] = {}
 
@@ -162,19 +162,36 @@ class _Reader:
                 return CounterSet(start=self._quotient(*quotient).term)
             case ("Until", *quotient):
                 return CounterSet(end=self._quotient(*quotient).term)
+            case ("Strided", sign, factor, form, offset):
+                stride, (rest, magnitude) = build.cast(I64, self._term(factor)), self._form(form, offset)
+                if self._term(factor).type == I64 or magnitude > I64.highest // 2:
+                    raise _Unwritable
+                if sign > 0:
+                    start = build.div(build.sub(build.sub(stride, 1), rest), stride)
+                    return CounterSet(start=start, provided=build.gt(stride, 0))
+                return CounterSet(end=build.add(build.div(rest, stride), 1), provided=build.gt(stride, 0))
         _, form, offset = goal
-        return not_negative(self._form(form, offset).term, self._counter)
+        addends = [build.const(I64, offset)]
+        for coefficient, atom in self._addends(form):
+            kind, eclass, *_ = self._node(atom)
+            if kind != "Leaf" or eclass not in self._changing:
+                return NOWHERE
+            addends.append(build.mul(build.cast(I64, self._changing[eclass]), coefficient))
+        return not_negative(reduce(build.add, addends), self._counter)
 
     def _term(self, eclass: int) -> Expr:
-        if eclass not in self._terms:
+        if eclass not in self._fixed:
             raise _Unwritable
-        term: Expr = self._terms[eclass]
-        return term
+        return self._fixed[eclass]
+
+    def _addends(self, form: int) -> Iterator[tuple[int, int]]:
+        while (node := self._node(form))[0] == "Term":
+            _, coefficient, atom, form = node
+            yield coefficient, atom
 
     def _form(self, form: int, offset: int) -> _Wide:
         added, subtracted, magnitude = [], [], abs(offset)
-        while (node := self._node(form))[0] == "Term":
-            _, coefficient, atom, form = node
+        for coefficient, atom in self._addends(form):
             term, most = self._atom(atom)
             magnitude += abs(coefficient) * most
             if magnitude > I64.highest:
@@ -206,8 +223,7 @@ class _Reader:
                     term = self._term(leaf[1])
                     source = term.args[0] if isinstance(term, Op) and term.op == "cast" else term
                     bits = min(term.type.bits, source.type.bits if source.type.is_integer else 64)
-                    is_polynomial = self._counter in free_variables(term)  # which sympy evaluates exactly
-                    wide = _Wide(build.cast(I64, term), 0 if is_polynomial else 1 << bits)
+                    wide = _Wide(build.cast(I64, term), 1 << bits)
             self._atoms[atom] = wide
         return self._atoms[atom]
 

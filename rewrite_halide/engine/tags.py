@@ -76,7 +76,8 @@ class _Findings:
         self._preferred = {row[:2] for row in snapshot.rows("prefers")}
         first = {eclass: node for node, eclass in reversed(self._class_of.items()) if isinstance(node, Expr)}
         # A part comes before the condition that holds it, so a class's earliest condition is its furthest expanded.
-        rows = sorted(snapshot.rows("expects"), key=lambda row: context.numbers[first[row[1]]])
+        rows = [row for row in snapshot.rows("expects") if row[1] in first]
+        rows.sort(key=lambda row: context.numbers[first[row[1]]])
         self._selects: dict[tuple[int, int], list[tuple[Expr, bool, int]]] = defaultdict(list)
         for select, condition, truth, arm, other_arm, *_ in rows:
             self._selects[select, other_arm].append((first[condition], bool(truth), arm))

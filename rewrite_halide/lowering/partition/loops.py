@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 from ...engine import Engine
 from ...engine.counter_sets import EVERYWHERE, NOWHERE
 from ...engine.lets import expose_lets
+from ...engine.sampling import possible_truths
 from ...engine.solving import InnerLoop, Question, Solution, solve
 from ...ir import build
 from ...ir.contents import inner_statements, statements
 from ...ir.errors import HalideError
-from ...ir.nodes import BARRIER, Allocate, Expr, For, ForKind, IfThenElse, LetStmt, Node, Partition, Stmt
+from ...ir.nodes import BARRIER, TRUE, Allocate, Expr, For, ForKind, IfThenElse, LetStmt, Node, Partition, Stmt
 from ...ir.traversal import children, free_variables, unwind, walk, with_children
 from ..gpu_grid import place
 from .choices import STRAIGHT, is_choice, undecided, with_choices
@@ -93,6 +94,7 @@ class _Partitioner:
             if (solved := {site: answer for site, answer in sites.items() if isinstance(answer, Solved)})
         }
         claims = list(dict.fromkeys(claim for planner in planners.values() for claim in planner.claims))
+        claims = [claim for claim in claims if True in possible_truths(claim, TRUE)]  # a disproof is of no use
         proved = set(compress(claims, self._engine.prove_all(claims) if claims else ()))
         self.plans |= {loop: plan for loop, planner in planners.items() if (plan := planner.plan(proved))}
         for loop, sites in answers.items():

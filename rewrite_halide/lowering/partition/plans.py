@@ -12,11 +12,13 @@ from ...engine.counter_sets import EVERYWHERE, CounterSet, Gap
 from ...engine.scope import reads_memory
 from ...engine.solving import Solution
 from ...ir import build
-from ...ir.nodes import Const, Expr, For, Node, Stmt
+from ...ir.nodes import Const, Expr, For, ForKind, Node, Stmt
 from ...ir.traversal import free_variables
 from ...ir.types import I32, I64
 from .choices import decided, undecided
 from .questions import Asked, Path, Site, map_expressions
+
+_Outcomes = dict[Site, bool]  # whether each goes the likely way
 
 
 class Solved(NamedTuple):
@@ -70,56 +72,48 @@ class Planner:
         """None if the steady state is known to be empty."""
         if self._is_empty in proved:
             return None
-        steady, lets = self._steady, {}
-
-        def named(role: str, value: Expr) -> Expr:
-            if not free_variables(value) and not reads_memory(value):
-                return value
-            lets[f"{self._loop.name}.{role}"] = value
-            return build.variable(f"{self._loop.name}.{role}")
-
-        def cut(role: str, bound: Expr, earliest: Expr, latest: Expr) -> Expr:
-            return named(role, _clamped(bound, earliest, latest))
-
-        first, extent = (
-            named(role, value) if reads_memory(value) else value
-            for role, value in (("first", self._first), ("count", self._extent))
-        )
-        start = first
-        end = after = build.add(first, build.maximum(extent, 0))
-        prologue, epilogue = [], []
+        steady, cuts = self._steady, _Cuts(self._loop.name)
+        first = cuts.kept("first", self._first)
+        after = build.add(first, build.maximum(cuts.kept("count", self._extent), 0))
+        before_steady, after_steady = self._end_outcomes(self._starts_before_end in proved)
+        start, end, prologue, epilogue = first, after, [], []
         if steady.start and self._starts_at_once not in proved:
-            start = cut("prologue", steady.start, first, after)
-            stays_before_end = self._starts_before_end in proved
-            body = self._tail(
-                [Gap(None, steady.start)],
-                lambda own: not (own.start or own.holes) and (stays_before_end or not own.end),
-            )
-            prologue = [Piece(first, start, body, False)]
+            start = cuts.between("prologue", steady.start, first, after)
+            prologue = [Piece(first, start, self._body(before_steady), False)]
         if steady.end and self._lasts not in proved:
-            end = cut("epilogue", steady.end, start, after)
-            body = self._tail([Gap(steady.end, None)], lambda own: not (own.end or own.holes))
-            epilogue = [Piece(end, after, body, False)]
+            end = cuts.between("epilogue", steady.end, start, after)
+            epilogue = [Piece(end, after, self._body(after_steady), False)]
 
         middle, clean = [], self._body(dict.fromkeys(self._holds, True))
+        in_holes = self._outcomes([Gap(*hole) for hole in steady.holes], lambda own: not own.holes)
         for index, (low, high) in enumerate(self._holes):
-            pause = cut(f"pause{index}", low, start, end)
-            resume = cut(f"resume{index}", high, pause, end)
-            body = self._tail([Gap(*hole) for hole in steady.holes], lambda own: not own.holes)
-            middle += [Piece(start, pause, clean, True), Piece(pause, resume, body, False)]
+            pause = cuts.between(f"pause{index}", low, start, end)
+            resume = cuts.between(f"resume{index}", high, pause, end)
+            middle += [Piece(start, pause, clean, True), Piece(pause, resume, self._body(in_holes), False)]
             start = resume
-        return Plan([*prologue, *middle, Piece(start, end, clean, True), *epilogue], lets)
+        return Plan([*prologue, *middle, Piece(start, end, clean, True), *epilogue], cuts.lets)
 
-    def _tail(self, gaps: Sequence[Gap], still_holds: Callable[[CounterSet], bool]) -> Stmt:
-        """The body for values in these gaps of the steady state."""
-        outcomes: dict[Site, bool] = {}
+    def _end_outcomes(self, starts_before_end: bool) -> tuple[_Outcomes, _Outcomes]:
+        """On a tiny image the prologue can reach past the steady state's end. The epilogue never starts early."""
+        start, end = self._steady.start, self._steady.end
+        before = self._outcomes(
+            [Gap(None, start)], lambda own: not (own.start or own.holes) and (starts_before_end or not own.end)
+        )
+        after = self._outcomes([Gap(end, None)], lambda own: not (own.end or own.holes))
+        # Where the pieces are branches, one general body serves both ends unless a second would gain much.
+        gains_little = start and not before and not any(after.values())
+        return before, before if gains_little and self._loop.kind is not ForKind.SERIAL else after
+
+    def _outcomes(self, gaps: Sequence[Gap], still_holds: Callable[[CounterSet], bool]) -> _Outcomes:
+        """The choices that are settled for all values in these gaps of the steady state."""
+        outcomes: _Outcomes = {}
         for site, (asked, solution) in self._solved.items():
             is_likely = still_holds(self._holds[site])
             if all(map(outcomes.get, asked.assumes)) and (is_likely or all(map(solution.fails.covers, gaps))):
                 outcomes[site] = is_likely
-        return self._body(outcomes)
+        return outcomes
 
-    def _body(self, outcomes: Mapping[Site, bool]) -> Stmt:
+    def _body(self, outcomes: _Outcomes) -> Stmt:
         by_path: dict[Path, dict[Node, bool]] = {}
         for site, outcome in outcomes.items():
             by_path.setdefault(site.path, {})[site.choice] = outcome
@@ -138,8 +132,23 @@ def _sorted(values: list[Expr]) -> list[Expr]:
     return ordered
 
 
-def _clamped(bound: Expr, earliest: Expr, latest: Expr) -> Expr:
-    """An int64 bound as an int32 cut. `earliest` wins, so the cuts of an empty loop stay in order."""
-    if isinstance(bound, Const) and I32.lowest <= bound.value <= I32.highest:
-        return build.clamp(int(bound.value), earliest, latest)
-    return build.cast(I32, build.clamp(bound, build.cast(I64, earliest), build.cast(I64, latest)))
+class _Cuts:
+    def __init__(self, loop: str) -> None:
+        self._loop = loop
+        self.lets: dict[str, Expr] = {}
+
+    def kept(self, role: str, value: Expr) -> Expr:
+        """The value as it is before the first piece runs, which may store to what it reads."""
+        return self._named(role, value) if reads_memory(value) else value
+
+    def between(self, role: str, bound: Expr, earliest: Expr, latest: Expr) -> Expr:
+        """An int64 bound as an int32 cut. One without variables stays in place, for the simplifier to fold."""
+        if isinstance(bound, Const) and I32.lowest <= bound.value <= I32.highest:
+            cut = build.clamp(int(bound.value), earliest, latest)
+        else:
+            cut = build.cast(I32, build.clamp(bound, build.cast(I64, earliest), build.cast(I64, latest)))
+        return self._named(role, cut) if free_variables(cut) else self.kept(role, cut)
+
+    def _named(self, role: str, value: Expr) -> Expr:
+        self.lets[f"{self._loop}.{role}"] = value
+        return build.variable(f"{self._loop}.{role}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ...engine.solving import InnerLoop, Question
 from ...ir import build
@@ -13,6 +13,7 @@ from ...ir.nodes import (
     Allocate,
     AssertStmt,
     Call,
+    Const,
     Expr,
     For,
     IfThenElse,
@@ -25,6 +26,8 @@ from ...ir.nodes import (
     Variable,
 )
 from ...ir.traversal import children, free_variables, replace, transform, unwind, walk, with_children
+from ...ir.types import I32
+from ..bounds import Bounds
 from .choices import choices_in, decided, undecided
 
 
@@ -53,7 +56,7 @@ def inner_loop(loop: For) -> InnerLoop:
 
 
 def map_expressions(body: Stmt, change: Callable[[Expr, Path], Expr]) -> Stmt:
-    def visit(stmt: Stmt, path: Path) -> Generator[Any, Node, Stmt]:
+    def visit(stmt: Node, path: Path) -> Generator[Any, Node, Node]:
         match stmt:
             case For():
                 inside = path._replace(loops=(*path.loops, inner_loop(stmt)))
@@ -63,12 +66,12 @@ def map_expressions(body: Stmt, change: Callable[[Expr, Path], Expr]) -> Stmt:
                 inside = path._replace(is_guarded=True)
             case _:
                 inside = path
-        parts = []
+        parts: list[Node] = []
         for part in children(stmt):
-            parts.append(change(part, path) if isinstance(part, Expr) else (yield visit(part, inside)))  # type: ignore[arg-type]
+            parts.append(change(part, path) if isinstance(part, Expr) else (yield visit(part, inside)))
         return with_children(stmt, parts)
 
-    return unwind(visit(body, Path()))
+    return cast(Stmt, unwind(visit(body, Path())))
 
 
 class Asker:
@@ -85,18 +88,17 @@ class Asker:
 
         def collect(expr: Expr, path: Path) -> Expr:
             for choice in choices_in(expr):
-                site, condition = Site(choice, path), choice.args[0]
-                if site in found or self._counter not in free_variables(
-                    self._resolved(condition, path), self._free
-                ):
-                    continue
-                inside = [each for each in choices_in(condition) if isinstance(found.get(Site(each, path)), Asked)]
-                question = self._question(
-                    self._resolved(decided(condition, dict.fromkeys(inside, True)), path), path
-                )
-                assumes = frozenset(Site(each, path) for each in inside)
-                found[site] = question if isinstance(question, str) else Asked(question, assumes)
+                used = free_variables(self._resolved(choice.args[0], path), self._free)
+                if self._counter in used and Site(choice, path) not in found:
+                    found[Site(choice, path)] = ask(choice.args[0], path)
             return expr
+
+        def ask(condition: Expr, path: Path) -> Asked | str:
+            inside = [each for each in choices_in(condition) if isinstance(found.get(Site(each, path)), Asked)]
+            question = self._question(self._resolved(decided(condition, dict.fromkeys(inside, True)), path), path)
+            if isinstance(question, str):
+                return question
+            return Asked(question, frozenset(Site(each, path) for each in inside))
 
         map_expressions(self._loop.body, collect)
         return found
@@ -123,9 +125,7 @@ class Asker:
         if obstacle := next(filter(None, (self._obstacle(node, nest, path) for node in nodes)), None):
             return obstacle
         if condition.type.is_vector:
-            lane = InnerLoop(
-                build.variable(f"{self._loop.name}.lane"), *map(build.i32, (0, condition.type.lanes - 1))
-            )
+            lane = InnerLoop(build.variable(".lane"), *map(build.i32, (0, condition.type.lanes - 1)))
             condition, needed = transform(condition, lambda node: _in_lane(node, lane.counter)), [*needed, lane]
         if any(isinstance(node, Load) for node in nodes):
             # The bounds are computed before the loop, and must read nothing that the loop itself would not.
@@ -135,7 +135,21 @@ class Asker:
                 return "it reads memory in a loop that may not run"
             condition = _reading_if(is_read, condition)
             needed = [InnerLoop(z, _reading_if(is_read, a), _reading_if(is_read, b)) for z, a, b in needed]
-        return Question(condition, self._counter, tuple(needed))
+        return self._with_fused_parts(condition, needed)
+
+    def _with_fused_parts(self, condition: Expr, loops: Sequence[InnerLoop]) -> Question:
+        """The quotient and the remainder that part a fused inner loop are not linear. Each counts as a loop."""
+        bounds = Bounds({counter: (first, last) for counter, first, last in loops})
+        parts: dict[Node, InnerLoop] = {}
+        for node in walk(condition):
+            if isinstance(node, Op) and node.op in ("div", "mod") and node.type == I32:
+                used, is_linear = free_variables(node, self._free), isinstance(node.args[1], Const)
+                if not (is_linear or self._counter in used or self._is_fixed(node, loops)):
+                    span = bounds.of(node)
+                    if span.min and span.max:
+                        parts[node] = InnerLoop(build.variable(f".part{len(parts)}"), span.min, span.max)
+        condition = replace(condition, {node: part.counter for node, part in parts.items()})
+        return Question(condition, self._counter, (*loops, *parts.values()))
 
     def _obstacle(self, node: Node, nest: Sequence[InnerLoop], path: Path) -> str | None:
         match node:

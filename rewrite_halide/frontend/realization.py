@@ -25,6 +25,7 @@ from .target import Target
 from .values import scalar_of
 
 if TYPE_CHECKING:
+    from ..lowering.partition import PartitionReport
     from .compilation import Built, Compilation
 
 P = ParamSpec("P")
@@ -118,6 +119,10 @@ class Realizable(HalideClass):
         is_gpu = device is not None and choose_device(device).is_gpu
         return lower(runner.assembly.pipeline, options_of(target, keywords), is_gpu, runner.expected_strides())
 
+    def partition_report(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> PartitionReport:
+        """For each `likely` tag: the loop, the interval and whether it is tight, or why it was dropped."""
+        return self.lower(target, **keywords).lowered.partitioning
+
     def compile_to_lowered_stmt(
         self,
         filename: PathLike,
@@ -126,7 +131,7 @@ class Realizable(HalideClass):
         target: Target | None = None,
         **keywords: Unpack[Keywords],
     ) -> None:
-        body = self.lower(target, **keywords).lowered.program.body
+        body = self.lower(target, **keywords).statement
         try:
             Path(filename).write_text(f"{body!r}\n", encoding="utf-8")
         except OSError as error:
@@ -147,6 +152,11 @@ class Realizable(HalideClass):
             end="",
             file=sys.stderr,
         )
+
+    @_naming_as_typed
+    def infer_input_bounds(self, dst: Request, target: Target | None = None) -> None:
+        """Give each ImageParam that has no buffer one of zeros, which covers what is read of it."""
+        self._runner().infer_input_bounds(dst, self.lower(target).lowered)
 
     def infer_arguments(self) -> list[Argument]:
         inputs = self._runner().assembly.inputs.values()

@@ -15,7 +15,7 @@ from ..ir.types import I32, I64
 from .counter_sets import EVERYWHERE, NOWHERE, CounterSet, Gap
 
 _HIGHEST_DEGREE = 16
-_RING = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "cast": lambda operand: operand}
+_RING: dict[str, Any] = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "cast": lambda same: same}
 
 
 def not_negative(expr: Expr, counter: Expr) -> CounterSet:
@@ -48,4 +48,4 @@ def not_negative(expr: Expr, counter: Expr) -> CounterSet:
 def _is_polynomial(node: object, counter: Expr) -> bool:
     if isinstance(node, Op) and node.op == "cast":
         return node.type == I64 and node.args[0].type == I32
-    return node is counter or (isinstance(node, Const) or (isinstance(node, Op) and node.op in _RING))
+    return node is counter or isinstance(node, Const) or (isinstance(node, Op) and node.op in _RING)

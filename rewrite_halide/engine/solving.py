@@ -59,7 +59,7 @@ def solve(engine: Engine, questions: Sequence[Question]) -> dict[Question, Solut
     contexts = {nest: _pose(terms, *nest, [each.condition for each in asked]) for nest, asked in nests.items()}
     with engine.run(terms, rewrites=False, analyses=("terms", "linear", "solving")) as run:
         answers = _Answers(run.snapshot())
-    solutions = {}
+    solutions: dict[Question, Solution] = {}
     for nest, (context, levels) in contexts.items():
         reader = _Reader(answers, nest[0], context, levels)
         solutions |= {question: reader.solution(question.condition) for question in nests[nest]}
@@ -90,7 +90,7 @@ class _Answers:
     def __init__(self, snapshot: Snapshot) -> None:
         self.class_of_number = {row[0]: row[1] for row in snapshot.rows("Input")}
         self.asked = {row[:2]: row[2] for row in snapshot.rows("HasValue")}
-        self.nodes = {row[-1]: (table, *row[:-1]) for table in _GOALS + _FORMS for row in snapshot.rows(table)}
+        self.nodes: dict[int, tuple[Any, ...]] = {row[-1]: (table, *row[:-1]) for table in _GOALS + _FORMS for row in snapshot.rows(table)}
         self.grounds: dict[int, list[int]] = defaultdict(list)
         for table in ("follows", "shown-by", "given-by"):
             for goal, ground, *_ in snapshot.rows(table):
@@ -110,7 +110,7 @@ class _Wide(NamedTuple):
 
 
 class _Reader:
-    """Reads the solved goals of one context. Where the rules found nothing, the condition is known to hold nowhere."""
+    """Reads the solved goals of one context. A goal that no rule solved is known to hold nowhere."""
 
     def __init__(self, answers: _Answers, counter: Variable, context: Context, levels: dict[Node, int]) -> None:
         self._answers, self._counter = answers, counter
@@ -190,7 +190,9 @@ class _Reader:
             yield coefficient, atom
 
     def _form(self, form: int, offset: int) -> _Wide:
-        added, subtracted, magnitude = [], [], abs(offset)
+        added: list[Expr] = []
+        subtracted: list[Expr] = []
+        magnitude = abs(offset)
         for coefficient, atom in self._addends(form):
             term, most = self._atom(atom)
             magnitude += abs(coefficient) * most

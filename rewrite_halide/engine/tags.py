@@ -86,7 +86,7 @@ class _Findings:
         return (self._class_of[choice], self._class_of[operand]) in self._preferred
 
     def parts(self, select: Op, position: int) -> Parts:
-        """The conditions along a chain of selects that leads to the likely arm, and has the other arm beside each."""
+        """The conditions along a chain of selects that ends in the likely arm, with the rare arm beside each."""
         likely, rare = self._class_of[select.args[position]], self._class_of[select.args[3 - position]]
         entered: set[int] = set()
 

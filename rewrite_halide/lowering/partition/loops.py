@@ -24,6 +24,7 @@ from .questions import Asked, Asker, Site, inner_loop
 from .report import Finding, PartitionReport
 
 _GPU = (ForKind.GPU_BLOCK, ForKind.GPU_THREAD)
+_LARGEST_CLAIM = 60  # nodes
 
 
 class _Surroundings(NamedTuple):
@@ -94,7 +95,7 @@ class _Partitioner:
             if (solved := {site: answer for site, answer in sites.items() if isinstance(answer, Solved)})
         }
         claims = list(dict.fromkeys(claim for planner in planners.values() for claim in planner.claims))
-        claims = [claim for claim in claims if True in possible_truths(claim, TRUE)]  # a disproof is of no use
+        claims = list(filter(_is_worth_proving, claims))
         proved = set(compress(claims, self._engine.prove_all(claims) if claims else ()))
         self.plans |= {loop: plan for loop, planner in planners.items() if (plan := planner.plan(proved))}
         for loop, sites in answers.items():
@@ -145,6 +146,11 @@ def _answers(sites: Mapping[Site, Asked | str], solutions: Mapping[Question, Sol
         else:
             answers[site] = Solved(asked, solution)
     return answers
+
+
+def _is_worth_proving(claim: Expr) -> bool:
+    """A proof only saves an empty loop or a clamp in a tail, and a disproof saves nothing."""
+    return len(list(walk(claim))) <= _LARGEST_CLAIM and True in possible_truths(claim, TRUE)
 
 
 def _map_loops(root: Stmt, around: _Surroundings, change: Callable[[_Loop], Stmt]) -> Stmt:

@@ -45,7 +45,7 @@ class Site(NamedTuple):
 
 
 class Asked(NamedTuple):
-    """The question takes it that the choices inside its condition go the likely way, which keeps its bounds short."""
+    """The question assumes that the choices inside its condition go the likely way, which keeps bounds short."""
 
     question: Question
     assumes: frozenset[Site]
@@ -83,7 +83,7 @@ class Asker:
         self._free: dict[Node, frozenset[Variable]] = {}
 
     def questions(self) -> dict[Site, Asked | str]:
-        """For each choice whose condition depends on the loop, inner ones first: a question, or why there is none."""
+        """For each choice that depends on the loop, inner ones first: a question, or why there is none."""
         found: dict[Site, Asked | str] = {}
 
         def collect(expr: Expr, path: Path) -> Expr:
@@ -116,7 +116,8 @@ class Asker:
             InnerLoop(counter, self._resolved(first, path), self._resolved(last, path))
             for counter, first, last in (*self._lanes, *path.loops)
         ]
-        needed, used = [], free_variables(condition, self._free)
+        needed: list[InnerLoop] = []
+        used = free_variables(condition, self._free)
         for loop in reversed(nest):
             if loop.counter in used:
                 needed.insert(0, loop)

@@ -1,6 +1,8 @@
 """What `realize` takes, and what users' mistakes raise."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import rewrite_halide as hl
 from pipeline_tests.peers import assert_equal
 
 x, y = hl.vars("x y")
+MANUAL = Path(__file__).parent.parent / "docs" / "api.md"
 PIXELS = np.arange(48, dtype=np.int32).reshape(6, 8)
 
 
@@ -168,6 +171,13 @@ def test_a_mistake_is_named(script):
     names = {"f": hl.Func("f"), "g": hl.Func("g"), "r": hl.RDom([(0, 3)], "r"), "s": hl.RDom([(0, 3)], "s")}
     with pytest.raises(hl.HalideError, match=MISTAKES[script]):
         exec(script, {**names, "hl": hl, "np": np, "x": x, "y": y})
+
+
+def test_the_manual_lists_all_that_is_offered():
+    listed = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", MANUAL.read_text(encoding="utf-8")))))
+    classes = [hl.Func, hl.Stage, hl.Pipeline, hl.Buffer, hl.Param, hl.ImageParam, hl.RDom]
+    offered = {*hl.__all__, *hl.BoundaryConditions.__all__, *(name for class_ in classes for name in dir(class_))}
+    assert {name for name in offered - listed if not name.startswith("_")} == set()
 
 
 def test_added_rules_are_checked_unless_the_user_opts_out(shift, tmp_path):

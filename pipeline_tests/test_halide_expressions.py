@@ -49,7 +49,8 @@ INTEGER_FORMULAS = """
     a / b; a % b; a >> (hl.i8(b) % 7 - 3); hl.absd(a, b); hl.saturating_cast(b.type(), a); hl.cast(hl.Bool(), a);
     hl.saturating_add(a, b); hl.saturating_sub(a, b); hl.halving_sub(a, b); hl.rounding_halving_add(a, b);
     hl.rounding_shift_left(a, -2); hl.widening_mul(a, b); hl.rounding_mul_shift_right(a, b, 3);
-    hl.widen_right_add(hl.widening_shift_left(a, 3), a); hl.lerp(a, a / 2, hl.u16(b) * 251); hl.count_leading_zeros(a)
+    hl.widen_right_add(hl.widening_shift_left(a, 3), a); hl.lerp(a, a / 2, hl.u16(b) * 251);
+    hl.count_leading_zeros(a)
 """
 FLOAT_FORMULAS = """
     a / b; a // b; a % b; a ** 3; hl.round(a); hl.fract(a); hl.u8_sat(a); hl.i32_sat(a); hl.lerp(a, b, 0.25);

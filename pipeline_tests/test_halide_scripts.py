@@ -9,6 +9,8 @@ import rewrite_halide
 from pipeline_tests.peers import assert_as_in_halide, assert_equal
 from rewrite_halide import imageio
 
+pytestmark = pytest.mark.filterwarnings("ignore:The floating-point value")  # Halide's, about literals
+
 GREY = data.camera()[150:197, 220:281].copy()
 COLOUR = np.ascontiguousarray(np.moveaxis(data.astronaut()[100:140, 200:250], 2, 0))
 
@@ -28,9 +30,16 @@ def boundaries(hl):
     conditions, image, f = hl.BoundaryConditions, hl.Buffer(GREY), hl.Func("f")
     image.set_min([-3, 2])
     window = [(1, 5), (4, 1)]
-    remapping = [conditions.repeat_edge, conditions.repeat_image, conditions.mirror_image, conditions.mirror_interior]
+    remapping = [
+        conditions.repeat_edge,
+        conditions.repeat_image,
+        conditions.mirror_image,
+        conditions.mirror_interior,
+    ]
     funcs = [condition(image) for condition in remapping] + [conditions.constant_exterior(image, 9)]
-    funcs += [condition(image, window) for condition in remapping] + [conditions.constant_exterior(image, 9, window)]
+    funcs += [condition(image, window) for condition in remapping] + [
+        conditions.constant_exterior(image, 9, window)
+    ]
     f[x, y] = tuple(func[x - 140, y - 100] for func in funcs)
     return f.compute_root(), [300, 220]
 
@@ -180,3 +189,13 @@ def test_the_lowered_statement_is_written_to_a_file(tmp_path):
 def test_pictures_are_read_and_written_with_the_channel_as_a_buffers_last_coordinate(tmp_path):
     imageio.imwrite(tmp_path / "a.png", rewrite_halide.Buffer(COLOUR))
     assert_equal(imageio.imread(tmp_path / "a.png"), COLOUR)
+
+
+def test_input_bounds_are_inferred_as_in_halide():
+    regions = []
+    for hl in (rewrite_halide, halide):
+        x, y = hl.vars("x y")
+        image, reach = hl.ImageParam(hl.UInt(8), 2), hl.Param(hl.Int(32), "reach", 3)
+        hl.lambda_func(x, y, image[2 * x - reach, y / 2] + image[x, y + 1]).infer_input_bounds([10, 5])
+        regions.append([(axis.min(), axis.extent()) for axis in map(image.get().dim, (0, 1))])
+    assert regions[0] == regions[1] == [(-3, 19), (0, 6)]

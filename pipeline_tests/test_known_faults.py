@@ -81,7 +81,22 @@ def test_no_rule_brings_overflow_into_an_index(operand, runner):
     assert_equal(found, table[at // 5794 + 64 * (at % 5794)])
 
 
-NAMES = ["local", "a.b", "a_b", "a%2Eb", "a$1", "a", "a", "x */ y", 'q"\\\n', "скорость", "速度", "0", "f.s0.x", "min"]
+NAMES = [
+    "local",
+    "a.b",
+    "a_b",
+    "a%2Eb",
+    "a$1",
+    "a",
+    "a",
+    "x */ y",
+    'q"\\\n',
+    "скорость",
+    "速度",
+    "0",
+    "f.s0.x",
+    "min",
+]
 
 
 @everywhere

@@ -73,15 +73,18 @@ def test_updates_run_as_if_in_order(site, value):
     rng = np.random.default_rng(0)
     for predicate, (width, height) in itertools.product(PREDICATES.values(), [(1, 1), (7, 6), (0, 3)]):
         data = rng.integers(-20, 20, (height, width), np.int32)
-        x, k, r, f = hl.Var("x"), hl.Var("k"), hl.RDom([(0, width), (0, height)]), hl.Func("f")
-        f[k, x] = k + 2 * x
-        datum = hl.Buffer(data)[r.x, r.y]
-        r.where(predicate(lambda at: f[at, x], r.x, x, datum))
-        at = SITES[site](hl, lambda at: f[at, x], r.x, r.y, datum)
-        f[at, x] = VALUES[value](hl, lambda at: f[at, x], at, r.x, datum)
+        expected = [in_python(SITES[site], VALUES[value], predicate, data, x) for x in range(3)]
+        assert in_the_interpreter(SITES[site], VALUES[value], predicate, data) == expected
 
-        expected = [in_python(SITES[site], VALUES[value], predicate, data, column) for column in range(3)]
-        assert np.asarray(f.interpret([4, 3])).tolist() == expected
+
+def in_the_interpreter(site, value, predicate, data):
+    x, k, r, f = hl.Var("x"), hl.Var("k"), hl.RDom(hl.Buffer(data)), hl.Func("f")
+    f[k, x] = k + 2 * x
+    datum = hl.Buffer(data)[r.x, r.y]
+    r.where(predicate(lambda at: f[at, x], r.x, x, datum))
+    at = site(hl, lambda at: f[at, x], r.x, r.y, datum)
+    f[at, x] = value(hl, lambda at: f[at, x], at, r.x, datum)
+    return np.asarray(f.interpret([4, 3])).tolist()
 
 
 def in_python(site, value, predicate, data, x):
@@ -120,3 +123,12 @@ def test_a_search_is_not_faulted_for_values_that_it_never_sees():
     f[()] = 2**30
     f[()] = hl.select(r == 10, 0, f[()] * hl.select(r > 10, 4, 1))
     assert f.interpret()[()] == 0
+
+
+def test_a_func_is_faulted_only_at_the_points_that_are_asked_of_it():
+    x, y = hl.vars("x y")
+    row = hl.Buffer(np.arange(4, dtype=np.int32), "row")
+    sheared = hl.lambda_func(x, y, hl.lambda_func(x, y, row[x - y])[x, y] + 1)
+    assert np.asarray(hl.lambda_func(x, y, sheared[x + y, y]).interpret([4, 2])).tolist() == [[1, 2, 3, 4]] * 2
+    with pytest.raises(hl.HalideError, match="row is read out of bounds"):
+        hl.lambda_func(x, y, sheared[x + y, y]).interpret([5, 2])

@@ -17,6 +17,8 @@ from .options import Options
 
 if TYPE_CHECKING:
     from ..backend.executable import Executable
+    from ..ir.nodes import Stmt
+    from ..lowering.partition import PartitionReport
 
 UnitStrides = tuple[tuple[str, int], ...]
 
@@ -28,6 +30,18 @@ _lock = threading.RLock()
 class Compilation:
     lowered: lowering.Lowered
     fired: Counter[str]  # matches, by rule
+
+    @property
+    def statement(self) -> Stmt:
+        return self.lowered.program.body
+
+    @property
+    def passes(self) -> tuple[tuple[str, Stmt], ...]:
+        return self.lowered.passes
+
+    @property
+    def partitioning(self) -> PartitionReport:
+        return self.lowered.partitioning
 
 
 @dataclass(frozen=True)

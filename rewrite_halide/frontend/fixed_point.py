@@ -111,7 +111,7 @@ def rounding_shift_right(a: ExprLike, b: ExprLike) -> Expr:
 
 def rounding_shift_left(a: ExprLike, b: ExprLike) -> Expr:
     """A negative amount shifts right, and rounds."""
-    return rounding_shift_right(a, -b) if type_of(b).is_signed else to_expr(a) << b
+    return rounding_shift_right(a, -to_expr(b)) if type_of(b).is_signed else to_expr(a) << b
 
 
 def mul_shift_right(a: ExprLike, b: ExprLike, q: ExprLike) -> Expr:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -20,12 +21,22 @@ Request = Sequence[int] | Buffer | Array | Sequence[Buffer | Array]
 def destinations(request: Request, dimensions: int) -> list[HostBuffer]:
     """Empty if the request is for sizes, as a short NumPy array of integers is in Halide."""
     if isinstance(request, list | tuple | range):
-        return list(map(host_of, request)) if request and isinstance(request[0], Buffer | np.ndarray) else []
+        are_buffers = bool(request) and isinstance(request[0], Buffer | np.ndarray)
+        return list(map(host_of, cast(Sequence[Buffer], request))) if are_buffers else []
     if not isinstance(request, Buffer | np.ndarray):
         raise HalideError(f"expected a list of sizes or a Buffer, as in realize([640, 480]), not {request!r}")
     if isinstance(request, np.ndarray) and request.shape == (dimensions,) and request.dtype.kind == "i":
         return []
     return [host_of(request)]
+
+
+def requested(
+    assembly: Assembly, request: Request, inputs: Mapping[str, HostBuffer]
+) -> tuple[dict[str, HostBuffer], bool]:
+    """The outputs, and whether they were allocated here."""
+    if given := destinations(request, assembly.outputs[0].dimensions):
+        return _adopt(assembly, given, inputs), False
+    return allocate(assembly, cast(Sequence[int], request)), True
 
 
 def allocate(
@@ -40,7 +51,7 @@ def allocate(
     return {name: checked_view(a, mins) if mins else HostBuffer(a, (0,) * a.ndim) for name, a in arrays.items()}
 
 
-def adopt(
+def _adopt(
     assembly: Assembly, given: Sequence[HostBuffer], inputs: Mapping[str, HostBuffer]
 ) -> dict[str, HostBuffer]:
     """The user's own buffers as the outputs."""

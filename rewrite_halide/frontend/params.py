@@ -192,7 +192,7 @@ class OutputImageParam(Image):
         return self
 
 
-class _ImageParamInput(ImageInput):
+class ImageParamInput(ImageInput):
     buffer: Buffer | None = None
 
     def host(self) -> HostBuffer:
@@ -202,12 +202,12 @@ class _ImageParamInput(ImageInput):
 
 
 class ImageParam(OutputImageParam):
-    _image: _ImageParamInput
+    _image: ImageParamInput
 
     def __init__(self, type: Type, dimensions: int, name: str = "") -> None:
         if not isinstance(dimensions, int) or dimensions < 0:
             raise HalideError(f"an ImageParam takes a type and a number of dimensions, not {dimensions!r}")
-        super().__init__(_ImageParamInput(checked_label(name) or "image", ir_type(type), dimensions))
+        super().__init__(ImageParamInput(checked_label(name) or "image", ir_type(type), dimensions))
 
     def set(self, buffer: Buffer | Array) -> None:
         given = buffer if isinstance(buffer, Buffer) else Buffer(buffer)

@@ -56,14 +56,14 @@ def _reduce(recipe: _Recipe, rdom: RDom | None, expr: Expr, name: str) -> tuple[
 
 def _reduction(default_name: str, recipe: _Recipe, result: Callable[[list[Expr], Domain], Any]) -> _Reduction:
     def implicit(expr: ExprLike, name: str = default_name) -> Any:
-        return result(*_reduce(recipe, None, to_expr(expr), checked_label(name)))
+        return result(*_reduce(recipe, None, to_expr(expr), checked_label(name) or default_name))
 
     def explicit(rdom: RDom, expr: ExprLike, name: str = default_name) -> Any:
         if not isinstance(rdom, RDom):
             raise HalideError(
                 f"{default_name} takes an expression, or an RDom and an expression, not {rdom!r} first"
             )
-        return result(*_reduce(recipe, rdom, to_expr(expr), checked_label(name)))
+        return result(*_reduce(recipe, rdom, to_expr(expr), checked_label(name) or default_name))
 
     def reduction(*args: Any, **keywords: Any) -> Any:
         operands = [arg for arg in (*args, *keywords.values()) if not isinstance(arg, str)]

@@ -10,16 +10,22 @@ import numpy as np
 
 from ..backend import choose_device
 from ..interpreter import evaluate, run_pipeline
+from ..ir import build
 from ..ir.buffers import HostBuffer, Scalar
+from ..ir.definitions import BufferArgument
 from ..ir.errors import HalideError
+from ..ir.traversal import free_variables
 from . import outputs
 from .assembly import Assembly
 from .buffer import Buffer
 from .images import ImageInput, Input
 from .options import Options
 from .outputs import Request
+from .params import ImageParamInput
+from .types import user_type
 
 if TYPE_CHECKING:
+    from ..lowering import Lowered
     from .compilation import Built, UnitStrides
 
 Buffers = dict[str, HostBuffer]
@@ -47,16 +53,16 @@ class Runner:
     def built(self, options: Options, device: Any, strides: UnitStrides) -> Built:
         key = (options, choose_device(device), strides)
         if key not in self._built:
-            from .compilation import build
+            from . import compilation
 
-            self._built[key] = build(self.assembly.pipeline, *key)
+            self._built[key] = compilation.build(self.assembly.pipeline, *key)
         return self._built[key]
 
     def expected_strides(self) -> UnitStrides:
         """For compiling before a run: those of the buffers that are set, and the usual ones for the rest."""
         buffers = {}
         for argument in self.assembly.pipeline.images:
-            buffers[argument.name] = HostBuffer(np.empty((0,) * argument.dimensions), ())
+            buffers[argument.name] = _empty(argument)
             with contextlib.suppress(HalideError):
                 buffers[argument.name] = cast(ImageInput, self.assembly.inputs[argument.name]).host()
         return _unit_strides(
@@ -64,14 +70,28 @@ class Runner:
         )
 
     def _arguments(self, request: Any, given: Mapping[Input, Any]) -> _Arguments:
-        assembly = self.assembly
-        inputs, params = assembly.bind(given)
-        destinations = outputs.destinations(request, assembly.outputs[0].dimensions)
-        results = (
-            outputs.adopt(assembly, destinations, inputs) if destinations else outputs.allocate(assembly, request)
-        )
-        assembly.check_requirements(inputs | results, params)
-        return _Arguments(inputs, results, params, not destinations)
+        inputs, params = self.assembly.bind(given)
+        results, is_allocated = outputs.requested(self.assembly, request, inputs)
+        self.assembly.check_requirements(inputs | results, params)
+        return _Arguments(inputs, results, params, is_allocated)
+
+    def infer_input_bounds(self, request: Request, lowered: Lowered) -> None:
+        inputs = self.assembly.inputs.items()
+        unset = {
+            name: image for name, image in inputs if isinstance(image, ImageParamInput) and image.buffer is None
+        }
+        buffers, params = self.assembly.bind({image: _empty(image.argument) for image in unset.values()})
+        results, _ = outputs.requested(self.assembly, request, {})
+        known = self.assembly.values(buffers | results, params)
+        values = {name: value for name, value in known.items() if name.partition(".")[0] not in unset}
+        for name, image in unset.items():
+            region = lowered.input_regions[name] or ((build.i32(0),) * 2,) * image.argument.dimensions
+            if any(v.name not in values for axis in region for part in axis for v in free_variables(part)):
+                raise HalideError(
+                    f"what is read of {image.label} depends on the shape of an ImageParam that is not set"
+                )
+            mins, extents = ([int(evaluate(axis[part], values)) for axis in region] for part in (0, 1))
+            image.buffer = Buffer(user_type(image.argument.type), extents, image.label).translated(mins)
 
     def interpret(self, request: Request) -> Any:
         arguments = self._arguments(request, {})
@@ -100,16 +120,18 @@ class Runner:
 
     def _enlarged(self, built: Built, buffers: Buffers, params: Mapping[str, Scalar]) -> Buffers:
         """New outputs, if the schedule or an update writes outside those asked for. Halide too crops such ones."""
-        region, asked = built.lowered.output_region, buffers[self.assembly.outputs[0].name]
-        if region is None:
-            return {}
-        values = self.assembly.values(buffers, params)
+        asked, values = buffers[self.assembly.outputs[0].name], self.assembly.values(buffers, params)
         mins, extents = [], []
-        for needed, low, extent in zip(region, asked.mins, asked.array.shape, strict=True):
+        for needed, low, extent in zip(built.lowered.output_region, asked.mins, asked.array.shape, strict=True):
             start, size = (int(evaluate(part, values)) for part in needed)
             mins.append(min(start, low))
             extents.append(max(start + size, low + extent) - mins[-1])
         return {} if tuple(extents) == asked.array.shape else outputs.allocate(self.assembly, extents, tuple(mins))
+
+
+def _empty(argument: BufferArgument) -> HostBuffer:
+    zeros = (0,) * argument.dimensions
+    return HostBuffer(np.empty(zeros, argument.type.dtype), zeros)
 
 
 def _unit_strides(buffers: Buffers) -> UnitStrides:

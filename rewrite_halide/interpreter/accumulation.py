@@ -91,7 +91,8 @@ def changes(function: Function, update: Definition) -> Expr | None:
     cells, loads = _cells(function, update), _loads(function, *update.values, update.predicate)
     moving = {function.name, *(variable.name for variable in update.domain)}
     moves = any(isinstance(node, Call | Variable) and node.name in moving for node in walk(*update.args))
-    if moves or not loads or not loads.issubset(cells):
+    coordinates = [arg for node in walk(*update.values) if isinstance(node, Call) for arg in node.args]
+    if moves or not loads or not loads.issubset(cells) or _loads(function, *coordinates):
         return None
 
     def bits(value: Expr) -> Expr:
@@ -106,7 +107,7 @@ def changing_iterations(count: int, changes_at: Callable[[slice], Array]) -> Ite
     while start < count:
         try:
             found = changes_at(slice(start, start + look))
-        except HalideError:  # perhaps in an iteration that will see another value, or be guarded
+        except HalideError:  # perhaps in an iteration that will see another value
             found = np.asarray(True)
         if found.any():
             skipped = int(np.unravel_index(found.argmax(), found.shape)[0]) if found.ndim else 0

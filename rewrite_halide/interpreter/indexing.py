@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,14 +34,18 @@ def scatter(array: Array, index: Index, value: Array) -> None:
         array[...] = value
 
 
+def is_grid(index: Sequence[Array]) -> bool:
+    """Whether each coordinate varies along at most one axis, which is its own."""
+    varying = [axis for part in index for axis, length in enumerate(part.shape, -part.ndim) if length != 1]
+    return len(set(varying)) == len(varying) == sum(part.size != 1 for part in index)
+
+
 def _grid_axes(index: Index) -> list[int] | None:
-    """The axis along which each coordinate varies, or -1. None unless two or more vary, each along its own."""
-    if any(part.size != max(part.shape, default=1) or not part.size for part in index):
+    """The axis along which each coordinate varies, or -1. None unless the points fill a plane or more."""
+    if sum(part.size > 1 for part in index) < 2 or not all(part.size for part in index) or not is_grid(index):
         return None
-    rank = max((part.ndim for part in index), default=0)
-    axes = [rank - part.ndim + part.shape.index(part.size) if part.size > 1 else -1 for part in index]
-    varying = [axis for axis in axes if axis >= 0]
-    return axes if len(set(varying)) == len(varying) > 1 else None
+    rank = max(part.ndim for part in index)
+    return [rank - part.ndim + part.shape.index(part.size) if part.size > 1 else -1 for part in index]
 
 
 def _as_slice(part: Array) -> slice | None:

@@ -21,6 +21,7 @@ from ..ir.errors import HalideError
 from ..ir.nodes import Call, CallKind, Expr, Load
 from .accumulation import Accumulation, changes, changing_iterations
 from .expressions import Evaluator
+from .indexing import is_grid
 from .memory import Box, Memory, box_around, covers, volume
 from .stages import Points, Stage, batches, count, part_of, size
 from .waves import waves
@@ -46,8 +47,11 @@ def run_pipeline(pipeline: Pipeline, buffers: Mapping[str, HostBuffer], params: 
         return
     run, box = _Run(pipeline, images, values), outputs[0].box
     with np.errstate(all="ignore"):
-        results = run.demand(pipeline.output.name, box)
-    for output, result in zip(outputs, results, strict=True):
+        run.demand(pipeline.output.name, box)
+    func = run.funcs[pipeline.output.name]
+    if func.error:
+        raise func.error
+    for output, result in zip(outputs, func.results, strict=True):
         window = (slice(axis.start - low, axis.stop - low) for axis, low in zip(box, result.mins, strict=True))
         output.array[...] = result.array[tuple(window)]
 
@@ -59,6 +63,7 @@ class _Func:
     needed: list[Box] = field(default_factory=list)  # after each stage
     results: list[Memory] = field(default_factory=list)
     running: int = 0  # the update in progress, if there is one
+    error: HalideError | None = None  # from computing its box
 
     def has(self, box: Box) -> bool:
         return bool(self.needed) and covers(self.needed[-1], box)
@@ -94,17 +99,19 @@ class _Run:
         self.values = values
         self.depth = 0
 
-    def demand(self, name: str, box: Box) -> list[Memory]:
+    def demand(self, name: str, box: Box) -> None:
         wanted = {name: box}
         stale = []
         for other, func in reversed(self.funcs.items()):
-            if other in wanted and not func.has(wanted[other]):
+            if other in wanted and not func.error and not func.has(wanted[other]):
                 func.need(len(func.stages) - 1, wanted[other])
                 self._look_ahead(func, wanted)
                 stale.append(func)
         for func in reversed(stale):
-            self._compute(func)
-        return self.funcs[name].results
+            try:
+                self._compute(func)
+            except HalideError as error:
+                func.error, func.running = error, 0
 
     def _evaluate(self, exprs: Iterable[Expr], points: Points) -> list[Array]:
         return Evaluator(self._read).run(tuple(exprs), {**self.values, **points})
@@ -116,12 +123,16 @@ class _Run:
         func, box = self.funcs[call.name], box_around(coordinates)
         if func.running:
             func.load(box)
-        elif not func.has(box):
+        elif func.error or not func.has(box):
             with self._nested(call.name):
-                if func.is_sparse(box, coordinates):
+                if not func.error and not func.is_sparse(box, coordinates):
+                    self.demand(call.name, box)
+                # The error may lie in a part of the box that scattered points avoid, as after a shear.
+                if func.error and (func.stages[1:] or is_grid(coordinates)):
+                    raise func.error
+                if func.error or not func.has(box):
                     points = dict(zip(func.function.vars, coordinates, strict=True))
                     return self._evaluate([func.function.stages[0].values[call.value_index]], points)[0]
-                self.demand(call.name, box)
         return np.asarray(func.results[call.value_index].read(coordinates))
 
     @contextlib.contextmanager
@@ -194,7 +205,7 @@ class _Run:
 
     def _waves(self, func: _Func, stage: Stage, domain: Points, pure: Points) -> Iterable[Array | slice]:
         """The iterations of the domain, in groups that can run at once."""
-        if size(pure) < _FEW and (condition := changes(func.function, stage.definition)):
+        if size(pure) < _FEW and not stage.is_guarded and (condition := changes(func.function, stage.definition)):
             return changing_iterations(
                 count(domain), lambda part: self._evaluate([condition], {**pure, **part_of(domain, part)})[0]
             )

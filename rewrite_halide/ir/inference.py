@@ -85,7 +85,8 @@ class Inference:
         """The type, deciding it now if nothing else has."""
         slot = resolve(slot)
         if isinstance(slot, Unknown):
-            slot.same_as = slot = slot.usual
+            slot.same_as = slot.usual
+            return slot.usual
         return slot
 
     def require_bool(self, term: Term) -> None:

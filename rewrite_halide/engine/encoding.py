@@ -193,7 +193,7 @@ class Context:
         is_arithmetic = isinstance(node, Const) or (
             isinstance(node, Op) and node.op in OWN_TABLE and node.op != "cast"
         )
-        if node.type.is_index and not is_arithmetic:
+        if node.type.is_integer and not is_arithmetic:
             # A bound variable comes first at its level, below every leaf that depends on it.
             position = 0 if bound_at else min(len(self.numbers), 0xFFFF)
             terms.append(Row("rank", number=(min(level, 0xFFF) << 16 | position) << 32, operands=(number,)))

@@ -27,7 +27,7 @@ def _column(position: int, type_: Type, count: int) -> Array:
     return values % 2 == 0 if type_.is_bool else values.astype(type_.dtype)
 
 
-def possible_truths(condition: Expr, assume: Expr, points: int) -> list[bool]:
+def possible_truths(condition: Expr, assume: Expr, points: int = FEW_POINTS) -> list[bool]:
     """The truth values that the condition may yet have everywhere."""
     nodes = list(walk(condition, assume))
     if any(isinstance(node, Load | Call) or (isinstance(node, Expr) and node.type.is_vector) for node in nodes):

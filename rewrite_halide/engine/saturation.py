@@ -160,6 +160,7 @@ class Run:
 
     def _apply(self, group: str) -> None:
         """Added rules may be explosive. Back-off skips one with too many matches, which bounds what a step adds."""
+        self.settle("pruning")
         if self._backs_off:
             scheduler = f"(let-scheduler limited (back-off :match-limit {self._node_limit // 40}))"
             self._step(f"(run-schedule {scheduler} (run-with limited {self._combined((group,))}))")

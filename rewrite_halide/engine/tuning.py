@@ -63,6 +63,9 @@ class Tuner:
 
     def _action(self, action: Expression, made: dict[str, str] | None) -> list[Expression]:
         """`made` names the terms that a rule has built so far. Outside a rule, a name would be a costly global."""
+        if action[0] == "subsume":
+            head, *operands = action[1]
+            return [["delete", [head + MIRROR, *operands]]]
         steps: list[Expression] = []
 
         def build(part: Expression) -> Expression:

@@ -1,6 +1,6 @@
 """A 3x3 blur with clamped edges: one script under Halide and under rewrite_halide, and a plain OpenCL kernel.
 
-    python -m benchmarks.blur
+python -m benchmarks.blur
 """
 
 from __future__ import annotations

@@ -6,11 +6,12 @@ from functools import cache
 import numpy as np
 import pytest
 
+from pipeline_tests.simulator import simulate
 from rewrite_halide import backend
 from rewrite_halide.interpreter import run_program
 from rewrite_halide.ir.buffers import HostBuffer
-from rewrite_halide.ir.definitions import BufferArgument, Program
 from rewrite_halide.ir.contents import buffers_written
+from rewrite_halide.ir.definitions import BufferArgument, Program
 from rewrite_halide.ir.traversal import free_variables
 from rewrite_halide.ir.types import SCALAR_TYPES
 
@@ -40,6 +41,10 @@ def host_buffers(arrays):
 def on_device(body, arrays, params=None, dialect="own", **options):
     """Copies of the arrays, after the statement has run."""
     arrays, params = {name: array.copy() for name, array in arrays.items()}, params or {}
+    if dialect == "oclgrind":
+        (buffers,), report = simulate([(program_of(body, arrays, params), host_buffers(arrays), params)])
+        assert not report, report
+        return {name: buffer.array for name, buffer in buffers.items()}
     executable = backend.build(program_of(body, arrays, params), device_for(dialect), **options)
     executable.run(host_buffers(arrays), params)
     return arrays

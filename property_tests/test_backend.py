@@ -8,14 +8,16 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from pipeline_tests.programs import assert_same, both_dialects, interpreted, on_device, same_bits
+from pipeline_tests.simulator import needs_oclgrind
 from rewrite_halide.check import strategies
 from rewrite_halide.check.samples import edge_values, sample
 from rewrite_halide.interpreter import Overflow, evaluate_each
 from rewrite_halide.ir import build
 from rewrite_halide.ir import nodes as ir
 from rewrite_halide.ir.operators import OPERATORS
-from rewrite_halide.ir.traversal import free_variables, substitute, transform, walk
-from rewrite_halide.ir.types import BOOL, F32, F64, FLOAT_TYPES, I8, I32, I64, SCALAR_TYPES, U8, U16, U32, U64
+from rewrite_halide.ir.traversal import free_variables, substitute, transform
+from rewrite_halide.ir.types import BOOL, F32, FLOAT_TYPES, I8, I32, I64, SCALAR_TYPES, U8, U16, U32, U64, Type
+from rewrite_halide.lowering.sharing import share_subexpressions
 from rewrite_halide.lowering.vectorize import vectorize_loops
 
 POINTS = 2048
@@ -42,7 +44,7 @@ def points_for(exprs):
 
 def computed(exprs, points, lanes, dialect):
     """Each expression at the first points, `lanes` points at a time."""
-    count = POINTS // lanes * lanes
+    count = (POINTS // 16 if dialect == "oclgrind" else POINTS) // lanes * lanes
     outer, lane = build.variable("outer"), build.variable("lane")
     point = build.add(build.mul(outer, lanes), lane)
     arrays, starts, stores = dict(points), [], []
@@ -53,11 +55,19 @@ def computed(exprs, points, lanes, dialect):
         starts.append((name, start))
         index = build.add(build.mul(point, width), start)
         loads = {v.name: build.load(v.type, v.name, point) for v in free_variables(expr)}
-        stores.append(build.store(name, substitute(expr, loads), build.ramp(index, 1, width) if width > 1 else index))
-    inner = vectorize_loops(ir.For("lane", build.i32(0), build.i32(lanes), build.block(*stores), ir.ForKind.VECTORIZED))
+        stores.append(
+            build.store(name, substitute(expr, loads), build.ramp(index, 1, width) if width > 1 else index)
+        )
+    inner = vectorize_loops(
+        ir.For("lane", build.i32(0), build.i32(lanes), build.block(*stores), ir.ForKind.VECTORIZED)
+    )
     assert isinstance(inner, ir.For) == (lanes == 1)
-    arrays = on_device(ir.For("outer", build.i32(0), build.i32(count // lanes), inner), arrays, dialect=dialect)
-    return [arrays[n][start:][: count * e.type.lanes].reshape(count, -1) for e, (n, start) in zip(exprs, starts, strict=True)]
+    body = share_subexpressions(ir.For("outer", build.i32(0), build.i32(count // lanes), inner))
+    arrays = on_device(body, arrays, dialect=dialect)
+    return [
+        arrays[n][start:][: count * e.type.lanes].reshape(count, -1)
+        for e, (n, start) in zip(exprs, starts, strict=True)
+    ]
 
 
 def check(exprs, lanes, dialect, agree=same_bits):
@@ -102,7 +112,12 @@ def test_every_exact_operator(dialect, lanes, types):
     check(list(applications(EXACT, types)), lanes, dialect)
 
 
-@pytest.mark.parametrize(("dialect", "lanes"), [("own", 33), ("standard", 3)])
+@needs_oclgrind
+def test_every_exact_operator_on_oclgrind():
+    check(list(applications(EXACT, (BOOL, I8, U16, I64, F32))), 17, "oclgrind")
+
+
+@pytest.mark.parametrize(("dialect", "lanes"), [("own", 33), ("standard", 1)])
 def test_approximate_operators_are_close(dialect, lanes):
     def close(got, expected):
         info = np.finfo(got.dtype)
@@ -117,9 +132,10 @@ def test_random_expressions_a_point_a_lane(dialect, lanes):
         check(exprs, lanes, dialect)
 
 
-@both_dialects
-def test_random_vector_expressions(dialect):
-    types = st.builds(lambda type_, lanes: type_.with_lanes(lanes), st.sampled_from(SCALAR_TYPES), st.integers(2, 70))
+# PoCL's wheel may crash on the standard built-ins for vectors of more than 256 bits. Oclgrind gets those.
+@pytest.mark.parametrize(("dialect", "most_lanes"), [("own", 70), ("standard", 7)])
+def test_random_vector_expressions(dialect, most_lanes):
+    types = st.builds(Type.with_lanes, st.sampled_from(SCALAR_TYPES), st.integers(2, most_lanes))
     exprs = types.flatmap(lambda t: strategies.expressions(t, operators=strategies.EXACT_OPERATORS, max_size=4))
     for batch in drawn(exprs):
         check(batch, 1, dialect)
@@ -174,7 +190,9 @@ def test_the_host_computes_as_the_interpreter_does():
                 parts.append((build.variable(f"v{number}", expr.type), substitute(expr, constants)))
                 expected[f"out{number}"] = value.reshape(1)
                 arrays[f"out{number}"] = np.zeros(1, expr.type.dtype)
-        body = build.block(*(build.store(name, v, build.i32(0)) for name, (v, _) in zip(arrays, parts, strict=True)))
+        body = build.block(
+            *(build.store(name, v, build.i32(0)) for name, (v, _) in zip(arrays, parts, strict=True))
+        )
         for variable, value in parts:
             body = ir.LetStmt(variable.name, value, body)
         assert_same(on_device(body, arrays), expected)

@@ -159,6 +159,10 @@ class C:
             return sources[0]
         if not self.dialect.native or len(picks) == 1 or not all(source.type.is_vector for source in sources):
             return self.vector([self.lane(*pick) for pick in picks])
+        if len(sources) == 2 and sources[0].type == sources[1].type:
+            return self._permute(
+                sources[0], sources[1], [index + s.type.lanes * (s is sources[1]) for s, index in picks]
+            )
         result = None
         for source in sources:
             spread = self._permute(source, source, [index if s is source else -1 for s, index in picks])
@@ -169,8 +173,11 @@ class C:
 
     def _permute(self, a: Term, b: Term, indices: list[int]) -> Term:
         type_ = a.type.with_lanes(len(indices))
-        self.name(type_)
-        return Term(type_, f"__builtin_shufflevector({{}}, {{}}, {', '.join(map(str, indices))})", (a, b))
+        template = f"__builtin_shufflevector({{}}, {{}}, {', '.join(map(str, indices))})"
+        # Clang gives a result of another length one of GCC's vector types, which do not mix with OpenCL's.
+        if type_ != a.type:
+            template = self._same_bits(a, type_).template.replace("{}", template)
+        return Term(type_, template, (a, b))
 
     def convert(self, value: Term, target: Type) -> Term:
         """C's conversion to the target's element type. Integers wrap; a float must fit an integer type."""

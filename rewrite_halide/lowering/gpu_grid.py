@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..ir import build
 from ..ir import nodes as ir
 from ..ir.contents import buffers_read, inner_statements, statements
 from ..ir.errors import HalideError
 from ..ir.nodes import Expr, For, ForKind, Node, Stmt, Variable
-from ..ir.traversal import free_variables, transform, unwind
+from ..ir.traversal import free_variables, transform
 from .bounds import Bounds
 from .ends import greatest
 
@@ -30,6 +30,7 @@ class Level:
 
 
 Grid = dict[ForKind, list[Level]]  # dimension 0, the innermost, first
+_Ranges = dict[Expr, tuple[Expr, Expr]]
 
 
 def loops_of(stmt: Stmt, kind: ForKind) -> list[For]:
@@ -92,52 +93,70 @@ def _splits_a_producer(body: Stmt, kind: ForKind) -> bool:
 
 
 def grid_of(kernel: Stmt, engine: Engine) -> Grid:
-    ranges: dict[Expr, tuple[Expr | None, Expr | None]] = {}
-    found: dict[tuple[ForKind, int], list[tuple[For, Expr]]] = {}
-
-    def visit(stmt: Stmt) -> Generator[Any, Any, None]:
-        if not depth(stmt, BLOCK) and not depth(stmt, THREAD):
-            return
-        bound = None
-        if isinstance(stmt, For):
-            if stmt.kind in (BLOCK, THREAD):
-                level = found.setdefault((stmt.kind, depth(stmt.body, stmt.kind)), [])
-                level.append((stmt, _largest_extent(stmt, ranges, engine)))
-            bound = build.variable(stmt.name)
-            ranges[bound] = (stmt.min, build.sub(build.add(stmt.min, stmt.extent), 1))
-        elif isinstance(stmt, ir.LetStmt):
-            bound = build.variable(stmt.name, stmt.value.type)
-            ranges[bound] = (stmt.value, stmt.value)
-        yield from map(visit, inner_statements(stmt))
-        if bound:
-            del ranges[bound]
-
-    unwind(visit(kernel))
+    loops = _gpu_loops(kernel)
+    varying: dict[Expr, list[Expr]] = defaultdict(list)  # extents, by what is known around their loops
+    for loop, ranges in loops:
+        if not _is_known(loop.extent, ranges):
+            varying[_facts(loop.extent, ranges)].append(loop.extent)
+    ceilings = {
+        (facts, extent): high
+        for facts, extents in varying.items()
+        for extent, (_, high) in zip(extents, engine.constant_bounds(extents, facts), strict=True)
+    }
+    levels: dict[tuple[ForKind, int], list[tuple[For, Expr]]] = defaultdict(list)
+    for loop, ranges in loops:
+        extent = loop.extent
+        if not _is_known(extent, ranges):
+            extent = _largest_extent(loop, ranges, ceilings[_facts(extent, ranges), extent])
+        levels[loop.kind, depth(loop.body, loop.kind)].append((loop, extent))
     grid: Grid = {BLOCK: [], THREAD: []}
-    for (kind, _), loops in sorted(found.items()):
-        index = build.variable(f"{loops[-1][0].name}.{'block' if kind is BLOCK else 'thread'}")
-        grid[kind].append(Level(index, greatest(*(extent for _, extent in loops))))
+    for (kind, _), members in sorted(levels.items()):
+        index = build.variable(f"{members[-1][0].name}.{'block' if kind is BLOCK else 'thread'}")
+        grid[kind].append(Level(index, greatest(*(extent for _, extent in members))))
     return grid
 
 
-def _largest_extent(loop: For, ranges: dict[Expr, tuple[Expr | None, Expr | None]], engine: Engine) -> Expr:
-    def is_known(expr: Expr) -> bool:
-        return free_variables(expr).isdisjoint(ranges) and not buffers_read(expr)
+def _gpu_loops(kernel: Stmt) -> list[tuple[For, _Ranges]]:
+    """Each with the ranges of the variables that the kernel binds around it."""
+    found: list[tuple[For, _Ranges]] = []
+    stack: list[tuple[Stmt, _Ranges]] = [(kernel, {})]
+    while stack:
+        stmt, ranges = stack.pop()
+        if not depth(stmt, BLOCK) and not depth(stmt, THREAD):
+            continue
+        if isinstance(stmt, For):
+            found += [(stmt, ranges)] * (stmt.kind in (BLOCK, THREAD))
+            last = build.sub(build.add(stmt.min, stmt.extent), 1)
+            ranges = ranges | {build.variable(stmt.name): (stmt.min, last)}
+        elif isinstance(stmt, ir.LetStmt):
+            ranges = ranges | {build.variable(stmt.name, stmt.value.type): (stmt.value, stmt.value)}
+        stack += [(inner, ranges) for inner in reversed(inner_statements(stmt))]
+    return found
 
-    if is_known(loop.extent) or not ranges:
-        return loop.extent
+
+def _is_known(expr: Expr, ranges: _Ranges) -> bool:
+    """Before the launch. There the host can read memory too."""
+    return not ranges or (free_variables(expr).isdisjoint(ranges) and not buffers_read(expr))
+
+
+def _facts(expr: Expr, ranges: _Ranges) -> Expr:
+    """The ranges of the variables that the expression depends on."""
+    needed: set[Expr] = set(free_variables(expr))
+    facts = []
+    for variable, (low, high) in reversed(ranges.items()):
+        if variable in needed and variable.type.is_index:
+            needed |= free_variables(low) | free_variables(high)
+            facts += [
+                fact for fact in (build.le(low, variable), build.le(variable, high)) if not buffers_read(fact)
+            ]
+    return build.all_of(facts)
+
+
+def _largest_extent(loop: For, ranges: _Ranges, ceiling: int | None) -> Expr:
     symbolic = Bounds(ranges).of(loop.extent).max
-    facts = [
-        fact
-        for variable, (low, high) in ranges.items()
-        if variable.type.is_index and low and high
-        for fact in (build.le(low, variable), build.le(variable, high))
-        if not buffers_read(fact)
-    ]
-    ((_, constant),) = engine.constant_bounds([loop.extent], build.all_of(facts))
-    candidates = [symbolic] if symbolic and is_known(symbolic) else []
-    if constant is not None and constant < loop.extent.type.highest:
-        candidates.append(build.i32(constant))
+    candidates = [symbolic] if symbolic and _is_known(symbolic, ranges) else []
+    if ceiling is not None and ceiling < loop.extent.type.highest:
+        candidates.append(build.i32(ceiling))
     if not candidates:
         raise HalideError(f"the GPU loop over {place(loop)} has no largest extent that is known before its launch")
-    return engine.simplify(reduce(build.minimum, candidates))
+    return reduce(build.minimum, candidates)

@@ -158,8 +158,8 @@ def _opened(plan: _Plan, names: Iterator[str]) -> Generator[Any, Any, tuple[_Let
             opened.append((yield _opened(part, names)))
         rest: list[Stmt] = []
         for lets, stmt in reversed(opened):
-            rest.append(stmt)
-            if lets:
+            rest.append(stmt if plan.is_in_kernel else _under(lets, stmt))
+            if lets and plan.is_in_kernel:
                 rest = [_under(lets, build.block(*reversed(rest)))]
         return {}, build.block(*reversed(rest))
     if _is_guarded_or_indivisible(plan.stmt):

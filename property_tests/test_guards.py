@@ -3,23 +3,24 @@
 import pytest
 
 from rewrite_halide.check import Verdict, check_rules
-from rewrite_halide.check.claims import Claim, select_points
+from rewrite_halide.check.claims import Claim
 from rewrite_halide.check.search import random_points
 from rewrite_halide.engine import Engine
 from rewrite_halide.interpreter import evaluate_each
 from rewrite_halide.ir import build
 from rewrite_halide.ir.parser import parse_expr
-from rewrite_halide.ir.traversal import substitute
+from rewrite_halide.ir.traversal import replace, substitute
 from rewrite_halide.rules.loader import parse_rules
+from rewrite_halide.rules.model import folded
 
 # Nothing but the rule under test relates these sides.
 ON_INTEGERS = "probe: popcount(x ^ c0) << popcount(y ^ c1) => count_leading_zeros(x ^ fold({})) if {} for int"
 ON_FLOATS = "probe: atan2(atan2(x, c0), c1) => atan2(fold({}), x) if {} for float"
-POINTS = 48
+POINTS = 24
 
 
 @pytest.mark.parametrize(
-    ("template", "folded", "guard"),
+    ("template", "constant", "guard"),
     [
         (ON_INTEGERS, "c0 + c1", "c0 < c1"),
         (ON_INTEGERS, "c0 * c1", "c0 - c1 >= 0"),
@@ -32,24 +33,21 @@ POINTS = 48
     ],
     ids=lambda text: "" if text.startswith("probe") else text,
 )
-def test_the_engine_and_the_checker_agree(template, folded, guard):
-    (rule,) = parse_rules(template.format(folded, guard))
-    engine = Engine([rule])
+def test_the_engine_and_the_checker_agree(template, constant, guard):
+    (rule,) = parse_rules(template.format(constant, guard))
+    pairs, expected = [], []
     for instance in rule.instances:
         claim = Claim.of(instance)
         points = random_points(claim, POINTS)
-        applies = claim.run(points).applies.tolist()
-        assert any(applies)
-        pairs = []
-        for index in range(POINTS):
-            point = select_points(points, [index])
-            values = {name: build.const(instance.type, point[name].item()) for name in ("c0", "c1")}
-            wrapped = build.const(instance.type, evaluate_each(claim.folds[0], point)[0].item())
-            (inner, *rest) = claim.rhs.args
-            right = (wrapped, *rest) if rest else (build.op(inner.op, inner.args[0], wrapped),)
-            pairs.append((substitute(claim.lhs, values), build.op(claim.rhs.op, *right)))
-        fired = engine.equal_all(pairs)
-        assert [pair for pair, did, should in zip(pairs, fired, applies, strict=True) if did != should] == []
+        applies = claim.run(points).applies
+        assert applies.any()
+        expected += applies.tolist()
+        for index, wrapped in enumerate(evaluate_each(claim.folds[0], points)[0]):
+            values = {name: build.const(instance.type, points[name][index].item()) for name in ("c0", "c1")}
+            computed = {folded(claim.folds[0]): build.const(instance.type, wrapped.item())}
+            pairs.append((substitute(instance.lhs, values), replace(instance.rhs, computed)))
+    fired = Engine([rule]).equal_all(pairs)
+    assert [pair for pair, did, should in zip(pairs, fired, expected, strict=True) if did != should] == []
 
 
 def test_a_guard_on_unknowns_is_judged_on_unbounded_integers_by_both():

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from rewrite_halide import testing
@@ -76,7 +76,6 @@ def test_each_operator_at_each_type(name):
             assert_agreement(cases, integers)
 
 
-@settings(max_examples=100)
 @given(st.data(), st.sampled_from([BitVectors, Integers, LooseIntegers]))
 def test_whole_expressions(data, integers):
     types = SCALAR_TYPES if integers is BitVectors else INTEGER_TYPES

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
+from warnings import filterwarnings
 
 from ..ir.errors import HalideError
 from ..rules.library import builtin_rules
@@ -63,6 +64,7 @@ def require_sound(rules: Iterable[Rule]) -> None:
 def _each(work: Callable[[Rule], _T], rules: Sequence[Rule], task: str, progress: Progress | None) -> Iterator[_T]:
     from joblib import Parallel, cpu_count, delayed
 
+    filterwarnings("ignore", "A worker stopped while", module="joblib")  # it replaces one that has grown large
     tell = progress or (lambda *_: None)
     tell(task, 0, len(rules))
     processes = max(1, min(cpu_count(), len(rules) // _RULES_PER_PROCESS))

@@ -99,12 +99,12 @@ class Inference:
     def agree(self, term: Term, operands: list[Slot]) -> Slot:
         """The type in which an operator works on its operands."""
         head, first = term.head, operands[0]
-        if first is operands[-1] and len(operands) == 2 and first is I32 and head not in _FLOAT_ONLY:
-            return first
+        if len(operands) == 2 and operands[0] is operands[1] is I32 and head not in _FLOAT_ONLY:
+            return I32
         if head in _SHIFTS and isinstance(amount := operands[1], Type) and amount.kind is Kind.UINT:
-            if isinstance(shifted := operands[0], Unknown) and not shifted.has_variable:
-                shifted.same_as = amount
-            return self.settle(shifted)  # Halide shifts a signed number by an unsigned amount
+            if isinstance(first, Unknown) and not first.has_variable:
+                first.same_as = amount
+            return self.settle(first)  # Halide shifts a signed number by an unsigned amount
         unknowns = [slot for slot in operands if isinstance(slot, Unknown)]
         known = [slot for slot in operands if not isinstance(slot, Unknown)]
         numbers = [slot for slot in unknowns if not slot.has_variable]

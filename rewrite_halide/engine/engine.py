@@ -111,7 +111,7 @@ class Engine:
             return run.truths()
 
     def _by_cases(self, terms: Terms) -> dict[int, bool]:
-        with self.run(terms, rewrites=False, analyses=(*ALL_ANALYSES, "cases")) as run:
+        with self.run(terms, rewrites=False, analyses=(*ALL_ANALYSES, "cases", "products")) as run:
             run.split_cases()
             return run.truths()
 

@@ -123,7 +123,7 @@ class Run:
             self.step("compare-cases")
             if not self.step("choose-case"):
                 break
-            self.settle(*(f"{name}-steps" for name in ("linear", "inequalities", "facts", "cases")))
+            self.settle(*(f"{name}-steps" for name in ("linear", "inequalities", "facts", "cases", "products")))
         self.analyse((*ALL_ANALYSES, "cases"))
 
     def _combined(self, rulesets: Sequence[str]) -> str:

@@ -13,7 +13,7 @@ _FOLDER = Path(__file__).parent
 # In the order in which they declare what later ones use.
 ANALYSES = (
     *("terms", "folding", "truth", "intervals", "linear", "inequalities", "questions", "claims", "facts"),
-    *("overflow", "statements", "spelling", "cases", "likely", "solving", "points"),
+    *("overflow", "statements", "spelling", "cases", "likely", "solving", "points", "products"),
 )
 
 

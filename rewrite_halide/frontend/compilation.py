@@ -18,7 +18,6 @@ from .options import Options
 if TYPE_CHECKING:
     from ..backend.executable import Executable
     from ..ir.nodes import Stmt
-    from ..lowering.partition import PartitionReport
 
 UnitStrides = tuple[tuple[str, int], ...]
 
@@ -38,10 +37,6 @@ class Compilation:
     @property
     def passes(self) -> tuple[tuple[str, Stmt], ...]:
         return self.lowered.passes
-
-    @property
-    def partitioning(self) -> PartitionReport:
-        return self.lowered.partitioning
 
 
 @dataclass(frozen=True)

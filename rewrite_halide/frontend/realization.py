@@ -109,7 +109,7 @@ class Realizable(HalideClass):
 
     @_naming_as_typed
     def lower(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> Compilation:
-        """The program after each pass, the partitioning report and the rules that fired.
+        """The final `statement`, the program after each of the `passes`, and the rules that `fired`.
 
         It is lowered as for a CPU unless `device` is given, so no device is needed.
         """

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from ..rules.model import Instance
 from .database import Database
 from .program import program
 from .rule_compiler import compile_instance
+from .rulebook import Entry
 
 # A push copies every rule, and gets slower with each push before it.
 _MOST_RUNS, _MOST_RULES = 60, 1000
@@ -21,12 +21,14 @@ class Loaded:
         # egglog 14 needs one run before the first push.
         self.database.run_as_written(*program().commands, "(run nothing 1)")
         self.runs = 0
-        # An instance's number names its egglog rule, `#n`, and its rule sets, `ask-n` and `rewrite-n`.
-        self.numbers: dict[Instance, int] = {}
+        # An entry's number names its egglog rule, `#n`, and its rule sets, `ask-n` and `rewrite-n`.
+        self.numbers: dict[Entry, int] = {}
 
-    def load(self, instance: Instance) -> None:
-        number = self.numbers[instance] = len(self.numbers)
-        self.database.run(f"(ruleset ask-{number}) (ruleset rewrite-{number})", *compile_instance(instance, number))
+    def load(self, entry: Entry) -> None:
+        number = self.numbers[entry] = len(self.numbers)
+        # The linear form has done all that a built-in rule could do with a constant factor, and with less growth.
+        rules = compile_instance(entry.instance, number, skips_linear=entry.is_builtin)
+        self.database.run(f"(ruleset ask-{number}) (ruleset rewrite-{number})", *rules)
 
 
 class _Idle(threading.local):
@@ -40,12 +42,12 @@ _idle = _Idle()
 
 
 @contextmanager
-def borrowed(instances: Iterable[Instance]) -> Iterator[Loaded]:
+def borrowed(entries: Iterable[Entry]) -> Iterator[Loaded]:
     """An empty database that has these rules."""
     loaded = _idle.databases.pop() if _idle.databases else Loaded()
-    for instance in instances:
-        if instance not in loaded.numbers:
-            loaded.load(instance)
+    for entry in entries:
+        if entry not in loaded.numbers:
+            loaded.load(entry)
     loaded.database.run_as_written("(push)")
     yield loaded
     loaded.runs += 1

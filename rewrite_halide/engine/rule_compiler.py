@@ -7,8 +7,9 @@ puts the question to the analyses, and the other fires once they have answered i
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TypeGuard
 
-from ..ir.nodes import TRUE, Call, Const, Expr, Op, Variable
+from ..ir.nodes import TRUE, Call, Const, Expr, Node, Op, Variable
 from ..ir.traversal import walk
 from ..rules.model import Instance, is_constant_wildcard, is_fold
 from .primitives import COMPARISONS, has_primitive, is_representable, primitive_facts
@@ -17,11 +18,14 @@ from .schema import OWN_TABLE, application, pattern_of
 _MIRRORED = {"gt": "lt", "ge": "le"}
 
 
-def compile_instance(instance: Instance, number: int) -> Iterator[str]:
+def compile_instance(instance: Instance, number: int, *, skips_linear: bool) -> Iterator[str]:
+    """With `skips_linear`, an int32 or int64 product or quotient of wildcards doesn't match one by a constant."""
     if instance.lhs is instance.rhs or isinstance(instance.lhs, Variable):
         return  # at this type, its casts vanished
     compiler = _Compiler()
     compiler.match(instance)
+    if skips_linear:
+        compiler.early += [f"(leaf {compiler.pattern(node)})" for node in walk(instance.lhs) if _is_non_linear(node)]
     for condition in _conjuncts(instance.guard):
         compiler.require(condition)
     result = compiler.term(instance.rhs, folds=True)
@@ -39,6 +43,12 @@ def _conjuncts(guard: Expr) -> list[Expr]:
 
 def _is_constant(expr: Expr) -> bool:
     return all(is_constant_wildcard(node) for node in walk(expr) if isinstance(node, Variable))
+
+
+def _is_non_linear(node: Node) -> TypeGuard[Op]:
+    if not isinstance(node, Op) or node.op not in ("mul", "div", "mod") or not node.type.is_index:
+        return False
+    return not any(map(_is_constant, node.args if node.op == "mul" else node.args[1:]))
 
 
 def _is_primitive(expr: Expr) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
 from ..ir.errors import HalideError
 from ..ir.types import SCALAR_TYPES, Type
@@ -18,6 +19,11 @@ _ESSENTIAL = ("terms", "overflow")
 OPTIONAL_ANALYSES = tuple(name for name in ANALYSES if name not in _ESSENTIAL)
 
 
+class Entry(NamedTuple):
+    instance: Instance
+    is_builtin: bool
+
+
 class Rulebook:
     def __init__(self, rules: tuple[Rule, ...], without: frozenset[str], fast_math: bool) -> None:
         known = {*OPTIONAL_ANALYSES, *named_analysis_rules()}
@@ -29,29 +35,29 @@ class Rulebook:
         self.without, self.fast_math = without, fast_math
         self._builtin = set(builtin_rules())
         self.has_added_rules = not self._builtin.issuperset(self.rules)
-        self._applicable: dict[frozenset[Operation], dict[Instance, Rule]] = {}
+        self._applicable: dict[frozenset[Operation], dict[Entry, Rule]] = {}
 
-    def applicable(self, operations: frozenset[Operation]) -> dict[Instance, Rule]:
+    def applicable(self, operations: frozenset[Operation]) -> dict[Entry, Rule]:
         """The rules that terms of these operations can set off. Any other would only cost time."""
         if operations not in self._applicable:
             self._applicable[operations] = dict(self._reachable(operations))
         return self._applicable[operations]
 
-    def groups(self, rules: Mapping[Instance, Rule], numbers: Mapping[Instance, int]) -> dict[str, list[str]]:
+    def groups(self, rules: Mapping[Entry, Rule], numbers: Mapping[Entry, int]) -> dict[str, list[str]]:
         """The egglog rule sets that each name in a schedule stands for."""
         groups: dict[str, list[str]] = defaultdict(list)
         for group, members in program().groups.items():
             groups[group] = [each.ruleset for each in members if not {each.analysis, each.name} & self.without]
-        for instance, rule in rules.items():
+        for entry, rule in rules.items():
             # A built-in file that is named after an analysis runs with it, not in every round of rewriting.
-            is_analysis = rule.rule_set in ANALYSES and rule in self._builtin
-            groups[f"{rule.rule_set}-merges" if is_analysis else "rewrite"].append(f"rewrite-{numbers[instance]}")
-            groups["ask"].append(f"ask-{numbers[instance]}")
+            is_analysis = rule.rule_set in ANALYSES and entry.is_builtin
+            groups[f"{rule.rule_set}-merges" if is_analysis else "rewrite"].append(f"rewrite-{numbers[entry]}")
+            groups["ask"].append(f"ask-{numbers[entry]}")
         for analysis in ANALYSES:
             groups[analysis] = groups[f"{analysis}-steps"] + groups[f"{analysis}-merges"]
         return groups
 
-    def _reachable(self, operations: frozenset[Operation]) -> Iterator[tuple[Instance, Rule]]:
+    def _reachable(self, operations: frozenset[Operation]) -> Iterator[tuple[Entry, Rule]]:
         possible: set[Operation] = set()
         unseen_types: list[Type | None] = [None, *SCALAR_TYPES]
         waiting: dict[Instance, Rule] = {}
@@ -67,7 +73,8 @@ class Rulebook:
                     if self.fast_math or not instance.is_real
                 }
             for instance in [each for each in waiting if operations_in(each.lhs) <= possible]:
-                yield instance, waiting.pop(instance)
+                rule = waiting.pop(instance)
+                yield Entry(instance, rule in self._builtin), rule
                 operations |= operations_in(instance.rhs) | operations_in(instance.guard)
 
 

@@ -22,13 +22,13 @@ _ITERATIONS_PER_CALL = 16
 # Enough to answer the questions that a goal raises; and what runs between rounds of rewriting.
 GOAL_ANALYSES = ("terms", "folding", "truth", "intervals", "linear", "inequalities", "facts")
 ALL_ANALYSES = (*GOAL_ANALYSES, "questions", "overflow", "statements")
-CASE_ANALYSES = (*(name for name in ALL_ANALYSES if name not in ("questions", "overflow", "statements")), "cases")
+CASE_ANALYSES = (*GOAL_ANALYSES, "overflow", "cases", "products")
 
 
 @dataclass(frozen=True)
 class Limits:
     rounds: int = 3  # of rewriting, each followed by the analyses
-    nodes: int = 400_000  # rows in all tables, beyond 100 for each input node
+    nodes: int = 100_000  # rows in all tables, beyond 150 for each input node
     analysis_iterations: int = 2_000  # in one round
     splits: int = 48  # one after another, in a proof by cases
     seconds: float | None = None  # none by default, so that results don't depend on the machine
@@ -63,7 +63,7 @@ class Run:
         self.database, self.terms, self.limits = database, terms, limits
         self.report = Report()
         self.matches: Counter[str] = Counter()
-        self._node_limit = limits.nodes + 100 * len(terms.rows)
+        self._node_limit = limits.nodes + 150 * len(terms.rows)
         self._folder = Folder(database)
         self._combinations: dict[tuple[str, ...], str] = {}
         self._started = time.monotonic()
@@ -126,7 +126,7 @@ class Run:
             self.step("compare-cases")
             if not self.step("choose-case"):
                 break
-            self.settle(*(f"{name}-steps" for name in ("linear", "inequalities", "facts", "cases")))
+            self.settle(*(f"{name}-steps" for name in ("linear", "inequalities", "facts", "cases", "products")))
         self.analyse(CASE_ANALYSES)
 
     def _combined(self, groups: tuple[str, ...]) -> str:
@@ -180,7 +180,7 @@ def running(book: Rulebook, terms: Terms, limits: Limits, *, rewrites: bool = Tr
     rules = book.applicable(frozenset(terms.operations)) if rewrites else {}
     with borrowed(rules) as loaded:
         run = Run(loaded.database, terms, limits, book.groups(rules, loaded.numbers), backs_off=book.has_added_rules)
-        names = {f"#{loaded.numbers[instance]}": rule.name for instance, rule in rules.items()}
+        names = {f"#{loaded.numbers[entry]}": rule.name for entry, rule in rules.items()}
         yield run
     for label, matches in run.matches.items():
         if matches and (label in names or label in named_analysis_rules()):

@@ -90,7 +90,9 @@ class _Answers:
     def __init__(self, snapshot: Snapshot) -> None:
         self.class_of_number = {row[0]: row[1] for row in snapshot.rows("Input")}
         self.asked = {row[:2]: row[2] for row in snapshot.rows("HasValue")}
-        self.nodes: dict[int, tuple[Any, ...]] = {row[-1]: (table, *row[:-1]) for table in _GOALS + _FORMS for row in snapshot.rows(table)}
+        self.nodes: dict[int, tuple[Any, ...]] = {
+            row[-1]: (table, *row[:-1]) for table in _GOALS + _FORMS for row in snapshot.rows(table)
+        }
         self.grounds: dict[int, list[int]] = defaultdict(list)
         for table in ("follows", "shown-by", "given-by"):
             for goal, ground, *_ in snapshot.rows(table):

@@ -17,6 +17,7 @@ from .saturation import Run, running
 # A condition whose parts are shared expands exponentially. The solver takes whole what is left unexpanded.
 _MOST_NEW_SELECTS = 1000
 _MOST_EXPANSION_STEPS = 40
+_MOST_PARTS = 16
 
 Parts = tuple[tuple[Expr, bool], ...]
 
@@ -101,4 +102,5 @@ class _Findings:
                         return ((build.broadcast(condition, select.type.lanes), truth), *rest)
             return None
 
-        return tuple(dict.fromkeys(chain(self._class_of[select]) or [(select.args[0], position == 1)]))
+        parts = tuple(dict.fromkeys(chain(self._class_of[select]) or ()))
+        return parts if 0 < len(parts) <= _MOST_PARTS else ((select.args[0], position == 1),)

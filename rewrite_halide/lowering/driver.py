@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..ir import build
-from ..ir.definitions import Pipeline, Program
+from ..ir.definitions import BufferArgument, Pipeline, Program
 from ..ir.nodes import Expr, IfThenElse, Stmt
 from ..ir.schedule import ROOT
 from .allocation import Footprints, allocate
@@ -16,6 +16,7 @@ from .coordinates import simplify_coordinates
 from .ends import Box, extent_of, hull
 from .flatten import flatten_storage
 from .gpu import normalize_gpu_loops
+from .host import Host
 from .inlining import inline_functions
 from .legality import check_schedules
 from .outline import outline
@@ -35,43 +36,64 @@ MinsAndExtents = tuple[tuple[Expr, Expr], ...]
 
 
 @dataclass(frozen=True)
-class Lowered:
-    program: Program
-    passes: tuple[tuple[str, Stmt], ...]  # the whole body after each pass; the interpreter can run any of them
+class LoopNests:
+    """A pipeline's loops, as its schedule gives them, before any optimisation."""
+
+    body: Stmt
+    host: Host
+    output: BufferArgument
     # Both over the pipeline's arguments.
     output_region: MinsAndExtents  # what the schedule and the updates write to fill the output's buffer
     input_regions: dict[str, MinsAndExtents]  # what is read of each image; empty if it is only measured
+
+    def checked(self, body: Stmt) -> Stmt:
+        """The host's part stays out of the passes: the rules assume away the overflow that it checks for."""
+        has_points = build.all_of(build.gt(self.output.extent(d), 0) for d in range(self.output.dimensions))
+        return IfThenElse(has_points, self.host.around(body))
+
+
+@dataclass(frozen=True)
+class Lowered:
+    program: Program
+    passes: tuple[tuple[str, Stmt], ...]  # the whole body after each pass; the interpreter can run any of them
+    output_region: MinsAndExtents
+    input_regions: dict[str, MinsAndExtents]
     partitioning: PartitionReport
 
 
-def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
+def loop_nests(pipeline: Pipeline, engine: Engine, target: Target) -> LoopNests:
     tree = _loop_tree(pipeline, engine, target)
     footprints = Footprints(tree, engine)
     allocate(tree, footprints)
     add_checks(tree, footprints)
-    inputs, outputs = pipeline.images, pipeline.output.buffers
-    has_points = build.all_of(build.gt(outputs[0].extent(d), 0) for d in range(outputs[0].dimensions))
+    written = _region(tree, hull(tree.output.needed, footprints.touched(tree.output, tree.root)))
+    read = {image.name: _region(tree, footprints.touched(image.name, tree.root)) for image in pipeline.images}
+    return LoopNests(tree_to_statement(tree), tree.host, pipeline.output.buffers[0], written, read)
+
+
+def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
+    nests = loop_nests(pipeline, engine, target)
     passes: list[tuple[str, Stmt]] = []
 
     def after(name: str, body: Stmt) -> Stmt:
-        # The host's part stays out of the passes: the rules assume the absence of the overflow that it checks for.
-        passes.append((name, IfThenElse(has_points, tree.host.around(body))))
+        passes.append((name, nests.checked(body)))
         return body
 
-    body = after("loop nests", tree_to_statement(tree))
+    body = after("loop nests", nests.body)
     body = after("flatten", flatten_storage(body, pipeline, target, engine.book.fast_math))
     body = after("unroll", unroll_loops(body))
     body = after("simplify", engine.simplify(body))
-    body, partitioning = partition_loops(body, engine)
-    body = after("partition", body)
-    body = after("simplify partitions", engine.simplify(body, partitioning.cuts))
+    partitioned, partitioning = partition_loops(body, engine)
+    after("partition", partitioned)
+    body = after(
+        "simplify partitions", body if partitioned is body else engine.simplify(partitioned, partitioning.cuts)
+    )
     body = after("gpu levels", normalize_gpu_loops(body, engine))
     body = after("vectorize", vectorize_loops(body))
     body = after("share", share_subexpressions(body))
-    program = Program(pipeline.output.name, inputs, outputs, pipeline.params, passes[-1][1])
-    output_region = _region(tree, hull(tree.output.needed, footprints.touched(tree.output, tree.root)))
-    input_regions = {image.name: _region(tree, footprints.touched(image.name, tree.root)) for image in inputs}
-    return Lowered(program, tuple(passes), output_region, input_regions, partitioning)
+    output = pipeline.output
+    program = Program(output.name, pipeline.images, output.buffers, pipeline.params, passes[-1][1])
+    return Lowered(program, tuple(passes), nests.output_region, nests.input_regions, partitioning)
 
 
 def loop_nest_text(pipeline: Pipeline, engine: Engine) -> str:

@@ -9,7 +9,7 @@ INPUT_MIN, INPUT_SIZE = -400, 800
 PIXELS = np.random.default_rng(0).integers(0, 256, (INPUT_SIZE, INPUT_SIZE), np.uint8)
 
 
-@dataclass
+@dataclass(eq=False)
 class Loop:
     var: object
     is_reduction: bool = False
@@ -21,7 +21,7 @@ class Loop:
 @dataclass
 class Stage:
     loops: list  # innermost first
-    reads: set = field(default_factory=set)
+    reads: list = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -43,9 +43,13 @@ class RandomPipeline:
         self.offset, self.count = hl.Param(hl.Int(32), "offset"), hl.Param(hl.Int(32), "count")
         self.offset.set(self.rng.randint(-2, 2))
         self.count.set(self.rng.randint(0, 3))
+        self.factor = hl.Param(hl.Int(32), "factor")
+        self.factor.set(self.rng.randint(1, 3))
+        # Chains of plain stencils that share their levels are what slides and folds.
+        self.is_chain, self.levels = self.chance(0.35), {}
         self.input = hl.ImageParam(hl.UInt(8), 2, "input")
         self.source = self.choose_source()
-        for _ in range(self.rng.randint(1, 4)):
+        for _ in range(self.rng.randint(1 + 2 * self.is_chain, 4)):
             self.define()
         self.output = self.nodes[-1].func
         self.sizes = [self.rng.choice([1, 2, 3, 5, 7, 8, 11]), self.rng.choice([1, 2, 3, 5, 6])]
@@ -72,7 +76,7 @@ class RandomPipeline:
 
     def coordinate(self, v, other):
         hl, k = self.hl, self.rng.randint(-2, 2)
-        if self.chance(0.75):
+        if self.chance(0.95 if self.is_chain else 0.75):
             return v + k if k and self.chance(0.7) else v
         forms = [
             lambda: 2 * v + k,
@@ -87,34 +91,41 @@ class RandomPipeline:
             lambda: v * self.offset,
             lambda: hl.i32(hl.floor(hl.f32(v) * 0.75 + 0.25)),
             lambda: hl.select(other > 1, v + 1, v - 1),
+            lambda: hl.select(v < self.offset + 2, v, k),
+            lambda: hl.i32(hl.i8(v * 40)) / 40,
+            lambda: hl.i32(hl.abs(v + k)),
+            lambda: (v >> 1) + (other & 1),
+            lambda: v - v % 2,
+            lambda: v / self.offset,
             lambda: v + hl.i32(self.read(v, other, plain=True) % 3),
         ]
-        return self.rng.choice(forms)()
+        return self.rng.choice(forms[:4] if self.is_chain else forms)()
 
     def read(self, x, y, plain=False, node=None):
         point = (x, y) if plain else (self.coordinate(x, y), self.coordinate(y, x))
         node = node or self.rng.choice([None, *self.nodes, *self.nodes[-1:]])
         if node is None:
             return self.hl.u32(self.source[point])
-        self.reads.add(node)
+        self.reads.append(node)
         return node.func[point][self.rng.randrange(node.values)] if node.values > 1 else node.func[point] + 0
 
     def value(self, x, y):
-        total = self.read(x, y, node=self.nodes[-1] if self.nodes else None)
-        for _ in range(self.rng.randint(0, 2)):
-            total = total * 3 + self.read(x, y)
+        last = self.nodes[-1] if self.nodes else None
+        total = self.read(x, y, node=last)
+        for _ in range(self.rng.randint(self.is_chain, 2)):
+            total = total * 3 + self.read(x, y, node=last if self.is_chain and self.chance(0.8) else None)
         return total + self.hl.u32(x) * 5 + self.hl.u32(y) if self.chance(0.3) else total
 
     def define(self):
         hl, x, y, name = self.hl, self.x, self.y, self.name("f")
-        node, self.reads = Node(hl.Func(name), name, 2 if self.chance(0.2) else 1), set()
+        node, self.reads = Node(hl.Func(name), name, 2 if self.chance(0.2) else 1), []
         values = [self.value(x, y) for _ in range(node.values)]
         if self.chance(0.15):
             r = hl.RDom([(-1, self.rng.choice([2, 3, self.count]))], self.name("r"))
             values[0] += self.rng.choice([hl.sum, hl.maximum])(self.read(x + r.x, y, plain=True))
         node.func[x, y] = tuple(values) if node.values > 1 else values[0]
         node.stages.append(Stage([Loop(x), Loop(y)], self.reads))
-        while len(node.stages) < 3 and self.chance(0.3):
+        while len(node.stages) < 3 and self.chance(0.08 if self.is_chain else 0.3):
             self.update(node)
         self.nodes.append(node)
 
@@ -122,7 +133,7 @@ class RandomPipeline:
         hl, x, y, f = self.hl, self.x, self.y, node.func
         extents = [self.rng.choice([1, 2, 3, 4, self.count]), 2][: self.rng.randint(1, 2)]
         r = hl.RDom([(self.rng.randint(-1, 1), extent) for extent in extents], self.name("r"))
-        rvars, self.reads = [r.x, r.y][: len(extents)] if extents[1:] else [r.x], set()
+        rvars, self.reads = [r.x, r.y][: len(extents)] if extents[1:] else [r.x], []
         a, b = rvars[0], rvars[-1]
         form = self.rng.choice(["pointwise", "window", "window", "scan x", "scan y", "scatter", "row"])
         if form == "pointwise":
@@ -161,14 +172,14 @@ class RandomPipeline:
             if not is_inlined:
                 self.shape_loops(node, index, stage, [loop.kind for place in places for _, loop in place])
             levels = [] if is_inlined else [(node, loop) for loop in stage.loops[::-1]]
-            for producer in stage.reads:
+            for producer in dict.fromkeys(stage.reads):
                 producer.uses += [place + levels for place in (node.uses if is_inlined else places)]
 
     def place(self, node):
         """The levels around each place where it is computed, or None if it is inlined."""
         if node is self.nodes[-1]:
             return [[]]
-        if self.chance(0.25):
+        if self.chance(0.1 if self.is_chain else 0.25):
             return None
         if self.chance(0.15):
             self.call(node, 0, "reorder_storage", self.y, self.x)
@@ -183,27 +194,36 @@ class RandomPipeline:
             # Between GPU loops of one kind, nothing can be computed.
             for use in node.uses:
                 position = list(map(key, use)).index(key(level))
-                outside, inside = ({loop.kind for _, loop in part} for part in (use[: position + 1], use[position + 1 :]))
+                outside, inside = (
+                    {loop.kind for _, loop in part} for part in (use[: position + 1], use[position + 1 :])
+                )
                 if outside & inside & {"gpu_blocks", "gpu_threads"}:
                     return False
             return True
 
         common = [level for level in node.uses[0] if is_common(level, node.uses) and is_allowed(level)]
-        if not common or self.chance(0.2):
+        if not common or self.chance(0.05 if self.is_chain else 0.2):
             self.call(node, 0, "compute_root")
             return [[]]
-        level = self.rng.choice(common)
+        level = self.choose_level("compute", common)
         self.call(node, 0, "compute_at", level[0].func, level[1].var)
         places = [use[: list(map(key, use)).index(key(level)) + 1] for use in node.uses]
         stores = []
         for place in places:
-            last = max((i for i, (_, loop) in enumerate(place) if loop.kind not in ("serial", "unroll")), default=-1)
+            last = max(
+                (i for i, (_, loop) in enumerate(place) if loop.kind not in ("serial", "unroll")), default=-1
+            )
             stores.append(place[max(last, 0) :] + ([] if last >= 0 else [None]))
         keys = [[level and key(level) for level in store] for store in stores]
-        store = self.rng.choice([level for level in stores[0] if all((level and key(level)) in k for k in keys)])
-        if self.chance(0.7):
+        store = self.choose_level("store", [s for s in stores[0] if all((s and key(s)) in k for k in keys)])
+        if self.is_chain or self.chance(0.7):
             self.call(node, 0, *(["store_at", store[0].func, store[1].var] if store else ["store_root"]))
         return places
+
+    def choose_level(self, purpose, levels):
+        again = [level for level in levels if self.is_chain and level and level == self.levels.get(purpose)]
+        self.levels[purpose] = self.rng.choice(again or levels[: 2 if self.is_chain else None])
+        return self.levels[purpose]
 
     def split(self, node, index, loops, position):
         hl, old = self.hl, loops[position]
@@ -213,9 +233,11 @@ class RandomPipeline:
         tails += [] if index else ["ShiftInwards"]
         tails += [] if old.is_inner else ["Predicate"]
         outer = Loop(old.var if self.chance(0.5) else make(self.name("o")), old.is_reduction, old.is_constant)
-        inner = Loop(make(self.name("i")), old.is_reduction, True, True)
+        factor = self.rng.choice([1, 2, 2, 3, 4, 4, self.factor])
+        inner = Loop(make(self.name("i")), old.is_reduction, factor is not self.factor, True)
+        outer.is_constant &= inner.is_constant
         outer.is_inner, tail = old.is_inner, getattr(hl.TailStrategy, self.rng.choice(tails))
-        self.call(node, index, "split", old.var, outer.var, inner.var, self.rng.choice([1, 2, 2, 3, 4, 4]), tail)
+        self.call(node, index, "split", old.var, outer.var, inner.var, factor, tail)
         loops[position : position + 1] = [inner, outer]
 
     def shape_loops(self, node, index, stage, kinds_around):

@@ -74,8 +74,9 @@ def _check_bounds(tree: LoopTree, footprints: Footprints) -> None:
                 _within(needed, given), subject, *_text(given), ", but is needed over ", *_text(needed)
             )
         for var, factor in function.schedule.folds:
-            extent = extent_of(production.window[function.vars.index(var)])
-            promises.append((f"{var} of {function.name} is folded to an extent of ", factor, extent))
+            if (dimension := function.vars.index(var)) in production.folds:
+                extent = extent_of(production.window[dimension])
+                promises.append((f"{var} of {function.name} is folded to an extent of ", factor, extent))
     ceilings = footprints.ceilings([extent for _, _, extent in promises])
     for (subject, limit, _), ceiling in zip(promises, ceilings, strict=True):
         ceiling = ceiling or build.i32(I32.highest)

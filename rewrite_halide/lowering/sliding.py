@@ -29,8 +29,8 @@ MAX_AUTOMATIC_FOLD = 1024
 
 class Slide(NamedTuple):
     site: Site  # just inside the loop
-    dimension: int
-    rises: bool
+    dimension: int | None  # None if the window stands still, so that the first iteration computes it all
+    rises: bool = False
 
 
 @dataclass
@@ -62,13 +62,15 @@ def slide_windows(site: Site, boxes: Sequence[tuple[Function, Box]], engine: Eng
     for (window, slide, _), is_proved in zip(candidates, verdicts, strict=True):
         if is_proved and all(earlier.site is not slide.site for earlier in window.slides):
             _slide(window, slide, site)
+    for window in windows:
+        _skip_repeats(window)
     return windows
 
 
 def fold_windows(windows: Sequence[Window], engine: Engine) -> None:
     """Only the outermost loop's dimension folds: that loop comes back for the whole of the others."""
     moving = [(window, window.slides[-1].dimension) for window in windows if window.slides]
-    unfolded = [(window, dimension) for window, dimension in moving if dimension not in window.folds]
+    unfolded = [(window, d) for window, d in moving if d is not None and d not in window.folds]
     sizes = engine.constant_bounds([extent_of(window.box[d]) for window, d in unfolded]) if unfolded else []
     for (window, dimension), (_, size) in zip(unfolded, sizes, strict=True):
         if size is not None and 0 < size <= MAX_AUTOMATIC_FOLD:
@@ -117,6 +119,7 @@ def _candidates(window: Window, site: Site) -> Iterator[tuple[Slide, Expr]]:
     _fold_as_asked(window, between)
     if any(bound.min is None for bound in function.schedule.bounds):
         return
+    pure = pure_dimensions(function)
     inner_bounds_use: set[Variable] = set()
     guards: list[Expr] = []
     for depth, level in enumerate(between):
@@ -127,18 +130,24 @@ def _candidates(window: Window, site: Site) -> Iterator[tuple[Slide, Expr]]:
             # The iteration before must have left all of its window in storage, whatever the inner loops did.
             is_whole = _moved_by(window.box, between[:depth]).isdisjoint([*moved, *window.folds])
             is_whole &= level.variable not in inner_bounds_use
-            if is_whole and len(moved) == 1 and moved <= pure_dimensions(function):
-                yield from _directions(window, level, min(moved), guards)
+            if is_whole and len(moved) <= 1 and pure and moved <= pure:
+                yield from _directions(window, level, min(moved, default=None), guards)
             inner_bounds_use.update(*map(free_variables, level.loop.span))
         # What a tail computes outside its region may be junk, which an outer loop must not come back for.
         if level is level.stage.sites[0] and level.stage.nest.overcomputes:
             return
 
 
-def _directions(window: Window, site: Site, dimension: int, guards: Sequence[Expr]) -> Iterator[tuple[Slide, Expr]]:
-    variable, (low, high) = site.variable, window.box[dimension]
+def _directions(
+    window: Window, site: Site, dimension: int | None, guards: Sequence[Expr]
+) -> Iterator[tuple[Slide, Expr]]:
+    variable = site.variable
     assert variable
     also = [_held_before(guard, variable) for guard in guards if variable in free_variables(guard)]
+    if dimension is None:
+        yield Slide(site, None), build.all_of(also)
+        return
+    low, high = window.box[dimension]
     yield Slide(site, dimension, True), build.all_of([build.le(previous(low, variable), low), *also])
     yield Slide(site, dimension, False), build.all_of([build.le(high, previous(high, variable)), *also])
 
@@ -151,16 +160,30 @@ def _held_before(guard: Expr, variable: Variable) -> Expr:
     return build.or_(build.not_(guard), substitute(guard, {variable.name: minus(variable, 1)}))
 
 
+def _is_first(site: Site) -> Expr:
+    assert site.loop and site.variable
+    return build.le(site.variable, site.loop.span[0])
+
+
 def _slide(window: Window, slide: Slide, compute_site: Site) -> None:
-    loop, variable, outside = slide.site.loop, slide.site.variable, slide.site.parent
-    assert loop and variable and outside
-    low, high = window.box[slide.dimension]
-    is_first = build.le(variable, loop.span[0])
-    if slide.rises:
-        low = build.select(is_first, low, greatest(low, plus(previous(high, variable), 1)))
-    else:
-        high = build.select(is_first, high, least(high, minus(previous(low, variable), 1)))
-    window.fresh = with_span(window.fresh, slide.dimension, (low, high))
+    variable, outside = slide.site.variable, slide.site.parent
+    assert variable and outside
     window.slides.append(slide)
     window.store_site = outside
     window.exact |= _moved_by(window.box, list(takewhile(lambda s: s is not outside, compute_site.outwards())))
+    if slide.dimension is not None:
+        low, high = window.box[slide.dimension]
+        if slide.rises:
+            low = build.select(_is_first(slide.site), low, greatest(low, plus(previous(high, variable), 1)))
+        else:
+            high = build.select(_is_first(slide.site), high, least(high, minus(previous(low, variable), 1)))
+        window.fresh = with_span(window.fresh, slide.dimension, (low, high))
+
+
+def _skip_repeats(window: Window) -> None:
+    if still := [slide.site for slide in window.slides if slide.dimension is None]:
+        dimension = max(pure_dimensions(window.function))
+        low, high = window.fresh[dimension]
+        low = build.select(build.all_of(map(_is_first, still)), low, plus(high, 1))
+        window.fresh = with_span(window.fresh, dimension, (low, high))
+        window.exact.add(dimension)

@@ -43,7 +43,7 @@ def warm_up(site: Site, windows: Sequence[Window], propagate: Propagate, host: H
     steady = {window.function.name: _steady_part(window, variable) for window in windows}
     regions = propagate(steady)
     for window in windows:
-        name, dimension = window.function.name, window.slides[0].dimension
+        name, dimension = window.function.name, _dimension(window)
         start = moved_to(window.box[dimension][0], variable, first)
         live, fresh = (
             [moved_to(end, variable, early) for end in box[dimension]]
@@ -63,15 +63,21 @@ def _is_chain(site: Site, windows: Sequence[Window]) -> bool:
     )
 
 
-def _steady_part(window: Window, variable: Variable) -> Box:
+def _dimension(window: Window) -> int:
     dimension = window.slides[0].dimension
+    assert dimension is not None
+    return dimension
+
+
+def _steady_part(window: Window, variable: Variable) -> Box:
+    dimension = _dimension(window)
     low, high = window.box[dimension]
     return with_span(window.box, dimension, (greatest(low, plus(previous(high, variable), 1)), high))
 
 
 def _iterations_needed(windows: Sequence[Window], variable: Variable, first: Expr, engine: Engine) -> int | None:
     """So many that, before them, no window has reached what the first iteration needs."""
-    spans = [window.box[window.slides[0].dimension] for window in windows]
+    spans = [window.box[_dimension(window)] for window in windows]
     sizes = [size for _, size in engine.constant_bounds([extent_of(span) for span in spans])]
     if any(size is None or size > MAX_AUTOMATIC_FOLD for size in sizes):
         return None

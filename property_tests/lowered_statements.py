@@ -1,0 +1,47 @@
+"""Runs a Func's loops in the interpreter, which checks every access."""
+
+from collections import Counter
+
+from rewrite_halide.engine import Engine
+from rewrite_halide.frontend import outputs
+from rewrite_halide.interpreter import evaluate, run_program
+from rewrite_halide.ir.contents import statements
+from rewrite_halide.ir.definitions import Program
+from rewrite_halide.ir.nodes import LetStmt, Realize
+from rewrite_halide.ir.traversal import substitute
+from rewrite_halide.lowering import Target
+from rewrite_halide.lowering.driver import loop_nests
+
+
+class Interpreted:
+    """The loops that the schedule gives, or with `optimised` the final statement, run as `realize` would.
+
+    `stores` counts the elements stored to each buffer.
+    """
+
+    def __init__(self, func, sizes, optimised=False, enlarge=True):
+        assembly = func._runner().assembly
+        pipeline, (inputs, params) = assembly.pipeline, assembly.bind()
+        lowered = func.lower().lowered if optimised else loop_nests(pipeline, Engine(), Target())
+        self.body = lowered.program.body if optimised else lowered.checked(lowered.body)
+        region, needed = None, [(0, size) for size in sizes]
+        while region != needed:
+            region = needed
+            results = outputs.allocate(assembly, [size for _, size in region], tuple(low for low, _ in region))
+            self._values = assembly.values(inputs | results, params)
+            if enlarge:
+                needed = [tuple(int(evaluate(end, self._values)) for end in axis) for axis in lowered.output_region]
+        self.stores = Counter()
+        program = Program("test", pipeline.images, pipeline.output.buffers, pipeline.params, self.body)
+        run_program(program, inputs | results, params, lambda name, *_: self.stores.update([name]))
+        asked = tuple(slice(-low, size - low) for (low, _), size in zip(region, sizes, strict=True))
+        self.outputs = [result.array[asked].T for result in results.values()]
+
+    def storage(self, name):
+        """The extents allocated for a Func."""
+        parts = list(statements(self.body))
+        (realize,) = (part for part in parts if isinstance(part, Realize) and part.name == name)
+        extents = realize.extents
+        for let in (part for part in parts if isinstance(part, LetStmt)):
+            extents = [substitute(extent, {let.name: let.value}) for extent in extents]
+        return [int(evaluate(extent, self._values)) for extent in extents]

@@ -16,7 +16,7 @@ from .. import BoundaryConditions, Buffer, Func, TailStrategy, Var, u8, u16
 from ..ir.errors import HalideError
 from ..ir.nodes import NO_OP, For, IfThenElse, Load, Op, ProducerConsumer, Stmt, Store
 from ..ir.printer import to_infix
-from ..ir.traversal import children, walk
+from ..ir.traversal import children, free_variables, walk
 
 _WIDTH, _LANES, _ROWS = 116, 32, 32
 _TIMINGS = 15
@@ -51,7 +51,7 @@ def demo(
         typer.secho(f"\n{title}", bold=True)
         typer.echo("\n".join(_outline(passes[name])))
     typer.secho("\nRules that fired, with their matches", bold=True)
-    typer.echo(_wrapped(", ".join(f"{name} {count}" for name, count in compilation.fired.most_common())))
+    typer.echo(_wrapped(", ".join(f"{name}:{times}" for name, times in compilation.fired.most_common())))
 
     expected = np.asarray(blur.interpret(sizes))
     typer.secho("\nTime", bold=True)
@@ -132,8 +132,9 @@ def _lines(stmt: Stmt, depth: int) -> Iterator[str]:
                 yield from _lines(else_case, depth + 1)
         case Store(value=value):
             nodes = list(walk(value))
-            clamps = sum(isinstance(node, Op) and node.op in ("min", "max") for node in nodes)
-            yield line(f"store: {sum(isinstance(node, Load) for node in nodes)} loads, {clamps} min and max")
+            choices = [node for node in nodes if isinstance(node, Op) and node.op in ("min", "max")]
+            clamps = sum(any(each.name.endswith(".v") for each in free_variables(node)) for node in choices)
+            yield line(f"store: {sum(isinstance(node, Load) for node in nodes)} loads, {clamps or 'no'} clamps a pixel")
         case _:
             for part in children(stmt):
                 if isinstance(part, Stmt):

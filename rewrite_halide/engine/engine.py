@@ -68,6 +68,14 @@ class Engine:
         graph = exported.without_overflow(variables_are_exact=exact_integers)
         return decode(extract_dag(graph, roots, exported.given), roots, run.terms)
 
+    def round_trip(self, node: N) -> N:
+        """The node after it has been inserted as egglog terms and read back, with no rule run."""
+        terms = Terms()
+        root = terms.context().add(node) if isinstance(node, Expr) else terms.add_stmt(cast(Stmt, node))
+        with running(self.book, terms, self.limits, rewrites=False) as run:
+            exported = Exported(run.snapshot(), terms, self.costs)
+        return cast(N, decode(exported.given, [exported.class_of[root]], terms)[0])
+
     def simplify(self, node: N, opaque: Collection[str] = ()) -> N:
         """The cheapest equal expression or statement found. It overflows no more than `node` does.
 

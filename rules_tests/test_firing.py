@@ -1,0 +1,43 @@
+"""Every built-in rule fires: on its own left side, with constants that its guard accepts and the rest assumed."""
+
+import numpy as np
+import pytest
+
+from rewrite_halide.check.claims import Claim
+from rewrite_halide.engine import Engine
+from rewrite_halide.engine.encoding import Terms
+from rewrite_halide.engine.scope import Scope
+from rewrite_halide.ir import build
+from rewrite_halide.ir.traversal import substitute
+from rewrite_halide.rules.library import builtin_rules
+from rewrite_halide.rules.model import is_constant_wildcard
+
+CONSTANTS = [0, 1, 2, 3, 4, 6, 7, 8, 12, -1]
+
+
+def example(rule):
+    # The analyses know least of the wrapping types, so there they leave the rule the most to do.
+    type_ = min(rule.types, key=lambda each: each is not None and (each.is_index or each.is_bool))
+    claim = Claim.of(rule.instances_at(type_)[0])
+    random = np.random.default_rng(0)
+    points = {each.name: random.choice(CONSTANTS, 4096).astype(each.type.dtype) for each in claim.wildcards}
+    constants = [each for each in claim.wildcards if is_constant_wildcard(each)]
+    plainness = sum(np.abs(points[each.name].astype(float)) < 2 for each in constants) + np.zeros(4096)
+    index = min(np.flatnonzero(claim.run(points).applies), key=plainness.__getitem__)
+    values = {each.name: build.const(each.type, points[each.name][index].item()) for each in constants}
+    return [substitute(side, values) for side in (claim.lhs, claim.rhs, claim.guard)]
+
+
+@pytest.mark.parametrize("rule", builtin_rules(), ids=lambda rule: rule.name)
+def test_fires(rule):
+    left, right, guard = example(rule)
+    terms = Terms()
+    context = terms.context(Scope(assumptions=(guard,)))
+    sides = context.add(left), context.add(right)
+    engine = Engine([rule], fast_math=True, without=["pruning"])
+    with engine.run(terms) as run:
+        run.settle("likely")
+        run.rewrite(rounds=1)
+        class_of = dict(run.snapshot().rows("Input"))
+    assert engine.fired[rule.name]
+    assert class_of[sides[0]] == class_of[sides[1]]

@@ -112,9 +112,20 @@ def test_every_exact_operator(dialect, lanes, types):
     check(list(applications(EXACT, types)), lanes, dialect)
 
 
+@both_dialects
+def test_narrow_scalars_stay_narrow_between_operators(dialect):
+    """C computes on them as int, which a store would hide."""
+    results = applications(EXACT, (I8, U8, U16))
+    check(
+        [build.cast(I64, build.maximum(e, 1)) for e in results if e.type.is_integer and e.type.bits < 32],
+        1,
+        dialect,
+    )
+
+
 @needs_oclgrind
 def test_every_exact_operator_on_oclgrind():
-    check(list(applications(EXACT, (BOOL, I8, U16, I64, F32))), 17, "oclgrind")
+    check(list(applications(EXACT, SCALAR_TYPES)), 17, "oclgrind")
 
 
 @pytest.mark.parametrize(("dialect", "lanes"), [("own", 33), ("standard", 1)])

@@ -11,6 +11,7 @@ from .devices import Device, choose_device, list_devices
 from .dialect import Dialect
 from .executable import Executable
 from .host import Emitted, emit_program
+from .pocl_wheel import unused_features
 
 __all__ = ["Device", "Executable", "build", "choose_device", "emit", "list_devices"]
 
@@ -22,7 +23,8 @@ def emit(program: Program, *, fast_math: bool = False, for_gpu: bool = False) ->
 
 def build(program: Program, device: Device, *, fast_math: bool = False) -> Executable:
     rounds = bool(device.handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT)
-    dialect = Dialect(device.is_native, _needs_exact_floats(program, fast_math), rounds)
+    features = unused_features(device.handle) if device.is_native else ()
+    dialect = Dialect(device.is_native, _needs_exact_floats(program, fast_math), rounds, features)
     return Executable(program, emit_program(program, dialect), device)
 
 

@@ -24,6 +24,7 @@ class Dialect:
     native: bool  # for PoCL's CPU device, where vloadN is slow and 16 lanes do not fill a register
     exact_floats: bool = True
     rounds_division: bool = True  # whether the device can round float32 division and square roots correctly
+    cpu_features: tuple[str, ...] = ()
 
     @property
     def widest(self) -> int:
@@ -36,6 +37,11 @@ def signed(type_: Type) -> Type:
 
 def unsigned(type_: Type) -> Type:
     return Type(Kind.UINT, type_.bits, type_.lanes)
+
+
+def _promoted(type_: Type) -> Type:
+    """The type in which C computes."""
+    return I32 if type_.is_integer and type_.bits < 32 and not type_.is_vector else type_
 
 
 def _integer_cast_of(term: Term) -> Term | None:
@@ -102,7 +108,18 @@ class C:
         """What goes before a function that should cost no call."""
         if not self.dialect.native:
             return "static inline"
-        return self._macro("INLINE", "", "static inline __attribute__((always_inline))")
+        return self._macro("INLINE", "", f"static inline {self.target()}__attribute__((always_inline))")
+
+    def called(self) -> str:
+        """What goes before a function that should be compiled only once."""
+        return f"static {self.target()}__attribute__((noinline))\n" if self.dialect.native else "static "
+
+    def target(self) -> str:
+        """What lets a function use the CPU's features that the compiler does not know it has."""
+        if not self.dialect.cpu_features:
+            return ""
+        features = ",".join(self.dialect.cpu_features)
+        return self._macro("AVX512", "", f'__attribute__((target("{features}"), min_vector_width(512)))') + " "
 
     def _macro(self, name: str, parameters: str, text: str) -> str:
         self.definitions.setdefault(name, f"#define {name}{parameters} {text}")
@@ -225,9 +242,7 @@ class C:
             needs = (own, Precedence(own + 1))
         else:
             own, needs = Precedence.ANY, (Precedence.COMPARISON if a.type.is_bool else Precedence.UNARY,) * 2
-        promoted = a.type.is_integer and a.type.bits < 32 and not a.type.is_vector
-        result = Term(I32 if promoted else a.type, f"{{}} {symbol} {{}}", (a, b), own, needs)
-        return self._cast(result, a.type) if promoted else result
+        return self._cast(Term(_promoted(a.type), f"{{}} {symbol} {{}}", (a, b), own, needs), a.type)
 
     def wrapping(self, a: Term, symbol: str, b: Term | int) -> Term:
         """+, -, * or <<. Signed overflow is undefined in C, so integers are computed as unsigned."""
@@ -240,7 +255,7 @@ class C:
         through = U32 if symbol == "*" and a.type.bits == 16 and not a.type.is_vector else unsigned(a.type)
         if symbol == "<<" or a.type.is_vector or a.type.bits < 32:
             return self.convert(self.infix(self.convert(a, through), symbol, self.convert(b, through)), a.type)
-        # Fewer casts for the reader: a wider operand gives the same low bits, and C converts to unsigned unasked.
+        # Fewer casts to read: a wider operand gives the same low bits, and C converts to unsigned unasked.
         operands = [_widest_form(a), _widest_form(b)]
         through = U64 if any(operand.type.bits == 64 for operand in operands) else through
         chosen = max((0, 1), key=lambda side: _is_uncast(operands[side], through))
@@ -253,8 +268,7 @@ class C:
     def complement(self, a: Term) -> Term:
         if a.type.is_bool:
             return Term(BOOL, "!{}", (a,), Precedence.UNARY, (Precedence.UNARY,))
-        result = Term(a.type, "~{}", (a,), Precedence.UNARY, (Precedence.UNARY,))
-        return result if a.type.is_vector or a.type.bits >= 32 else self._cast(result, a.type)
+        return self._cast(Term(_promoted(a.type), "~{}", (a,), Precedence.UNARY, (Precedence.UNARY,)), a.type)
 
     def compare(self, a: Term, symbol: str, b: Term | int | float) -> Term:
         b = b if isinstance(b, Term) else self.constant(a.type, b)
@@ -265,6 +279,5 @@ class C:
     def select(self, condition: Term, a: Term, b: Term) -> Term:
         if a.type.is_vector:
             condition = self.convert(condition, signed(a.type))
-        result = Term(a.type, "{} ? {} : {}", (condition, a, b), Precedence.ANY, (Precedence.COMPARISON,) * 3)
-        promoted = a.type.is_integer and a.type.bits < 32 and not a.type.is_vector
-        return self._cast(result, a.type) if promoted else result
+        needs = (Precedence.COMPARISON,) * 3
+        return self._cast(Term(_promoted(a.type), "{} ? {} : {}", (condition, a, b), Precedence.ANY, needs), a.type)

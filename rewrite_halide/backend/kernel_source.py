@@ -120,7 +120,7 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
     if members:
         parameters.append(f"const {name}_scalars scalars" if access == "." else f"__global {name}_scalars *scalars")
     signature = ",".join(f"\n        {parameter}" for parameter in parameters) or "void"
-    text = "\n".join([*declarations, f"__kernel void {name}({signature}) {{", *out.lines, "}"])
+    text = "\n".join([*declarations, f"__kernel {c.target()}void {name}({signature}) {{", *out.lines, "}"])
     passed = tuple((scalars[key], type_) for key, type_ in fields)
     return KernelSource(name, text, plan, tuple(buffers), tuple(statements.messages), has_counter, passed, layout)
 

@@ -72,7 +72,8 @@ class BuiltKernel:
             if not isinstance(value, bytes | int):
                 self.handle.set_arg(position, value)
             elif self.plain_arguments.get(position) != value:
-                self.handle.set_arg(position, cl.LocalMemory(value) if isinstance(value, int) else value)
+                argument: Any = cl.LocalMemory(value) if isinstance(value, int) else value
+                self.handle.set_arg(position, argument)
                 self.plain_arguments[position] = value
 
 

@@ -2,61 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..ir.types import I64, U8, Type
 from .dialect import C
 from .terms import Precedence, Term, c_type
 
 _NARROWEST_CALLED_GATHER = 16
-
-_GATHER = """\
-{inline} {vector} {name}(const {space} {element} *from, {indices} index) {{
-    return ({vector})({each_lane});
-}}"""
-# A call compiles sooner than so many loads. Near a mirrored or tiled edge, most vectors are consecutive after all.
-_WIDE_GATHER = """\
-static __attribute__((noinline))
-{vector} {name}(const {space} {element} *from, {indices} index) {{
-    union {{ {vector} all; {element} lane[{lanes}]; }} values;
-    union {{ {indices} all; {index} lane[{lanes}]; }} indices = {{index}};
-    u{index} gaps = 0;
-    for (uint i = 0; i < {lanes}; i++) gaps |= (u{index})indices.lane[i] - i - indices.lane[0];
-    if (!gaps) return *(const {space} {unaligned} *)&from[indices.lane[0]];
-    for (int i = 0; i < {lanes}; i++) values.lane[i] = from[indices.lane[i]];
-    return values.all;
-}}"""
-_CLAMPED_LOAD = """\
-static __attribute__((noinline))
-{vector} {name}_edge(const {space} {element} *from, long start, long first, long last) {{
-    union {{ {vector} all; {element} lane[{lanes}]; }} values;
-    for (long i = 0, at = start; i < {lanes}; i++, at++)
-        values.lane[i] = from[at < first ? first : at < last ? at : last];
-    return values.all;
-}}
-
-{inline} {vector} {name}(const {space} {element} *from, long row, long start, long first, long last) {{
-    if (last - first == {lanes} - 1) return *(const {space} {unaligned} *)&from[row + first];
-    return {name}_edge(from, row + start, row + first, row + last);
-}}"""
-# These are loops, and stay calls: a branch for each lane of each access takes seconds to compile.
-_MASKED_LOAD = """\
-static __attribute__((noinline))
-{vector} {name}(const {space} {element} *from, {indices} index, {masks} mask) {{
-    union {{ {vector} all; {element} lane[{lanes}]; }} values;
-    union {{ {indices} all; {index} lane[{lanes}]; }} indices = {{index}};
-    union {{ {masks} all; {mask} lane[{lanes}]; }} masks = {{mask}};
-    for (int i = 0; i < {lanes}; i++) values.lane[i] = masks.lane[i] ? from[indices.lane[i]] : 0;
-    return values.all;
-}}"""
-_MASKED_STORE = """\
-static __attribute__((noinline))
-void {name}({space} {element} *to, {indices} index, {masks} mask, {vector} value) {{
-    union {{ {vector} all; {element} lane[{lanes}]; }} values = {{value}};
-    union {{ {indices} all; {index} lane[{lanes}]; }} indices = {{index}};
-    union {{ {masks} all; {mask} lane[{lanes}]; }} masks = {{mask}};
-    for (int i = 0; i < {lanes}; i++) if (masks.lane[i]) to[indices.lane[i]] = values.lane[i];
-}}"""
 
 
 def stored_as(type_: Type) -> Type:
@@ -92,43 +44,63 @@ class Pointer:
     def load_clamped(self, c: C, lanes: int, row: Term, start: Term, first: Term, last: Term) -> Term:
         """Lane i is the element at `row + clamp(start + i, first, last)`."""
         type_ = self.element.with_lanes(lanes)
-        words = {"inline": c.inline(), "unaligned": c.unaligned(type_)}
-        function = self._function(c, "clamped", _CLAMPED_LOAD, I64.with_lanes(lanes), **words)
-        return Term(type_, f"{function}({self.identifier}, {{}}, {{}}, {{}}, {{}})", (row, start, first, last))
+        ends = {"start": start, "first": first, "last": last}
+        lane = "result[i] = buffer[row + (start + i < first ? first : start + i < last ? start + i : last)];"
+        shortcut = f"if (last - first == {lanes - 1}) return {self._dense(c, 'row + first', lanes)};"
+        return self._by_lanes(c, "clamped", type_, {"row": row, **ends}, lane, shortcut)
 
     def gather(self, c: C, index: Term) -> Term:
-        type_ = self.element.with_lanes(index.type.lanes)
-        if c.dialect.native and type_.lanes >= _NARROWEST_CALLED_GATHER and index.type.is_index:
-            function = self._function(c, "gather", _WIDE_GATHER, index.type, unaligned=c.unaligned(type_))
-        else:
-            lanes = (c.lane(index, lane).template.format("index") for lane in range(type_.lanes))
-            each_lane = ", ".join(f"from[{lane}]" for lane in lanes)
-            function = self._function(c, "gather", _GATHER, index.type, inline=c.inline(), each_lane=each_lane)
-        return Term(type_, f"{function}({self.identifier}, {{}})", (index,))
+        type_, lanes = self.element.with_lanes(index.type.lanes), range(index.type.lanes)
+        if not c.dialect.native or len(lanes) < _NARROWEST_CALLED_GATHER:
+            loads = ", ".join(f"buffer[{c.lane(index, lane).template.format('index')}]" for lane in lanes)
+            return self._function(c, "gather", type_, {"index": index}, [f"return ({c.name(type_)})({loads});"])
+        return self._by_lanes(c, "gather", type_, {"index": index}, "result[i] = buffer[index[i]];")
 
     def load_where(self, c: C, index: Term, mask: Term) -> Term:
         type_ = self.element.with_lanes(index.type.lanes)
         if not type_.is_vector:
             template = f"({c.name(type_)})({{}} ? {self.identifier}[{{}}] : 0)"
             return Term(type_, template, (mask, index), Precedence.UNARY, (Precedence.COMPARISON, Precedence.ANY))
-        function = self._masked(c, "masked_load", _MASKED_LOAD, index.type, mask.type)
-        return Term(type_, f"{function}({self.identifier}, {{}}, {{}})", (index, mask))
+        lane = "result[i] = mask[i] ? buffer[index[i]] : 0;"
+        return self._by_lanes(c, "masked_load", type_, {"index": index, "mask": mask}, lane)
 
     def store_where(self, c: C, index: Term, mask: Term, value: Term) -> Term:
         if not value.type.is_vector:
             return Term(value.type, f"if ({{}}) {self.identifier}[{{}}] = {{}}", (mask, index, value))
-        function = self._masked(c, "masked_store", _MASKED_STORE, index.type, mask.type)
-        return Term(value.type, f"{function}({self.identifier}, {{}}, {{}}, {{}})", (index, mask, value))
+        lane = "if (mask[i]) buffer[index[i]] = value[i];"
+        return self._by_lanes(c, "masked_store", value.type, {"index": index, "mask": mask, "value": value}, lane)
 
-    def _masked(self, c: C, verb: str, template: str, index: Type, mask: Type) -> str:
-        return self._function(c, verb, template, index, masks=c.name(mask), mask=c.name(mask.element))
+    def _dense(self, c: C, index: str, lanes: int) -> str:
+        return replace(self, identifier="buffer").load(c, Term(I64, index), lanes).template.format(index)
 
-    def _function(self, c: C, verb: str, template: str, index: Type, **words: str) -> str:
-        """Define a function on vectors of this buffer's elements, and give its name."""
-        vector = self.element.with_lanes(index.lanes)
+    def _by_lanes(self, c: C, verb: str, type_: Type, args: dict[str, Term], lane: str, shortcut: str = "") -> Term:
+        """A call of a loop that runs the statement `lane` for each i. Written out, such code is slow to compile.
+
+        Vectors cross the call as arrays, so it does not matter which registers either side was compiled for.
+        """
+        types = {key: arg.type for key, arg in args.items()} | ({} if "value" in args else {"result": type_})
+        name, vectors = f"{self._name(verb, type_, args)}_lanes", {k: t for k, t in types.items() if t.is_vector}
+        parameters = [f"{c.name(t.element)} {'*' * t.is_vector}{key}" for key, t in types.items()]
+        header = f"{c.called()}void {name}({self._parameter(c, args)}, {', '.join(parameters)}) {{"
+        c.definitions.setdefault(name, f"{header}\n    for (int i = 0; i < {type_.lanes}; i++) {lane}\n}}")
+        lines = [shortcut] * bool(shortcut)
+        for key, vector in vectors.items():
+            members = f"{c.name(vector)} all; {c.name(vector.element)} lane[{vector.lanes}];"
+            lines.append(f"union {{ {members} }} {key}s{f' = {{{key}}}' * (key in args)};")
+        lines.append(f"{name}(buffer, {', '.join(f'{key}s.lane' if key in vectors else key for key in types)});")
+        return self._function(c, verb, type_, args, lines + ["return results.all;"] * ("result" in types))
+
+    def _function(self, c: C, verb: str, type_: Type, args: dict[str, Term], lines: list[str]) -> Term:
+        """A call of an inline function of the buffer and the arguments. One that is given a value stores it."""
+        name, result = self._name(verb, type_, args), "void" if "value" in args else c.name(type_)
+        parameters = ", ".join(f"{c.name(arg.type)} {key}" for key, arg in args.items())
+        header = f"{c.inline()} {result} {name}({self._parameter(c, args)}, {parameters}) {{"
+        c.definitions.setdefault(name, "\n    ".join([header, *lines]) + "\n}")
+        return Term(type_, f"{name}({self.identifier}{', {}' * len(args)})", tuple(args.values()))
+
+    def _name(self, verb: str, type_: Type, args: dict[str, Term]) -> str:
         space = "" if self.space == "__global" else self.space[1:]
-        name = f"{verb}{space}_{c_type(vector)}" + f"_at_{c_type(index.element)}" * ("{index}" in template)
-        types = {"vector": vector, "element": self.element, "indices": index, "index": index.element}
-        words |= {key: c.name(type_) for key, type_ in types.items() if f"{{{key}}}" in template}
-        c.definitions.setdefault(name, template.format(name=name, space=self.space, lanes=index.lanes, **words))
-        return name
+        return f"{verb}{space}_{c_type(type_)}" + (f"_at_{c_type(args['index'].type)}" if "index" in args else "")
+
+    def _parameter(self, c: C, args: dict[str, Term]) -> str:
+        return f"{'const ' * ('value' not in args)}{self.space} {c.name(self.element)} *buffer"

@@ -1,12 +1,9 @@
-"""Make PoCL's wheel work on CPUs that are newer than its LLVM 14, such as AMD's Zen 5.
-
-LLVM calls such a CPU "generic", clang refuses that name, and every build fails. This PoCL has no setting for the
-name, so it is overwritten in the device's record, whose layout is known for this one build only.
-"""
+"""Make PoCL's wheel work on CPUs that are newer than its LLVM 14, such as AMD's Zen 4 and Zen 5."""
 
 from __future__ import annotations
 
 import ctypes
+from functools import cache
 from pathlib import Path
 
 import pyopencl as cl
@@ -22,11 +19,27 @@ _FEATURES_NEEDED = {
 }
 
 
+@cache
+def _cpu_features() -> frozenset[str]:
+    return frozenset(Path("/proc/cpuinfo").read_text().split())
+
+
+def unused_features(device: cl.Device) -> tuple[str, ...]:
+    """The parts of AVX-512 that the CPU has. LLVM takes Zen 4 for Zen 3, and elsewhere prefers half the width."""
+    if device.platform.version != _WHEEL or not _FEATURES_NEEDED[b"skx"] <= _cpu_features():
+        return ()
+    return tuple(sorted((_FEATURES_NEEDED[b"skx"] | {"avx512vbmi"}) & _cpu_features()))
+
+
 def name_unknown_cpu(device: cl.Device) -> None:
+    """LLVM calls such a CPU "generic", clang refuses that name, and every build fails.
+
+    This PoCL has no setting for the name, so it is overwritten in the device's record, whose layout is known for
+    this one build only.
+    """
     if device.platform.version != _WHEEL or not device.version.endswith("-x86_64-unknown-linux-gnu-generic"):
         return
     address = ctypes.c_size_t.from_address(device.int_ptr + _OFFSET_OF_LLVM_CPU).value
     if ctypes.string_at(address) == _UNKNOWN:
-        features = set(Path("/proc/cpuinfo").read_text().split())
-        name = next(name for name, needed in _FEATURES_NEEDED.items() if needed <= features)
+        name = next(name for name, needed in _FEATURES_NEEDED.items() if needed <= _cpu_features())
         ctypes.memmove(address, name + b"\0", len(name) + 1)

@@ -55,7 +55,7 @@ def share_subexpressions(stmt: Stmt) -> Stmt:
     stmt = inline_lets(stmt)
     taken = {node.name for node in walk(stmt) if isinstance(node, ir.Variable | ir.LetStmt | ir.For)}
     names = (name for number in count() if (name := f"v{number}") not in taken)
-    return cast(Stmt, unwind(_rebuild(unwind(_Numbering().plan(stmt, in_loop=False)), names)))
+    return unwind(_rebuild(unwind(_Numbering().plan(stmt, in_loop=False)), names))
 
 
 def _is_pattern(expr: Expr) -> bool:

@@ -121,9 +121,9 @@ def test_variables_with_similar_names_are_distinct(runner):
 
 
 def test_a_message_gives_a_name_as_it_was_typed():
-    f = hl.lambda_func(X, hl.Buffer(np.zeros(3, uint8), "in.put $1 %2E")[X])
+    f = hl.lambda_func(X, hl.Buffer(np.zeros(3, uint8), "in.put $1 100%")[X])
     for runner in (f.interpret, f.realize):
-        with pytest.raises(hl.HalideError, match=r"in\.put \$1 %2E"):
+        with pytest.raises(hl.HalideError, match=r"in\.put \$1 100%"):
             runner([4])
 
 

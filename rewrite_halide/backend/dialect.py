@@ -251,19 +251,20 @@ class C:
             return self.infix(a, symbol, b)
         if symbol == "+" and -a.type.highest <= (step := (_integer_cast_of(b) or b).integer or 0) < 0:
             symbol, b = "-", self.constant(a.type, -step)
+        if symbol != "<<" and not a.type.is_vector and a.type.bits >= 32:
+            return self.convert(self._unsigned_infix(_widest_form(a), symbol, _widest_form(b)), a.type)
         # C promotes a ushort to int, which a product can overflow.
         through = U32 if symbol == "*" and a.type.bits == 16 and not a.type.is_vector else unsigned(a.type)
-        if symbol == "<<" or a.type.is_vector or a.type.bits < 32:
-            return self.convert(self.infix(self.convert(a, through), symbol, self.convert(b, through)), a.type)
-        # Fewer casts to read: a wider operand gives the same low bits, and C converts to unsigned unasked.
-        operands = [_widest_form(a), _widest_form(b)]
-        through = U64 if any(operand.type.bits == 64 for operand in operands) else through
-        chosen = max((0, 1), key=lambda side: _is_uncast(operands[side], through))
-        operands[chosen] = self.convert(operands[chosen], through)
-        other = _integer_cast_of(operands[1 - chosen])
-        if other and other.type.bits >= 32 and operands[1 - chosen].type == through:
-            operands[1 - chosen] = other
-        return self.convert(replace(self.infix(operands[0], symbol, operands[1]), type=through), a.type)
+        return self.convert(self.infix(self.convert(a, through), symbol, self.convert(b, through)), a.type)
+
+    def _unsigned_infix(self, a: Term, symbol: str, b: Term) -> Term:
+        """With few casts to read: once one operand is unsigned and widest, C converts the other unasked."""
+        type_, operands = U64 if 64 in (a.type.bits, b.type.bits) else U32, [a, b]
+        leading = 1 if _is_uncast(b, type_) and not _is_uncast(a, type_) else 0
+        operands[leading], other = self.convert(operands[leading], type_), operands[1 - leading]
+        if other.type == type_ and (inner := _integer_cast_of(other)) and 32 <= inner.type.bits <= type_.bits:
+            operands[1 - leading] = inner
+        return replace(self.infix(operands[0], symbol, operands[1]), type=type_)
 
     def complement(self, a: Term) -> Term:
         if a.type.is_bool:

@@ -39,7 +39,8 @@ class Executable:
         options = ["-w"]
         if emitted.dialect.exact_floats and emitted.dialect.rounds_division:
             options.append("-cl-fp32-correctly-rounded-divide-sqrt")
-        if self._device.platform == "Oclgrind":  # its optimiser makes instructions that it cannot simulate
+        # Oclgrind's optimiser makes instructions that it cannot simulate.
+        if self._device.platform == "Oclgrind" or any(k.is_too_long_to_optimise for k in emitted.kernels):
             options.append("-cl-opt-disable")
         try:
             with self._connection.lock, warnings.catch_warnings():

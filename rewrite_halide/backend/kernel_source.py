@@ -21,6 +21,7 @@ from .statements import Statements
 from .terms import Term, Writer
 
 _LARGEST_ARGUMENT = 512  # bytes, of the 1024 that every device takes for all arguments together
+_MOST_SCALARS_OPTIMISED = 600  # lines in one block: LLVM's time grows faster than their square
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class KernelSource:
     has_counter: bool
     scalars: tuple[tuple[Expr, Type], ...]  # each with the type that it is passed as
     layout: struct.Struct
+    is_too_long_to_optimise: bool
 
     @property
     def scalars_in_buffer(self) -> bool:
@@ -77,7 +79,8 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
     for key, type_ in fields:
         identifier = out.identifier(key)
         members.append(f"    {c.name(type_)} {identifier};")
-        value = out.declare(type_, identifier, f"scalars{access}{identifier}")
+        out.line(f"const {c.name(type_)} {identifier} = scalars{access}{identifier};")
+        value = Term(type_, identifier)
         if type_ == U64 and scalars[key].type == I32:
             scope.wide[key] = value
         scope.values[key] = [c.convert(value, scalars[key].type)]
@@ -122,7 +125,8 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
     signature = ",".join(f"\n        {parameter}" for parameter in parameters) or "void"
     text = "\n".join([*declarations, f"__kernel {c.target()}void {name}({signature}) {{", *out.lines, "}"])
     passed = tuple((scalars[key], type_) for key, type_ in fields)
-    return KernelSource(name, text, plan, tuple(buffers), tuple(statements.messages), has_counter, passed, layout)
+    messages, is_too_long = tuple(statements.messages), out.most_scalars > _MOST_SCALARS_OPTIMISED
+    return KernelSource(name, text, plan, tuple(buffers), messages, has_counter, passed, layout, is_too_long)
 
 
 _STRUCT_CODES = {(True, 32): "f", (True, 64): "d"} | {(False, 8 << n): code for n, code in enumerate("BHIQ")}

@@ -70,6 +70,8 @@ class Writer:
         self.lines: list[str] = []
         self._scopes: list[set[str]] = [set()]
         self._temporaries = count()
+        self._scalars = [0]  # declared in each open block
+        self.most_scalars = 0  # in any one block
 
     def line(self, text: str) -> None:
         self.lines.append("    " * len(self._scopes) + text)
@@ -83,8 +85,10 @@ class Writer:
         else:
             self.line(f"{header} {{")
         self._scopes.append(set())
+        self._scalars.append(0)
         yield
         self._scopes.pop()
+        self._scalars.pop()
         self.line("}")
 
     def identifier(self, name: str) -> str:
@@ -103,6 +107,8 @@ class Writer:
 
     def declare(self, type_: Type, identifier: str, text: str) -> Term:
         self.line(f"const {c_type(type_)} {identifier} = {text};")
+        self._scalars[-1] += not type_.is_vector
+        self.most_scalars = max(self.most_scalars, self._scalars[-1])
         return Term(type_, identifier)
 
     def named(self, *terms: Term) -> list[Term]:

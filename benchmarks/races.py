@@ -2,7 +2,8 @@
 
     python benchmarks/races.py [COUNT] [--seed N] [--misses]
 
-Updates are drawn from a grammar, and running every iteration says which are safe.
+Updates are drawn from a grammar, and running every iteration says which are safe. Their domains are small, so
+REWRITE_HALIDE_WITHOUT=points shows how many would be proved on a domain too large to take point by point.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-PARAM_VALUES = range(-3, 26)
+PARAM_VALUES = (*range(-3, 20), 32, 100)
 DATA_VALUES = (0, 1, 2, 3)
 
 
@@ -152,11 +153,11 @@ def is_safe(update: RandomUpdate) -> bool:
     """By running it, for many values of the Param and of the data."""
     text = str(update)
     uses_data = "g[" in text or "f[" in "".join(update.store + update.conditions + sum(update.loads, ()))
-    values = PARAM_VALUES if "n" in compile_all(update)[3] else [0]
+    values = PARAM_VALUES if "n" in _compiled(update)[3] else [0]
     return not any(_collides(update, n, salt) for n in values for salt in range(40 if uses_data else 1))
 
 
-def compile_all(update: RandomUpdate) -> Any:
+def _compiled(update: RandomUpdate) -> Any:
     conditions = [compile(text, "", "eval") for text in update.conditions]
     store = compile(f"({', '.join(update.store)},)", "", "eval")
     loads = [compile(f"f[{', '.join(load)}]", "", "eval") for load in update.loads]
@@ -165,7 +166,7 @@ def compile_all(update: RandomUpdate) -> Any:
 
 
 def _collides(update: RandomUpdate, n: int, salt: int) -> bool:
-    conditions, store, loads, _ = compile_all(update)
+    conditions, store, loads, _ = _compiled(update)
     f = _Memory(salt)
     names = {"f": f, "g": _Memory(salt), "n": n, "min": min, "max": max, "select": lambda c, a, b: a if c else b}
     stored, touched = set(), defaultdict(set)

@@ -70,9 +70,9 @@ class Races:
 
     def refutes(self, hazard: Hazard, rvar: str | None = None) -> bool:
         """With `rvar`, the hazard's iterations differ in that RVar."""
-        if self.engine.prove_all([hazard.meeting], assume=hazard.setting) == [False]:
+        if rvar is not None and self._refutes_by_cases(hazard.touch, rvar):
             return True
-        return rvar is not None and self._refutes_by_cases(hazard.touch, rvar)
+        return self.engine.prove_all([hazard.meeting], assume=hazard.setting) == [False]
 
     def _refutes_by_cases(self, touch: Touch, rvar: str) -> bool:
         if (touch, rvar) not in self._by_cases:

@@ -30,7 +30,7 @@ def reading(coordinate, low, high):
         r.where(condition)
     out[x] = 0
     out[x] += table[index] + (r.x if conditions else 0)
-    return out
+    return out.compute_root()
 
 
 NEEDS = {
@@ -42,6 +42,7 @@ NEEDS = {
     "x >> 1": (0, 3),
     "2 * x - x": (0, 7),
     "x / 2 * 2 + x % 2": (0, 7),
+    "x / 2 + x % 2 * 2": (0, 5),
     "hl.i32(hl.abs(x - 5))": (0, 5),
     "hl.select(p > 0, x, x + 100)": (0, 7),
     "hl.select(x < 8, x, x + 100)": (0, 7),

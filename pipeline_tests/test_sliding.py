@@ -1,5 +1,7 @@
 """Sliding windows, shown by counting stores, and folded storage, shown by what is allocated."""
 
+from itertools import pairwise
+
 import halide
 import numpy as np
 import pytest
@@ -16,7 +18,7 @@ def chain(hl, taps, schedule, stages=2):
     names = {name: hl.Var(name) for name in ("x", "y", "yo", "yi")} | {"hl": hl, "Tail": hl.TailStrategy}
     x, y, funcs = names["x"], names["y"], [hl.Func(f"f{index}") for index in range(stages)]
     funcs[0][x, y] = x * 3 + y * y
-    for before, func in zip(funcs, funcs[1:], strict=False):
+    for before, func in pairwise(funcs):
         func[x, y] = sum(before[point] * weight for weight, point in enumerate(eval(taps, names), 1))
     exec(schedule, names | {f"f{index}": func for index, func in enumerate(funcs)} | {"out": funcs[-1]})
     return funcs

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..ir import traversal
-from ..ir.definitions import Function, Pipeline
+from ..ir.definitions import Pipeline
 from ..ir.nodes import Const, Expr, Node, Op, Variable
 from ..ir.operators import TAGS
 from .accesses import calls_in, expressions_of, map_function
@@ -22,28 +22,32 @@ _MAX_NODES = 30
 
 
 def simplify_coordinates(pipeline: Pipeline, engine: Engine) -> Pipeline:
-    repeating = list(dict.fromkeys(arg for function in pipeline.functions for arg in _repeating(function)))
+    params = frozenset(pipeline.params)
+    stages = (stage for function in pipeline.functions for stage in function.stages)
+    calls = calls_in(expr for stage in stages for expr in expressions_of(stage))
+    coordinates = dict.fromkeys(arg for call in calls for arg in call.args)
+    repeating = [arg for arg in coordinates if _is_plain(arg) and _repeats(arg, params)]
     if not repeating:
         return pipeline
-    simple = dict(zip(repeating, engine.simplify_all(repeating), strict=True))
+    # A cheaper term that still repeats a variable may well have a wider interval.
+    pairs = zip(repeating, engine.simplify_all(repeating), strict=True)
+    simple = {old: new for old, new in pairs if not _repeats(new, params)}
     functions = (map_function(f, lambda expr: traversal.replace(expr, simple)) for f in pipeline.functions)
     return replace(pipeline, functions=tuple(functions))
 
 
-def _repeating(function: Function) -> list[Expr]:
-    """Of the coordinates that it reads. Those with tags are a boundary condition's, which clamps them anyway."""
-    own = {*function.vars, *(variable.name for stage in function.stages for variable in stage.domain)}
+def _is_plain(coordinate: Expr) -> bool:
+    """One with tags is a boundary condition's, which clamps it anyway."""
+    nodes = list(traversal.walk(coordinate))
+    return len(nodes) <= _MAX_NODES and all(
+        isinstance(node, Const | Variable) or (isinstance(node, Op) and node.op not in TAGS) for node in nodes
+    )
 
-    def is_plain(node: Node) -> bool:
-        return isinstance(node, Const | Variable) or (isinstance(node, Op) and node.op not in TAGS)
 
+def _repeats(coordinate: Expr, params: frozenset[Variable]) -> bool:
     def occurrences(node: Node, below: list[Counter[Node]]) -> Counter[Node]:
-        return Counter([node]) if isinstance(node, Variable) and node.name in own else sum(below, Counter())
+        # The name of a buffer's min or extent has a dot.
+        varies = isinstance(node, Variable) and node not in params and "." not in node.name
+        return Counter([node]) if varies else sum(below, Counter())
 
-    def repeats(arg: Expr) -> bool:
-        nodes = list(traversal.walk(arg))
-        is_small = len(nodes) <= _MAX_NODES and all(map(is_plain, nodes))
-        return is_small and max(traversal.fold(arg, occurrences).values(), default=0) > 1
-
-    calls = calls_in(expr for stage in function.stages for expr in expressions_of(stage))
-    return list(filter(repeats, dict.fromkeys(arg for call in calls for arg in call.args)))
+    return max(traversal.fold(coordinate, occurrences).values(), default=0) > 1

@@ -17,7 +17,7 @@ from .accesses import callees, map_function, pure_dimensions
 from .ends import constant, plus
 
 # A reduction with no storage of its own is written out as one expression, up to these sizes.
-MAX_WINDOW_POINTS = 81
+MAX_WINDOW_POINTS = 32
 MAX_WINDOW_NODES = 4000
 
 

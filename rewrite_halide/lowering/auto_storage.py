@@ -30,7 +30,7 @@ class _Use(NamedTuple):
 
     user: tuple[str, int]
     point: tuple[Expr, ...]
-    count: int
+    times: int
 
 
 def is_pointwise(function: Function) -> bool:
@@ -54,7 +54,7 @@ def choose_stored(functions: Sequence[Function], regions: Mapping[str, Estimate]
     for function in reversed(functions):
         name, region = function.name, regions[function.name]
         own = list(islice(uses[name], _MAX_USES))
-        affordable = sum(use.count for use in own) * (_MAX_UNUSED if own[1:] else 1 / 2)
+        affordable = sum(use.times for use in own) * (_MAX_UNUSED if own[1:] else 1 / 2)
         if not is_pointwise(function) or (name not in cheap and volume(region) <= min(affordable, _MAX_STORED)):
             stored.add(name)
         for index, stage in enumerate(function.stages):
@@ -67,7 +67,7 @@ def choose_stored(functions: Sequence[Function], regions: Mapping[str, Estimate]
                     continue
                 for use in own:
                     point = _point(call, dict(zip(function.vars, use.point, strict=True)))
-                    uses[call.name][_Use(use.user, point, use.count * repeats)] = None
+                    uses[call.name][_Use(use.user, point, use.times * repeats)] = None
     return stored
 
 

@@ -32,8 +32,8 @@ class Limit(NamedTuple):
 def limits_of(condition: Expr) -> Iterator[Limit]:
     """What a comparison says of its sides, and of the operands of sums, differences and multiples in them."""
     name = condition.op if isinstance(condition, Op) else ""
-    if isinstance(condition, Op) and name == "not" and isinstance(condition.args[0], Op):
-        condition, name = condition.args[0], _OPPOSITES.get(condition.args[0].op, "")
+    if isinstance(condition, Op) and name == "not" and isinstance(negated := condition.args[0], Op):
+        condition, name = negated, _OPPOSITES.get(negated.op, "")
     if not (isinstance(condition, Op) and condition.args[0].type == I32):
         return
     left, right = condition.args[0], condition.args[-1]

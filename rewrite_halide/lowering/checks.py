@@ -16,7 +16,7 @@ from ..ir.types import I32, I64
 from .accesses import untagged
 from .allocation import Footprints
 from .bounds import Bounds
-from .ends import Box, at_most, constant, extent_of, hull, plus, span_of
+from .ends import Box, Span, at_most, constant, extent_of, hull, plus, span_of
 from .placement import LoopTree
 from .sites import Production, Stage
 
@@ -87,7 +87,7 @@ def _is_empty(stage: Stage, tree: LoopTree) -> Expr:
     """Only a reduction domain can start an empty region, which its producers may then inherit."""
     if not tree.has_empty_domains:
         return FALSE
-    spans = []
+    spans: list[Span] = []
     for site in stage.sites[0].outwards():
         if site.stage and site is site.stage.sites[0]:
             spans += tree.regions[site.stage.production.function.name].stages[site.stage.index].values()

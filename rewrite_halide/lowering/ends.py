@@ -30,10 +30,10 @@ def fits(type_: Type, value: int) -> bool:
 def base_and_offset(end: Expr) -> tuple[Expr | None, int]:
     offset = 0
     while isinstance(end, Op) and end.op in ("add", "sub"):
-        left, right = end.args
+        (left, right), is_sum = end.args, end.op == "add"
         if (step := constant(right)) is not None:
-            end, offset = left, offset + (step if end.op == "add" else -step)
-        elif end.op == "add" and (step := constant(left)) is not None:
+            end, offset = left, offset + (step if is_sum else -step)
+        elif is_sum and (step := constant(left)) is not None:
             end, offset = right, offset + step
         else:
             break

@@ -12,7 +12,7 @@ from ..ir.nodes import Const, Expr, Variable
 from ..ir.traversal import free_variables
 from .accesses import accesses_of, pure_dimensions
 from .bounds import Bounds
-from .ends import span_of
+from .ends import constant, span_of
 
 Estimate = tuple[range, ...]
 
@@ -59,7 +59,7 @@ def _range(low: Expr | None, high: Expr | None) -> range:
 
 def _value(end: Expr | None) -> int | None:
     if end is None or isinstance(end, Const):
-        return end and int(end.value)
+        return constant(end)
     value, overflowed = evaluate_each(end, {variable.name: _usual(variable) for variable in free_variables(end)})
     return None if overflowed else int(value)
 

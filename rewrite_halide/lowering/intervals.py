@@ -144,6 +144,7 @@ def _div(a: Interval, b: Interval) -> Interval:
     size = greatest(_negated(a.min), a.max)
     if not (tight.min and tight.max) or (b.constants and b.constants[1] >= 0):
         return Interval(_negated(size), size)
+    assert b.min and b.max
     one_sign = build.or_(build.gt(b.min, 0), build.lt(b.max, 0))
     return Interval(build.select(one_sign, tight.min, _negated(size)), build.select(one_sign, tight.max, size))
 
@@ -187,8 +188,8 @@ def _bitwise(name: str, a: Interval, b: Interval, type_: Type) -> Interval:
 
 def _if_natural(operands: Sequence[Interval], high: Expr | None, type_: Type) -> Interval:
     """[0, high] where no operand is negative."""
-    assert high
-    natural = build.all_of(build.ge(operand.min, 0) for operand in operands)
+    assert high and all(operand.min for operand in operands)
+    natural = build.all_of(build.ge(operand.min, 0) for operand in operands if operand.min)
     lowest = build.select(natural, Const(high.type, 0), type_.lowest)
     return Interval(lowest, build.select(natural, high, type_.highest))
 

@@ -49,7 +49,7 @@ def propagate(
         for definition in reversed(function.stages):
             stages.insert(0, _spans(function, definition, after))
             # A stage also needs, of the stages before it, what it reads of its own Func.
-            own = []
+            own: list[Box] = []
             for target, read in _reads(name, definition, stages[0]):
                 (own if target == name else boxes[target]).append(read)
             pure = pure_dimensions(function, definition)

@@ -41,7 +41,7 @@ def tree_to_statement(tree: LoopTree) -> Stmt:
     built: dict[Site, Stmt] = {}
     for site in reversed(tree.sites):
         body = built[site.inner] if site.inner else _store(site.stage, tree) if site.stage else build.block()
-        if site.warm_up and site.loop:
+        if site.warm_up and site.loop and site.variable:
             body = IfThenElse(build.ge(site.variable, site.loop.span[0]), body)
         for production in stored[site]:
             body = _realize(production, body)

@@ -94,7 +94,7 @@ def test_bodies_agree_with_halide(name, tmp_path):
 
 
 def clean_stores(func, **keywords):
-    """The stores in which no loop changes a min, a max, a select or a remainder, and that no if in a loop guards."""
+    """The unguarded stores in which no loop changes a min, a max, a select or a remainder."""
     body = dict(func.lower(**keywords).passes)["simplify partitions"]
     counters = {loop.name for loop in statements(body) if isinstance(loop, For)}
 

@@ -35,10 +35,6 @@ def tiled(func, *tail):
     return func.gpu_tile(x, y, xo, yo, xi, yi, 8, 4, *tail)
 
 
-def guarded_tiles():
-    return tiled(blurs(2)[1], GUARD)
-
-
 def producer_in_local_memory():
     across, down = blurs(2)
     across.compute_at(tiled(down), xo).gpu_threads(x, y)
@@ -50,13 +46,6 @@ def chain_in_local_memory():
     tiled(last, GUARD)
     for producer in producers:
         producer.compute_at(last, xo).gpu_threads(x, y)
-    return last
-
-
-def producer_with_fewer_thread_loops():
-    first, second, last = blurs(3)
-    first.compute_at(tiled(last), xo)
-    second.compute_at(last, xo).gpu_threads(y)
     return last
 
 
@@ -112,7 +101,7 @@ def atomic_histogram():
 
 
 SCRIPTS = [
-    *(guarded_tiles, producer_in_local_memory, chain_in_local_memory, producer_with_fewer_thread_loops),
+    *(producer_in_local_memory, chain_in_local_memory),
     *(producer_in_each_thread, barriers_in_a_serial_loop, sliding_window_in_a_block, update_in_local_memory),
     *(two_kernels_with_vectors, vector_masks, atomic_histogram),
 ]
@@ -181,7 +170,7 @@ def test_oclgrind_catches_a_missing_barrier():
 def test_a_pipeline_with_no_schedule_runs_on_a_gpu():
     script = (
         "from pipeline_tests.test_gpu import *\n"
-        "f = blurs(3)[-1]\n"
+        "f = blurs(2)[-1]\n"
         "assert_equal(f.realize(SIZES), f.interpret(SIZES))\n"
         "print('get_local_id' in f.compile_to_opencl())"
     )

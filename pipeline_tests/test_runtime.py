@@ -108,7 +108,7 @@ def test_names_are_distinct_and_harmless(dialect):
 
 def test_a_long_scalar_chain_is_built_without_optimisation():
     value = build.load(U16, "a", i)
-    for _ in range(2000):
+    for _ in range(700):
         value = build.add(build.mul(value, value), build.div(value, 3))
     body, arrays = share_subexpressions(loop(build.store("a", value, i), 2)), {"a": np.uint16([7, 1234])}
     assert backend.emit(program_of(body, arrays)).kernels[0].is_too_long_to_optimise

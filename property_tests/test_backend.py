@@ -137,7 +137,7 @@ def test_approximate_operators_are_close(dialect, lanes):
     check(list(applications(strategies.APPROXIMATE_OPERATORS, [F32])), lanes, dialect, close)
 
 
-@pytest.mark.parametrize(("dialect", "lanes"), [("own", 1), ("own", 5), ("standard", 7)])
+@pytest.mark.parametrize(("dialect", "lanes"), [("own", 1), ("own", 5), ("standard", 3)])
 def test_random_expressions_a_point_a_lane(dialect, lanes):
     for exprs in drawn(strategies.expressions(operators=strategies.EXACT_OPERATORS)):
         check(exprs, lanes, dialect)

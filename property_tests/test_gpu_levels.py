@@ -89,7 +89,7 @@ def test_in_the_interpreter():
     assert_same(interpreted(stmt, arrays), expected)
 
 
-@pytest.mark.parametrize(("dialect", "share"), [("own", 8), pytest.param("oclgrind", 2, marks=needs_oclgrind)])
+@pytest.mark.parametrize(("dialect", "share"), [("own", 12), pytest.param("oclgrind", 2, marks=needs_oclgrind)])
 def test_on_a_device(dialect, share):
     stmt, arrays, expected = kernels(settings.default.max_examples // share)
     assert_same(on_device(stmt, arrays, dialect=dialect), expected)

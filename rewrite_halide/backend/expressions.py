@@ -168,7 +168,7 @@ class Translation:
         shuffled = _WIDEST_SHUFFLED_STRIDE if c.dialect.native else 1
         if width > 1 and not _is_affine(index):
             if c.dialect.native and (row := clamped_ramp(index, range(start, start + width))):
-                ends = (c.convert(self.scalar(part), I64) for part in (row.start, row.first, row.last))
+                ends = map(self.scalar, (row.start, row.first, row.last))
                 return pointer.load_clamped(c, width, self.address(row.offset), *ends)
             return pointer.gather(c, self.pieces(index)[list(self._spans(index)).index((start, width))])
         if stride is None or abs(stride) > shuffled:

@@ -45,6 +45,7 @@ class Pointer:
         """Lane i is the element at `row + clamp(start + i, first, last)`."""
         type_ = self.element.with_lanes(lanes)
         ends = {"start": start, "first": first, "last": last}
+        ends = {key: replace(end, type=I64) for key, end in ends.items()}  # the call widens them
         lane = "result[i] = buffer[row + (start + i < first ? first : start + i < last ? start + i : last)];"
         shortcut = f"if (last - first == {lanes - 1}) return {self._dense(c, 'row + first', lanes)};"
         return self._by_lanes(c, "clamped", type_, {"row": row, **ends}, lane, shortcut)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 import pyopencl as cl
 
-from ..ir.buffers import HostBuffer, Scalar
+from ..ir.buffers import Array, HostBuffer, Scalar
 from ..ir.definitions import Program
 from ..ir.errors import HalideError
 from .devices import Device
@@ -51,10 +51,19 @@ class Executable:
         except cl.Error as error:
             raise HalideError(f"{self._device.name} could not compile {self._program.name}: {error}") from error
 
-    def run(self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar] = {}) -> None:
-        """The buffers have the program's types and ranks, and no output overlaps another buffer."""
+    def run(
+        self,
+        buffers: Mapping[str, HostBuffer],
+        params: Mapping[str, Scalar] = {},
+        staged: list[Array] | None = None,
+    ) -> None:
+        """The buffers have the program's types and ranks, and no output overlaps another buffer.
+
+        The buffers that the host fills are added to `staged`.
+        """
         program, connection = self._program, self._connection
         run = Run(connection, self._limits, self._kernels)
+        run.staged = staged
         arguments = [scalar_type(params[name]).item() for name, scalar_type in self._params]
         for group, is_output in ((program.inputs, False), (program.outputs, True)):
             for argument in group:

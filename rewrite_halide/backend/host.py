@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
+from ctypes import c_float
 from dataclasses import dataclass
 from enum import Flag, auto
 from itertools import count, groupby
@@ -82,7 +83,7 @@ class _Host:
 
     def __init__(self, program: Program, c: C) -> None:
         self._c, self._numbers = c, count()
-        self.constants: dict[str, Any] = {"HalideError": HalideError}
+        self.constants: dict[str, Any] = {"HalideError": HalideError, "c_float": c_float}
         self.kernels: list[KernelSource] = []
         self._blocks: list[str] = ["def"]
         self._known: list[dict[Node, str]] = [{}]  # for each block, the load-free values that it has computed
@@ -90,6 +91,7 @@ class _Host:
         self._memories: dict[str, HostMemory] = {}
         self._handles: dict[str, str] = {}
         self._bound: set[Node] = set()
+        self._filled: set[str] = set()  # the buffers that the host itself stores to
         parameters = ["run", *map(self._bind, program.params)]
         for buffer in (*program.inputs, *program.outputs):
             self._memories[buffer.name] = HostMemory(buffer.type, origin_of(buffer.name))
@@ -121,6 +123,20 @@ class _Host:
             case ir.AssertStmt():
                 with self._block(f"if not {self._value(stmt.condition)}"):
                     self._line(f"raise HalideError({self._words(stmt.message)})")
+            case ir.Allocate(memory=ir.MemoryType.Host):
+                arguments = f"{self._constant(stmt.name)}, {self._value(allocation_size(stmt))}"
+                self._handles[stmt.name] = self._assign(
+                    f"run.stage({arguments}, {self._constant(stmt.type.dtype)})"
+                )
+                self._memories[stmt.name] = HostMemory(stmt.type)
+                self._filled.add(stmt.name)
+                yield self.visit(stmt.body)
+                self._filled.remove(stmt.name)
+                del self._memories[stmt.name]
+            case ir.Store(predicate=ir.TRUE) if stmt.name in self._filled:
+                self._line(
+                    f"{self._handles[stmt.name]}.span[{self._value(stmt.index)}] = {self._value(stmt.value)}"
+                )
             case ir.Allocate() if stmt.new_expr is None:
                 size = build.select(stmt.condition, allocation_size(stmt), 0)
                 arguments = f"{self._constant(stmt.name)}, {self._value(size)}, {stored_as(stmt.type).bits // 8}"
@@ -139,7 +155,10 @@ class _Host:
         return fold(node, _summarize, self._summaries)
 
     def _is_host(self, stmt: Stmt) -> bool:
-        return bool(self._has(stmt) & (_Has.LAUNCH | _Has.CHECK))
+        return bool(self._has(stmt) & (_Has.LAUNCH | _Has.CHECK)) or self._fills(stmt)
+
+    def _fills(self, stmt: Stmt) -> bool:
+        return bool(self._filled and self._filled & buffers_written(stmt))
 
     def _with_vectors(self, stmt: Stmt) -> Generator[Any, Any, None]:
         """The host computes only scalars."""
@@ -161,7 +180,7 @@ class _Host:
             return
         holds_gpu_loop = any(isinstance(n, ir.For) and n.kind is ForKind.GPU_BLOCK for n in statements(loop))
         is_kernel = not holds_gpu_loop if loop.kind is ForKind.PARALLEL else _Has.LAUNCH not in self._has(loop)
-        if not (is_kernel and self._try_launch(loop)):
+        if self._fills(loop) or not (is_kernel and self._try_launch(loop)):
             start, extent, counter = self._value(loop.min), self._value(loop.extent), self._fresh()
             with self._block(f"for {counter} in range({start}, {start} + {extent})"):
                 self._bind(build.variable(loop.name), counter)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..interpreter.arithmetic import FUNCTIONS, convert
 from ..ir.nodes import Const, Op
-from ..ir.types import I32, I64
+from ..ir.types import F32, I32, I64
 
 _ON_ANY_TYPE = {
     "or": "{0} or {1}",
@@ -35,6 +35,7 @@ _ON_INDICES = {
     "div": "{0} // {1} if {1} > 0 else {1} and -({0} // -{1})",
     "mod": "{1} and {0} % abs({1})",
 }
+_ON_FLOATS = {name: _ON_INDICES[name] for name in ("add", "sub", "mul")} | {"cast": "float({0})"}
 _BY_A_POSITIVE_CONSTANT = {"div": "{0} // {1}", "mod": "{0} % {1}"}
 
 
@@ -46,6 +47,13 @@ def python_template(node: Op) -> str | None:
         return (
             "{0}" if last.type == I32 and node.type == I64 else f"({{0}} + {-low}) % {1 << node.type.bits} + {low}"
         )
+    if (
+        node.type.is_float
+        and node.op in _ON_FLOATS
+        and not (node.type == F32 and last.type.is_integer and last.type.bits > 32)
+    ):
+        # Rounding these to float64 first does not change how they round to float32.
+        return f"c_float({_ON_FLOATS[node.op]}).value" if node.type == F32 else _ON_FLOATS[node.op]
     if node.op in _ON_ANY_TYPE or not last.type.is_index:
         return _ON_ANY_TYPE.get(node.op)
     if isinstance(last, Const) and last.value > 0 and node.op in _BY_A_POSITIVE_CONSTANT:

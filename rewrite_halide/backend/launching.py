@@ -101,6 +101,7 @@ class Run:
         self._connection, self._limits, self._kernels = connection, limits, kernels
         self._waiting: deque[_Launch] = deque()
         self._copied_back: list[tuple[Memory, Array]] = []
+        self.staged: list[Array] | None = None  # a list here collects the buffers that the host fills
 
     def share(self, name: str, buffer: HostBuffer, is_output: bool) -> Memory:
         span, origin = buffer.flat()
@@ -114,13 +115,20 @@ class Run:
             raise HalideError(f"{name} needs {elements} elements, and a buffer holds at most {_MOST_ELEMENTS}")
         return Memory(name, self._fitting(name, elements * element_size))
 
+    def stage(self, name: str, elements: int, dtype: str) -> Memory:
+        """Memory that the host fills before it launches what reads it."""
+        span = np.zeros(elements, dtype)
+        if self.staged is not None:
+            self.staged.append(span)
+        return Memory(name, span.nbytes, span)
+
     def read(self, memory: Memory, dtype: str, index: int) -> Any:
-        value = np.empty(1, dtype)
         position = memory.origin + index
+        if memory.span is not None and not memory.is_output and 0 <= position < memory.span.size:
+            return memory.span.item(position)
+        value = np.empty(1, dtype)
         if not 0 <= position < memory.size // value.itemsize:
             raise HalideError(f"index {index} is outside {memory.name}")
-        if memory.span is not None and not memory.is_output:
-            return memory.span[position].item()
         self._send()
         cl.enqueue_copy(self._connection.queue, value, self._buffer(memory), src_offset=position * value.itemsize)
         return value.item()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack
 
 from ..backend import choose_device
+from ..ir.buffers import Array
 from ..ir.errors import HalideError
 from ..ir.names import as_typed
 from .assembly import assemble
@@ -26,6 +27,7 @@ from .values import scalar_of
 
 if TYPE_CHECKING:
     from ..lowering.partition import PartitionReport
+    from ..lowering.varying import Attribute
     from .compilation import Built, Compilation
 
 P = ParamSpec("P")
@@ -122,6 +124,19 @@ class Realizable(HalideClass):
     def partition_report(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> PartitionReport:
         """For each `likely` tag: the loop, the interval and whether it is tight, or why it was dropped."""
         return self.lower(target, **keywords).lowered.partitioning
+
+    def varying_attributes(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> list[Attribute]:
+        """Those of each shader in the pipeline, by slot."""
+        return list(self.lower(target, **keywords).lowered.attributes)
+
+    @_naming_as_typed
+    def vertex_buffers(
+        self, sizes: Request, target: Target | None = None, **keywords: Unpack[Keywords]
+    ) -> list[Array]:
+        """Run as `realize` does, and give the vertex buffer of each launch of a shader: a row for each corner."""
+        staged: list[Array] = []
+        self._runner().realize(sizes, {}, options_of(target, keywords), keywords.get("device"), staged)
+        return [vertices.reshape(4, -1) for vertices in staged]
 
     def compile_to_lowered_stmt(
         self,

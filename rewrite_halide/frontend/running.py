@@ -11,7 +11,7 @@ import numpy as np
 from ..backend import choose_device
 from ..interpreter import evaluate, run_pipeline
 from ..ir import build
-from ..ir.buffers import HostBuffer, Scalar
+from ..ir.buffers import Array, HostBuffer, Scalar
 from ..ir.definitions import BufferArgument
 from ..ir.errors import HalideError
 from ..ir.traversal import free_variables
@@ -98,7 +98,14 @@ class Runner:
         run_pipeline(self.assembly.pipeline, arguments.inputs | arguments.outputs, arguments.params)
         return arguments.result(self._label)
 
-    def realize(self, request: Request, given: Mapping[Input, Any], options: Options, device: Any) -> Any:
+    def realize(
+        self,
+        request: Request,
+        given: Mapping[Input, Any],
+        options: Options,
+        device: Any,
+        staged: list[Array] | None = None,
+    ) -> Any:
         inputs, results, params, is_allocated = arguments = self._arguments(request, given)
         buffers = inputs | results
         copies = outputs.staged(buffers, () if is_allocated else results)
@@ -106,14 +113,14 @@ class Runner:
         built = self.built(options, device, _unit_strides(buffers))
         try:
             if results[self.assembly.outputs[0].name].array.size:
-                built.executable.run(buffers, params)
+                built.executable.run(buffers, params, staged)
         except HalideError:
             if not is_allocated or not (copies := self._enlarged(built, buffers, params)):
                 raise
             for _ in range(_MAX_ENLARGEMENTS):  # a larger output can round up further
                 copies |= self._enlarged(built, buffers | copies, params)
             buffers |= copies
-            self.built(options, device, _unit_strides(buffers)).executable.run(buffers, params)
+            self.built(options, device, _unit_strides(buffers)).executable.run(buffers, params, staged)
         for name in copies.keys() & results.keys():
             Buffer._of(results[name], name).copy_from(Buffer._of(copies[name], name))
         return arguments.result(self._label)

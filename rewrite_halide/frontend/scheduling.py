@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .races import Analysis
 
 _AUTO = TailStrategy.Auto
-_CONCURRENT = (ForKind.PARALLEL, ForKind.VECTORIZED, ForKind.GPU_BLOCK, ForKind.GPU_THREAD)
+_CONCURRENT = (ForKind.PARALLEL, ForKind.VECTORIZED, ForKind.GPU_BLOCK, ForKind.GPU_THREAD, ForKind.GPU_PIXEL)
 
 
 class Schedulable(HalideClass):
@@ -234,6 +234,27 @@ class Schedulable(HalideClass):
             steps += (Split(source, source, unit, node_of(1), schedule.TailStrategy.GuardWithIf),)
             loops += (Loop(unit, kind),)
         return self._change(loops=loops, steps=steps)
+
+    def shader(
+        self,
+        x: VarOrRVar,
+        y: VarOrRVar,
+        c: VarOrRVar | None = None,
+        device_api: DeviceAPI = DeviceAPI.Default_GPU,
+    ) -> Self:
+        """A work-item for each pixel, which computes all its channels. An inlined Func moves to the root."""
+        named = [self._loop(var) for var in (c, x, y) if var is not None]
+        if len(set(named)) < len(named):
+            self._refuse("shader needs different variables for x, y and the channel")
+        loops, first = self._schedule.loops, min(map(self._position, (x, y)))
+        if any(loop.kind is ForKind.GPU_PIXEL and loop not in named[-2:] for loop in loops):
+            self._refuse("it is already a shader, over other variables")
+        inside, outside = ([loop for loop in part if loop not in named] for part in (loops[:first], loops[first:]))
+        self._require_order(order := (*inside, *named, *outside))
+        self._mark(ForKind.GPU_PIXEL, x, y)
+        self._state.reschedule(compute_at=self._state.schedule.compute_at or schedule.ROOT)
+        marked = {loop.var: loop for loop in self._schedule.loops}
+        return self._change(loops=tuple(marked[loop.var] for loop in order))
 
     def allow_race_conditions(self) -> Self:
         return self._change(allow_race_conditions=True)

@@ -170,6 +170,7 @@ class ForKind(StrEnum):
     UNROLLED = "unrolled"
     GPU_BLOCK = "gpu_block"
     GPU_THREAD = "gpu_thread"
+    GPU_PIXEL = "gpu_pixel"  # one of a shader's two, until they become blocks and threads
 
 
 class Partition(StrEnum):
@@ -214,6 +215,7 @@ class MemoryType(StrEnum):
     Stack = "stack"
     Register = "register"
     GPUShared = "gpu_shared"
+    Host = "host"  # the host fills it, and then kernels read it
 
 
 @_node

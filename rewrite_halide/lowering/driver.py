@@ -16,6 +16,7 @@ from .coordinates import simplify_coordinates
 from .ends import Box, extent_of, hull
 from .flatten import flatten_storage
 from .gpu import normalize_gpu_loops
+from .hoisting import hoist_constants
 from .host import Host
 from .inlining import inline_functions
 from .legality import check_schedules
@@ -27,6 +28,7 @@ from .statements import tree_to_statement
 from .target import Target
 from .unroll import unroll_loops
 from .value_bounds import clamp_coordinate_values
+from .varying import Attribute, build_shaders
 from .vectorize import vectorize_loops
 
 if TYPE_CHECKING:
@@ -59,6 +61,7 @@ class Lowered:
     output_region: MinsAndExtents
     input_regions: dict[str, MinsAndExtents]
     partitioning: PartitionReport
+    attributes: tuple[Attribute, ...]
 
 
 def loop_nests(pipeline: Pipeline, engine: Engine, target: Target) -> LoopNests:
@@ -80,20 +83,21 @@ def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
         return body
 
     body = after("loop nests", nests.body)
+    shaded, attributes, kept_lets = build_shaders(body, engine)
+    body = body if shaded is body else after("shaders", shaded)
     body = after("flatten", flatten_storage(body, pipeline, target, engine.book.fast_math))
     body = after("unroll", unroll_loops(body))
-    body = after("simplify", engine.simplify(body))
-    partitioned, partitioning = partition_loops(body, engine)
+    body = after("simplify", engine.simplify(body, kept_lets))
+    partitioned, partitioning = partition_loops(body, engine, kept_lets)
     after("partition", partitioned)
-    body = after(
-        "simplify partitions", body if partitioned is body else engine.simplify(partitioned, partitioning.cuts)
-    )
+    kept_lets |= partitioning.cuts
+    body = after("simplify partitions", body if partitioned is body else engine.simplify(partitioned, kept_lets))
     body = after("gpu levels", normalize_gpu_loops(body, engine))
     body = after("vectorize", vectorize_loops(body))
     body = after("share", share_subexpressions(body))
     output = pipeline.output
     program = Program(output.name, pipeline.images, output.buffers, pipeline.params, passes[-1][1])
-    return Lowered(program, tuple(passes), nests.output_region, nests.input_regions, partitioning)
+    return Lowered(program, tuple(passes), nests.output_region, nests.input_regions, partitioning, attributes)
 
 
 def loop_nest_text(pipeline: Pipeline, engine: Engine) -> str:

@@ -79,8 +79,8 @@ def _drift_detector(fast_math: bool) -> Callable[[Expr], bool]:
     memo: dict[Node, bool] = {}
 
     def combine(node: Node, below: list[bool]) -> bool:
-        is_float = isinstance(node, Op) and node.type.is_float
-        is_inexact = is_float and isinstance(node, Op) and (fast_math or node.op not in _REPRODUCIBLE)
+        is_float = isinstance(node, Op | Variable) and node.type.is_float  # a variable may be interpolated
+        is_inexact = is_float and (fast_math or (isinstance(node, Op) and node.op not in _REPRODUCIBLE))
         return is_inexact or (any(below) and not isinstance(node, Load))
 
     return lambda coordinate: fold(coordinate, combine, memo)

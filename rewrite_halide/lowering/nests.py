@@ -160,7 +160,7 @@ class NestBuilder:
 
     def _loop(self, loop: Loop, dimension: _Dimension) -> _Value:
         low, high = span = dimension.span
-        if low is high and loop.kind not in (ForKind.GPU_BLOCK, ForKind.GPU_THREAD):
+        if low is high and loop.kind not in (ForKind.GPU_BLOCK, ForKind.GPU_THREAD, ForKind.GPU_PIXEL):
             self.nest.loops.append(NestLoop(loop, dimension.path, None, span))
             return _Value(low, span)
         variable = build.variable(f"{self.production}.s{self.stage}.{loop.var}")

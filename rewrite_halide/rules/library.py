@@ -14,6 +14,7 @@ _FOLDER = Path(__file__).parent
 ANALYSES = (
     *("terms", "folding", "truth", "intervals", "linear", "inequalities", "questions", "claims", "facts"),
     *("overflow", "statements", "spelling", "pruning", "cases", "likely", "solving", "points", "products"),
+    "order",
 )
 
 

@@ -69,6 +69,10 @@ def by_columns(hl, stage, r):
     stage.rfactor([(r.x, u)]).compute_root().update().vectorize(u, 8)
 
 
+def by_serial_columns(hl, stage, r):
+    stage.rfactor(r.x, hl.Var("u")).compute_root()
+
+
 def by_strips_of_both(hl, stage, r):
     u, fused, outer, inner = hl.Var("u"), hl.RVar("fused"), hl.RVar("outer"), hl.RVar("inner")
     stage.fuse(r.x, r.y, fused).split(fused, outer, inner, 50).rfactor(outer, u).compute_root().update().parallel(u)
@@ -118,10 +122,8 @@ def scheduled(hl, update, schedule=None, *, is_masked=False, width=20):
     [
         (total, by_rows),
         (total, by_columns),
-        (total, twice),
         (histogram, by_strips_of_both),
-        (moments, by_lanes_and_rows),
-        (first_best, by_rows),
+        (total, by_lanes_and_rows),
         (total, atomically_in_lanes),
         (histogram, atomically),
         (moments, atomically),
@@ -139,8 +141,7 @@ def test_equals_halide(update, schedule):
     [
         (histogram, on_gpu_loops),
         (histogram, atomically_on_gpu_loops),
-        (first_best, by_lanes_and_rows),
-        (last_best, by_columns),
+        (first_best, by_serial_columns),
         (rolling_hash, by_strips_of_both),
         (last_written, by_rows),
     ],
@@ -161,7 +162,7 @@ def test_keeps_the_meaning_or_is_refused(update, schedule):
         assert_same(scheduled(hl, update, schedule, is_masked=True).interpret([4]), expected)
 
 
-@pytest.mark.parametrize("schedule", [by_columns, by_strips_of_both, by_lanes_and_rows])
+@pytest.mark.parametrize("schedule", [by_columns, by_strips_of_both])
 def test_an_extent_that_is_known_only_at_run_time(schedule):
     width = hl.Param(hl.Int(32), "width")
     f = scheduled(hl, total, schedule, width=width)

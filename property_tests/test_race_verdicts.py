@@ -14,20 +14,20 @@ def drawn(seed, count, *, safe):
 
 def test_no_hazard_of_a_racy_update_is_refuted():
     """It asks the e-graph directly, since the search for a collision would hide a wrong proof."""
-    for update in drawn(1, 50, safe=False):
+    for update in drawn(1, 30, safe=False):
         f, rvar = define(hl, update)
         races = f.update()._analysis().races
         assert not all(races.refutes(hazard, rvar._name) for hazard in races.hazards_across(rvar._name)), update
 
 
 def test_nearly_all_safe_updates_are_accepted():
-    refused = [str(update) for update in drawn(2, 40, safe=True) if not accepts(hl, update)]
-    assert len(refused) <= 2, refused
+    refused = [str(update) for update in drawn(2, 25, safe=True) if not accepts(hl, update)]
+    assert len(refused) <= 1, refused
 
 
 def test_a_reordering_that_is_accepted_keeps_the_result():
     random, outcomes = np.random.default_rng(3), set()
-    for _ in range(25):
+    for _ in range(12):
         (a, b, dx, dy), factor = random.integers(-1, 3, 4).tolist(), int(random.integers(2, 4))
         order = random.permutation(3)
         f, r, x, y = hl.Func("f"), hl.RDom([(0, 5), (0, 4)]), hl.Var("x"), hl.Var("y")

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..ir.nodes import Call, Expr, Variable
 from .encoding import Terms
 from .engine import Engine
+from .saturation import running
 
 MAX_POINTS = 4096
+_ROWS_PER_POINT = 200  # about two for each operator
 
 
 class Access(NamedTuple):
@@ -25,7 +28,9 @@ def never_meet(engine: Engine, number: Variable, count: int, first: Access, seco
     for side, access in enumerate((first, second)):
         row = Call(number.type, "access", (access.happens, access.owner, *access.place))
         terms.mark("access", context.add(row), side)
-    with engine.run(terms, rewrites=False) as run:
+    limits = replace(engine.limits, nodes=engine.limits.nodes + _ROWS_PER_POINT * count)
+    with running(engine.book, terms, limits, rewrites=False) as run:
+        run.settle("terms")
         run.settle("points")
         is_settled = not run.step("points") and not run.is_exhausted
         return is_settled and run.sizes["visited"] == 2 * count and not run.sizes["owners-meet"]

@@ -56,9 +56,8 @@ class Analysis:
             return None
         race = self.races.on_reordering(self.schedule, loops)
         names = ", ".join(shown(loop.var) for loop in loops if loop.is_reduction)
-        return race and (
-            f"reordering the RVars to {names} could change the result, because of a {self.described(race)}. {_OVERRIDE}"
-        )
+        problem = f"reordering the RVars to {names} could change the result"
+        return f"{problem}, because of a {self.described(race)}. {_OVERRIDE}" if race else None
 
     def described(self, race: Race) -> str:
         found = race.collision

@@ -298,8 +298,8 @@ class Stage(Schedulable):
             isinstance(pair, Sequence) and len(pair) == 2 and isinstance(pair[1], Var) for pair in pairs
         ):
             self._refuse("rfactor takes an RVar and a Var, or a list of such pairs")
-        partials = Func()
-        partials._state = rfactor(self._state, self._stage, [(self._loop(r), v) for r, v in pairs], self._refuse)
+        partials, loops = Func(), [(self._loop(rvar), var) for rvar, var in pairs]
+        partials._state = rfactor(self._state, self._stage, loops, self._refuse)
         return partials
 
     def unscheduled(self) -> None:

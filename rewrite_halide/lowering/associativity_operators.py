@@ -24,7 +24,7 @@ class Operator:
     combine: Callable[[Values, Values], Values]
     identity: tuple[Expr, ...]
     is_commutative: bool = True
-    # If not, the identity is one on the left only: it stands for no steps until it is combined with what came before.
+    # If not, the identity is one on the left only, so it must not be combined with what came before.
     is_neutral: bool = True
     # For an operator that keeps one operand whole: whether that is the later one.
     prefers_later: Callable[[Values, Values], Expr] | None = None
@@ -94,7 +94,7 @@ def products(type_: Type, size: int) -> list[Operator]:
 
 
 def searches(types: Sequence[Type], keys: int) -> Iterator[Operator]:
-    """argmin, argmax and their kin. The first values are the keys, each of which breaks the ties of those before."""
+    """argmin, argmax and their kin. The first values are keys, and each breaks the ties of those before."""
     for *wants_least, ties_keep_first in product((True, False), repeat=keys + 1):
         yield _search(types, wants_least, ties_keep_first)
 

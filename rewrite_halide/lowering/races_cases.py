@@ -1,4 +1,4 @@
-"""Puts a hazard to the e-graph point by point, which finds updates that are safe only because their domain is small."""
+"""Puts a hazard to the e-graph point by point, for updates that are safe because their domain is small."""
 
 from __future__ import annotations
 

@@ -63,7 +63,7 @@ def factor(
 
 
 class _Layout:
-    """The elements of a partial result: the Func's, then where each search found its best, then whether any step ran."""
+    """A partial result: the Func's elements, where each search found its best, and whether any step ran."""
 
     def __init__(self, reduction: Reduction, size: int, dimensions: int) -> None:
         self.parts, self.size = reduction.parts, size

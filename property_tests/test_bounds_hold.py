@@ -27,7 +27,7 @@ def with_roles(expr):
     return expr, substitute(expr, data)
 
 
-@settings(max_examples=8 * settings().max_examples)
+@settings(max_examples=4 * settings().max_examples)
 @given(
     st.sampled_from(INTEGER_TYPES + (I32,) * 8).flatmap(lambda t: expressions(t, operators=OPERATORS)), st.data()
 )

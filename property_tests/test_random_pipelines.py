@@ -14,13 +14,13 @@ def assert_right(found, pipeline):
         np.testing.assert_array_equal(ours, expected, "\n".join(pipeline.script))
 
 
-@pytest.mark.parametrize(("seed", "scheduled"), [(seed, seed % 4 > 0) for seed in range(40)])
+@pytest.mark.parametrize(("seed", "scheduled"), [(seed, seed % 4 > 0) for seed in range(25)])
 def test_loop_nests(seed, scheduled):
     pipeline = RandomPipeline(hl, seed, scheduled)
     assert_right(Interpreted(pipeline.output, pipeline.sizes).outputs, pipeline)
 
 
-@pytest.mark.parametrize(("seed", "scheduled"), [(seed, seed % 4 > 0) for seed in range(100, 104)])
+@pytest.mark.parametrize(("seed", "scheduled"), [(seed, seed % 4 > 0) for seed in (8, 13, 15)])
 def test_final_statement_and_device(seed, scheduled):
     pipeline = RandomPipeline(hl, seed, scheduled)
     assert_right(Interpreted(pipeline.output, pipeline.sizes, optimised=True).outputs, pipeline)

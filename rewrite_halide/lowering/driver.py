@@ -94,6 +94,7 @@ def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     body = after("simplify partitions", body if partitioned is body else engine.simplify(partitioned, kept_lets))
     body = after("gpu levels", normalize_gpu_loops(body, engine))
     body = after("vectorize", vectorize_loops(body))
+    body = after("hoist", hoist_constants(body, engine))
     body = after("share", share_subexpressions(body))
     output = pipeline.output
     program = Program(output.name, pipeline.images, output.buffers, pipeline.params, passes[-1][1])

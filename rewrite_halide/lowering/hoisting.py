@@ -18,7 +18,7 @@ from ..ir import build
 from ..ir import nodes as ir
 from ..ir.contents import buffers_read, buffers_written, inner_statements, statements
 from ..ir.nodes import Call, Const, Expr, For, ForKind, Load, Node, Op, Stmt, Variable
-from ..ir.traversal import children, free_variables, inline_lets, unwind, walk, with_children
+from ..ir.traversal import children, free_variables, inline_lets, substitute, unwind, walk, with_children
 from .gpu_grid import BLOCK, THREAD, loops_of
 
 _Lets = dict[Expr, Variable]  # in the order of their computation
@@ -70,11 +70,10 @@ class _Site:
 def hoist_constants(root: Stmt, engine: Engine) -> Stmt:
     hoister = _Hoister(inline_lets(root))
     places = list(hoister.places)
-    if not places:
-        return root
-    for place, depths in zip(places, find_depths(engine, [(p.exprs, p.depth_of) for p in places]), strict=True):
+    found = find_depths(engine, [(place.exprs, place.depth_of) for place in places]) if places else []
+    for place, depths in zip(places, found, strict=True):
         place.depths = depths
-    return hoister.result()
+    return hoister.result() if any(found) else root
 
 
 class _Hoister:
@@ -83,9 +82,13 @@ class _Hoister:
         self._written = frozenset(buffers_written(root))
         self._on_host: _Lets = {}
         self._numbers = count()
+        self._names: dict[Node, str] = {}  # that values had before
         self._root: _Site = unwind(self._survey(root, _Place()))
 
     def _survey(self, stmt: Stmt, place: _Place) -> Generator[Any, _Site, _Site]:
+        while isinstance(stmt, ir.LetStmt) and _may_move(stmt.value, place):  # and so may what uses it
+            self._names[stmt.value] = stmt.name
+            stmt = substitute(stmt.body, {stmt.name: stmt.value})
         binder, inside = None, place
         if isinstance(stmt, For | ir.LetStmt):
             binder = self._binder(stmt, place)
@@ -144,7 +147,9 @@ class _Hoister:
                 return with_children(node, [operand(part, user_home) for part in children(node)])
             lets = targets[int(home)].lets if home else self._on_host
             if done[node] not in lets:
-                lets[done[node]] = build.variable(f"hoisted.{next(self._numbers)}", node.type)
+                lets[done[node]] = build.variable(
+                    f"{self._names.get(node, 'hoisted')}.{next(self._numbers)}", node.type
+                )
             return lets[done[node]]
 
         for node in cast(Iterator[Expr], walk(root)):
@@ -159,6 +164,11 @@ class _Hoister:
                 runs = [build.gt(extent, 0) for extent in extents if (build.constant_of(extent) or 0) < 1]
                 done[node] = replace(load, predicate=build.all_of([load.predicate, *runs]))
         return operand(root, inf)
+
+
+def _may_move(value: Expr, place: _Place) -> bool:
+    depth = max(map(place.depth_of, free_variables(value)), default=0)
+    return not (value.type.is_vector or buffers_read(value)) and any(loop.depth > depth for loop in place.loops)
 
 
 def _is_offset(node: Expr) -> bool:

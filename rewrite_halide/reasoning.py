@@ -15,6 +15,7 @@ from .ir.build import all_of
 from .ir.errors import HalideError
 from .ir.nodes import TRUE, Expr
 from .ir.parser import parse_expr
+from .ir.prefix import as_infix
 from .ir.printer import to_infix
 from .ir.traversal import free_variables
 from .ir.types import BOOL, I32, Type
@@ -86,14 +87,14 @@ class Reasoner:
         if fast_math is None:
             fast_math = os.environ.get("REWRITE_HALIDE_FAST_MATH", "") not in ("", "0")
         self._fast_math, self._limits = fast_math, limits
-        self._assumptions = _listed(assume)
+        self._assumptions = [as_infix(text, "<assumption>") for text in _listed(assume)]
         self._declared = _declarations(self._assumed({}))
         self._assumption = self._assumed(self._declared)
         self.engine = self._engine()
 
     def question(self, text: str, *, is_condition: bool = False, file: str = "<expression>", line: int = 1) -> Question:
         """A type that the expression or the assumptions give a variable holds in both."""
-        expr = parse_expr(text, self._declared, file=file, line=line)
+        expr = parse_expr(as_infix(text, file, line), self._declared, file=file, line=line)
         if is_condition:
             expr = self._condition(expr, text, file, line)
         declared = _declarations(expr) if self._assumptions else {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 
 import typer
@@ -10,6 +11,7 @@ from ..ir.errors import HalideError
 from .check import check
 from .demo import demo, devices
 from .reasoning import explain, prove, rules, simplify
+from .workbench import experiment, extract, saturate, show, suggest
 
 __all__ = ["main"]
 
@@ -20,14 +22,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (demo, devices, check, rules):
+for _command in (demo, devices, check, rules, experiment, extract, suggest):
     app.command()(_command)
-for _reader in (prove, simplify, explain):
+for _reader in (prove, simplify, explain, saturate, show):
     # An expression may start with a minus sign.
     app.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})(_reader)
 
 
 def main() -> None:
+    # Python would see Ctrl-C only after a step of egglog or of a solver. There is nothing to tidy: workers end with
+    # their parent, and an experiment's rows are on disk as soon as they are made.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         app(prog_name="rewrite-halide")
     except HalideError as error:

@@ -18,7 +18,11 @@ class Database:
         from egglog import bindings  # a quarter of a second, which a cached pipeline need not pay
 
         # Version 14 would split a query of five atoms into parts, and compute each part whole.
-        options = {"no_decomp": True} if hasattr(bindings.Rule, "no_decomp") else {}
+        is_14 = hasattr(bindings.Rule, "no_decomp")
+        options = {"no_decomp": True} if is_14 else {}
+        # Version 13.2 gives whole milliseconds as microseconds.
+        self._time_scale = 1 if is_14 else 1000
+        self.seconds: dict[str, float] | None = None  # set it to have each rule's time added up
         self._graph = bindings.EGraph(**options)
         self._tuner = tuner
 
@@ -43,6 +47,9 @@ class Database:
         """Give a command that runs rules, counting matches by rule. Gives its iterations, and whether the last changed anything."""
         report = self.run_as_written(command)[0].report
         matches.update(report.num_matches_per_rule)
+        if self.seconds is not None:
+            for rule, spent in report.search_and_apply_time_per_rule.items():
+                self.seconds[rule] = self.seconds.get(rule, 0) + spent.total_seconds() * self._time_scale
         iterations = report.iterations
         return len(iterations), bool(iterations and iterations[-1].rule_set_report.changed)
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Protocol
 
 from ..extract import Choice, CostModel, ENode, Graph
-from .database import Snapshot
 from .encoding import Row, Terms
 from .schema import COLUMNS, OWN_TABLE
 
@@ -20,11 +19,19 @@ _RING = ("add", "sub", "mul")
 # Among equal costs: fewer nodes, constants on the right, then the input's own spelling.
 _NODE, _CONSTANT_FIRST, _NEW = 1e-4, 1e-5, 1e-6
 
+EXPORTED_TABLES = (*COLUMNS, "Input", "Cons", "Skip", "fits")
+
+
+class Tables(Protocol):
+    """A snapshot, or a copy of its `EXPORTED_TABLES`."""
+
+    def rows(self, table: str) -> Iterable[tuple[Any, ...]]: ...
+
 
 class Exported:
     """Each node's `data` is its table, its type, and its number if it has one."""
 
-    def __init__(self, snapshot: Snapshot, terms: Terms, costs: CostModel) -> None:
+    def __init__(self, snapshot: Tables, terms: Terms, costs: CostModel) -> None:
         self.snapshot, self.terms = snapshot, terms
         self.class_of: dict[int, int] = dict(snapshot.rows("Input"))  # type: ignore[arg-type]
         self.graph: Graph = defaultdict(list)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from .database import Database
 from .program import program
-from .rule_compiler import compile_instance
+from .rule_compiler import compile_counter, compile_instance
 from .rulebook import Entry
 
 # A push copies every rule, and gets slower with each push before it.
@@ -23,12 +23,19 @@ class Loaded:
         self.runs = 0
         # An entry's number names its egglog rule, `#n`, and its rule sets, `ask-n` and `rewrite-n`.
         self.numbers: dict[Entry, int] = {}
+        self.counted: set[Entry] = set()  # these also have the rule `@n`, in `count-n`
 
     def load(self, entry: Entry) -> None:
         number = self.numbers[entry] = len(self.numbers)
         # The linear form has done all that a built-in rule could do with a constant factor, and with less growth.
         rules = compile_instance(entry.instance, number, skips_linear=entry.is_builtin)
         self.database.run(f"(ruleset ask-{number}) (ruleset rewrite-{number})", *rules)
+
+    def load_counter(self, entry: Entry) -> None:
+        number = self.numbers[entry]
+        rules = compile_counter(entry.instance, number, skips_linear=entry.is_builtin)
+        self.database.run(f"(ruleset count-{number})", *rules)
+        self.counted.add(entry)
 
 
 class _Idle(threading.local):
@@ -42,12 +49,14 @@ _idle = _Idle()
 
 
 @contextmanager
-def borrowed(entries: Iterable[Entry]) -> Iterator[Loaded]:
+def borrowed(entries: Iterable[Entry], *, counted: bool = False) -> Iterator[Loaded]:
     """An empty database that has these rules."""
     loaded = _idle.databases.pop() if _idle.databases else Loaded()
     for entry in entries:
         if entry not in loaded.numbers:
             loaded.load(entry)
+        if counted and entry not in loaded.counted:
+            loaded.load_counter(entry)
     loaded.database.run_as_written("(push)")
     yield loaded
     loaded.runs += 1

@@ -6,7 +6,9 @@ puts the question to the analyses, and the other fires once they have answered i
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import TypeGuard
 
 from ..ir.nodes import TRUE, Call, Const, Expr, Node, Op, Variable
@@ -14,6 +16,7 @@ from ..ir.traversal import walk
 from ..rules.model import Instance, is_constant_wildcard, is_fold
 from .primitives import COMPARISONS, has_primitive, is_representable, primitive_facts
 from .schema import OWN_TABLE, application, pattern_of
+from .sexpressions import parts, read, write
 
 _MIRRORED = {"gt": "lt", "ge": "le"}
 
@@ -33,6 +36,16 @@ def compile_instance(instance: Instance, number: int, *, skips_linear: bool) -> 
         yield f'(rule ({" ".join(compiler.early)}) ({" ".join(compiler.questions)}) :ruleset ask-{number} :name "?{number}")'
     query = " ".join(compiler.early + compiler.late)
     yield f'(rule ({query}) ((union root {result})) :ruleset rewrite-{number} :name "#{number}")'
+
+
+def compile_counter(instance: Instance, number: int, *, skips_linear: bool) -> Iterator[str]:
+    """A rule that does nothing. Its matches are those that the instance will have, before any question is answered."""
+    for rule in islice(compile_instance(instance, number, skips_linear=skips_linear), 1):
+        query = read(rule)[0][1]
+        # egglog doesn't enumerate the values of a variable that nothing uses.
+        variables = {part for part in parts(query) if isinstance(part, str) and re.fullmatch("root|v[0-9]+", part)}
+        uses = [["value-eq", variable, variable] for variable in sorted(variables)]
+        yield write(["rule", query + uses, [], ":ruleset", f"count-{number}", ":name", f'"@{number}"'])
 
 
 def _conjuncts(guard: Expr) -> list[Expr]:

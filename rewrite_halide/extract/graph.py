@@ -36,3 +36,24 @@ def chosen_classes(choice: Choice, roots: Iterable[int]) -> Iterator[int]:
 
 def dag_cost(choice: Choice, roots: Iterable[int]) -> float:
     return sum(choice[eclass].cost for eclass in chosen_classes(choice, roots))
+
+
+def tree_cost(choice: Choice, roots: Iterable[int]) -> float:
+    """With a subterm paid for at each use."""
+    roots = list(roots)
+    totals: dict[int, float] = {}
+    for eclass in chosen_classes(choice, roots):
+        totals[eclass] = choice[eclass].cost + sum(totals[child] for child in choice[eclass].children)
+    return sum(totals[root] for root in roots)
+
+
+def reachable(graph: Graph, roots: Iterable[int]) -> Graph:
+    """The classes that some term of a root could use."""
+    found: Graph = {}
+    pending = list(roots)
+    while pending:
+        eclass = pending.pop()
+        if eclass not in found:
+            found[eclass] = graph.get(eclass, [])
+            pending += [child for node in found[eclass] for child in node.children]
+    return found

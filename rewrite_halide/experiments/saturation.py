@@ -1,0 +1,142 @@
+"""Equality saturation of one expression, under settings and hard limits."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from html import escape
+from typing import Any, NamedTuple
+
+from ..engine.standalone import standalone_program
+from ..extract import SIZE
+from ..ir.errors import HalideError
+from ..ir.printer import to_text
+from .egraph import RESULT_VERSION, EGraph, Extraction
+from .jobs import Job, Query, added_rules, read_query, rulebook_of, rules_of
+from .pricing import Priced
+from .pulses import Checkpoint, End, run_pulse
+from .reports import Iteration, Report, Stop
+from .settings import settings_of
+from .workers import OutOfMemory, Overtime, Worker, borrowed_worker
+
+# A worker that is a little late may finish its step, which saves starting another.
+_GRACE, _MOST_GRACE_SECONDS = 0.2, 0.5
+_CUT_SHORT = "the next step was cut short"
+
+
+class Outcome(NamedTuple):
+    report: Report
+    first: Checkpoint  # of the input alone
+    query: Query  # that the last pulse began with
+    last: Checkpoint
+
+
+class Saturation:
+    """The result of `saturate`."""
+
+    def __init__(self, job: Job, outcome: Outcome) -> None:
+        self._job, self._outcome = job, outcome
+        self.report = outcome.report
+        self.verdict = outcome.last.verdict  # True or False for a condition that was decided, and otherwise None
+        self.is_at_goal = outcome.last.is_at_goal
+
+    @cached_property
+    def egraph(self) -> EGraph:
+        return Priced(self._outcome.query, self._outcome.last.tables, self._job.settings.cost).egraph
+
+    @cached_property
+    def best(self) -> Extraction:
+        """By the extractor and the costs of the settings."""
+        settings = self._job.settings
+        return self.egraph.extract(settings.extractor, seconds=settings.extractor_seconds, seed=settings.seed)
+
+    @cached_property
+    def input_cost(self) -> float:
+        """With a subterm paid for once."""
+        return (
+            Priced(self._job.query, self._outcome.first.tables, self._job.settings.cost).egraph.extract().dag_cost
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        best = self.best.to_json()
+        return {
+            "version": RESULT_VERSION,
+            "verdict": self.verdict,
+            "is_at_goal": self.is_at_goal,
+            "input_cost": self.input_cost,
+            **{name: best[name] for name in ("term", "tree_cost", "dag_cost", "gap")},
+            "extractor_seconds": round(best["seconds"], 6),
+            **self.report.to_json(),
+        }
+
+    def __str__(self) -> str:
+        return f"{self.best.term}\n\n{self.best}\n{self.report}"
+
+    def _repr_html_(self) -> str:
+        drawing = f'<div style="overflow:auto">{self.egraph.to_svg(self.best)}</div>'
+        return f"<pre>{escape(str(self.best.term))}</pre><p>{self.best}</p>{drawing}{self.report._repr_html_()}"
+
+
+def saturate(
+    expr: str, *, assume: str | Iterable[str] = (), goal: str | None = None, **settings: Any
+) -> Saturation:
+    """Grow the e-graph of an expression. A condition's goal is to be decided, unless `goal` is a term to equal."""
+    chosen = settings_of(settings)
+    with borrowed_worker() as worker:
+        worker.start()  # it loads while the rules are checked
+        job = Job(read_query(expr, assume, goal), chosen, added_rules(chosen))
+        return Saturation(job, supervise(job, worker))
+
+
+def egglog_program(expr: str, *, assume: str | Iterable[str] = (), **settings: Any) -> str:
+    """A program for egglog alone, which saturates the expression with plain scheduling and prints its smallest term."""
+    chosen = settings_of(settings)
+    terms, root, _, may_be_decided = read_query(expr, assume).encode()
+    book = rulebook_of(chosen, added_rules(chosen))
+    phases = [(rules_of(phase, book.rules), phase.iterations or chosen.max_iterations) for phase in chosen.phases]
+    return standalone_program(book, terms, root, phases, has_goal=may_be_decided)
+
+
+def supervise(job: Job, worker: Worker) -> Outcome:
+    """Run pulses until one gives a reason to stop. A deadline that the worker already has raises Overtime."""
+    settings, outer_deadline = job.settings, worker.deadline
+    worker.megabytes = settings.max_megabytes
+    # A cost function may not survive pickling, and the worker has no use for it.
+    sent = replace(job, settings=replace(settings, cost=SIZE))
+    checkpoints: list[tuple[Query, Checkpoint]] = []  # the first and the last
+    iterations: list[Iteration] = []
+    tried, started, stop, note = {job.query}, None, None, ""
+    while stop is None:
+        seconds = settings.max_seconds and settings.max_seconds - (time.monotonic() - started if started else 0)
+        try:
+            for event in worker.stream(run_pulse, sent, iterations, seconds):
+                if isinstance(event, End):
+                    stop, note = event
+                    continue
+                checkpoints[1:] = [(sent.query, event)]
+                iterations.append(event.iteration)
+                if started is None:  # loading the rules is not on the clock
+                    started = time.monotonic() - event.iteration.seconds
+                    if seconds:
+                        grace = min(_GRACE * seconds, _MOST_GRACE_SECONDS)
+                        worker.deadline = min(outer_deadline, started + seconds + grace)
+        except Overtime:
+            if worker.is_cancelled or time.monotonic() > outer_deadline:
+                raise
+            stop, note = Stop.TIME, _CUT_SHORT
+        except OutOfMemory:
+            if not checkpoints:
+                raise HalideError(f"the input alone needs more than {settings.max_megabytes} megabytes") from None
+            stop, note = Stop.MEMORY, _CUT_SHORT
+        if settings.pulse and stop in (None, Stop.NODES) and iterations[-1].number < settings.max_iterations:
+            priced = Priced(sent.query, checkpoints[-1][1].tables, settings.cost)
+            query = replace(sent.query, text=to_text(priced.node(priced.egraph.extract().choices)))
+            stop = (stop or Stop.STALLED) if query in tried else None
+            tried.add(query)
+            sent = replace(sent, query=query)
+    worker.deadline = outer_deadline
+    assert started is not None
+    report = Report(stop, tuple(iterations), time.monotonic() - started, note)
+    return Outcome(report, checkpoints[0][1], *checkpoints[-1])

@@ -1,0 +1,110 @@
+"""Runs an experiment's trials, on local processes or on a Dask cluster."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from pathlib import Path
+from queue import SimpleQueue
+
+from ..ir.errors import HalideError
+from .config import read_config
+from .files import PathLike
+from .journal import Journal
+from .results import Results
+from .settings import checked, whole
+from .trials import Row, Trial, run_trial, trials_of
+from .workers import Worker
+
+_CONNECT_SECONDS = 15
+
+
+def run_experiment(
+    config: PathLike,
+    *,
+    output: PathLike | None = None,
+    workers: int | None = None,
+    dask: str | None = None,
+    progress: Callable[[int, int], object] | None = None,
+) -> Results:
+    """Do the trials that `output` has no row for, then write its tables, plots and report.
+
+    `output` is by default NAME-results in the current folder. `dask` is a scheduler's address. `progress` is told how
+    many trials are done, and how many there are.
+    """
+    from joblib import cpu_count
+
+    count = cpu_count() if workers is None else checked("workers", workers, {"workers": whole(1, 1024)})
+    study = read_config(config)
+    trials, tell = trials_of(study), progress or (lambda *_: None)
+    folder = Path(f"{study.path.stem}-results" if output is None else output)
+    with closing(Journal(folder / "results.jsonl")) as journal:
+        missing = [trial for trial in trials if trial.key not in journal.rows]
+        tell(len(trials) - len(missing), len(trials))
+        with closing(_on_cluster(missing, dask) if dask and missing else _locally(missing, count)) as rows:
+            for done, row in enumerate(rows, len(trials) - len(missing) + 1):
+                journal.append(row)
+                tell(done, len(trials))
+        # An input may have moved in its file since its row was written.
+        results = Results(study, [journal.rows[t.key] | {"number": t.input.number} for t in trials], folder)
+        results.write()
+    return results
+
+
+def _locally(trials: Sequence[Trial], count: int) -> Generator[Row, None, None]:
+    """Each thread only watches over a process."""
+    waiting, finished = deque(trials), SimpleQueue[Row | BaseException]()
+
+    def work(worker: Worker) -> None:
+        try:
+            while trial := _taken(waiting):
+                finished.put(run_trial(trial, worker))
+        except BaseException as error:
+            finished.put(error)
+        finally:
+            worker.stop()
+
+    workers = [Worker() for _ in trials[:count]]
+    threads = [threading.Thread(target=work, args=(worker,), daemon=True) for worker in workers]
+    try:
+        for thread in threads:
+            thread.start()
+        for _ in trials:
+            if isinstance(row := finished.get(), BaseException):
+                raise row
+            yield row
+    finally:
+        waiting.clear()
+        for worker in workers:
+            worker.is_cancelled = True
+        for thread in filter(threading.Thread.is_alive, threads):
+            thread.join(1)
+
+
+def _taken(waiting: deque[Trial]) -> Trial | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
+def _on_cluster(trials: Sequence[Trial], address: str) -> Generator[Row, None, None]:
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError:
+        raise HalideError("a Dask cluster needs the dask extra: pip install 'rewrite-halide[dask]'") from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise HalideError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        futures = {client.submit(run_trial, trial, pure=False): trial for trial in trials}
+        for future in as_completed(futures, loop=client.loop):
+            try:
+                yield future.result()
+            except KilledWorker:
+                yield futures[future].row("crash", "each Dask worker that ran it died")
+            except Exception as error:  # the cluster is at fault, so the trial stays to be done
+                raise HalideError(f"the cluster at {address} failed: {error!r}; run again to resume") from None

@@ -1,0 +1,153 @@
+"""The cheapest term with a shared subterm paid for once, by integer programming."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from .dag import extract_dag
+from .graph import Choice, ENode, Graph, chosen_classes, dag_cost, reachable
+
+_RIVALS = 64  # a node is compared with this many others at most, to see if one of them makes it needless
+
+
+def extract_ilp(
+    graph: Graph, roots: Sequence[int], known: Choice | None = None, *, seconds: float = math.inf, seed: int = 0
+) -> tuple[Choice, float]:
+    """An acyclic choice that is no dearer than the greedy one, and a lower bound on the cost of any."""
+    import highspy
+
+    deadline = time.monotonic() + seconds
+    greedy = extract_dag(graph, roots, known)
+    ceiling = dag_cost(greedy, roots)
+    if ceiling == 0:
+        return greedy, 0.0
+    useful = reachable({eclass: _useful(graph[eclass], greedy, ceiling) for eclass in greedy}, roots)
+    scale = 1 if 1 <= ceiling <= 1e6 else 1e3 / ceiling  # the solver's tolerances are absolute
+    program = _Program(useful, roots, scale)
+
+    solver: Any = highspy.Highs()  # type: ignore[no-untyped-call]
+    remaining = max(0.0, deadline - time.monotonic())
+    for option, value in {
+        "output_flag": False,
+        "mip_rel_gap": 0,
+        "random_seed": seed,
+        "time_limit": remaining,
+    }.items():
+        solver.setOptionValue(option, value)
+    program.load(solver, greedy)
+    solver.run()
+
+    solution, best = solver.getSolution(), greedy
+    if solution.value_valid:
+        found = {
+            node.eclass: node for node, value in zip(program.nodes, solution.col_value, strict=False) if value > 0.5
+        }
+        if _is_term(found, roots):
+            best = min(greedy, found, key=lambda choice: dag_cost(choice, roots))
+    cost, bound = dag_cost(best, roots), max(0.0, solver.getInfo().mip_dual_bound / scale)
+    return best, cost if bound >= cost - 2e-6 / scale else bound
+
+
+def _useful(nodes: list[ENode], greedy: Choice, ceiling: float) -> list[ENode]:
+    """Drop each node that no best term needs. The greedy one stays, for the solver to start from."""
+    kept = {frozenset(node.children): node for node in nodes if node is greedy[node.eclass]}
+    rivals = [(children, node.cost) for children, node in kept.items()]
+    useful = list(kept.values())
+    for node in sorted(nodes, key=lambda node: (node.cost, len(set(node.children)))):
+        children = frozenset(node.children)
+        if node.cost > ceiling or node.eclass in children or not children <= greedy.keys():
+            continue
+        is_repeat = children in kept and kept[children].cost <= node.cost
+        if not is_repeat and not any(cost <= node.cost and fewer <= children for fewer, cost in rivals[:_RIVALS]):
+            kept[children] = node
+            rivals.append((children, node.cost))
+            useful.append(node)
+    return useful
+
+
+class _Program:
+    """A 0-1 column for each node, one for whether each class is in use, and a height for each class on a cycle."""
+
+    def __init__(self, graph: Graph, roots: Sequence[int], scale: float) -> None:
+        self.roots, self.scale = roots, scale
+        self.nodes = [node for nodes in graph.values() for node in nodes]
+        self.column = {node: index for index, node in enumerate(self.nodes)}
+        self.used = {eclass: index for index, eclass in enumerate(graph, len(self.nodes))}
+        self.knots = {eclass: knot for knot in _components(graph) if len(knot) > 1 for eclass in knot}
+        self.height = {eclass: index for index, eclass in enumerate(self.knots, len(self.nodes) + len(graph))}
+        self.rows = [row for eclass, nodes in graph.items() for row in self._rows_of(eclass, nodes)]
+
+    def _rows_of(self, eclass: int, nodes: list[ENode]) -> Iterator[tuple[Mapping[int, float], float, float]]:
+        """Coefficients by column, then the least and greatest sum."""
+        yield {self.used[eclass]: -1} | {self.column[node]: 1 for node in nodes}, 0, 0
+        users: dict[int, list[int]] = defaultdict(list)
+        for node in nodes:
+            for child in set(node.children):
+                users[child].append(self.column[node])
+        knot = self.knots.get(eclass, set())
+        for child, columns in users.items():
+            yield {self.used[child]: -1} | dict.fromkeys(columns, 1), -math.inf, 0
+            if child in knot:  # a class stands higher than each child of its chosen node
+                heights = {self.height[child]: 1, self.height[eclass]: -1}
+                yield heights | dict.fromkeys(columns, len(knot)), -math.inf, len(knot) - 1
+
+    def load(self, solver: Any, start: Choice) -> None:
+        binary = len(self.nodes) + len(self.used)
+        lowest = [0.0] * (binary + len(self.height))
+        for root in self.roots:
+            lowest[self.used[root]] = 1
+        solver.addVars(len(lowest), lowest, [1] * binary + [len(knot) - 1 for knot in self.knots.values()])
+        solver.changeColsCost(len(self.nodes), range(len(self.nodes)), [n.cost * self.scale for n in self.nodes])
+        solver.changeColsIntegrality(binary, range(binary), [1] * binary)
+        starts, columns, values = [], [], []  # type: (list[int], list[int], list[float])
+        for coefficients, _, _ in self.rows:
+            starts.append(len(columns))
+            columns += coefficients
+            values += coefficients.values()
+        _, least, most = zip(*self.rows, strict=True)
+        solver.addRows(len(starts), least, most, len(columns), starts, columns, values)
+        solver.setSolution(len(lowest), range(len(lowest)), self._values_of(start, len(lowest)))
+
+    def _values_of(self, choice: Choice, count: int) -> list[float]:
+        values = [0.0] * count
+        for eclass in chosen_classes(choice, self.roots):
+            values[self.column[choice[eclass]]] = values[self.used[eclass]] = 1
+            if knot := self.knots.get(eclass):
+                below = [values[self.height[child]] for child in choice[eclass].children if child in knot]
+                values[self.height[eclass]] = max(below, default=-1) + 1
+        return values
+
+
+def _components(graph: Graph) -> Iterator[set[int]]:
+    """The strongly connected components, by Kosaraju's two searches."""
+    below = {eclass: tuple({c: None for node in nodes for c in node.children}) for eclass, nodes in graph.items()}
+    above: dict[int, list[int]] = defaultdict(list)
+    for eclass, children in below.items():
+        for child in children:
+            above[child].append(eclass)
+    # One node a class, with all of the class's children, lets `chosen_classes` do the first search.
+    merged = {eclass: ENode(eclass, "", children, 0) for eclass, children in below.items()}
+    unplaced = set(graph)
+    for first in reversed(list(chosen_classes(merged, graph))):
+        component, pending = set(), [first]
+        while pending:
+            eclass = pending.pop()
+            if eclass in unplaced:
+                unplaced.remove(eclass)
+                component.add(eclass)
+                pending += above[eclass]
+        yield component
+
+
+def _is_term(choice: Choice, roots: Sequence[int]) -> bool:
+    """The solver keeps its constraints only to a tolerance."""
+    try:
+        order = TopologicalSorter({eclass: node.children for eclass, node in choice.items()}).static_order()
+        return {*order, *roots} <= choice.keys()
+    except CycleError:
+        return False

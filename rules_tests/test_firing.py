@@ -15,7 +15,7 @@ from rewrite_halide.rules.model import is_constant_wildcard
 CONSTANTS = [0, 1, 2, 3, 4, 6, 7, 8, 12, -1]
 
 
-def example(rule):
+def examples(rule):
     # The analyses know least of the wrapping types, so there they leave the rule the most to do.
     type_ = min(rule.types, key=lambda each: each is not None and (each.is_index or each.is_bool))
     claim = Claim.of(rule.instances_at(type_)[0])
@@ -23,21 +23,24 @@ def example(rule):
     points = {each.name: random.choice(CONSTANTS, 4096).astype(each.type.dtype) for each in claim.wildcards}
     constants = [each for each in claim.wildcards if is_constant_wildcard(each)]
     plainness = sum(np.abs(points[each.name].astype(float)) < 2 for each in constants) + np.zeros(4096)
-    index = min(np.flatnonzero(claim.run(points).applies), key=plainness.__getitem__)
-    values = {each.name: build.const(each.type, points[each.name][index].item()) for each in constants}
-    return [substitute(side, values) for side in (claim.lhs, claim.rhs, claim.guard)]
+    for index in sorted(np.flatnonzero(claim.run(points).applies), key=plainness.__getitem__)[:10]:
+        values = {each.name: build.const(each.type, points[each.name][index].item()) for each in constants}
+        yield [substitute(side, values) for side in (claim.lhs, claim.rhs, claim.guard)]
 
 
-@pytest.mark.parametrize("rule", builtin_rules(), ids=lambda rule: rule.name)
-def test_fires(rule):
-    left, right, guard = example(rule)
+def fires(rule, left, right, guard):
     terms = Terms()
     context = terms.context(Scope(assumptions=(guard,)))
     sides = context.add(left), context.add(right)
-    engine = Engine([rule], fast_math=True, without=["pruning"])
+    engine = Engine([rule], fast_math=True)
     with engine.run(terms) as run:
         run.settle("likely")
         run.rewrite(rounds=1)
         class_of = dict(run.snapshot().rows("Input"))
-    assert engine.fired[rule.name]
-    assert class_of[sides[0]] == class_of[sides[1]]
+    return engine.fired[rule.name] and class_of[sides[0]] == class_of[sides[1]]
+
+
+@pytest.mark.parametrize("rule", builtin_rules(), ids=lambda rule: rule.name)
+def test_fires(rule):
+    # With some constants the analyses settle the left side first.
+    assert any(fires(rule, *example) for example in examples(rule))

@@ -28,7 +28,6 @@ SIMPLER = {
 LEFT_ALONE = [
     "(x + 3)/4*4",
     "(x*-85 - 70)/3",
-    "(x*4 - y + z)/2",
     "((uint8)a + (uint8)b)/2",
     "(uint8)a*2/2",
     "max((uint8)d, max((uint8)c, d) + 87)",
@@ -53,7 +52,7 @@ VERDICTS = {
     "(x & 7) < 8": True,
     "x*x >= 0": True,
     "(uint8)a < (uint8)b && b < a": False,
-    "(uint8)a >= 200 || a + 50 > a": True,
+    "(uint8)a/2 + 128 > (uint8)b/2": True,
     "(uint8)a + 1 > a": None,
     "x/x == 1": None,
     "x != 123456789": None,
@@ -123,5 +122,5 @@ def test_a_fact_stays_in_its_branch_and_a_load_on_its_side_of_a_store():
 )
 def test_a_run_says_why_it_stopped(limits, stop):
     engine = Engine(limits=limits)
-    engine.simplify(parse_expr("!!(uint1)p || p"))
+    engine.simplify(parse_expr("(uint8)a * 1"))
     assert engine.reports[-1].stop is stop

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from math import inf
 from typing import Any, Protocol
 
 from ..extract import Choice, CostModel, ENode, Graph
@@ -16,8 +17,8 @@ _INDEX_TYPES = ("i32", "i64")
 # The device wraps these, so an overflow in an operand of one cancels out if the result fits.
 _RING = ("add", "sub", "mul")
 
-# Among equal costs: fewer nodes, constants on the right, then the input's own spelling.
-_NODE, _CONSTANT_FIRST, _NEW = 1e-4, 1e-5, 1e-6
+# Among equal costs: fewer nodes, constants on the right, the input's own spelling, then its order of operands.
+_NODE, _CONSTANT_FIRST, _NEW, _SWAPPED = 1e-4, 1e-5, 1e-6, 1e-7
 
 EXPORTED_TABLES = (*COLUMNS, "Input", "Cons", "Skip", "fits")
 
@@ -38,11 +39,14 @@ class Exported:
         self.given: Choice = {}  # for each class of the input, the node that came first
         constants = {row[-1] for row in snapshot.rows("Const")}
         given = self._given_nodes()
+        position = {eclass: number for number, eclass in sorted(self.class_of.items(), reverse=True)}
         for eclass, key in self._keys():
             table, type_, op, number, operands = key
             is_first = given.get((eclass, key))
             cost = costs.cost(op, bool(operands) and operands[-1] in constants) + _NODE
             cost += _CONSTANT_FIRST * (len(operands) == 2 and operands[0] in constants) + _NEW * (is_first is None)
+            if len(operands) == 2 and is_first is None:
+                cost += _SWAPPED * (position.get(operands[0], 0) > position.get(operands[1], inf))
             node = ENode(eclass, op, operands, cost, (table, type_, number))
             self.graph[eclass].append(node)
             if is_first:

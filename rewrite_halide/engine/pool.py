@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 
 from .database import Database
 from .program import program
@@ -17,7 +18,7 @@ _MOST_RUNS, _MOST_RULES = 60, 1000
 
 class Loaded:
     def __init__(self) -> None:
-        self.database = Database(program().tuner)
+        self.database = Database(deepcopy(program().tuner))
         # egglog 14 needs one run before the first push.
         self.database.run_as_written(*program().commands, "(run nothing 1)")
         self.runs = 0

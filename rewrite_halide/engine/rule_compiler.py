@@ -27,20 +27,29 @@ def compile_instance(instance: Instance, number: int, *, skips_linear: bool) -> 
         return  # at this type, its casts vanished
     compiler = _Compiler()
     compiler.match(instance)
+    constants = list(compiler.values.values())
     if skips_linear:
         compiler.early += [f"(leaf {compiler.pattern(node)})" for node in walk(instance.lhs) if _is_non_linear(node)]
     for condition in _conjuncts(instance.guard):
         compiler.require(condition)
     result = compiler.term(instance.rhs, folds=True)
+    early, late = " ".join(compiler.early), " ".join(compiler.late)
     if compiler.questions:
-        yield f'(rule ({" ".join(compiler.early)}) ({" ".join(compiler.questions)}) :ruleset ask-{number} :name "?{number}")'
-    query = " ".join(compiler.early + compiler.late)
-    yield f'(rule ({query}) ((union root {result})) :ruleset rewrite-{number} :name "#{number}")'
+        # A row finds each question again after pruning has hidden its node in the class of its answer.
+        keys = {"w": "i64", **dict.fromkeys(compiler.wildcards.values(), "Node"), **dict.fromkeys(constants, "i64")}
+        row = f"(asked-{number} {' '.join(keys)}"
+        yield f"(relation asked-{number} ({' '.join([*keys.values(), *['Node'] * len(compiler.questions)])}))"
+        compiler.demands.append(f"{row} {' '.join(compiler.questions)})")
+        late += f" {row} {' '.join(compiler.questions.values())})"
+    if compiler.demands:
+        yield f'(rule ({early}) ({" ".join(compiler.demands)}) :ruleset ask-{number} :name "?{number}")'
+    yield f'(rule ({early} {late}) ((union root {result})) :ruleset rewrite-{number} :name "#{number}")'
 
 
 def compile_counter(instance: Instance, number: int, *, skips_linear: bool) -> Iterator[str]:
     """A rule that does nothing. Its matches are those that the instance will have, before any question is answered."""
-    for rule in islice(compile_instance(instance, number, skips_linear=skips_linear), 1):
+    commands = compile_instance(instance, number, skips_linear=skips_linear)
+    for rule in islice((command for command in commands if command.startswith("(rule")), 1):
         query = read(rule)[0][1]
         # egglog doesn't enumerate the values of a variable that nothing uses.
         variables = {part for part in parts(query) if isinstance(part, str) and re.fullmatch("root|v[0-9]+", part)}
@@ -81,7 +90,8 @@ class _Compiler:
     def __init__(self) -> None:
         self.early: list[str] = []  # facts that need no answer from the analyses
         self.late: list[str] = []
-        self.questions: list[str] = []
+        self.demands: list[str] = []
+        self.questions: dict[str, str] = {}  # terms to evaluate, and the variables that hold them
         self.wildcards: dict[Expr, str] = {}
         self.values: dict[Expr, str] = {}
 
@@ -149,9 +159,7 @@ class _Compiler:
         return self.early if _is_primitive(expr) else self.late
 
     def ask(self, expr: Expr) -> str:
-        term = self.term(expr)
-        self.questions.append(term)
-        return term
+        return self.questions.setdefault(self.term(expr), f"question{len(self.questions)}")
 
     def require(self, condition: Expr) -> None:
         operator, sides = (condition.op, condition.args) if isinstance(condition, Op) else ("", ())
@@ -162,8 +170,9 @@ class _Compiler:
                 fact = f"(= {self.value(condition)} 1)"
             self.facts_for(condition).append(fact)
         elif operator in ("lt", "le", "gt", "ge") and sides[0].type.is_integer:
-            low, high = map(self.term, sides[::-1] if operator in _MIRRORED else sides)
-            self.questions.append(f"(wants-gap {high} {low})")
+            sides = sides[::-1] if operator in _MIRRORED else sides
+            low, high = (self.wildcards.get(side) or self.ask(side) for side in sides)
+            self.demands.append(f"(wants-gap {self.term(sides[1])} {self.term(sides[0])})")
             self.late.append(f"(>= (gap {high} {low}) {int(operator in ('lt', 'gt'))})")
         elif condition in self.wildcards:
             self.early.append(f'(= {self.term(condition)} (Const w "bool" 1))')

@@ -9,7 +9,6 @@ its variables in a row, and the second goes on from that row when the value is t
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count
 
 from .sexpressions import Expression, is_variable, parts, write
 
@@ -20,7 +19,7 @@ class Stager:
     def __init__(self, sorts: Mapping[str, Sequence[str]]) -> None:
         self._sorts = sorts  # of each table's inputs and output, as declared so far
         self._evaluated: set[str] = set()
-        self._numbers = count()
+        self._rules_seen = 0
 
     def stage(self, command: Expression) -> Iterator[Expression]:
         match command:
@@ -51,7 +50,7 @@ class Stager:
 
     def _rules(self, query: Expression, actions: Expression, options: list[str]) -> Iterator[Expression]:
         calls: dict[str, tuple[str, Expression]] = {}
-        number = next(self._numbers)
+        number = self._rules_seen = self._rules_seen + 1
 
         def with_values(part: Expression) -> Expression:
             if self._is_call(part) and not any(map(self._has_call, part[1:])):

@@ -25,6 +25,10 @@ class Database:
         self.seconds: dict[str, float] | None = None  # set it to have each rule's time added up
         self._graph = bindings.EGraph(**options)
         self._tuner = tuner
+        self._combinations: dict[tuple[str, ...], str] = {}
+        self._outer_combinations = self._combinations
+        self._erasable = {"row"}
+        self.run_as_written("(ruleset nothing) (ruleset erase)")
 
     def run(self, *commands: str) -> list[Any]:
         return self.run_as_written(
@@ -35,6 +39,35 @@ class Database:
         # One command at a time: egglog 13.2 takes quadratic time to parse a long text.
         parsed = [command for text in commands for command in self._graph.parse_program(text)]
         return self._graph.run_program(*parsed)
+
+    def combined(self, rulesets: Iterable[str]) -> str:
+        """The name of one rule set that holds all of these."""
+        members = tuple(rulesets)
+        if members not in self._combinations:
+            name = self._combinations[members] = f"combined-{len(self._combinations)}"
+            self.run_as_written(f"(unstable-combined-ruleset {name} nothing {' '.join(members)})")
+        return self._combinations[members]
+
+    def push(self) -> None:
+        self._outer_combinations = dict(self._combinations)
+        self.run_as_written("(push)")
+
+    def pop(self) -> None:
+        self._combinations = self._outer_combinations
+        self.run_as_written("(pop)")
+
+    def erase(self) -> None:
+        """Delete all rows but the facts about types and operators."""
+        for table in self._filled() - self._erasable:
+            self._erasable.add(table)
+            row = f"({table} {' '.join(f'c{column}' for column in range(self._tuner.arity(table)))})"
+            self.run_as_written(f"(rule ((= output {row})) ((delete {row})) :ruleset erase)")
+        self.run_as_written("(run erase 1)")
+        assert not self._filled(), "a row that stayed would pass for a fact about the next run's terms"
+
+    def _filled(self) -> set[str]:
+        sizes = self.run_as_written("(print-size)")[0].sizes
+        return {table for table, size in sizes if size and (table == "row" or not self._tuner.is_lookup(table))}
 
     def insert(self, relation: str, rows: str) -> None:
         """Add tab-separated rows."""

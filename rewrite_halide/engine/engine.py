@@ -5,27 +5,32 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
 from typing import cast
 
 from ..extract import DEVICE, CostModel, extract_dag
 from ..ir import build
-from ..ir.nodes import TRUE, Block, Expr, Node, Stmt
-from ..ir.traversal import N, inline_lets, transform
+from ..ir.nodes import TRUE, Block, Expr, Node, Op, Stmt
+from ..ir.traversal import N, inline_lets, transform, walk
 from ..rules.library import builtin_rules
 from ..rules.model import Rule
 from .batches import in_batches
 from .decoding import decode
 from .encoding import OPEN_SCOPE, Terms
 from .export import Exported
+from .layers import FOR_PROOFS, FOR_REWRITING, Extent, Layers, may_be_long
 from .lets import expose_lets
 from .rulebook import rulebook
 from .sampling import FEW_POINTS, MANY_POINTS, possible_truths
 from .saturation import ALL_ANALYSES, CASE_ANALYSES, GOAL_ANALYSES, Limits, Report, Run, running
-from .scope import Scope
+from .scope import Scope, reads_memory
 
 # The goals that were settled, by number, and whether a limit was met.
 Attempt = tuple[dict[int, bool], bool]
+
+# A long expression gets another pass if the last left at most this share of it.
+_WORTHWHILE = 0.6
 
 
 class Engine:
@@ -83,18 +88,26 @@ class Engine:
         """
         if isinstance(node, Expr):
             return cast(N, self.simplify_all([node])[0])
-        terms = Terms()
-        root = terms.add_stmt(cast(Stmt, expose_lets(node, opaque)))
+        exposed = cast(Stmt, expose_lets(node, opaque))
+        layers, terms = Layers([exposed], FOR_REWRITING, as_variables=False), Terms()
+        root = terms.add_stmt(layers.top(exposed))
         with self.run(terms) as run:
             run.rewrite()
             (found,) = self.extract(run, [root])
+        if lower := layers.lower:
+            (found,) = layers.joined([found], self._for_parts_of(exposed)._simplify_each(lower, TRUE, False))
         return cast(N, transform(found, lambda part: build.block(*part.stmts) if isinstance(part, Block) else part))
 
     def simplify_all(
         self, exprs: Sequence[Expr], assume: Expr = TRUE, *, exact_integers: bool = False
     ) -> list[Expr]:
         """With `exact_integers`, int32 and int64 variables stand for integers, so a new sum of them may overflow."""
+        plain = [self._shortened(inline_lets(expr), assume, exact_integers, FOR_REWRITING) for expr in exprs]
+        short = [expr for expr, layers in plain if layers is None]
+        found = dict(zip(short, self._simplify_each(short, assume, exact_integers), strict=True))
+        return [found.get(expr, expr) for expr, _ in plain]
 
+    def _simplify_each(self, exprs: Sequence[Expr], assume: Expr, exact_integers: bool) -> list[Expr]:
         def simplify(batch: list[Expr]) -> tuple[dict[Expr, Node], bool]:
             terms, numbers = _questions(batch, assume)
             with self.run(terms) as run:
@@ -105,8 +118,39 @@ class Engine:
         found = in_batches(simplify, dict.fromkeys(exprs))
         return [build.broadcast(cast(Expr, found[expr]), expr.type.lanes) for expr in exprs]
 
+    def _shortened(self, expr: Expr, assume: Expr, exact_integers: bool, most: Extent) -> tuple[Expr, Layers | None]:
+        """A long expression, simplified a layer at a time while that pays; and its layers, if it stays long."""
+        size = None
+        while may_be_long(expr, most):
+            is_pure = not reads_memory(expr)
+            whole = Layers([expr], most, as_variables=is_pure)
+            if not whole.lower:
+                break
+            before, size = size, sum(1 for _ in walk(expr))
+            if before and size > _WORTHWHILE * before:
+                return expr, whole
+            layers = whole if most == FOR_REWRITING else Layers([expr], FOR_REWRITING, as_variables=is_pure)
+            parts = [layers.top(expr), *layers.lower]
+            top, *lower = self._for_parts_of(expr)._simplify_each(parts, assume, exact_integers)
+            (expr,) = layers.joined([top], lower)
+        return expr, None
+
+    def _bounded(self, expr: Expr, assume: Expr) -> Expr:
+        """What a proof can take of an expression: all of it, or the top of one that stays very long."""
+        shortened, layers = self._shortened(inline_lets(expr), assume, True, FOR_PROOFS)
+        return layers.top(shortened) if layers else shortened
+
+    def _for_parts_of(self, root: Node) -> Engine:
+        """A layer does not show whether a strict_float stands above it."""
+        if not any(isinstance(node, Op) and node.op == "strict_float" for node in walk(root)):
+            return self
+        strict = copy(self)
+        strict.book = rulebook(self.book.offered, self.book.without, False)
+        return strict
+
     def prove_all(self, conditions: Sequence[Expr], assume: Expr = TRUE) -> list[bool | None]:
         """For each condition: True if it always holds, False if it never does, and None if neither was shown."""
+        conditions = [self._bounded(condition, assume) for condition in conditions]
         hopes = {condition: [True, False] for condition in conditions}
         verdicts: dict[Expr, bool] = {}
 
@@ -159,7 +203,7 @@ class Engine:
 
     def constant_bounds(self, exprs: Sequence[Expr], assume: Expr = TRUE) -> list[tuple[int | None, int | None]]:
         """The least and greatest value of each integer expression. None where only its type limits it."""
-        terms, numbers = _questions(exprs, assume)
+        terms, numbers = _questions([self._bounded(expr, assume) for expr in exprs], assume)
         for number in numbers:
             terms.mark("bounds", number)
         with self.run(terms, rewrites=False) as run:
@@ -183,4 +227,4 @@ def _assuming(condition: Expr) -> Scope:
 
 def _questions(exprs: Sequence[Expr], assume: Expr) -> tuple[Terms, list[int]]:
     terms, scope = Terms(), _assuming(assume)
-    return terms, [terms.context(scope).add(inline_lets(expr)) for expr in exprs]
+    return terms, [terms.context(scope).add(expr) for expr in exprs]

@@ -12,8 +12,8 @@ from .program import program
 from .rule_compiler import compile_counter, compile_instance
 from .rulebook import Entry
 
-# A push copies every rule, and gets slower with each push before it.
-_MOST_RUNS, _MOST_RULES = 60, 1000
+# A database gets slower with each run, and with each rule.
+_MOST_WEAR, _WEAR_OF_A_PUSH, _MOST_RULES = 240, 4, 1000
 
 
 class Loaded:
@@ -21,7 +21,8 @@ class Loaded:
         self.database = Database(deepcopy(program().tuner))
         # egglog 14 needs one run before the first push.
         self.database.run_as_written(*program().commands, "(run nothing 1)")
-        self.runs = 0
+        self.database.run_as_written("(rule ((row k n w t o f a b c)) ((delete (row k n w t o f a b c))) :ruleset erase)")
+        self.wear = 0
         # An entry's number names its egglog rule, `#n`, and its rule sets, `ask-n` and `rewrite-n`.
         self.numbers: dict[Entry, int] = {}
         self.counted: set[Entry] = set()  # these also have the rule `@n`, in `count-n`
@@ -50,17 +51,19 @@ _idle = _Idle()
 
 
 @contextmanager
-def borrowed(entries: Iterable[Entry], *, counted: bool = False) -> Iterator[Loaded]:
-    """An empty database that has these rules."""
+def borrowed(entries: Iterable[Entry], *, counted: bool = False, is_small: bool = False) -> Iterator[Loaded]:
+    """An empty database that has these rules. A run that `is_small` has few terms, and declares nothing."""
     loaded = _idle.databases.pop() if _idle.databases else Loaded()
     for entry in entries:
         if entry not in loaded.numbers:
             loaded.load(entry)
         if counted and entry not in loaded.counted:
             loaded.load_counter(entry)
-    loaded.database.run_as_written("(push)")
+    # A push copies every rule, which takes longer than a small run. Erasing leaves a large run's tables slow.
+    if not is_small:
+        loaded.database.push()
     yield loaded
-    loaded.runs += 1
-    if loaded.runs < _MOST_RUNS and len(loaded.numbers) < _MOST_RULES:
-        loaded.database.run_as_written("(pop)")
+    loaded.wear += 1 if is_small else _WEAR_OF_A_PUSH
+    if loaded.wear < _MOST_WEAR and len(loaded.numbers) < _MOST_RULES:
+        loaded.database.erase() if is_small else loaded.database.pop()
         _idle.databases.append(loaded)

@@ -55,7 +55,7 @@ def named_analysis_rules() -> dict[str, NamedRule]:
 
 @cache
 def program() -> Program:
-    tuner, commands = Tuner(), [INPUT_RELATION, "(ruleset nothing)"]
+    tuner, commands = Tuner(), [INPUT_RELATION]
     groups: dict[str, list[Member]] = defaultdict(list)
     for analysis in ANALYSES:
         for index, command in enumerate(analysis_commands(analysis)):

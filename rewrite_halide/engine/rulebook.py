@@ -31,6 +31,7 @@ class Rulebook:
         if unknown := sorted(without - known):
             sets = ", ".join(sorted({*OPTIONAL_ANALYSES, *(rule.rule_set for rule in rules)}))
             raise HalideError(f"there is no rule or rule set {unknown[0]!r} to switch off; the sets are {sets}")
+        self.offered = rules
         self.rules = tuple(rule for rule in rules if not {rule.name, rule.rule_set} & without)
         self.without, self.fast_math = without, fast_math
         self._builtin = set(builtin_rules())

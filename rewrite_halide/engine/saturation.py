@@ -18,6 +18,7 @@ from .rulebook import Rulebook
 
 # egglog can't be interrupted, so limits are checked between calls of this many iterations.
 _ITERATIONS_PER_CALL = 16
+_FEW_ROWS = 320
 
 # Enough to answer the questions that a goal raises; and what runs between rounds of rewriting.
 GOAL_ANALYSES = ("terms", "folding", "truth", "intervals", "linear", "inequalities", "facts")
@@ -65,7 +66,6 @@ class Run:
         self.matches: Counter[str] = Counter()
         self._node_limit = limits.nodes + 150 * len(terms.rows)
         self._folder = Folder(database)
-        self._combinations: dict[tuple[str, ...], str] = {}
         self._started = time.monotonic()
         database.insert("row", terms.text())
         database.step("(run input 1)", self.matches)
@@ -130,11 +130,7 @@ class Run:
         self.analyse(CASE_ANALYSES)
 
     def _combined(self, groups: tuple[str, ...]) -> str:
-        if groups not in self._combinations:
-            name = self._combinations[groups] = f"combined-{len(self._combinations)}"
-            members = " ".join(member for group in groups for member in self._groups[group])
-            self.database.run_as_written(f"(unstable-combined-ruleset {name} nothing {members})")
-        return self._combinations[groups]
+        return self.database.combined(member for group in groups for member in self._groups[group])
 
     def rewrite(
         self,
@@ -178,7 +174,7 @@ class Run:
 @contextmanager
 def running(book: Rulebook, terms: Terms, limits: Limits, *, rewrites: bool = True) -> Iterator[Run]:
     rules = book.applicable(frozenset(terms.operations)) if rewrites else {}
-    with borrowed(rules) as loaded:
+    with borrowed(rules, is_small=len(terms.rows) < _FEW_ROWS and not book.has_added_rules) as loaded:
         run = Run(loaded.database, terms, limits, book.groups(rules, loaded.numbers), backs_off=book.has_added_rules)
         names = {f"#{loaded.numbers[entry]}": rule.name for entry, rule in rules.items()}
         yield run

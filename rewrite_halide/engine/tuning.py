@@ -20,6 +20,11 @@ MIRROR = "*"
 _PLAIN_SORTS = ("i64", "String", "Unit")
 
 
+def _is_lookup(sorts: list[str]) -> bool:
+    """Whether a table of these sorts is a small one, of facts about types or operators."""
+    return sorts[0] == "String" and set(sorts) <= set(_PLAIN_SORTS)
+
+
 class Tuner:
     def __init__(self) -> None:
         self._sorts: dict[str, list[str]] = {}  # of each table's inputs and output
@@ -28,6 +33,12 @@ class Tuner:
 
     def recast(self, command: Expression) -> list[Expression]:
         return [new for staged in self._stager.stage(command) for new in self._command(staged)]
+
+    def arity(self, table: str) -> int:
+        return len(self._sorts[table.removesuffix(MIRROR)]) - 1
+
+    def is_lookup(self, table: str) -> bool:
+        return _is_lookup(self._sorts[table.removesuffix(MIRROR)])
 
     def _command(self, command: Expression) -> Iterator[Expression]:
         match command:
@@ -135,8 +146,7 @@ class _Query:
         return isinstance(part, list) and bool(part) and part[0] in self._sorts
 
     def _is_lookup(self, table: str) -> bool:
-        """A small table of facts about types or operators."""
-        return self._sorts[table][0] == "String" and set(self._sorts[table]) <= set(_PLAIN_SORTS)
+        return _is_lookup(self._sorts[table])
 
     def _fresh(self) -> str:
         self._names += 1

@@ -2,32 +2,53 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import pyopencl as cl
 
 from ..ir.definitions import Program
 from ..ir.nodes import Op
 from ..ir.traversal import walk
+from .device_arrays import device_for
 from .devices import Device, choose_device, list_devices
 from .dialect import Dialect
+from .emitted import Emitted
 from .executable import Executable
-from .host import Emitted, emit_program
 from .pocl_wheel import unused_features
 
-__all__ = ["Device", "Executable", "build", "choose_device", "emit", "list_devices"]
+__all__ = [
+    "Device",
+    "Executable",
+    "build",
+    "choose_device",
+    "device_for",
+    "dialect_of",
+    "emit",
+    "emit_for",
+    "list_devices",
+]
 
 
 def emit(program: Program, *, fast_math: bool = False, for_gpu: bool = False) -> Emitted:
     """The kernels' `source`, without a device: standard OpenCL C 1.2 for a GPU, and else PoCL's for the CPU."""
-    return emit_program(program, Dialect(not for_gpu, _needs_exact_floats(program, fast_math)))
+    return emit_for(program, Dialect(not for_gpu, exact_floats=not fast_math))
+
+
+def dialect_of(device: Device, fast_math: bool) -> Dialect:
+    """All that the emitter knows of a device."""
+    rounds = bool(device.handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT)
+    features = unused_features(device.handle) if device.is_native else ()
+    return Dialect(device.is_native, not fast_math, rounds, features)
+
+
+def emit_for(program: Program, dialect: Dialect) -> Emitted:
+    """OpenCL's options hold for a whole program, so one strict expression keeps the compiler strict throughout."""
+    from .host import emit_program  # a program from the disk cache runs without the emitter
+
+    if any(isinstance(node, Op) and node.op == "strict_float" for node in walk(program.body)):
+        dialect = replace(dialect, exact_floats=True)
+    return emit_program(program, dialect)
 
 
 def build(program: Program, device: Device, *, fast_math: bool = False) -> Executable:
-    rounds = bool(device.handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT)
-    features = unused_features(device.handle) if device.is_native else ()
-    dialect = Dialect(device.is_native, _needs_exact_floats(program, fast_math), rounds, features)
-    return Executable(program, emit_program(program, dialect), device)
-
-
-def _needs_exact_floats(program: Program, fast_math: bool) -> bool:
-    """OpenCL's options hold for a whole program, so one strict expression keeps the compiler strict throughout."""
-    return not fast_math or any(isinstance(node, Op) and node.op == "strict_float" for node in walk(program.body))
+    return Executable(emit_for(program, dialect_of(device, fast_math)), device)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import threading
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache
 
 import pyopencl as cl
 from pyopencl.tools import ImmediateAllocator, MemoryPool
@@ -38,11 +38,12 @@ class Device:
     is_gpu: bool
     is_native: bool  # PoCL on the CPU, which works in the host's own memory and takes clang's extensions
     extensions: frozenset[str]
+    context: cl.Context | None = None  # the user's
 
     @cached_property
     def connection(self) -> Connection:
-        context = cl.Context([self.handle])
-        queue = cl.CommandQueue(context)
+        context = self.context or cl.Context([self.handle])
+        queue = cl.CommandQueue(context, self.handle)
         return Connection(context, queue, MemoryPool(ImmediateAllocator(queue)), threading.RLock())
 
     def __str__(self) -> str:
@@ -61,6 +62,11 @@ def choose_device(device: Device | cl.Device | str | None = None) -> Device:
     if isinstance(device, Device):
         return device
     return _find(os.environ.get("PYOPENCL_CTX", "") if device is None else device)
+
+
+@lru_cache(maxsize=8)
+def in_context(device: Device, context: cl.Context) -> Device:
+    return replace(device, context=context)
 
 
 @cache

@@ -9,10 +9,9 @@ import numpy as np
 import pyopencl as cl
 
 from ..ir.buffers import Array, HostBuffer, Scalar
-from ..ir.definitions import Program
 from ..ir.errors import HalideError
 from .devices import Device
-from .host import Emitted
+from .emitted import Emitted
 from .launching import BuiltKernel, Limits, Run
 
 _MOST_BYTES_KEPT = 1 << 30  # of intermediate buffers, for the next run
@@ -20,16 +19,16 @@ _PURPOSES = {"cl_khr_fp64": "float64", "cl_khr_int64_base_atomics": "64-bit atom
 
 
 class Executable:
-    def __init__(self, program: Program, emitted: Emitted, device: Device) -> None:
+    def __init__(self, emitted: Emitted, device: Device) -> None:
         for extension in sorted(emitted.extensions - device.extensions):
             need = _PURPOSES[extension]
             if extension == "cl_khr_fp64" and emitted.dialect.exact_floats and not emitted.dialect.rounds_division:
                 need += " (as do exact float32 division and square roots there, without fast_math)"
-            raise HalideError(f"{program.name} needs {need}, and {device.name} lacks {extension}")
+            raise HalideError(f"{emitted.name} needs {need}, and {device.name} lacks {extension}")
         self.source = emitted.source
-        self._program, self._host, self._device = program, emitted.host, device
+        self._program, self._host, self._device = emitted, emitted.host(), device
         self._connection, self._limits = device.connection, Limits.of(device)
-        self._params = [(param.name, np.dtype(param.type.dtype).type) for param in program.params]
+        self._params = [(param.name, np.dtype(param.type.dtype).type) for param in emitted.params]
         self._kernels: list[BuiltKernel] = []
         if emitted.kernels:
             built = self._compile(emitted)
@@ -46,7 +45,7 @@ class Executable:
             with self._connection.lock, warnings.catch_warnings():
                 warnings.simplefilter("ignore", cl.CompilerWarning)
                 program = cl.Program(self._connection.context, self.source)
-                program.build(options)
+                program.build(options, [self._device.handle])
                 return program
         except cl.Error as error:
             raise HalideError(f"{self._device.name} could not compile {self._program.name}: {error}") from error

@@ -19,8 +19,9 @@ from numpy.lib.stride_tricks import as_strided
 from ..ir.buffers import Array, HostBuffer
 from ..ir.errors import HalideError
 from . import log
+from .device_arrays import DeviceArray
 from .devices import Connection, Device
-from .kernel_source import KernelSource
+from .emitted import Signature
 
 _MOST_ELEMENTS = (1 << 31) - 1  # indices are int32
 _MOST_WAITING = 4096
@@ -55,13 +56,13 @@ class Limits:
 
 @dataclass(frozen=True)
 class BuiltKernel:
-    source: KernelSource
+    source: Signature
     handle: cl.Kernel
     largest_group: int
     plain_arguments: dict[int, bytes | int] = field(default_factory=dict)  # as last set, by position
 
     @staticmethod
-    def of(source: KernelSource, program: cl.Program, device: Device) -> BuiltKernel:
+    def of(source: Signature, program: cl.Program, device: Device) -> BuiltKernel:
         handle = cl.Kernel(program, source.name)
         largest = handle.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle)
         return BuiltKernel(source, handle, largest)
@@ -104,6 +105,9 @@ class Run:
         self.staged: list[Array] | None = None  # a list here collects the buffers that the host fills
 
     def share(self, name: str, buffer: HostBuffer, is_output: bool) -> Memory:
+        if isinstance(resident := buffer.device, DeviceArray):
+            resident.wait()
+            return Memory(name, resident.size, None, resident.place_of(buffer.array), is_output, resident.memory)
         span, origin = buffer.flat()
         memory = Memory(name, self._fitting(name, span.nbytes), span, origin, is_output)
         if is_output and not self._limits.is_native:
@@ -185,18 +189,18 @@ class Run:
         group = [max(1, extent) for extent in threads] + [1] * (dimensions - len(threads))
         if prod(group) > kernel.largest_group or any(a > b for a, b in zip(group, limits.threads, strict=False)):
             raise HalideError(
-                f"the blocks of {kernel.source.plan.name} have {'x'.join(map(str, threads))} threads, and "
+                f"the blocks of {kernel.source.func} have {'x'.join(map(str, threads))} threads, and "
                 f"{limits.name} runs at most {kernel.largest_group}, within {'x'.join(map(str, limits.threads))}"
             )
         return group
 
     def _local_memory(self, kernel: BuiltKernel, elements: list[int]) -> list[int]:
-        storage = kernel.source.plan.local.values()
-        sizes = [_whole_words(count * part.type.bits // 8) for count, part in zip(elements, storage, strict=True)]
+        storage = kernel.source.local
+        sizes = [_whole_words(count * part.element_size) for count, part in zip(elements, storage, strict=True)]
         if sum(sizes) > self._limits.local_memory:
             raise HalideError(
                 f"{', '.join(part.name for part in storage)} needs {sum(sizes)} bytes of local memory in each "
-                f"block of {kernel.source.plan.name}, and {self._limits.name} has {self._limits.local_memory}"
+                f"block of {kernel.source.func}, and {self._limits.name} has {self._limits.local_memory}"
             )
         return sizes
 
@@ -204,19 +208,19 @@ class Run:
         self, kernel: BuiltKernel, tasks: int, group: list[int], elements: list[int], arguments: list[Any]
     ) -> tuple[list[int], list[int]]:
         """Add scratch memory for a few workers to the arguments, and give the shape of their launch."""
-        plan = kernel.source.plan
+        source = kernel.source
         slices = [
-            self.allocate(part.name, count, part.type.bits // 8)
-            for count, part in zip(elements, plan.scratch.values(), strict=True)
+            self.allocate(part.name, count, part.element_size)
+            for count, part in zip(elements, source.scratch, strict=True)
         ]
-        size = prod(group) if plan.threads else 1
+        size = prod(group) if source.has_threads else 1
         room = min(_SCRATCH_BYTES, self._limits.allocation) // max(1, size * sum(part.size for part in slices))
         # A CPU's threads get a slice each even over the budget, as long as the device can allocate them.
-        if self._limits.is_native and not plan.threads:
+        if self._limits.is_native and not source.has_threads:
             room = self._limits.allocation // max(1, sum(part.size for part in slices))
         workers = max(1, min(tasks, self._limits.workers, room))
         arguments += [Memory(part.name, self._fitting(part.name, part.size * size * workers)) for part in slices]
-        if plan.threads:
+        if source.has_threads:
             return [workers * group[0], *group[1:]], group
         width = min(workers, group[0])
         return [workers // width * width], [width]

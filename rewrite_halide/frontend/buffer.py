@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..ir.buffers import Array, HostBuffer, Scalar
+from ..backend.device_arrays import DeviceArray, is_device_array
+from ..ir.buffers import Array, DeviceMemory, HostBuffer, Scalar
 from ..ir.errors import HalideError
 from ..ir.types import I32
 from .entities import checked_label
@@ -82,7 +83,7 @@ def _in_place(view: Any) -> Callable[..., None]:
 
 
 class Buffer(Image):
-    """`Buffer(array, name="", reverse_axes=True)` shares the array's memory.
+    """`Buffer(array, name="", reverse_axes=True)` shares the memory of a NumPy or pyopencl array.
 
     `Buffer(type, sizes, name="")` and `Buffer(type, sizes, storage_order, name="")` allocate zeros.
     """
@@ -109,12 +110,17 @@ class Buffer(Image):
         if isinstance(buffer, Buffer):
             self._views: list[HostBuffer] = buffer._views
             return
+        device = None
+        if is_device_array(buffer):
+            device = DeviceArray(buffer) if buffer.size else None
+            buffer = device.view if device else np.empty(buffer.shape, buffer.dtype)
         try:
             array = np.asarray(buffer if isinstance(buffer, np.ndarray) else memoryview(buffer))
         except TypeError:
-            raise HalideError(f"a Buffer is made from a NumPy array, not from a {type(buffer).__name__}") from None
+            kind = type(buffer).__name__
+            raise HalideError(f"a Buffer is made from a NumPy array or a pyopencl one, not from a {kind}") from None
         element_type(array.dtype)
-        self._views = [checked_view(array.T if reverse_axes else array.view(), (0,) * array.ndim)]
+        self._views = [checked_view(array.T if reverse_axes else array.view(), (0,) * array.ndim, device)]
 
     @classmethod
     def _of(cls, host: HostBuffer, name: str) -> Buffer:
@@ -126,6 +132,12 @@ class Buffer(Image):
     def _host(self) -> HostBuffer:
         return self._views[0]
 
+    @property
+    def _writable(self) -> Array:
+        if self._host.device:
+            raise HalideError(f"Buffer {self._label} is on a device: change it through its pyopencl array")
+        return self._host.array
+
     def _input(self) -> ImageInput:
         self._as_input = self._as_input or _BufferInput(self)
         return self._as_input
@@ -134,10 +146,10 @@ class Buffer(Image):
         return list(zip(self._host.mins, self._host.array.shape, strict=True))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        return np.array(self._host.array.T, dtype, copy=copy)
+        return np.array(self._host.on_host().array.T, dtype, copy=copy)
 
     def __buffer__(self, flags: int) -> memoryview:
-        return self._host.array.T.data
+        return self._host.on_host().array.T.data
 
     @staticmethod
     def make_scalar(type: Type, name: str = "") -> Buffer:
@@ -217,19 +229,19 @@ class Buffer(Image):
         """An element, or an Expr if any coordinate is one."""
         if any(isinstance(part, Operand) for part in (key if isinstance(key, Sequence) else [key])):
             return self._call(key)
-        return self._host.array[self._element(key)].item()
+        return self._host.on_host().array[self._element(key)].item()
 
     def _value(self, value: ExprLike) -> Scalar:
         return scalar_of(element_type(self._host.array.dtype), value, f"an element of Buffer {self._label}")
 
     def __setitem__(self, key: int | Sequence[int], value: ExprLike) -> None:
-        self._host.array[self._element(key)] = self._value(value)
+        self._writable[self._element(key)] = self._value(value)
 
     def fill(self, value: ExprLike) -> None:
-        self._host.array[...] = self._value(value)
+        self._writable[...] = self._value(value)
 
     def all_equal(self, value: ExprLike) -> bool:
-        return bool((self._host.array == self._value(value)).all())
+        return bool((self._host.on_host().array == self._value(value)).all())
 
     def for_each_element(self, f: Callable[[list[int]], object]) -> None:
         axes = [range(self.dim(d).min(), self.dim(d).max() + 1) for d in range(self.dimensions())]
@@ -237,7 +249,7 @@ class Buffer(Image):
             f(list(reversed(point)))
 
     def copy(self) -> Buffer:
-        return Buffer._of(HostBuffer(self._host.array.copy("K"), self._host.mins), self._label)
+        return Buffer._of(HostBuffer(self._host.on_host().array.copy("K"), self._host.mins), self._label)
 
     def copy_from(self, other: Buffer) -> None:
         """Where the two overlap."""
@@ -247,7 +259,7 @@ class Buffer(Image):
         ends = [(max(a.min(), b.min()), min(a.max(), b.max())) for a, b in pairs]
         if all(low <= high for low, high in ends):
             common = [(low, high - low + 1) for low, high in ends]
-            self.cropped(common)._host.array[...] = other.cropped(common)._host.array
+            self.cropped(common)._writable[...] = other.cropped(common)._host.on_host().array
 
     def copy_to_host(self) -> None:
         """Results are on the host by the time `realize` returns."""
@@ -259,13 +271,13 @@ class Buffer(Image):
         """Every `realize` sees what the host holds."""
 
     def _view(self, array: Array, mins: Sequence[int]) -> Buffer:
-        return Buffer._of(checked_view(array, tuple(mins)), self._label)
+        return Buffer._of(checked_view(array, tuple(mins), self._host.device), self._label)
 
     def set_min(self, mins: Sequence[int]) -> None:
         given = integers(mins, "mins")
         if len(given) > self.dimensions():
             raise HalideError(f"{len(given)} mins are too many for {self!r}")
-        self._views[0] = checked_view(self._host.array, given + self._host.mins[len(given) :])
+        self._views[0] = self._view(self._host.array, given + self._host.mins[len(given) :])._host
 
     def translated(self, dimension: int | Sequence[int], dx: int = 0) -> Buffer:
         """Along one dimension, or by a list of distances."""
@@ -318,7 +330,7 @@ def host_of(buffer: Buffer | Array) -> HostBuffer:
     return (buffer if isinstance(buffer, Buffer) else Buffer(buffer))._host
 
 
-def checked_view(array: Array, mins: tuple[int, ...]) -> HostBuffer:
+def checked_view(array: Array, mins: tuple[int, ...], device: DeviceMemory | None = None) -> HostBuffer:
     """Kernels index with int32."""
     reach = sum(abs(stride) * (extent - 1) for stride, extent in zip(array.strides, array.shape, strict=True))
     if reach // array.itemsize >= I32.highest:
@@ -327,4 +339,4 @@ def checked_view(array: Array, mins: tuple[int, ...]) -> HostBuffer:
         raise HalideError(
             f"with mins {list(mins)} and extents {list(array.shape)}, coordinates do not fit an int32"
         )
-    return HostBuffer(array, mins)
+    return HostBuffer(array, mins, device if array.size else None)

@@ -18,8 +18,7 @@ from .options import Options
 if TYPE_CHECKING:
     from ..backend.executable import Executable
     from ..ir.nodes import Stmt
-
-UnitStrides = tuple[tuple[str, int], ...]
+    from .shapes import KnownShapes
 
 # Threads that want the same pipeline wait for one compilation.
 _lock = threading.RLock()
@@ -62,9 +61,9 @@ def _lower(pipeline: Pipeline, options: Options, target: lowering.Target) -> Com
     return Compilation(lowering.lower(pipeline, engine, target), Counter(engine.fired))
 
 
-def lower(pipeline: Pipeline, options: Options, is_gpu: bool, unit_strides: UnitStrides) -> Compilation:
+def lower(pipeline: Pipeline, options: Options, is_gpu: bool, shapes: KnownShapes) -> Compilation:
     with _lock:
-        return _lower(pipeline, options, lowering.Target(is_gpu, frozenset(unit_strides)))
+        return _lower(pipeline, options, lowering.Target(is_gpu, frozenset(shapes)))
 
 
 @lru_cache(maxsize=64)
@@ -72,9 +71,9 @@ def _executable(program: Program, device: backend.Device, fast_math: bool) -> Ex
     return backend.build(program, device, fast_math=fast_math)
 
 
-def build(pipeline: Pipeline, options: Options, device: backend.Device, unit_strides: UnitStrides) -> Built:
+def build(pipeline: Pipeline, options: Options, device: backend.Device, shapes: KnownShapes) -> Built:
     with _lock:
-        lowered = lower(pipeline, options, device.is_gpu, unit_strides).lowered
+        lowered = lower(pipeline, options, device.is_gpu, shapes).lowered
         return Built(lowered, _executable(lowered.program, device, options.fast_math))
 
 

@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 
+from ..backend.device_arrays import is_device_array
 from ..ir.buffers import Array, HostBuffer
 from ..ir.errors import HalideError
 from .assembly import Assembly
@@ -18,16 +19,20 @@ _OVERLAP_EFFORT = 100_000  # deciding whether two strided arrays share an elemen
 Request = Sequence[int] | Buffer | Array | Sequence[Buffer | Array]
 
 
+def _is_buffer(value: object) -> bool:
+    return isinstance(value, Buffer | np.ndarray) or is_device_array(value)
+
+
 def destinations(request: Request, dimensions: int) -> list[HostBuffer]:
     """Empty if the request is for sizes, as a short NumPy array of integers is in Halide."""
     if isinstance(request, list | tuple | range):
-        are_buffers = bool(request) and isinstance(request[0], Buffer | np.ndarray)
+        are_buffers = bool(request) and _is_buffer(request[0])
         return list(map(host_of, cast(Sequence[Buffer], request))) if are_buffers else []
-    if not isinstance(request, Buffer | np.ndarray):
+    if not _is_buffer(request):
         raise HalideError(f"expected a list of sizes or a Buffer, as in realize([640, 480]), not {request!r}")
     if isinstance(request, np.ndarray) and request.shape == (dimensions,) and request.dtype.kind == "i":
         return []
-    return [host_of(request)]
+    return [host_of(cast(Buffer, request))]
 
 
 def requested(
@@ -91,13 +96,6 @@ def staged(buffers: Mapping[str, HostBuffer], outputs: Iterable[str]) -> dict[st
     awkward = [name for name, buffer in buffers.items() if not buffer.array.flags.aligned]
     for name in outputs:
         others = (other.array for other_name, other in buffers.items() if other_name != name)
-        if any(np.may_share_memory(buffers[name].array, other) for other in others):
+        if not buffers[name].device and any(np.may_share_memory(buffers[name].array, other) for other in others):
             awkward.append(name)
     return {name: HostBuffer(buffers[name].array.copy("K"), buffers[name].mins) for name in awkward}
-
-
-def unit_dimension(array: Array) -> int | None:
-    """The dimension along which elements are adjacent: 0 wherever that is true, so that few variants compile."""
-    if array.ndim and (array.shape[0] <= 1 or array.strides[0] == array.itemsize):
-        return 0
-    return array.strides.index(array.itemsize) if array.itemsize in array.strides else None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
-from ..backend import choose_device
+from ..backend import choose_device, device_for
 from ..interpreter import evaluate, run_pipeline
 from ..ir import build
 from ..ir.buffers import Array, HostBuffer, Scalar
@@ -22,11 +22,12 @@ from .images import ImageInput, Input
 from .options import Options
 from .outputs import Request
 from .params import ImageParamInput
+from .shapes import LEAST_PIXELS, KnownShapes, declared_shapes, known_shapes
 from .types import user_type
 
 if TYPE_CHECKING:
     from ..lowering import Lowered
-    from .compilation import Built, UnitStrides
+    from .compilation import Built
 
 Buffers = dict[str, HostBuffer]
 _MAX_ENLARGEMENTS = 4
@@ -49,8 +50,9 @@ class Runner:
     def __init__(self, assembly: Assembly, label: str) -> None:
         self.assembly, self._label = assembly, label
         self._built: dict[tuple[Any, ...], Built] = {}
+        self._declared = declared_shapes(assembly)
 
-    def built(self, options: Options, device: Any, strides: UnitStrides) -> Built:
+    def built(self, options: Options, device: Any, strides: KnownShapes) -> Built:
         key = (options, choose_device(device), strides)
         if key not in self._built:
             from . import compilation
@@ -58,16 +60,20 @@ class Runner:
             self._built[key] = compilation.build(self.assembly.pipeline, *key)
         return self._built[key]
 
-    def expected_strides(self) -> UnitStrides:
+    def expected_strides(self) -> KnownShapes:
         """For compiling before a run: those of the buffers that are set, and the usual ones for the rest."""
         buffers = {}
         for argument in self.assembly.pipeline.images:
             buffers[argument.name] = _empty(argument)
             with contextlib.suppress(HalideError):
                 buffers[argument.name] = cast(ImageInput, self.assembly.inputs[argument.name]).host()
-        return _unit_strides(
-            buffers | outputs.allocate(self.assembly, [2] * len(self.assembly.pipeline.output.vars))
-        )
+        output = self.assembly.outputs[0]
+        sizes = [self._declared.get(output.extent(d).name, LEAST_PIXELS) for d in range(output.dimensions)]
+        usual = outputs.allocate(self.assembly, [min(max(size, 0), LEAST_PIXELS) for size in sizes])
+        return tuple(sorted((dict(known_shapes(buffers | usual, {})) | self._declared).items()))
+
+    def _built_for(self, buffers: Buffers, options: Options, device: Any) -> Built:
+        return self.built(options, device_for(buffers.values(), device), known_shapes(buffers, self._declared))
 
     def _arguments(self, request: Any, given: Mapping[Input, Any]) -> _Arguments:
         inputs, params = self.assembly.bind(given)
@@ -95,7 +101,10 @@ class Runner:
 
     def interpret(self, request: Request) -> Any:
         arguments = self._arguments(request, {})
-        run_pipeline(self.assembly.pipeline, arguments.inputs | arguments.outputs, arguments.params)
+        if any(buffer.device for buffer in arguments.outputs.values()):
+            raise HalideError("interpret computes on the host, so it cannot fill a pyopencl array")
+        inputs = {name: buffer.on_host() for name, buffer in arguments.inputs.items()}
+        run_pipeline(self.assembly.pipeline, inputs | arguments.outputs, arguments.params)
         return arguments.result(self._label)
 
     def realize(
@@ -110,7 +119,7 @@ class Runner:
         buffers = inputs | results
         copies = outputs.staged(buffers, () if is_allocated else results)
         buffers |= copies
-        built = self.built(options, device, _unit_strides(buffers))
+        built = self._built_for(buffers, options, device)
         try:
             if results[self.assembly.outputs[0].name].array.size:
                 built.executable.run(buffers, params, staged)
@@ -120,7 +129,7 @@ class Runner:
             for _ in range(_MAX_ENLARGEMENTS):  # a larger output can round up further
                 copies |= self._enlarged(built, buffers | copies, params)
             buffers |= copies
-            self.built(options, device, _unit_strides(buffers)).executable.run(buffers, params, staged)
+            self._built_for(buffers, options, device).executable.run(buffers, params, staged)
         for name in copies.keys() & results.keys():
             Buffer._of(results[name], name).copy_from(Buffer._of(copies[name], name))
         return arguments.result(self._label)
@@ -139,8 +148,3 @@ class Runner:
 def _empty(argument: BufferArgument) -> HostBuffer:
     zeros = (0,) * argument.dimensions
     return HostBuffer(np.empty(zeros, argument.type.dtype), zeros)
-
-
-def _unit_strides(buffers: Buffers) -> UnitStrides:
-    found = [(name, outputs.unit_dimension(buffer.array)) for name, buffer in buffers.items()]
-    return tuple([(name, dimension) for name, dimension in found if dimension is not None])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -15,12 +15,25 @@ Array = NDArray[Any]
 Scalar = bool | int | float | np.generic
 
 
+class DeviceMemory(Protocol):
+    def fetch(self, span: Array) -> None:
+        """Bring a stretch of the host's mirror up to date."""
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class HostBuffer:
     """An array in Halide's axis order (axis 0 is x), whose strides are any whole numbers of elements."""
 
     array: Array
     mins: tuple[int, ...]
+    device: DeviceMemory | None = None  # if the elements lie there, and `array` only mirrors their places
+
+    def on_host(self) -> HostBuffer:
+        """Itself, or a copy of what the device holds."""
+        if self.device is None:
+            return self
+        self.device.fetch(self.flat()[0])
+        return HostBuffer(self.array.copy("K"), self.mins)
 
     @property
     def strides(self) -> tuple[int, ...]:

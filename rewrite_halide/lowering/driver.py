@@ -14,7 +14,7 @@ from .auto_schedule import schedule_automatically
 from .checks import add_checks
 from .coordinates import simplify_coordinates
 from .ends import Box, extent_of, hull
-from .flatten import flatten_storage
+from .flatten import flatten_storage, with_known_shapes
 from .gpu import normalize_gpu_loops
 from .hoisting import hoist_constants
 from .host import Host
@@ -85,7 +85,8 @@ def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     body = after("loop nests", nests.body)
     shaded, attributes, kept_lets = build_shaders(body, engine)
     body = body if shaded is body else after("shaders", shaded)
-    body = after("flatten", flatten_storage(body, pipeline, target, engine.book.fast_math))
+    body = flatten_storage(body, pipeline, target, engine.book.fast_math)
+    body = after("flatten", with_known_shapes(body, nests.host.lets, target))
     body = after("unroll", unroll_loops(body))
     body = after("simplify", engine.simplify(body, kept_lets))
     partitioned, partitioning = partition_loops(body, engine, kept_lets)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
 from ..ir import build
 from ..ir.definitions import BufferArgument, Pipeline
 from ..ir.nodes import Allocate, Call, CallKind, Expr, LetStmt, Load, Node, Op, Provide, Realize, Stmt, Variable
-from ..ir.traversal import fold, transform, walk
+from ..ir.traversal import fold, free_variables, substitute, transform, walk
 from .ends import minus, plus, times
 from .target import Target
 
@@ -32,7 +32,8 @@ def flatten_storage(stmt: Stmt, pipeline: Pipeline, target: Target, fast_math: b
 
     def external(buffer: BufferArgument) -> _Layout:
         dimensions = range(buffer.dimensions)
-        strides = [build.i32(1) if target.has_unit_stride(buffer.name, d) else buffer.stride(d) for d in dimensions]
+        known = [target.stride(buffer.name, d) for d in dimensions]
+        strides = [buffer.stride(d) if stride is None else build.i32(stride) for d, stride in enumerate(known)]
         return _Layout(buffer.name, [*map(buffer.min, dimensions)], [*map(buffer.extent, dimensions)], strides)
 
     layouts = {image.name: [external(image)] for image in pipeline.images}
@@ -62,6 +63,15 @@ def flatten_storage(stmt: Stmt, pipeline: Pipeline, target: Target, fast_math: b
         return node
 
     return transform(stmt, lower)
+
+
+def with_known_shapes(stmt: Stmt, host_lets: Mapping[str, Expr], target: Target) -> Stmt:
+    """Known parts of the buffers' shapes become constants, and so do the host's values that need nothing else."""
+    values: dict[str, Expr] = {name: build.i32(value) for name, value in target.shapes or ()}
+    for name, value in host_lets.items():
+        if all(variable.name in values for variable in free_variables(value)):
+            values[name] = substitute(value, values)
+    return substitute(stmt, values)
 
 
 def _dense(realize: Realize) -> list[_Layout]:

@@ -8,8 +8,13 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Target:
     is_gpu: bool = False
-    # The (buffer, dimension) pairs that are known to have stride 1. None stands for dimension 0 of each buffer.
-    unit_strides: frozenset[tuple[str, int]] | None = None
+    # The mins and strides that are known, as ("image.stride.0", 1). None stands for that of each buffer.
+    shapes: frozenset[tuple[str, int]] | None = None
+
+    def stride(self, buffer: str, dimension: int) -> int | None:
+        if self.shapes is None:
+            return None if dimension else 1
+        return dict(self.shapes).get(f"{buffer}.stride.{dimension}")
 
     def has_unit_stride(self, buffer: str, dimension: int) -> bool:
-        return dimension == 0 if self.unit_strides is None else (buffer, dimension) in self.unit_strides
+        return self.stride(buffer, dimension) == 1

@@ -1,6 +1,11 @@
 import os
+import tempfile
 
 from hypothesis import HealthCheck, settings
+
+# Each run starts with an empty disk cache, and leaves the user's alone.
+_cache = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+os.environ["REWRITE_HALIDE_CACHE"] = _cache.name
 
 # Seeded and quick by default; HYPOTHESIS_PROFILE=long searches afresh, and for longer.
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}

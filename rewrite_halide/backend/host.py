@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from ctypes import c_float
-from dataclasses import dataclass
 from enum import Flag, auto
 from itertools import count, groupby
 from typing import Any, cast
@@ -18,6 +17,7 @@ from ..ir.errors import HalideError
 from ..ir.nodes import Expr, ForKind, Node, Stmt
 from ..ir.traversal import children, fold, inline_lets, substitute, unwind, walk
 from .dialect import C, Dialect
+from .emitted import Emitted
 from .host_values import numpy_function, python_template
 from .kernel_source import HostMemory, KernelSource, origin_of, slice_size, write_kernel
 from .kernels import UnknownOutside, allocation_size, plan_kernel
@@ -26,17 +26,6 @@ from .memory import stored_as
 from .terms import harmless
 
 _DEEPEST_BLOCK, _DEEPEST_LOOP = 90, 20  # what Python compiles
-
-
-@dataclass(frozen=True)
-class Emitted:
-    """`host` takes a Run, the params, and then each buffer's memory, origin, mins, extents and strides."""
-
-    source: str
-    kernels: tuple[KernelSource, ...]
-    host: Callable[..., None]
-    extensions: frozenset[str]  # that the device must have
-    dialect: Dialect
 
 
 class _Has(Flag):
@@ -50,8 +39,6 @@ def emit_program(program: Program, dialect: Dialect) -> Emitted:
     c = C(dialect)
     host = _Host(program, c)
     unwind(host.visit(inline_lets(program.body)))
-    namespace = dict(host.constants)
-    exec(compile("\n".join(host.lines), "<host code>", "exec"), namespace)
     contraction = "OPENCL FP_CONTRACT ON" if not dialect.native else "clang fp contract(fast)"
     pragmas = [f"#pragma {'OPENCL FP_CONTRACT OFF' if dialect.exact_floats else contraction}"]
     pragmas += [f"#pragma OPENCL EXTENSION {name} : enable" for name in sorted(c.extensions)]
@@ -59,7 +46,18 @@ def emit_program(program: Program, dialect: Dialect) -> Emitted:
     functions = [text for text in c.definitions.values() if "\n" in text]
     parts = ["\n".join(pragmas + one_liners), *functions, *(kernel.text for kernel in host.kernels)]
     source = "\n\n".join(parts) + "\n"
-    return Emitted(source, tuple(host.kernels), namespace["host"], frozenset(c.extensions), dialect)
+    return Emitted(
+        program.name,
+        program.inputs,
+        program.outputs,
+        program.params,
+        source,
+        tuple(kernel.signature for kernel in host.kernels),
+        "\n".join(host.lines),
+        host.constants,
+        frozenset(c.extensions),
+        dialect,
+    )
 
 
 def _summarize(node: Node, below: list[_Has]) -> _Has:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..interpreter.arithmetic import FUNCTIONS, convert
 from ..ir.nodes import Const, Op
-from ..ir.types import F32, I32, I64
+from ..ir.types import F32, I32, I64, Type
 
 _ON_ANY_TYPE = {
     "or": "{0} or {1}",
@@ -63,14 +64,13 @@ def python_template(node: Op) -> str | None:
 
 def numpy_function(node: Op) -> Callable[..., Any]:
     """The operator as the interpreter computes it, on Python's numbers."""
-    name, source, target = node.op, node.args[-1].type, node.type
+    return partial(_compute, node.op, node.args[-1].type, node.type)
 
-    def compute(*values: Any) -> Any:
-        args = [np.asarray(source.wrap(value) if source.is_index else value, source.dtype) for value in values]
-        with np.errstate(all="ignore"):
-            if name == "reinterpret":
-                return args[0].view(target.dtype).item()
-            result = convert(args[0], target) if name == "cast" else FUNCTIONS[name](*args)
-            return np.asarray(result, target.dtype).item()
 
-    return compute
+def _compute(name: str, source: Type, target: Type, *values: Any) -> Any:
+    args = [np.asarray(source.wrap(value) if source.is_index else value, source.dtype) for value in values]
+    with np.errstate(all="ignore"):
+        if name == "reinterpret":
+            return args[0].view(target.dtype).item()
+        result = convert(args[0], target) if name == "cast" else FUNCTIONS[name](*args)
+        return np.asarray(result, target.dtype).item()

@@ -13,9 +13,10 @@ from ..ir.nodes import BARRIER, Expr, Variable
 from ..ir.traversal import free_variables
 from ..ir.types import I32, I64, U32, U64, Type
 from .dialect import C
+from .emitted import Area, Signature
 from .expressions import Scope
-from .kernels import TASK, THREAD, Kernel
-from .log import LOG_PARAMETERS, Message
+from .kernels import TASK, THREAD, Kernel, Storage
+from .log import LOG_PARAMETERS
 from .memory import Pointer, stored_as
 from .statements import Statements
 from .terms import Term, Writer
@@ -34,21 +35,11 @@ class HostMemory:
 
 @dataclass(frozen=True)
 class KernelSource:
-    """Its parameters, in order: buffers, local memory, scratch memory, log, counter and scalars."""
-
-    name: str
+    signature: Signature
     text: str
-    plan: Kernel
     buffers: tuple[str, ...]
-    messages: tuple[Message, ...]  # there is a log only if there are any
-    has_counter: bool
     scalars: tuple[tuple[Expr, Type], ...]  # each with the type that it is passed as
     layout: struct.Struct
-    is_too_long_to_optimise: bool
-
-    @property
-    def scalars_in_buffer(self) -> bool:
-        return self.layout.size > _LARGEST_ARGUMENT
 
 
 def slice_size(size: Expr) -> Expr:
@@ -125,8 +116,22 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
     signature = ",".join(f"\n        {parameter}" for parameter in parameters) or "void"
     text = "\n".join([*declarations, f"__kernel {c.target()}void {name}({signature}) {{", *out.lines, "}"])
     passed = tuple((scalars[key], type_) for key, type_ in fields)
-    messages, is_too_long = tuple(statements.messages), out.most_scalars > _MOST_SCALARS_OPTIMISED
-    return KernelSource(name, text, plan, tuple(buffers), messages, has_counter, passed, layout, is_too_long)
+    described = Signature(
+        name,
+        plan.name,
+        bool(plan.threads),
+        _areas(plan.local),
+        _areas(plan.scratch),
+        tuple(statements.messages),
+        has_counter,
+        scalars_in_buffer=layout.size > _LARGEST_ARGUMENT,
+        is_too_long_to_optimise=out.most_scalars > _MOST_SCALARS_OPTIMISED,
+    )
+    return KernelSource(described, text, tuple(buffers), passed, layout)
+
+
+def _areas(storage: Mapping[str, Storage]) -> tuple[Area, ...]:
+    return tuple(Area(part.name, part.type.bits // 8) for part in storage.values())
 
 
 _STRUCT_CODES = {(True, 32): "f", (True, 64): "d"} | {(False, 8 << n): code for n, code in enumerate("BHIQ")}

@@ -75,9 +75,9 @@ class Pipeline(Realizable):
         for output in self._outputs:
             output.compile_jit(target, **keywords)
 
-    def print_loop_nest(self) -> None:
+    def print_loop_nest(self, *, device: Any = None) -> None:
         for output in self._outputs:
-            output.print_loop_nest()
+            output.print_loop_nest(device=device)
 
     def infer_arguments(self) -> list[Argument]:
         arguments = (argument for output in self._outputs for argument in output.infer_arguments())

@@ -52,6 +52,10 @@ def _value_of(parameter: Input, value: Any) -> Any:
     return host_of(value)
 
 
+def _is_gpu(device: Any) -> bool:
+    return device is not None and choose_device(device).is_gpu
+
+
 class Realizable(HalideClass):
     _state: FuncState
     _roots: Sequence[FuncState] = ()
@@ -117,8 +121,7 @@ class Realizable(HalideClass):
         """
         from .compilation import lower
 
-        runner, device = self._runner(), keywords.get("device")
-        is_gpu = device is not None and choose_device(device).is_gpu
+        runner, is_gpu = self._runner(), _is_gpu(keywords.get("device"))
         return lower(runner.assembly.pipeline, options_of(target, keywords), is_gpu, runner.expected_strides())
 
     def partition_report(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> PartitionReport:
@@ -158,15 +161,14 @@ class Realizable(HalideClass):
         return self._built(target, keywords).executable.source
 
     @_naming_as_typed
-    def print_loop_nest(self) -> None:
+    def print_loop_nest(self, *, device: Any = None) -> None:
         """To standard error, as in Halide."""
-        from .compilation import loop_nest_text
+        from .compilation import loop_nest_text, target_of
 
-        print(
-            as_typed(loop_nest_text(self._runner().assembly.pipeline, options_of(None, {}))),
-            end="",
-            file=sys.stderr,
-        )
+        runner = self._runner()
+        target = target_of(_is_gpu(device), runner.expected_strides())
+        text = loop_nest_text(runner.assembly.pipeline, options_of(None, {}), target)
+        print(as_typed(text), end="", file=sys.stderr)
 
     @_naming_as_typed
     def infer_input_bounds(self, dst: Request, target: Target | None = None) -> None:

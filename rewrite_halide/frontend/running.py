@@ -22,7 +22,7 @@ from .images import ImageInput, Input
 from .options import Options
 from .outputs import Request
 from .params import ImageParamInput
-from .shapes import LEAST_PIXELS, KnownShapes, declared_shapes, known_shapes
+from .shapes import LEAST_PIXELS, KnownShapes, channels_of, declared_shapes, known_shapes
 from .types import user_type
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ class Runner:
         self.assembly, self._label = assembly, label
         self._built: dict[tuple[Any, ...], Built] = {}
         self._declared = declared_shapes(assembly)
+        self._last_shapes: KnownShapes | None = None
 
     def built(self, options: Options, device: Any, strides: KnownShapes) -> Built:
         key = (options, choose_device(device), strides)
@@ -61,7 +62,9 @@ class Runner:
         return self._built[key]
 
     def expected_strides(self) -> KnownShapes:
-        """For compiling before a run: those of the buffers that are set, and the usual ones for the rest."""
+        """For compiling outside a run: those of the last run, or else of the buffers that are set and usual others."""
+        if self._last_shapes is not None:
+            return self._last_shapes
         buffers = {}
         for argument in self.assembly.pipeline.images:
             buffers[argument.name] = _empty(argument)
@@ -73,7 +76,12 @@ class Runner:
         return tuple(sorted((dict(known_shapes(buffers | usual, {})) | self._declared).items()))
 
     def _built_for(self, buffers: Buffers, options: Options, device: Any) -> Built:
-        return self.built(options, device_for(buffers.values(), device), known_shapes(buffers, self._declared))
+        shapes = known_shapes(buffers, self._declared)
+        if not self.assembly.pipeline.is_scheduled:
+            name = self.assembly.outputs[0].name
+            shapes += channels_of(name, buffers[name])
+        self._last_shapes = shapes
+        return self.built(options, device_for(buffers.values(), device), shapes)
 
     def _arguments(self, request: Any, given: Mapping[Input, Any]) -> _Arguments:
         inputs, params = self.assembly.bind(given)
@@ -138,7 +146,7 @@ class Runner:
         """New outputs, if the schedule or an update writes outside those asked for. Halide too crops such ones."""
         asked, values = buffers[self.assembly.outputs[0].name], self.assembly.values(buffers, params)
         mins, extents = [], []
-        for needed, low, extent in zip(built.lowered.output_region, asked.mins, asked.array.shape, strict=True):
+        for needed, low, extent in zip(built.output_region, asked.mins, asked.array.shape, strict=True):
             start, size = (int(evaluate(part, values)) for part in needed)
             mins.append(min(start, low))
             extents.append(max(start + size, low + extent) - mins[-1])

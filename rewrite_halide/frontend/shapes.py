@@ -8,10 +8,11 @@ from ..ir.buffers import HostBuffer
 from ..ir.nodes import Const, Op, Variable
 from .assembly import Assembly
 
-KnownShapes = tuple[tuple[str, int], ...]  # sorted by the variables' names
+KnownShapes = tuple[tuple[str, int], ...]  # by the variables' names
 
 _CHANNELS = (2, 3, 4)
 LEAST_PIXELS = max(_CHANNELS) + 1  # a shorter row would be a variant for each tiny size
+_LEAST_ELEMENTS = 4096  # below that a short side says nothing, and speed does not matter
 
 
 def declared_shapes(assembly: Assembly) -> dict[str, int]:
@@ -34,3 +35,12 @@ def known_shapes(buffers: Mapping[str, HostBuffer], declared: Mapping[str, int])
             found = {f"{name}.{part}.{dimension}": value for dimension, value in enumerate(values)}
             known |= found.items() & declared.items()
     return tuple(sorted(known.items()))
+
+
+def channels_of(name: str, output: HostBuffer) -> KnownShapes:
+    """The short sides of a large output, along which an automatic schedule unrolls."""
+    extents = output.array.shape
+    if output.array.size < _LEAST_ELEMENTS or min(extents) > max(_CHANNELS):
+        return ()
+    short = [d for d, extent in enumerate(extents) if extent <= max(_CHANNELS) and output.mins[d] == 0]
+    return tuple(pair for d in short for pair in ((f"{name}.min.{d}", 0), (f"{name}.extent.{d}", extents[d])))

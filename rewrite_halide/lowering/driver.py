@@ -102,9 +102,9 @@ def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     return Lowered(program, tuple(passes), nests.output_region, nests.input_regions, partitioning, attributes)
 
 
-def loop_nest_text(pipeline: Pipeline, engine: Engine) -> str:
+def loop_nest_text(pipeline: Pipeline, engine: Engine, target: Target) -> str:
     """The loops that the schedule gives, as Halide's `print_loop_nest` shows them."""
-    return outline(_loop_tree(pipeline, engine, Target()))
+    return outline(_loop_tree(pipeline, engine, target))
 
 
 def _loop_tree(pipeline: Pipeline, engine: Engine, target: Target) -> LoopTree:

@@ -1,0 +1,73 @@
+"""Results on disk, a file each, shared by all processes. A missing, damaged or unwritable entry only costs time."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+MOST_BYTES = 128 << 20  # on each shelf
+_ENTRY = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{16})?")  # or its draft
+
+
+class Entry:
+    """The place of one result on a shelf, which is a folder for results of one kind."""
+
+    def __init__(self, shelf: str, key: bytes) -> None:
+        folder = os.environ.get("REWRITE_HALIDE_CACHE") or user_cache_path("rewrite-halide")
+        self._name = hashlib.sha256(key).hexdigest()
+        self._path = None if folder in ("off", "0") else Path(os.path.expanduser(folder), shelf, self._name)
+
+    def read(self) -> bytes | None:
+        if self._path is None:
+            return None
+        try:
+            seal, _, body = self._path.read_bytes().partition(b"\n")
+        except OSError:
+            return None
+        with suppress(OSError):
+            os.utime(self._path)  # which puts it last in line for removal
+        return body if seal == self._seal(body) else None
+
+    def write(self, body: bytes) -> None:
+        if self._path is None:
+            return
+        draft = self._path.with_suffix(f".{os.urandom(8).hex()}")
+        with suppress(OSError):
+            self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            try:
+                draft.write_bytes(self._seal(body) + b"\n" + body)
+                draft.replace(self._path)  # so that another process sees all of it or none
+            finally:
+                draft.unlink(missing_ok=True)
+            _trim(self._path.parent)
+
+    def _seal(self, body: bytes) -> bytes:
+        return hashlib.sha256(self._name.encode() + body).hexdigest().encode()
+
+
+def _trim(shelf: Path) -> None:
+    """Keep the entries that were used last. Another process may be removing the same ones."""
+    entries = []
+    for file in os.scandir(shelf):
+        with suppress(OSError):
+            if _ENTRY.fullmatch(file.name):
+                entries.append((file.stat().st_mtime_ns, file.stat().st_size, file.path))
+    kept = 0
+    for _, size, path in sorted(entries, reverse=True):
+        kept += size
+        if kept > MOST_BYTES:
+            with suppress(OSError):
+                os.unlink(path)
+
+
+@cache
+def source_digest(*patterns: str) -> bytes:
+    """Of some files of this package. It serves as their version, and changes with any edit."""
+    paths = sorted(path for pattern in patterns for path in Path(__file__).parent.glob(pattern))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths if path.is_file())).digest()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
-from ..backend import choose_device
+from ..backend import choose_device, device_for
 from ..interpreter import evaluate, run_pipeline
 from ..ir import build
 from ..ir.buffers import Array, HostBuffer, Scalar
@@ -22,11 +22,12 @@ from .images import ImageInput, Input
 from .options import Options
 from .outputs import Request
 from .params import ImageParamInput
+from .shapes import LEAST_PIXELS, KnownShapes, channels_of, declared_shapes, known_shapes
 from .types import user_type
 
 if TYPE_CHECKING:
     from ..lowering import Lowered
-    from .compilation import Built, UnitStrides
+    from .compilation import Built
 
 Buffers = dict[str, HostBuffer]
 _MAX_ENLARGEMENTS = 4
@@ -49,8 +50,10 @@ class Runner:
     def __init__(self, assembly: Assembly, label: str) -> None:
         self.assembly, self._label = assembly, label
         self._built: dict[tuple[Any, ...], Built] = {}
+        self._declared = declared_shapes(assembly)
+        self._last_shapes: KnownShapes | None = None
 
-    def built(self, options: Options, device: Any, strides: UnitStrides) -> Built:
+    def built(self, options: Options, device: Any, strides: KnownShapes) -> Built:
         key = (options, choose_device(device), strides)
         if key not in self._built:
             from . import compilation
@@ -58,16 +61,27 @@ class Runner:
             self._built[key] = compilation.build(self.assembly.pipeline, *key)
         return self._built[key]
 
-    def expected_strides(self) -> UnitStrides:
-        """For compiling before a run: those of the buffers that are set, and the usual ones for the rest."""
+    def expected_strides(self) -> KnownShapes:
+        """For compiling outside a run: those of the last run, or else of the buffers that are set and usual others."""
+        if self._last_shapes is not None:
+            return self._last_shapes
         buffers = {}
         for argument in self.assembly.pipeline.images:
             buffers[argument.name] = _empty(argument)
             with contextlib.suppress(HalideError):
                 buffers[argument.name] = cast(ImageInput, self.assembly.inputs[argument.name]).host()
-        return _unit_strides(
-            buffers | outputs.allocate(self.assembly, [2] * len(self.assembly.pipeline.output.vars))
-        )
+        output = self.assembly.outputs[0]
+        sizes = [self._declared.get(output.extent(d).name, LEAST_PIXELS) for d in range(output.dimensions)]
+        usual = outputs.allocate(self.assembly, [min(max(size, 0), LEAST_PIXELS) for size in sizes])
+        return tuple(sorted((dict(known_shapes(buffers | usual, {})) | self._declared).items()))
+
+    def _built_for(self, buffers: Buffers, options: Options, device: Any) -> Built:
+        shapes = known_shapes(buffers, self._declared)
+        if not self.assembly.pipeline.is_scheduled:
+            name = self.assembly.outputs[0].name
+            shapes += channels_of(name, buffers[name])
+        self._last_shapes = shapes
+        return self.built(options, device_for(buffers.values(), device), shapes)
 
     def _arguments(self, request: Any, given: Mapping[Input, Any]) -> _Arguments:
         inputs, params = self.assembly.bind(given)
@@ -95,7 +109,10 @@ class Runner:
 
     def interpret(self, request: Request) -> Any:
         arguments = self._arguments(request, {})
-        run_pipeline(self.assembly.pipeline, arguments.inputs | arguments.outputs, arguments.params)
+        if any(buffer.device for buffer in arguments.outputs.values()):
+            raise HalideError("interpret computes on the host, so it cannot fill a pyopencl array")
+        inputs = {name: buffer.on_host() for name, buffer in arguments.inputs.items()}
+        run_pipeline(self.assembly.pipeline, inputs | arguments.outputs, arguments.params)
         return arguments.result(self._label)
 
     def realize(
@@ -110,7 +127,7 @@ class Runner:
         buffers = inputs | results
         copies = outputs.staged(buffers, () if is_allocated else results)
         buffers |= copies
-        built = self.built(options, device, _unit_strides(buffers))
+        built = self._built_for(buffers, options, device)
         try:
             if results[self.assembly.outputs[0].name].array.size:
                 built.executable.run(buffers, params, staged)
@@ -120,7 +137,7 @@ class Runner:
             for _ in range(_MAX_ENLARGEMENTS):  # a larger output can round up further
                 copies |= self._enlarged(built, buffers | copies, params)
             buffers |= copies
-            self.built(options, device, _unit_strides(buffers)).executable.run(buffers, params, staged)
+            self._built_for(buffers, options, device).executable.run(buffers, params, staged)
         for name in copies.keys() & results.keys():
             Buffer._of(results[name], name).copy_from(Buffer._of(copies[name], name))
         return arguments.result(self._label)
@@ -129,7 +146,7 @@ class Runner:
         """New outputs, if the schedule or an update writes outside those asked for. Halide too crops such ones."""
         asked, values = buffers[self.assembly.outputs[0].name], self.assembly.values(buffers, params)
         mins, extents = [], []
-        for needed, low, extent in zip(built.lowered.output_region, asked.mins, asked.array.shape, strict=True):
+        for needed, low, extent in zip(built.output_region, asked.mins, asked.array.shape, strict=True):
             start, size = (int(evaluate(part, values)) for part in needed)
             mins.append(min(start, low))
             extents.append(max(start + size, low + extent) - mins[-1])
@@ -139,8 +156,3 @@ class Runner:
 def _empty(argument: BufferArgument) -> HostBuffer:
     zeros = (0,) * argument.dimensions
     return HostBuffer(np.empty(zeros, argument.type.dtype), zeros)
-
-
-def _unit_strides(buffers: Buffers) -> UnitStrides:
-    found = [(name, outputs.unit_dimension(buffer.array)) for name, buffer in buffers.items()]
-    return tuple([(name, dimension) for name, dimension in found if dimension is not None])

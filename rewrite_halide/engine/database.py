@@ -27,7 +27,8 @@ class Database:
         self._tuner = tuner
         self._combinations: dict[tuple[str, ...], str] = {}
         self._outer_combinations = self._combinations
-        self._erasable = {"row"}
+        self._erasable: set[str] = set()
+        self._inserted: dict[str, int] = {}  # the columns of each relation that `insert` filled
         self.run_as_written("(ruleset nothing) (ruleset erase)")
 
     def run(self, *commands: str) -> list[Any]:
@@ -60,17 +61,19 @@ class Database:
         """Delete all rows but the facts about types and operators."""
         for table in self._filled() - self._erasable:
             self._erasable.add(table)
-            row = f"({table} {' '.join(f'c{column}' for column in range(self._tuner.arity(table)))})"
+            columns = range(self._inserted.get(table) or self._tuner.arity(table))
+            row = write([table, *(f"c{column}" for column in columns)])
             self.run_as_written(f"(rule ((= output {row})) ((delete {row})) :ruleset erase)")
         self.run_as_written("(run erase 1)")
         assert not self._filled(), "a row that stayed would pass for a fact about the next run's terms"
 
     def _filled(self) -> set[str]:
         sizes = self.run_as_written("(print-size)")[0].sizes
-        return {table for table, size in sizes if size and (table == "row" or not self._tuner.is_lookup(table))}
+        return {table for table, size in sizes if size and (table in self._inserted or not self._tuner.is_lookup(table))}
 
     def insert(self, relation: str, rows: str) -> None:
         """Add tab-separated rows."""
+        self._inserted[relation] = rows.partition("\n")[0].count("\t") + 1 if rows else 0
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "rows.tsv")
             path.write_text(rows, encoding="ascii")

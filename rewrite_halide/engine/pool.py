@@ -21,7 +21,6 @@ class Loaded:
         self.database = Database(deepcopy(program().tuner))
         # egglog 14 needs one run before the first push.
         self.database.run_as_written(*program().commands, "(run nothing 1)")
-        self.database.run_as_written("(rule ((row k n w t o f a b c)) ((delete (row k n w t o f a b c))) :ruleset erase)")
         self.wear = 0
         # An entry's number names its egglog rule, `#n`, and its rule sets, `ask-n` and `rewrite-n`.
         self.numbers: dict[Entry, int] = {}
@@ -65,5 +64,5 @@ def borrowed(entries: Iterable[Entry], *, counted: bool = False, is_small: bool 
     yield loaded
     loaded.wear += 1 if is_small else _WEAR_OF_A_PUSH
     if loaded.wear < _MOST_WEAR and len(loaded.numbers) < _MOST_RULES:
-        loaded.database.erase() if is_small else loaded.database.pop()
+        (loaded.database.erase if is_small else loaded.database.pop)()
         _idle.databases.append(loaded)

@@ -66,6 +66,9 @@ class Terms:
         """Add to the relation `mark`."""
         self.append(Row("mark", operator=label, number=number, operands=(term,)))
 
+    def marked(self, label: str) -> set[int]:
+        return {row.operands[0] for row in self.rows if row.kind == "mark" and row.operator == label}
+
     def append(self, row: Row) -> int:
         self.rows.append(row)
         return len(self.rows) - 1

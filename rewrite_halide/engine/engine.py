@@ -15,7 +15,7 @@ from ..ir.nodes import TRUE, Block, Expr, Node, Op, Stmt
 from ..ir.traversal import N, inline_lets, transform, walk
 from ..rules.library import builtin_rules
 from ..rules.model import Rule
-from .batches import in_batches
+from .batches import STEADY, WARY, in_batches
 from .decoding import decode
 from .encoding import OPEN_SCOPE, Terms
 from .export import Exported
@@ -163,11 +163,15 @@ class Engine:
             return {each: truths[n] for each, n in zip(batch, numbers, strict=True) if n in truths}, is_exhausted
 
         # Each attempt costs more than the one before, and so does the search for a counterexample that precedes it.
-        for attempt, points in ((self._by_bounds, FEW_POINTS), (self._by_rules, MANY_POINTS), (self._by_cases, 0)):
+        for attempt, points, batching in (
+            (self._by_bounds, FEW_POINTS, STEADY),
+            (self._by_rules, MANY_POINTS, WARY),
+            (self._by_cases, 0, WARY),
+        ):
             unsettled = [condition for condition in hopes if hopes[condition] and condition not in verdicts]
             if points:
                 hopes = {condition: possible_truths(condition, assume, points) for condition in unsettled}
-            verdicts |= in_batches(partial(try_, attempt), filter(hopes.get, unsettled))
+            verdicts |= in_batches(partial(try_, attempt), filter(hopes.get, unsettled), batching)
         return [verdicts.get(condition) for condition in conditions]
 
     def _by_bounds(self, terms: Terms) -> Attempt:
@@ -178,7 +182,7 @@ class Engine:
         # An added rule may match any spelling of a sum.
         analyses = (*ALL_ANALYSES, "spelling") if self.book.has_added_rules else ALL_ANALYSES
         with self.run(terms) as run:
-            run.rewrite(analyses, lambda: len(run.truths()) == terms.contexts)
+            run.rewrite(analyses, lambda: run.truths().keys() >= terms.marked("goal"))
             return run.truths(), run.is_exhausted
 
     def _by_cases(self, terms: Terms) -> Attempt:

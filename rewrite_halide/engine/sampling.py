@@ -24,6 +24,8 @@ def _column(position: int, type_: Type, count: int) -> Array:
     values = random.integers(-(1 << bits), 1 << bits, endpoint=True)
     # A long chain of minima is large only where all its variables are.
     values += (point % 8 == 0) * shared.integers(-2 << bits, 2 << bits) * (point < count // 2)
+    # And often only where one or two others are small.
+    values += (point % 4 == 1) * (point >= count // 2) * (random.random(count) < 0.9) * (point % 8 - 3 << 15)
     return values % 2 == 0 if type_.is_bool else values.astype(type_.dtype)
 
 

@@ -31,7 +31,7 @@ class Limits:
     rounds: int = 3  # of rewriting, each followed by the analyses
     nodes: int = 100_000  # rows in all tables, beyond 150 for each input node
     analysis_iterations: int = 2_000  # in one round
-    splits: int = 48  # one after another, in a proof by cases
+    splits: int = 96  # one after another, in a proof by cases
     seconds: float | None = None  # none by default, so that results don't depend on the machine
 
 

@@ -26,7 +26,7 @@ class Batching(NamedTuple):
     power: int = 1
 
 
-STEADY = Batching(3000)
+STEADY = Batching(6000)
 # For a search that may explode: large questions go alone, so that a failure is not repeated with each half.
 WARY = Batching(6000, 2)
 

@@ -36,9 +36,9 @@ def saturate(
     from .. import experiments
     from ..experiments.files import write_text
 
-    if write_egg:
-        write_text(write_egg, experiments.egglog_program(expression, assume=assume or (), **settings))
     result = experiments.saturate(expression, assume=assume or (), goal=goal, **settings)
+    if write_egg:
+        write_text(write_egg, result.to_egglog())
     if write_json:
         result.egraph.write(write_json)
     typer.echo(json.dumps(result.to_json(), indent=2) if as_json else result)
@@ -112,7 +112,11 @@ def suggest(
     from ..experiments.suggestions import Suggester
 
     suggester = Suggester(
-        assume=assume or (), rules=rules or (), check_rules=check_rules, without=without or (), fast_math=fast_math
+        assume=assume or (),
+        rules=rules or (),
+        check_rules=check_rules,
+        without=without or (),
+        fast_math=fast_math or None,
     )
     lines = numbered_queries(file)
     questions = [suggester.question(text, is_condition=True, file=str(file), line=line) for line, text in lines]
@@ -131,6 +135,7 @@ def _progress(what: str) -> Iterator[Callable[[int, int], None]]:
     console = Console(stderr=True)
     columns = (what, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        console.show_cursor()  # Ctrl-C ends the process at once, which would leave it hidden
         line, tenths = bar.add_task(what, total=None), set()
 
         def show(done: int, total: int) -> None:

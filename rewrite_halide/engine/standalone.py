@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
+from itertools import chain, groupby
 
 from ..ir.printer import to_text
 from ..rules.library import ANALYSES
@@ -11,27 +12,23 @@ from .encoding import Terms
 from .program import analysis_commands
 from .rule_compiler import compile_instance
 from .rulebook import Rulebook
-from .saturation import ALL_ANALYSES, CASE_ANALYSES
+from .saturation import ALL_ANALYSES, CASE_ANALYSES, Limits
 from .schema import COLUMNS, table_facts
-from .sexpressions import Expression, read, write
+from .sexpressions import Expression, write
 
-_RUNNING = (
-    *ALL_ANALYSES,
-    *CASE_ANALYSES,
-    "claims",
-    "spelling",
-    "pruning",
-)  # the others answer the compiler's passes
+# The other analyses answer the compiler's passes.
+_RUNNING = (*ALL_ANALYSES, *CASE_ANALYSES, "claims", "spelling", "pruning")
 _APART = ("terms", "spelling", "pruning", "claims", "cases", "products")  # the others run together
-_SETTLE = "(repeat 2000 (repeat 2000 (run outweighed) (run terms) (run analysing)) (run spelling))"
+_SETTLE = "(saturate (saturate (run outweighed) (run terms) (run analysing)) (run spelling))"
 
 
 def standalone_program(
-    book: Rulebook, terms: Terms, root: int, phases: Sequence[tuple[Collection[Rule], int]], *, has_goal: bool
+    book: Rulebook, terms: Terms, root: int, goal: int | None, iterations: Sequence[Set[Rule]], *, by_cases: bool
 ) -> str:
-    """It runs each phase's rules for that many iterations, and prints the smallest term equal to `root`."""
-    return "\n".join([*_analyses(book), *table_facts(), *_input(terms), *_rewriting(book, terms, phases, has_goal),
-                      f"(extract (Input {root}))", ""])  # fmt: skip
+    """It applies each iteration's rules, checks that `root` equals `goal`, and prints the smallest equal term."""
+    checks = [] if goal is None else [f"(check (= (Input {root}) (Input {goal})))"]
+    parts = (_analyses(book), table_facts(), _input(terms), _rewriting(book, terms, iterations, by_cases), checks)
+    return "\n".join([*chain(*parts), f"(extract (Input {root}))", ""])
 
 
 def _analyses(book: Rulebook) -> Iterator[str]:
@@ -72,22 +69,26 @@ def _input(terms: Terms) -> Iterator[str]:
             yield write(["union", ["Input", str(index)], [kind, str(context), f'"{type_}"', *field, *inputs]])
 
 
-def _rewriting(
-    book: Rulebook, terms: Terms, phases: Sequence[tuple[Collection[Rule], int]], has_goal: bool
-) -> Iterator[str]:
-    rules = book.applicable(frozenset(terms.operations))
-    schedule = ["(repeat 2000 (run terms))", "(repeat 2000 (run claims))", _SETTLE]
-    for phase, (chosen, iterations) in enumerate(phases, 1):
-        yield f"\n;; ---- Phase {phase}\n(ruleset ask-{phase})\n(ruleset rewrite-{phase})"
-        for number, (entry, rule) in enumerate(rules.items()):
-            if rule in chosen:
-                yield f";; {' '.join(f'{rule.name}: {rule.text}'.split())}"
-                for text in compile_instance(entry.instance, phase, skips_linear=entry.is_builtin):
-                    *command, label = read(text)[0]
-                    yield write([*command, f'{label[:-1]}.{number}"'])
-        asking = f"(run ask-{phase}) {_SETTLE}"
-        schedule.append(f"(repeat {iterations} {asking} (run pruning) (run rewrite-{phase}) {_SETTLE})")
-    if has_goal:
-        deduce = "(repeat 2000 (run terms) (run analysing) (run cases) (run products))"
-        schedule += [deduce, f"(repeat 48 (run compare-cases) (run choose-case) {deduce})", _SETTLE]
-    yield "\n(run-schedule\n  " + "\n  ".join(schedule) + ")"
+def _rewriting(book: Rulebook, terms: Terms, iterations: Sequence[Set[Rule]], by_cases: bool) -> Iterator[str]:
+    yield "\n;; ---- The rules. One with a guard to prove first asks the analyses, and then rewrites."
+    used: dict[int, Rule] = {}
+    for entry, rule in book.applicable(frozenset(terms.operations)).items():
+        is_for_a_pass = entry.is_builtin and rule.rule_set in ANALYSES
+        if not is_for_a_pass and any(rule in chosen for chosen in iterations):
+            used[number := len(used)] = rule
+            yield f";; {' '.join(f'{rule.name}: {rule.text}'.split())}"
+            yield f"(ruleset ask-{number}) (ruleset rewrite-{number})"
+            yield from compile_instance(entry.instance, number, skips_linear=entry.is_builtin)
+
+    yield "\n;; ---- The schedule. A stage is a row of iterations with the same rules.\n(ruleset nothing)"
+    schedule = ["(saturate (run terms))", "(saturate (run claims))", _SETTLE]
+    for stage, (chosen, row) in enumerate(groupby(iterations), 1):
+        for kind in ("ask", "rewrite"):
+            members = [f"{kind}-{number}" for number, rule in used.items() if rule in chosen]
+            yield write(["unstable-combined-ruleset", f"stage-{stage}-{kind}", "nothing", *members])
+        asking, rewriting = (f"(run pruning) (run stage-{stage}-{kind}) {_SETTLE}" for kind in ("ask", "rewrite"))
+        schedule.append(f"(repeat {len(list(row))}\n    {asking}\n    {rewriting})")
+    if by_cases:
+        deduce = "(saturate (run terms) (run analysing) (run cases) (run products))"
+        schedule += [deduce, f"(repeat {Limits.splits} (run compare-cases) (run choose-case) {deduce})", _SETTLE]
+    yield "(run-schedule\n  " + "\n  ".join(schedule) + ")"

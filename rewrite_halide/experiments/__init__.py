@@ -4,7 +4,7 @@ from .algebra import from_sympy, to_sympy
 from .egraph import EGraph, Extraction, read_egraph
 from .reports import Iteration, Report, Stop
 from .results import Results
-from .saturation import Saturation, egglog_program, saturate
+from .saturation import Saturation, saturate
 from .settings import NodeInfo
 from .suggestions import Suggestion, suggest
 from .sweeps import run_experiment
@@ -19,7 +19,6 @@ __all__ = [
     "Saturation",
     "Stop",
     "Suggestion",
-    "egglog_program",
     "from_sympy",
     "read_egraph",
     "run_experiment",

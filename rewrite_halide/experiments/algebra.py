@@ -22,9 +22,20 @@ _FUNCTIONS = (
 )
 # Operators that mean the same in both, with sympy's names for them.
 _SHARED = {
-    "add": "Add", "mul": "Mul", "min": "Min", "max": "Max", "and": "And", "or": "Or", "not": "Not",
-    "eq": "Equality", "ne": "Unequality", "lt": "StrictLessThan", "le": "LessThan",
-    "gt": "StrictGreaterThan", "ge": "GreaterThan", **{name: name for name in _FUNCTIONS},
+    "add": "Add",
+    "mul": "Mul",
+    "min": "Min",
+    "max": "Max",
+    "and": "And",
+    "or": "Or",
+    "not": "Not",
+    "eq": "Equality",
+    "ne": "Unequality",
+    "lt": "StrictLessThan",
+    "le": "LessThan",
+    "gt": "StrictGreaterThan",
+    "ge": "GreaterThan",
+    **{name: name for name in _FUNCTIONS},
 }
 _OURS = {theirs: ours for ours, theirs in _SHARED.items()} | {"Equivalent": "eq", "Xor": "ne"}
 
@@ -67,8 +78,14 @@ def _to_sympy(node: Node, args: list[Any]) -> Any:
         case Op(op=name) if name in _SHARED:
             return getattr(sympy, _SHARED[name])(*args)
     others: dict[str, Callable[..., Any]] = {
-        "sub": operator.sub, "div": operator.truediv, "mod": sympy.Mod, "pow": sympy.Pow, "sqrt": sympy.sqrt,
-        "floor": sympy.floor, "ceil": sympy.ceiling, "fma": lambda a, b, c: a * b + c,
+        "sub": operator.sub,
+        "div": operator.truediv,
+        "mod": sympy.Mod,
+        "pow": sympy.Pow,
+        "sqrt": sympy.sqrt,
+        "floor": sympy.floor,
+        "ceil": sympy.ceiling,
+        "fma": lambda a, b, c: a * b + c,
         **dict.fromkeys(("likely", "likely_if_innermost", "strict_float"), lambda a: a),
     }
     if not isinstance(node, Op) or node.op not in others:

@@ -72,8 +72,14 @@ def _version(value: Any) -> int:
 
 
 _TOP: dict[str, Check] = {
-    "version": _version, "title": text, "seed": SETTINGS["seed"], "timeout": positive,
-    "inputs": _tables, "settings": _table, "sweep": _table, "variants": _tables,
+    "version": _version,
+    "title": text,
+    "seed": SETTINGS["seed"],
+    "timeout": positive,
+    "inputs": _tables,
+    "settings": _table,
+    "sweep": _table,
+    "variants": _tables,
 }
 _SOURCES: dict[str, Check] = {"file": text, "expressions": texts, "generate": one_of(GENERATORS), "pipeline": text}
 _INPUT = _SOURCES | {"count": whole(1, _MOST_TRIALS), "assume": texts}
@@ -108,9 +114,9 @@ class _Reader:
             raise HalideError(f"{self.path}: this is nested too deep") from None
         except ValueError as error:
             place = re.search(r"at line (\d+), column (\d+)", str(error))
-            rest = self.lines[int(place[1]) - 1][int(place[2]) - 1 :] if place else ""
-            strays = [f"; it has U+{ord(c):04X} {unicodedata.name(c, '')}" for c in rest[:1] if not c.isascii()]
-            raise HalideError(f"{self.path}: this is not TOML: {error}{''.join(strays)}") from None
+            line = self.lines[int(place[1]) - 1] if place else self.text.rstrip().rpartition("\n")[2]
+            hint = _stray_in(line, int(place[2]) - 1 if place else len(line))
+            raise HalideError(f"{self.path}: this is not TOML: {error}{hint}") from None
 
     @contextmanager
     def at(self, key: str, table: str = "", index: int | None = None) -> Iterator[None]:
@@ -208,6 +214,17 @@ class _Reader:
         return settings_of(
             {**given, "rules": [self.path.parent / path for path in texts(given.get("rules") or ())]}
         )
+
+
+def _stray_in(line: str, column: int) -> str:
+    """tomllib may stumble some way from the character at fault, as at the end of a text with a typographic quote."""
+    code = re.sub(r""""[^"]*"|'[^']*'|#.*""", "", line)
+    strays = [char for char in line[column : column + 1] + code if not char.isascii()]
+    signs = [char for char in strays if not char.isalnum()]
+    return "".join(
+        f"; the line has U+{ord(char):04X} {unicodedata.name(char, 'control character')}"
+        for char in (signs or strays)[:1]
+    )
 
 
 def _label(settings: Mapping[str, Any]) -> str:

@@ -13,11 +13,17 @@ from .trials import Row
 
 Variants = Mapping[str, Sequence[Row]]  # the finished trials of each
 
-_MOST_RULES, _MOST_LINES, _MOST_LETTERS = 16, 20, 48
+_MOST_RULES, _MOST_LINES, _MOST_LETTERS = 12, 20, 48
 _MARKERS, _DASHES = "osD^vP", ("-", "--", "-.", ":")
 _STYLE: Any = {
-    "svg.fonttype": "none", "svg.hashsalt": "", "text.parse_math": False, "font.size": 9.5,
-    "axes.spines.top": False, "axes.spines.right": False, "axes.grid": True, "grid.alpha": 0.3,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "",
+    "text.parse_math": False,
+    "font.size": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.3,
     "axes.axisbelow": True,
 }
 
@@ -32,23 +38,21 @@ class Plot(NamedTuple):
 def plots_of(variants: Variants) -> list[Plot]:
     solving = "Conditions decided within each time. If none was, runs that saturated."
     growing = "The geometric mean over inputs. A run that has stopped keeps its last size."
-    costing = (
-        "Over all trials. An analysis, in parentheses, counts as one rule. Egglog 13 rounds each step down to 1 ms."
-    )
+    costing = "Over all trials: the dearest rules, and below them the analyses."
     return [
         Plot("solved", "Solved against time", solving, _svg(_solved, variants)),
         Plot("growth", "Growth per iteration", growing, _svg(_growth, variants)),
-        Plot("rules", "Cost per rule", costing, _svg(_rules, variants)),
+        Plot("rules", "Cost per rule", costing, _svg(_rules, variants, height=7)),
     ]
 
 
-def _svg(draw: Callable[[Any, Variants], None], variants: Variants) -> str:
+def _svg(draw: Callable[[Any, Variants], None], variants: Variants, height: float = 4) -> str:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
-        figure, text = Figure(figsize=(10, 4), layout="constrained"), io.StringIO()
+        figure, text = Figure(figsize=(10, height), layout="constrained"), io.StringIO()
         draw(figure, variants)
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     return text.getvalue()
@@ -56,12 +60,14 @@ def _svg(draw: Callable[[Any, Variants], None], variants: Variants) -> str:
 
 def _solved(figure: Any, variants: Variants) -> None:
     has_goals = any(row["is_at_goal"] for rows in variants.values() for row in rows)
+    longest = max((row["seconds"] * 1000 for rows in variants.values() for row in rows), default=1)
     curves = {}
     for name, rows in variants.items():
         times = sorted(
             r["seconds"] * 1000 for r in rows if (r["is_at_goal"] if has_goals else r["stop"] == "saturated")
         )
-        curves[name] = times, range(1, len(times) + 1)
+        # Each line runs on to the end of the slowest trial, so that the final counts compare.
+        curves[name] = [*times, longest], [*range(1, len(times) + 1), len(times)]
     axes = _lines(figure, curves, "milliseconds", "solved" if has_goals else "saturated", "steps-post")
     axes.set_ylim(bottom=0)
     _logarithmic(axes, axes.xaxis)
@@ -80,19 +86,24 @@ def _growth(figure: Any, variants: Variants) -> None:
 
 
 def _rules(figure: Any, variants: Variants) -> None:
-    for axes, (key, scale, unit) in zip(
-        figure.subplots(1, 2), (("seconds", 1000, "milliseconds"), ("matches", 1, "matches")), strict=True
-    ):
-        totals: Any = Counter()
-        for row in (row for rows in variants.values() for row in rows):
-            totals.update({name: effort[key] * scale for name, effort in row["rules"].items()})
-        top = (+totals).most_common(_MOST_RULES)[::-1]
-        colours = ["#94a3b8" if name.startswith("(") else "#c2410c" for name, _ in top]
-        bars = axes.barh(range(len(top)), [total for _, total in top], color=colours)
-        axes.bar_label(bars, fmt="{:,.0f}", padding=3, fontsize=8)
-        axes.set_yticks(range(len(top)), [_label(name) for name, _ in top])
-        axes.set(xlabel=unit, xmargin=0.15, ymargin=0.01)
-        axes.grid(visible=False, axis="y")
+    for line, is_analysis in zip(figure.subplots(2, 2), (False, True), strict=True):
+        for axes, key, scale, unit in zip(
+            line, ("seconds", "matches"), (1000, 1), ("milliseconds", "matches"), strict=True
+        ):
+            totals: Any = Counter()
+            for row in (row for rows in variants.values() for row in rows):
+                totals.update({name: effort[key] * scale for name, effort in row["rules"].items()})
+            top = [each for each in (+totals).most_common() if each[0].startswith("(") == is_analysis]
+            top = top[:_MOST_RULES][::-1]
+            bars = axes.barh(
+                range(len(top)), [total for _, total in top], color="#94a3b8" if is_analysis else "#c2410c"
+            )
+            axes.bar_label(
+                bars, fmt=lambda total: f"{total:,.0f}" if total >= 10 else f"{total:.2g}", padding=3, fontsize=8
+            )
+            axes.set_yticks(range(len(top)), [_label(name) for name, _ in top])
+            axes.set(xlabel=unit, xmargin=0.15, ymargin=0.01)
+            axes.grid(visible=False, axis="y")
 
 
 def _lines(figure: Any, curves: Mapping[str, tuple[Any, Any]], across: str, up: str, style: str) -> Any:

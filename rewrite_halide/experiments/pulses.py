@@ -43,7 +43,7 @@ def run_pulse(job: Job, earlier: Sequence[Iteration], seconds: float | None) -> 
     with stepped(rulebook_of(settings, job.added), encoded.terms, settings.max_nodes, seconds) as run:
         pulse = _Pulse(job, encoded, run, earlier)
         stop = yield from pulse.steps()
-    yield End(stop, pulse.note)
+        yield End(stop, pulse.note)
 
 
 class _Pulse:

@@ -65,14 +65,19 @@ class Report:
             "classes": self.classes,
             "seconds": round(self.seconds, 6),
             "iterations": [
-                {name: value for name, value in vars(each).items() if name != "rules"}
-                | {"seconds": round(each.seconds, 6), "banned": list(each.banned)}
+                vars(each)
+                | {
+                    "seconds": round(each.seconds, 6),
+                    "rules": _json({name: effort for name, effort in each.rules.items() if effort.matches}),
+                    "banned": list(each.banned),
+                }
                 for each in self.iterations
             ],
-            "rules": {name: {"matches": n, "seconds": round(spent, 6)} for name, (n, spent) in self.rules.items()},
+            "rules": _json(self.rules),
         }
 
-    def _headline(self) -> str:
+    @property
+    def headline(self) -> str:
         count = self.iterations[-1].number
         size = f"{self.nodes:,} nodes in {self.classes:,} classes"
         note = f"; {self.note}" if self.note else ""
@@ -84,11 +89,20 @@ class Report:
             | {"classes": each.classes, "ms": each.seconds * 1000, "banned": " ".join(each.banned)}
             for each in self.iterations
         ]
-        rules = [{"rule": name, "matches": n, "ms": spent * 1000} for name, (n, spent) in self.rules.items() if n]
+        # A rule that never matched is listed only if its search took a noticeable part of the run.
+        rules = [
+            {"rule": name, "matches": n, "ms": spent * 1000}
+            for name, (n, spent) in self.rules.items()
+            if n or spent > self.seconds / 20
+        ]
         return [steps, rules]
 
     def __str__(self) -> str:
-        return "\n\n".join([self._headline(), *map(tables.as_text, filter(None, self._tables()))])
+        return "\n\n".join([self.headline, *map(tables.as_text, filter(None, self._tables()))])
 
     def _repr_html_(self) -> str:
-        return "\n".join([f"<p>{self._headline()}</p>", *map(tables.as_html, filter(None, self._tables()))])
+        return "\n".join([f"<p>{self.headline}</p>", *map(tables.as_html, filter(None, self._tables()))])
+
+
+def _json(efforts: dict[str, Effort]) -> dict[str, Any]:
+    return {name: {"matches": matches, "seconds": round(spent, 6)} for name, (matches, spent) in efforts.items()}

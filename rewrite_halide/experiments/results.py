@@ -27,7 +27,8 @@ _MOST_ROWS, _MOST_LETTERS = 1000, 160
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #0f172a; max-width: 72rem; margin: 2rem auto; padding: 0 1rem }
 h2 { margin-top: 2.2rem; font-size: 1.2rem } p { color: #475569 } img { max-width: 100% }
-.wide { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 14px }
+.wide { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 14px;
+  margin-bottom: 1.2rem }
 th, td { padding: .25rem .7rem; border-bottom: 1px solid #e2e8f0; vertical-align: top } th { background: #f1f5f9 }
 pre { background: #f1f5f9; padding: 1rem; overflow-x: auto } summary { cursor: pointer }
 """

@@ -59,6 +59,20 @@ class Saturation:
             Priced(self._job.query, self._outcome.first.tables, self._job.settings.cost).egraph.extract().dag_cost
         )
 
+    def to_egglog(self) -> str:
+        """A program for egglog alone. It repeats the last pulse's iterations, bans included, and prints the smallest term."""
+        settings, steps = self._job.settings, self.report.iterations
+        terms, root, goal, _ = self._outcome.query.encode()
+        book = rulebook_of(settings, self._job.added)
+        steps = steps[max(index for index, each in enumerate(steps) if each.step == "input") :]
+        applied = [
+            {rule for rule in rules_of(settings.phases[each.phase - 1], book.rules) if rule.name not in each.banned}
+            for each in steps
+            if each.step == "rewrite"
+        ]
+        goal = goal if self.is_at_goal else None
+        return standalone_program(book, terms, root, goal, applied, by_cases=steps[-1].step == "cases")
+
     def to_json(self) -> dict[str, Any]:
         best = self.best.to_json()
         return {
@@ -73,6 +87,9 @@ class Saturation:
 
     def __str__(self) -> str:
         return f"{self.best.term}\n\n{self.best}\n{self.report}"
+
+    def __repr__(self) -> str:
+        return f"<Saturation: {self.report.headline}>"
 
     def _repr_html_(self) -> str:
         drawing = f'<div style="overflow:auto">{self.egraph.to_svg(self.best)}</div>'
@@ -90,15 +107,6 @@ def saturate(
         return Saturation(job, supervise(job, worker))
 
 
-def egglog_program(expr: str, *, assume: str | Iterable[str] = (), **settings: Any) -> str:
-    """A program for egglog alone, which saturates the expression with plain scheduling and prints its smallest term."""
-    chosen = settings_of(settings)
-    terms, root, _, may_be_decided = read_query(expr, assume).encode()
-    book = rulebook_of(chosen, added_rules(chosen))
-    phases = [(rules_of(phase, book.rules), phase.iterations or chosen.max_iterations) for phase in chosen.phases]
-    return standalone_program(book, terms, root, phases, has_goal=may_be_decided)
-
-
 def supervise(job: Job, worker: Worker) -> Outcome:
     """Run pulses until one gives a reason to stop. A deadline that the worker already has raises Overtime."""
     settings, outer_deadline = job.settings, worker.deadline
@@ -108,12 +116,15 @@ def supervise(job: Job, worker: Worker) -> Outcome:
     checkpoints: list[tuple[Query, Checkpoint]] = []  # the first and the last
     iterations: list[Iteration] = []
     tried, started, stop, note = {job.query}, None, None, ""
+    deadline = outer_deadline
     while stop is None:
         seconds = settings.max_seconds and settings.max_seconds - (time.monotonic() - started if started else 0)
+        worker.deadline, ended = deadline, None
         try:
             for event in worker.stream(run_pulse, sent, iterations, seconds):
                 if isinstance(event, End):
-                    stop, note = event
+                    (stop, note), ended = event, time.monotonic()
+                    worker.deadline = outer_deadline  # clearing the database is not on the clock
                     continue
                 checkpoints[1:] = [(sent.query, event)]
                 iterations.append(event.iteration)
@@ -121,7 +132,7 @@ def supervise(job: Job, worker: Worker) -> Outcome:
                     started = time.monotonic() - event.iteration.seconds
                     if seconds:
                         grace = min(_GRACE * seconds, _MOST_GRACE_SECONDS)
-                        worker.deadline = min(outer_deadline, started + seconds + grace)
+                        worker.deadline = deadline = min(outer_deadline, started + seconds + grace)
         except Overtime:
             if worker.is_cancelled or time.monotonic() > outer_deadline:
                 raise
@@ -138,5 +149,5 @@ def supervise(job: Job, worker: Worker) -> Outcome:
             sent = replace(sent, query=query)
     worker.deadline = outer_deadline
     assert started is not None
-    report = Report(stop, tuple(iterations), time.monotonic() - started, note)
+    report = Report(stop, tuple(iterations), (ended or time.monotonic()) - started, note)
     return Outcome(report, checkpoints[0][1], *checkpoints[-1])

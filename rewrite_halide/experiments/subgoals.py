@@ -82,4 +82,4 @@ def equalities(conditions: Sequence[Expr], assumption: Expr) -> list[Equality]:
             rhs = next((each for each in others if free_variables(each) <= free_variables(lhs)), None)
             if isinstance(lhs, Op) and rhs and lhs not in parts_of(rhs):
                 found.append(Equality(lhs, rhs))
-    return sorted(found, key=lambda each: max(map(size_of, each)))
+    return sorted(found, key=lambda each: (max(map(size_of, each)), size_of(each.rhs)))

@@ -15,7 +15,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ..frontend.func import Func
+from ..frontend.realization import Realizable
 from ..ir.errors import HalideError
 from ..ir.printer import to_text
 from ..rules import library
@@ -39,9 +39,16 @@ class Trial:
 
     def row(self, status: str, error: str | None = None, measured: Row | None = None) -> Row:
         return {
-            "version": RESULT_VERSION, "key": self.key, "status": status, "error": error,
-            "source": self.input.source, "number": self.input.number, "input": self.input.text,
-            "variant": self.variant.name, "settings": self.variant.given, "seed": self.variant.settings.seed,
+            "version": RESULT_VERSION,
+            "key": self.key,
+            "status": status,
+            "error": error,
+            "source": self.input.source,
+            "number": self.input.number,
+            "input": self.input.text,
+            "variant": self.variant.name,
+            "settings": self.variant.given,
+            "seed": self.variant.settings.seed,
             **(measured or {}),
             "versions": versions(),
         }
@@ -111,11 +118,11 @@ def _lowered(given: Input, settings: Settings) -> Query:
     sys.path.insert(0, str(given.script.parent))
     try:
         found = runpy.run_path(str(given.script)).get(given.text)
-        func = found if isinstance(found, Func) or not callable(found) else found()
+        func = found if isinstance(found, Realizable) or not callable(found) else found()
     finally:
         sys.path.remove(str(given.script.parent))
-    if not isinstance(func, Func):
-        raise HalideError(f"{given.source} is not a Func, nor a function that returns one")
+    if not isinstance(func, Realizable):
+        raise HalideError(f"{given.source} is not a Func or a Pipeline, nor a function that returns one")
     options: Any = {name: getattr(settings, name) for name in ("rules", "without", "fast_math")}
     return Query(to_text(dict(func.lower(check_rules=False, **options).passes)["partition"]), is_statement=True)
 

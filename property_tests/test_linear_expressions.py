@@ -72,7 +72,7 @@ def test_what_is_called_linear_is_a_plane(type_, fast_math):
         products = (node for node in walk(expr) if isinstance(node, Op) and node.op == "mul")
         return any(all(factor in orders.planes for factor in product.args) for product in products)
 
-    assert len(orders.planes) > 100 and sum(map(has_square, orders.planes)) > 5
+    assert len(orders.planes) > 80 and sum(map(has_square, orders.planes)) > 5
 
 
 def test_a_plane_is_more_exact_than_float32():

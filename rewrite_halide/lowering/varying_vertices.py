@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..engine.order import Plane
 from ..ir import build
 from ..ir.nodes import Allocate, Const, Expr, For, IfThenElse, LetStmt, MemoryType, Stmt, Variable
-from ..ir.types import F32, F64, I64, U32, U64, Type
+from ..ir.types import F32, F64, I32, I64, U32, U64, Type
 from .varying_pixels import Shader
 
 CORNERS = 4
@@ -44,6 +44,12 @@ def _moved(start: Expr, steps: Sequence[Expr], distances: Sequence[Expr]) -> Exp
         build.mul(distance, step) for step, distance in zip(steps, distances, strict=True) if not _is_zero(step)
     ]
     return reduce(build.add, moves, start)
+
+
+def _nearest(value: Expr) -> Expr:
+    """The sum's last bit is worth 1. A cast would spend five operations on saturating."""
+    shift = build.const(F32, 3 << 22)
+    return build.sub(build.reinterpret(I32, build.add(value, shift)), build.reinterpret(I32, shift))
 
 
 class Rasteriser:
@@ -123,9 +129,11 @@ class Rasteriser:
                 value = build.add(
                     value, build.mul(self._named(self._inputs, axis.named("centre").name, centre), slope)
                 )
-        if varying.method is Method.SNAPPED:
-            return build.cast(varying.variable.type, build.op("floor", build.add(value, 0.5)))
-        return value
+        if varying.method is Method.INTERPOLATED:
+            return value
+        return build.cast(
+            varying.variable.type, _nearest(self._named(self._inputs, f"{varying.variable.name}.real", value))
+        )
 
     def _stepped(self, varying: Varying, plane: Plane) -> Expr:
         """In a type that wraps, since the steps may add up to more than the difference of two values can hold."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..ir.errors import HalideError
+from ..ir.tokens import is_blank
 
 if TYPE_CHECKING:
     from ..reasoning import Question, Reasoner
@@ -20,7 +21,9 @@ File = Annotated[
 ]
 Assume = Annotated[list[str] | None, typer.Option("--assume", metavar="COND", help="Take this as given.")]
 Rules = Annotated[list[Path] | None, typer.Option("--rules", metavar="FILE", help="Add the rules of this file.")]
-CheckRules = Annotated[bool, typer.Option("--check/--no-check", help="Check added rules, and refuse one that is disproved.")]
+CheckRules = Annotated[
+    bool, typer.Option("--check/--no-check", help="Check added rules, and refuse one that is disproved.")
+]
 Without = Annotated[
     list[str] | None, typer.Option("--without", metavar="NAME", help="Switch off a rule or a rule set.")
 ]
@@ -121,9 +124,11 @@ def _answer(
     lines = [line.decode("utf-8-sig", "replace") for line in file.read().splitlines()]
     answers, questions = [""] * len(lines), {}
     for index, line in enumerate(lines):
-        if line.strip() and not line.lstrip().startswith("#"):
+        if not is_blank(line):
             try:
-                questions[index] = reasoner.question(line, is_condition=is_condition, file=file.name, line=index + 1)
+                questions[index] = reasoner.question(
+                    line, is_condition=is_condition, file=file.name, line=index + 1
+                )
             except HalideError as error:
                 typer.echo(f"error: {error}", err=True)
                 answers[index] = "error"

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from .limits import MAX_CHARACTERS
 from .terms import BINARY, NAMED_CONSTANTS, builtin_call
-from .tokens import NAME, ParseError, type_named
+from .tokens import MARKS, NAME, ParseError, look_alike, type_named
 
-_WORD = re.compile(r"[()]|;.*|[^\s();]+")
+_WORD = re.compile(rf"[()]|[;#].*|[^\s();#{MARKS}]+")
 _SYMBOLS = {symbol: symbol for symbol in BINARY} | {name: symbol for symbol, (_, name) in BINARY.items()}
 _SYMBOLS |= {"=": "=="}
 _CHAINED = ("+", "-", "*", "/", "&&", "||", "&", "|", "^")
@@ -51,8 +51,10 @@ def prefix_to_infix(text: str, variable: Callable[[str], str], file: str, line: 
     for match in _WORD.finditer(text):
         word, at = match[0], match.start()
         try:
-            if word[0] == ";":
+            if word[0] in ";#":
                 continue
+            if problem := look_alike(word):
+                raise ValueError(problem)
             if len(stack) == 1 and (stack[0][1] or word == ")"):
                 raise ValueError(f"expected the end, but found '{word[:40]}'")
             if word == "(":

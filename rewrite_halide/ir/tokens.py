@@ -15,12 +15,14 @@ from .types import BOOL, HANDLE, SCALAR_TYPES, Type
 END = ""
 _SUPERSCRIPTS = "\u00b2\u00b3\u00b9\u2070-\u2079"  # so that a square is not taken for a name
 NAME = rf"[^\W\d{_SUPERSCRIPTS}](?:[^\W{_SUPERSCRIPTS}]|[.$])*+"
+# Editors put these unseen before a comment that runs right to left, and at the start of each of some joined files.
+MARKS = "\u200e\u200f\u061c\ufeff"
 LANES = "[1-9][0-9]{0,9}"
 _TOKEN = re.compile(
     rf"""[(),\n] | {NAME}
     | 0[xX]\w* | \.?[0-9](?:[eE][-+]|[\w.])*+
     | "(?:[^"\\\n]|\\.)*+"? | `[^`\n]*+`? | @[0-9]+ | \#.*
-    | <=> | => | [<>=!]= | << | >> | && | \|\| | :: | \S""",
+    | <=> | => | [<>=!]= | << | >> | && | \|\| | :: | [^\s{MARKS}]""",
     re.VERBOSE,
 )
 _ELEMENTS = {name: type_ for type_ in (*SCALAR_TYPES, HANDLE) for name in (str(type_), type_.short_name)}
@@ -66,6 +68,11 @@ def type_named(word: str) -> Type | None:
     if element not in _ELEMENTS or (separator and not re.fullmatch(LANES, lanes)):
         return None
     return _ELEMENTS[element].with_lanes(int(lanes or 1))
+
+
+def is_blank(line: str) -> bool:
+    """Whether it holds at most a comment."""
+    return bool(re.match(rf"[\s{MARKS}]*+(?:#|//|$)", line))
 
 
 def is_name(word: str) -> bool:
@@ -161,6 +168,12 @@ class Tokens:
         line = self.first_line + self.text.count("\n", 0, start)
         source_line = self.text[start:].partition("\n")[0].rstrip("\r")
         return ParseError(cause, self.file, line, offset - start + 1, source_line)
+
+
+def look_alike(text: str) -> str | None:
+    """The message for the first character that is neither ASCII, a letter nor a space."""
+    odd = (char for char in text if not (char.isascii() or char.isalpha() or char.isspace() or char in MARKS))
+    return next(map(_stray, odd), None)
 
 
 def _stray(character: str) -> str:

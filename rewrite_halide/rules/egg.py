@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ..ir.errors import HalideError
 from ..ir.prefix import prefix_to_infix, variable_name
+from ..ir.tokens import is_blank, look_alike
 from .model import CONSTANT_WILDCARD
 
 _COMMENT = re.compile(r'("[^"\n]*")|//.*|^[ \t]*;.*|(?<!\w)#(?!\[).*|/\*(?s:.*?)\*/', re.MULTILINE)
@@ -26,12 +27,12 @@ _CONDITIONS = {"is_not_zero": "(!= {} 0)", "not_zero": "(!= {} 0)"}
 
 def is_egg(text: str) -> bool:
     return any(sign in text for sign in ("?", "rw!", "rewrite!")) and bool(
-        _LOOKS_LIKE_EGG.search(_without_comments(text))
+        _LOOKS_LIKE_EGG.search(re.sub("#.*", "", _without_comments(text)))
     )
 
 
 def egg_rule_lines(text: str, file: str) -> Iterator[tuple[int, str]]:
-    """Each rule in Halide's spelling, which like egg's has no types and is read as int32, with its line's number."""
+    """Each rule in Halide's spelling, which like egg's has no types and is read as int32, with its line."""
     text = _without_comments(text)
     for line, name, lhs, arrow, rhs, guards in (_macros if _MACRO.search(text) else _lines)(text, file):
         left, right, *conditions = (prefix_to_infix(part, _wildcard, file, line) for part in (lhs, rhs, *guards))
@@ -51,7 +52,8 @@ def _macros(text: str, file: str) -> Iterator[_Parts]:
         line = text.count("\n", 0, macro.start()) + 1
         if not (rule := _MACRO_RULE.match(text, macro.end())):
             form = 'rw!("name"; "left" => "right"), with patterns in quotes on both sides'
-            raise HalideError(f"{file}:{line}: expected {form}")
+            problem = look_alike(text[macro.end() :].partition("\n")[0]) or f"expected {form}"
+            raise HalideError(f"{file}:{line}: {problem}")
         guards = [_condition(guard, f"{file}:{line}") for guard in _GUARD.finditer(rule["guards"])]
         yield line, rule["name"], rule["lhs"], rule["arrow"], rule["rhs"], guards
 
@@ -67,9 +69,10 @@ def _condition(guard: re.Match[str], place: str) -> str:
 
 def _lines(text: str, file: str) -> Iterator[_Parts]:
     for line, content in enumerate(text.split("\n"), 1):
-        if content := content.partition(";")[0].rstrip():
+        if not is_blank(content := content.partition(";")[0].rstrip()):
             if not (rule := _LINE_RULE.fullmatch(content)):
-                raise HalideError(f"{file}:{line}: expected a rule such as `add-zero: (+ ?a 0) => ?a`")
+                problem = look_alike(content) or "expected a rule such as `add-zero: (+ ?a 0) => ?a`"
+                raise HalideError(f"{file}:{line}: {problem}")
             guards = [rule["guard"]] if rule["guard"] else []
             yield line, rule["name"] or "", rule["lhs"], rule["arrow"], rule["rhs"], guards
 

@@ -13,7 +13,7 @@ from ..ir.inference import SIGNATURES
 from ..ir.limits import MAX_RULE_DEPTH, MAX_RULE_WORDS
 from ..ir.nodes import TRUE
 from ..ir.terms import CALL, NUMBER, VARIABLE, Term, read_terms, require_depth
-from ..ir.tokens import END, Tokens, type_named
+from ..ir.tokens import END, MARKS, Tokens, type_named
 from ..ir.types import FLOAT_TYPES, I32, INTEGER_TYPES, SCALAR_TYPES, Type
 from .egg import egg_rule_lines, is_egg
 from .model import CONSTANT_WILDCARD, Instance, Rule
@@ -48,7 +48,7 @@ def parse_rules(text: str, file: str = "<rules>") -> list[Rule]:
     """The rules of a text, in order. `file` names it in errors, and its stem names the rule set."""
     rules: dict[str, Rule] = {}
     rule_set = PurePath(file).stem
-    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    text = re.sub(r"\r\n?", "\n", re.sub(f"[{MARKS}]", "", text))
     for number, line in egg_rule_lines(text, file) if is_egg(text) else enumerate(text.split("\n"), 1):
         if line.lstrip().startswith(("rewrite", "//")):  # C++, which has comments of its own
             line = line if _NAME.match(line) else line.partition("//")[0]

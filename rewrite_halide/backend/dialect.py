@@ -176,17 +176,19 @@ class C:
             return sources[0]
         if not self.dialect.native or len(picks) == 1 or not all(source.type.is_vector for source in sources):
             return self.vector([self.lane(*pick) for pick in picks])
-        if len(sources) == 2 and sources[0].type == sources[1].type:
-            return self._permute(
-                sources[0], sources[1], [index + s.type.lanes * (s is sources[1]) for s, index in picks]
-            )
-        result = None
-        for source in sources:
-            spread = self._permute(source, source, [index if s is source else -1 for s, index in picks])
-            blend = [lane + len(picks) * (s is source) for lane, (s, _) in enumerate(picks)]
-            result = spread if result is None else self._permute(result, spread, blend)
-        assert result is not None
+        # A permutation takes two vectors of one length, so the lanes are collected a source at a time.
+        width = max(len(picks) * (len(sources) > 2), *(source.type.lanes for source in sources))
+        result, places = self._padded(sources[0], width), [index if s is sources[0] else -1 for s, index in picks]
+        for source in sources[1:] or sources:
+            places = [width + index if s is source else place for place, (s, index) in zip(places, picks, strict=True)]
+            padding = [] if source is sources[-1] else [-1] * (width - len(picks))
+            result = self._permute(result, self._padded(source, width), places + padding)
+            places = [lane if place >= 0 else -1 for lane, place in enumerate(places)]
         return result
+
+    def _padded(self, vector: Term, lanes: int) -> Term:
+        own = vector.type.lanes
+        return vector if own == lanes else self._permute(vector, vector, [*range(own), *[-1] * (lanes - own)])
 
     def _permute(self, a: Term, b: Term, indices: list[int]) -> Term:
         type_ = a.type.with_lanes(len(indices))

@@ -26,7 +26,8 @@ from ..ir.traversal import (
     walk,
     with_children,
 )
-from .vectorize_accesses import apply_to_lanes, interleave_stores, is_ramp, load_lanes
+from .vectorize_accesses import apply_to_lanes, is_ramp, load_lanes
+from .vectorize_reductions import split_reductions
 
 MOST_LANES = 1024
 _ORDERS = ("lt", "le", "gt", "ge")
@@ -38,6 +39,7 @@ class _LanesDiverge(Exception):
 
 def vectorize_loops(stmt: Stmt) -> Stmt:
     """Of nested vectorized loops, the innermost gives the lanes, and the others become serial."""
+    stmt = split_reductions(stmt)
     return transform(stmt, lambda n: _vectorize(n) if isinstance(n, For) and n.kind is ForKind.VECTORIZED else n)
 
 
@@ -111,7 +113,7 @@ class _Widening:
                 parts = []
                 for part in inner_statements(stmt):
                     parts.append((yield self.visit(part)))
-                return interleave_stores(parts) if isinstance(stmt, ir.Block) else with_children(stmt, parts)
+                return build.block(*parts) if isinstance(stmt, ir.Block) else with_children(stmt, parts)
         raise _LanesDiverge  # each lane has an effect of its own
 
     @staticmethod

@@ -7,10 +7,8 @@ from math import lcm
 from typing import NamedTuple, cast
 
 from ..ir import build
-from ..ir.contents import buffers_read
-from ..ir.nodes import TRUE, Const, Expr, Load, Node, Op, Stmt, Store
+from ..ir.nodes import TRUE, Const, Expr, Load, Node, Op
 from ..ir.traversal import children, walk
-from .ends import base_and_offset
 
 _MOST_PHASES = 8
 _MOST_STEPS = 8
@@ -104,7 +102,7 @@ def _scalar(name: str, a: Expr, b: Expr) -> Expr:
     return a if y == neutral else b if x == neutral and name != "sub" else build.op(name, a, b)
 
 
-def _interleaved(vectors: Sequence[Expr]) -> Expr:
+def interleaved(vectors: Sequence[Expr]) -> Expr:
     lanes = vectors[0].type.lanes
     return build.shuffle(vectors, [which * lanes + lane for lane in range(lanes) for which in range(len(vectors))])
 
@@ -118,7 +116,7 @@ def load_lanes(load: Load, index: Expr, predicate: Expr) -> Expr:
         indices = [_every_nth_lane(nodes, phase, period) for phase in range(period)]
         if all(part is not None and (is_ramp(part) or not part.type.is_vector) for part in indices):
             loads = (build.load(load.type, load.name, cast(Expr, part)) for part in indices)
-            return _interleaved([build.broadcast(part, lanes // period) for part in loads])
+            return interleaved([build.broadcast(part, lanes // period) for part in loads])
     return build.load(load.type, load.name, index, predicate)
 
 
@@ -141,38 +139,3 @@ def _every_nth_lane(nodes: Sequence[Expr], phase: int, period: int) -> Expr | No
         else:
             picked[node] = apply_to_lanes(node.op, *(picked[arg] for arg in node.args))
     return picked[nodes[-1]]
-
-
-def interleave_stores(stmts: Sequence[Stmt]) -> Stmt:
-    """Neighbouring stores of stride n that fill each other's gaps, as the channels of a pixel do, become one."""
-    merged: list[Stmt] = []
-    for stmt in stmts:
-        merged.append(stmt)
-        stride = _stride_of(stmt)
-        if 1 < stride <= min(_MOST_PHASES, len(merged)) and (dense := _as_one(merged[-stride:])):
-            merged[-stride:] = [dense]
-    return build.block(*merged)
-
-
-def _stride_of(stmt: Stmt) -> int:
-    """0 unless it is a store of every lane, at a constant stride."""
-    if isinstance(stmt, Store) and is_ramp(stmt.index) and build.constant_of(stmt.predicate) == 1:
-        return int(build.constant_of(cast(Op, stmt.index).args[1]) or 0)
-    return 0
-
-
-def _as_one(group: Sequence[Stmt]) -> Stmt | None:
-    if any(_stride_of(stmt) != len(group) for stmt in group):
-        return None
-    stores = cast(Sequence[Store], group)
-    firsts = [cast(Op, store.index).args[0] for store in stores]
-    bases, offsets = zip(*map(base_and_offset, firsts), strict=True)
-    name, lowest = stores[0].name, min(offsets)
-    if (
-        len({(store.name, store.value.type, base) for store, base in zip(stores, bases, strict=True)}) > 1
-        or sorted(offsets) != list(range(lowest, lowest + len(stores)))
-        or any(name in buffers_read(store) for store in stores)
-    ):
-        return None
-    value = _interleaved([stores[offsets.index(offset)].value for offset in sorted(offsets)])
-    return build.store(name, value, build.ramp(firsts[offsets.index(lowest)], 1, value.type.lanes))

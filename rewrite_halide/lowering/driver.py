@@ -30,6 +30,7 @@ from .unroll import unroll_loops
 from .value_bounds import clamp_coordinate_values
 from .varying import Attribute, build_shaders
 from .vectorize import vectorize_loops
+from .vectorize_interleaving import interleave_accesses
 
 if TYPE_CHECKING:
     from ..engine import Engine
@@ -94,7 +95,7 @@ def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     kept_lets |= partitioning.cuts
     body = after("simplify partitions", body if partitioned is body else engine.simplify(partitioned, kept_lets))
     body = after("gpu levels", normalize_gpu_loops(body, engine))
-    body = after("vectorize", vectorize_loops(body))
+    body = after("vectorize", interleave_accesses(vectorize_loops(body), engine))
     body = after("hoist", hoist_constants(body, engine))
     body = after("share", share_subexpressions(body))
     output = pipeline.output

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from ..ir.types import F32, F64, I32, Type
+from . import elementary
 from .dialect import C, signed, unsigned
 from .library import builtin
 from .terms import Term, c_type
@@ -60,12 +62,16 @@ def _on_floats(c: C, name: str, args: list[Term]) -> Term:
             return c.infix(a, "/", b)
         case "mod":
             return c.infix(a, "-", c.infix(b, "*", builtin(c, "floor", _on_floats(c, "div", args))))
+        case "fma" if c.dialect.native and not c.dialect.exact_floats:  # contracted if the CPU can
+            return c.infix(c.infix(a, "*", args[1]), "+", b)
         case "absd":
             return builtin(c, "fabs", c.infix(a, "-", b))
         case "is_nan":
             return c.compare(a, "!=", a)
         case "is_inf" | "is_finite":
             return c.compare(builtin(c, "fabs", a), "==" if name == "is_inf" else "<", math.inf)
+    if name in elementary.FUNCTIONS and c.dialect.native and a.type.element == F32:
+        return elementary.elementary(c, name, *args)
     return builtin(c, _BUILTIN_NAMES.get(name, name), *args)
 
 
@@ -108,10 +114,22 @@ def _divide(c: C, name: str, a: Term, b: Term) -> Term:
     return quotient if name == "div" else c.wrapping(a, "-", c.wrapping(quotient, "*", b))
 
 
-def _floor_quotient(c: C, a: Term, b: Term) -> Term:
+def _by_constant(c: C, a: Term, b: Term) -> Term:
+    return c.infix(a, "/", b)  # which compilers turn into a product
+
+
+def _by_variable(c: C, a: Term, b: Term) -> Term:
+    """A CPU divides vectors only of floats. They have digits to spare, so no quotient rounds up to a whole."""
+    if not (c.dialect.native and a.type.is_vector and a.type.bits <= 32):
+        return c.infix(a, "/", b)
+    real, whole = (F64, a.type) if a.type.bits == 32 else (F32, I32)
+    return c.convert(c.convert(c.infix(c.convert(a, real), "/", c.convert(b, real)), whole), a.type)
+
+
+def _floor_quotient(c: C, a: Term, b: Term, divide: Callable[[C, Term, Term], Term] = _by_constant) -> Term:
     """For a positive divisor. A negative numerator is complemented before and after an unsigned division."""
     sign = c.infix(a, ">>", a.type.bits - 1)
-    quotient = c.infix(c.convert(c.infix(a, "^", sign), unsigned(a.type)), "/", c.convert(b, unsigned(a.type)))
+    quotient = divide(c, c.convert(c.infix(a, "^", sign), unsigned(a.type)), c.convert(b, unsigned(a.type)))
     return c.infix(c.convert(quotient, a.type), "^", sign)
 
 
@@ -119,10 +137,10 @@ def _quotient(c: C, a: Term, b: Term) -> Term:
     zero = c.constant(a.type, 0)
     if a.type.is_signed:
         size = _extreme(c, "max", _magnitude(c, b), c.constant(unsigned(a.type), 1))
-        quotient = _floor_quotient(c, a, size)
+        quotient = _floor_quotient(c, a, size, _by_variable)
         quotient = c.select(c.compare(b, "<", 0), c.wrapping(zero, "-", quotient), quotient)
     else:
-        quotient = c.infix(a, "/", _extreme(c, "max", b, c.constant(a.type, 1)))
+        quotient = _by_variable(c, a, _extreme(c, "max", b, c.constant(a.type, 1)))
     return c.select(c.compare(b, "==", 0), zero, quotient)
 
 

@@ -180,7 +180,8 @@ class C:
         width = max(len(picks) * (len(sources) > 2), *(source.type.lanes for source in sources))
         result, places = self._padded(sources[0], width), [index if s is sources[0] else -1 for s, index in picks]
         for source in sources[1:] or sources:
-            places = [width + index if s is source else place for place, (s, index) in zip(places, picks, strict=True)]
+            shift = width * (source is not sources[0])
+            places = [shift + i if s is source else place for place, (s, i) in zip(places, picks, strict=True)]
             padding = [] if source is sources[-1] else [-1] * (width - len(picks))
             result = self._permute(result, self._padded(source, width), places + padding)
             places = [lane if place >= 0 else -1 for lane, place in enumerate(places)]

@@ -11,7 +11,7 @@ from ..ir.errors import HalideError
 from ..ir.nodes import Const, Expr, Load, Node, Op, Shuffle, Store, Variable
 from ..ir.traversal import children, walk
 from ..ir.types import BOOL, I8, I32, I64, U64
-from ..lowering.vectorize_accesses import clamped_ramp
+from ..lowering.vectorize_accesses import clamped_ramp, steps_from_ramp
 from .arithmetic import apply
 from .dialect import C
 from .memory import Pointer
@@ -19,6 +19,7 @@ from .terms import Term
 
 Pieces = list[Term]
 _WIDEST_SHUFFLED_STRIDE = 4
+_MOST_LANES_WRITTEN_OUT = 128
 
 
 def spans(lanes: int, widest: int) -> Iterator[tuple[int, int]]:
@@ -34,6 +35,13 @@ def is_sum(expr: Node) -> bool:
     return isinstance(expr, Op) and expr.type == I32 and expr.op in ("add", "sub", "mul")
 
 
+def has_few_gathers(body: Node) -> bool:
+    """Many are the taps of a stencil at an edge, which runs seldom and would be slow to compile."""
+    indices = (node.index for node in walk(body) if isinstance(node, Load) and node.type.is_vector)
+    gathered = (index for index in indices if not _is_affine(index) and not steps_from_ramp(index))
+    return sum(index.type.lanes for index in gathered) <= _MOST_LANES_WRITTEN_OUT
+
+
 @dataclass
 class Scope:
     """What names stand for in a kernel.
@@ -45,6 +53,7 @@ class Scope:
     values: dict[str, Pieces] = field(default_factory=dict)
     wide: dict[str, Term] = field(default_factory=dict)
     pointers: dict[str, Pointer] = field(default_factory=dict)
+    has_few_gathers: bool = False  # in the innermost loop, so that they can be written out
 
 
 class Translation:
@@ -170,7 +179,8 @@ class Translation:
             if c.dialect.native and (row := clamped_ramp(index, range(start, start + width))):
                 ends = map(self.scalar, (row.start, row.first, row.last))
                 return pointer.load_clamped(c, width, self.address(row.offset), *ends)
-            return pointer.gather(c, self.pieces(index)[list(self._spans(index)).index((start, width))])
+            piece = self.pieces(index)[list(self._spans(index)).index((start, width))]
+            return pointer.gather(c, piece, self._scope.has_few_gathers)
         if stride is None or abs(stride) > shuffled:
             addresses = [self._lane_address(index, start + lane) for lane in range(width)]
             return c.vector([pointer.load(c, address) for address in addresses])

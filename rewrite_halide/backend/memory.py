@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..ir.types import I64, U8, Type
-from .dialect import C
+from .dialect import C, signed
 from .terms import Precedence, Term, c_type
 
 _NARROWEST_CALLED_GATHER = 16
@@ -46,16 +47,27 @@ class Pointer:
         type_ = self.element.with_lanes(lanes)
         ends = {"start": start, "first": first, "last": last}
         ends = {key: replace(end, type=I64) for key, end in ends.items()}  # the call widens them
-        lane = "result[i] = buffer[row + (start + i < first ? first : start + i < last ? start + i : last)];"
+        # So written, the loop becomes one masked load on a CPU that has them.
+        element, counter = c.name(self.element), c.name(signed(self.element))
+        setup = [
+            f"const {element} left = buffer[row + first], right = buffer[row + last];",
+            *(
+                f"const {counter} {name} = {end} - start < 0 ? -1 : {end} - start < {lanes} ? {end} - start : {lanes};"
+                for name, end in (("low", "first"), ("high", "last"))
+            ),
+            f"#pragma clang loop vectorize_width({lanes}) interleave(disable) unroll(disable)",
+        ]
+        is_left, is_right = f"({counter})(i - low) <= 0", f"({counter})(i - high) >= 0"  # compared in narrow lanes
+        lane = f"result[i] = {is_left} ? left : {is_right} ? right : buffer[row + start + i];"
         shortcut = f"if (last - first == {lanes - 1}) return {self._dense(c, 'row + first', lanes)};"
-        return self._by_lanes(c, "clamped", type_, {"row": row, **ends}, lane, shortcut)
+        return self._by_lanes(c, "clamped", type_, {"row": row, **ends}, lane, shortcut, setup)
 
-    def gather(self, c: C, index: Term) -> Term:
+    def gather(self, c: C, index: Term, is_written_out: bool) -> Term:
         type_, lanes = self.element.with_lanes(index.type.lanes), range(index.type.lanes)
-        if not c.dialect.native or len(lanes) < _NARROWEST_CALLED_GATHER:
+        if is_written_out or not c.dialect.native or len(lanes) < _NARROWEST_CALLED_GATHER:
             loads = ", ".join(f"buffer[{c.lane(index, lane).template.format('index')}]" for lane in lanes)
             return self._function(c, "gather", type_, {"index": index}, [f"return ({c.name(type_)})({loads});"])
-        return self._by_lanes(c, "gather", type_, {"index": index}, "result[i] = buffer[index[i]];")
+        return self._by_lanes(c, "called_gather", type_, {"index": index}, "result[i] = buffer[index[i]];")
 
     def load_where(self, c: C, index: Term, mask: Term) -> Term:
         type_ = self.element.with_lanes(index.type.lanes)
@@ -74,16 +86,26 @@ class Pointer:
     def _dense(self, c: C, index: str, lanes: int) -> str:
         return replace(self, identifier="buffer").load(c, Term(I64, index), lanes).template.format(index)
 
-    def _by_lanes(self, c: C, verb: str, type_: Type, args: dict[str, Term], lane: str, shortcut: str = "") -> Term:
+    def _by_lanes(
+        self,
+        c: C,
+        verb: str,
+        type_: Type,
+        args: dict[str, Term],
+        lane: str,
+        shortcut: str = "",
+        setup: Sequence[str] = (),
+    ) -> Term:
         """A call of a loop that runs the statement `lane` for each i. Written out, such code is slow to compile.
 
         Vectors cross the call as arrays, so it does not matter which registers either side was compiled for.
         """
         types = {key: arg.type for key, arg in args.items()} | ({} if "value" in args else {"result": type_})
         name, vectors = f"{self._name(verb, type_, args)}_lanes", {k: t for k, t in types.items() if t.is_vector}
-        parameters = [f"{c.name(t.element)} {'*' * t.is_vector}{key}" for key, t in types.items()]
+        parameters = [f"{c.name(t.element)} {'*restrict ' * t.is_vector}{key}" for key, t in types.items()]
         header = f"{c.called()}void {name}({self._parameter(c, args)}, {', '.join(parameters)}) {{"
-        c.definitions.setdefault(name, f"{header}\n    for (int i = 0; i < {type_.lanes}; i++) {lane}\n}}")
+        loop = f"for (int i = 0; i < {type_.lanes}; i++) {lane}"
+        c.definitions.setdefault(name, "\n    ".join([header, *setup, loop]) + "\n}")
         lines = [shortcut] * bool(shortcut)
         for key, vector in vectors.items():
             members = f"{c.name(vector)} all; {c.name(vector.element)} lane[{vector.lanes}];"

@@ -7,24 +7,31 @@ from typing import Any
 
 from ..ir import nodes as ir
 from ..ir.build import constant_of
-from ..ir.contents import buffers_read
+from ..ir.contents import buffers_read, inner_statements
 from ..ir.errors import HalideError
 from ..ir.nodes import Expr, Stmt
-from ..ir.traversal import unwind
+from ..ir.traversal import unwind, walk
 from ..ir.types import I8, I32, I64
 from .atomics import atomic_store, write_atomic_store
 from .dialect import C
-from .expressions import Scope, Translation, is_sum
+from .expressions import Scope, Translation, has_few_gathers, is_sum
 from .kernels import Kernel, storage_key
 from .log import Message, message_parts, write_entry
 from .memory import Pointer, stored_as
 from .terms import Term, Writer, harmless
 
 
+def _has_vectors(root: Stmt) -> bool:
+    """Whether it stores any, outside the loops that it holds."""
+    parts = walk(root, below=lambda stmt: () if isinstance(stmt, ir.For) else inner_statements(stmt))
+    return any(isinstance(stmt, ir.Store) and stmt.value.type.is_vector for stmt in parts)
+
+
 class Statements:
     def __init__(self, c: C, out: Writer, scope: Scope, kernel: Kernel, storage: Mapping[str, Pointer]) -> None:
         self._c, self._out, self._scope, self._kernel, self._storage = c, out, scope, kernel, storage
         self.messages: list[Message] = []
+        self._fallbacks: set[ir.For] = set()  # scalar loops that stand in for a last, partial vector
 
     def write(self) -> None:
         unwind(self._visit(self._kernel.body))
@@ -49,6 +56,8 @@ class Statements:
             case ir.For():
                 yield from self._loop(stmt)
             case ir.IfThenElse():
+                if isinstance(stmt.else_case, ir.For) and _has_vectors(stmt.then_case):
+                    self._fallbacks.add(stmt.else_case)
                 with out.block(f"if ({self._text(stmt.condition)})"):
                     yield self._visit(stmt.then_case)
                 if stmt.else_case is not ir.NO_OP:
@@ -114,6 +123,12 @@ class Statements:
         counter = Term(first.type, out.temporary() if is_offset else out.identifier(loop.name))
         offset = out.named(translation.scalar(loop.min)) if is_offset else []
         name, (low, high) = counter.template, out.spell(first, end)
+        if c.dialect.native and _has_vectors(loop.body):
+            scope.has_few_gathers = has_few_gathers(loop.body)
+        # Copies of such a body would gain nothing, and make LLVM slower.
+        is_long = constant_of(loop.extent) is None and _has_vectors(loop.body)
+        if c.dialect.native and (is_long or loop in self._fallbacks):
+            out.line("#pragma clang loop vectorize(disable) interleave(disable) unroll(disable)")
         with out.block(f"for ({c.name(first.type)} {name} = {low}; {name} < {high}; {name}++)"):
             value = c.convert(counter, I32)
             if is_offset:
@@ -127,11 +142,11 @@ class Statements:
 
     def _store(self, store: ir.Store) -> None:
         translation = self._translation()
-        statements = translation.stores(store, translation.pieces(store.value))
-        if statements[1:] and store.name in buffers_read(store):
-            operands = iter(self._out.named(*(arg for statement in statements for arg in statement.args)))
-            statements = [Term(s.type, s.template, tuple(next(operands) for _ in s.args)) for s in statements]
-        for text in self._out.spell(*statements):
+        terms = translation.stores(store, translation.pieces(store.value))
+        if terms[1:] and store.name in buffers_read(store):
+            operands = iter(self._out.named(*(arg for term in terms for arg in term.args)))
+            terms = [Term(s.type, s.template, tuple(next(operands) for _ in s.args)) for s in terms]
+        for text in self._out.spell(*terms):
             self._out.line(f"{text};")
 
     def _allocate(self, stmt: ir.Allocate) -> None:
@@ -139,7 +154,8 @@ class Statements:
             raise HalideError(f"OpenCL cannot call the custom allocator of {stmt.name}")
         if stmt in self._kernel.private:
             pointer = Pointer(self._out.identifier(stmt.name), stored_as(stmt.type), "__private")
-            self._out.line(f"{self._c.name(pointer.element)} {pointer.identifier}[{self._kernel.private[stmt]}];")
+            array = f"{self._c.name(pointer.element)} {pointer.identifier}[{self._kernel.private[stmt]}]"
+            self._out.line(f"{array}{' __attribute__((aligned(64)))' * self._c.dialect.native};")
         else:
             pointer = self._storage[storage_key(stmt)]
         self._scope.pointers[stmt.name] = pointer

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from pipeline_tests.programs import assert_same, both_dialects, interpreted, on_device, same_bits
 from pipeline_tests.simulator import needs_oclgrind
 from rewrite_halide.check import strategies
+from rewrite_halide.check.generator import APPROXIMATE_OPERATORS
 from rewrite_halide.check.samples import edge_values, sample
 from rewrite_halide.interpreter import Overflow, evaluate_each
 from rewrite_halide.ir import build
@@ -134,7 +135,7 @@ def test_approximate_operators_are_close(dialect, lanes):
         info = np.finfo(got.dtype)
         return np.isclose(got, expected, rtol=20 * info.eps, atol=info.smallest_normal, equal_nan=True)
 
-    check(list(applications(strategies.APPROXIMATE_OPERATORS, [F32])), lanes, dialect, close)
+    check(list(applications(APPROXIMATE_OPERATORS, [F32])), lanes, dialect, close)
 
 
 @pytest.mark.parametrize(("dialect", "lanes"), [("own", 1), ("own", 5), ("standard", 3)])

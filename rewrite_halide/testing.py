@@ -5,18 +5,8 @@ from __future__ import annotations
 import os
 
 from .check import RuleReport, Verdict, check_files
-from .check.strategies import (
-    ALL_OPERATORS,
-    BUFFER_SIZE,
-    BUFFERS,
-    EXACT_OPERATORS,
-    expressions,
-    memories,
-    points,
-    scalars,
-    statements,
-    values,
-)
+from .check.generator import ALL_OPERATORS, BUFFER_SIZE, EXACT_OPERATORS
+from .check.strategies import BUFFERS, expressions, memories, points, scalars, statements, values
 
 __all__ = [
     "ALL_OPERATORS",

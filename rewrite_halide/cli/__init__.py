@@ -10,6 +10,7 @@ import typer
 from ..ir.errors import HalideError
 from .check import check
 from .demo import demo, devices
+from .fuzz import fuzz
 from .reasoning import explain, prove, rules, simplify
 from .workbench import experiment, extract, saturate, show, suggest
 
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (demo, devices, check, rules, experiment, extract, suggest):
+for _command in (demo, devices, check, fuzz, rules, experiment, extract, suggest):
     app.command()(_command)
 for _reader in (prove, simplify, explain, saturate, show):
     # An expression may start with a minus sign.

@@ -1,0 +1,126 @@
+"""`rewrite-halide fuzz`."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..ir.errors import HalideError
+
+if TYPE_CHECKING:
+    from ..fuzz import Trial
+
+_DEFAULT_SECONDS = 60
+_LINE_EVERY = 25  # rounds
+# The steps that the summary counts.
+_SHOWN = {
+    "pipelines": {"pass loop nests": "", "the device": "on the device", "Halide": "against Halide"},
+    "expressions": {"the simplifier": "", "the prover": "put to the prover", "the device": "on the device"},
+}
+
+
+class Subject(StrEnum):
+    EXPRESSIONS = "expressions"
+    PIPELINES = "pipelines"
+
+
+def fuzz(
+    rules: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Add these rules, unchecked, and aim at them.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same cases.")] = 0,
+    seconds: Annotated[
+        float | None, typer.Option(metavar="S", min=0, help="Stop searching then. Default: 60, unless --rounds.")
+    ] = None,
+    rounds: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="A round is a pipeline and a batch of expressions.")
+    ] = None,
+    start: Annotated[int, typer.Option(metavar="N", min=0, help="The first round, to resume a run.")] = 0,
+    only: Annotated[Subject | None, typer.Option(help="Leave the other kind of case out.")] = None,
+    without: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Switch off a rule or a rule set.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the scripts of failures go.")] = Path(),
+    keep_going: Annotated[bool, typer.Option("--keep-going", help="Do not stop at the first failure.")] = False,
+    shrink_seconds: Annotated[float, typer.Option(metavar="S", min=0, help="For each failure.")] = 60,
+    step_seconds: Annotated[float, typer.Option(metavar="S", min=1, help="A longer step counts as a hang.")] = 120,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each case.")] = False,
+) -> None:
+    """Compare random pipelines and expressions with the interpreter. Exit status 1 if any fails."""
+    from .. import fuzz as fuzzing
+
+    if seconds is None:
+        seconds = _DEFAULT_SECONDS if rounds is None else float("inf")
+    subjects = [subject.value for subject in ([only] if only else Subject)]
+    trials = fuzzing.fuzz(
+        seed=seed,
+        seconds=seconds,
+        start=start,
+        rounds=rounds,
+        subjects=subjects,
+        rules=rules or (),
+        without=without or (),
+        shrink_seconds=shrink_seconds,
+        step_seconds=step_seconds,
+    )
+    tally = _Tally(subjects, start)
+    for trial in trials:
+        tally.add(trial)
+        if trial.failure and not as_json:
+            typer.secho(f"seed {seed}, round {trial.round}: {trial.subject} failed", fg="red")
+            typer.echo(f"{trial.failure}\n\n{trial.failure.script[trial.failure.script.index('import') :]}")
+        script = _saved(trial, seed, out)
+        if as_json:
+            typer.echo(json.dumps(_record(trial, seed, script)))
+        elif script:
+            typer.echo(f"script: {script}")
+        elif trial.subject == subjects[-1] and tally.next_round % _LINE_EVERY == 0:
+            typer.echo(f"round {tally.next_round}: {tally}", err=True)
+        if trial.failure and not keep_going:
+            break
+    typer.echo(f"{tally}\nto go on: --seed {seed} --start {tally.next_round}", err=as_json)
+    if tally.failures:
+        raise typer.Exit(1)
+
+
+class _Tally:
+    def __init__(self, subjects: list[str], start: int) -> None:
+        self.passed: dict[str, Counter[str]] = {subject: Counter() for subject in subjects}
+        self.next_round, self.skipped, self.failures = start, 0, 0
+
+    def add(self, trial: Trial) -> None:
+        self.passed[trial.subject] += trial.passed
+        self.skipped += bool(trial.skipped and not trial.passed["the device"])
+        self.failures += trial.failure is not None
+        self.next_round = trial.round + bool(trial.failure or trial.subject == list(self.passed)[-1])
+
+    def __str__(self) -> str:
+        parts = []
+        for subject, passed in self.passed.items():
+            (total, _), *others = ((passed[step], label) for step, label in _SHOWN[subject].items())
+            parts.append(f"{total} {subject} ({', '.join(f'{count} {label}' for count, label in others)})")
+        return f"{'; '.join(parts)}; {self.skipped} skipped; {self.failures} failed"
+
+
+def _saved(trial: Trial, seed: int, folder: Path) -> Path | None:
+    if trial.failure is None:
+        return None
+    path = folder / f"fuzz_{trial.subject}_{seed}_{trial.round}.py"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_text(trial.failure.script, encoding="utf-8")
+    except OSError as error:
+        raise HalideError(f"cannot write {path}: {error.strerror}") from None
+    return path
+
+
+def _record(trial: Trial, seed: int, script: Path | None) -> dict[str, object]:
+    found = trial.failure
+    failure = found and {"step": found.step, "detail": found.detail, "rules": found.rules, "script": str(script)}
+    place = {"seed": seed, "round": trial.round, "subject": trial.subject}
+    return place | {"passed": trial.passed, "skipped": trial.skipped or None, "failure": failure}

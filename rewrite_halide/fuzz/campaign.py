@@ -1,0 +1,66 @@
+"""Rounds of random cases. Each depends only on the seed, its number and the added rules, so a run can be resumed."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import count
+
+from ..backend import choose_device
+from ..engine import Engine
+from ..ir.errors import HalideError
+from ..rules.library import builtin_rules
+from .cases import PathLike, Setup
+from .chance import Chance
+from .diagnosis import Failure, diagnose
+from .random_expressions import random_expressions
+from .random_pipelines import random_pipeline
+from .trials import OutOfTime, Trials
+
+# A round has one case of each. The quicker comes first.
+SUBJECTS = {"expressions": random_expressions, "pipelines": random_pipeline}
+
+
+@dataclass
+class Trial:
+    round: int
+    subject: str
+    passed: Counter[str] = field(default_factory=Counter)  # by step, the pipelines or expressions that came through
+    skipped: str = ""  # why it stopped short, as when the pipeline overflows int32
+    failure: Failure | None = None
+
+
+def fuzz(
+    *,
+    seed: int = 0,
+    seconds: float = 60,
+    start: int = 0,
+    rounds: int | None = None,
+    subjects: Sequence[str] = tuple(SUBJECTS),
+    rules: PathLike | Iterable[PathLike] = (),
+    without: str | Iterable[str] = (),
+    shrink_seconds: float = 60,
+    step_seconds: float = 120,
+) -> Iterator[Trial]:
+    """Each case as it ends, until the time or the rounds are spent. The added rules are not checked beforehand."""
+    if unknown := set(subjects) - SUBJECTS.keys():
+        raise HalideError(f"cannot fuzz {min(unknown)!r}: choose {' or '.join(SUBJECTS)}")
+    deadline, setup = time.monotonic() + seconds, Setup.of(rules, without)
+    added = setup.added_rules()
+    # A wrong name or a missing device is the user's to mend, and no finding.
+    Engine([*builtin_rules(), *added], without=setup.without)
+    choose_device()
+    with closing(Trials(step_seconds)) as trials:
+        for number in count(start) if rounds is None else range(start, start + rounds):
+            for subject in subjects:
+                case = SUBJECTS[subject](Chance(f"{subject} {seed} {number}"), added)
+                trials.deadline = deadline
+                try:
+                    outcome = trials.run(case, setup)
+                except OutOfTime:
+                    return
+                failure = outcome.fault and diagnose(case, outcome.fault, setup, trials, shrink_seconds)
+                yield Trial(number, subject, Counter(dict(outcome.passed)), outcome.unfit, failure)

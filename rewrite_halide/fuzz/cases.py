@@ -1,0 +1,94 @@
+"""What the two kinds of case, a pipeline and a batch of expressions, have in common."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ..backend import Device, choose_device
+from ..ir.buffers import Array
+from ..rules.loader import load_rules
+from ..rules.model import Rule
+
+PathLike = str | os.PathLike[str]
+
+
+class Setup(NamedTuple):
+    """The compiler under test."""
+
+    rules: tuple[str, ...] = ()  # added files
+    without: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, rules: PathLike | Iterable[PathLike], without: str | Iterable[str]) -> Setup:
+        paths = [rules] if isinstance(rules, str | os.PathLike) else rules
+        names = [without] if isinstance(without, str) else without
+        return cls(tuple(map(os.path.abspath, paths)), tuple(" ".join(names).replace(",", " ").split()))
+
+    def added_rules(self) -> list[Rule]:
+        return [rule for path in self.rules for rule in load_rules(path)]
+
+
+class Step(NamedTuple):
+    """Announced before it starts, so that a crash or a hang has a place."""
+
+    name: str
+    size: int = 1  # pipelines or expressions
+
+
+class Mismatch(AssertionError):
+    """The step that was last announced went wrong."""
+
+    def __init__(self, detail: str, kind: str = "wrong result", culprit: Case | None = None) -> None:
+        super().__init__(detail)
+        self.kind, self.culprit = kind, culprit  # a part of the case that should fail by itself
+
+    @classmethod
+    def of(cls, error: Exception) -> Mismatch:
+        """For an error that a right program cannot cause. Errors are of one kind if they are worded alike."""
+        words = re.findall(r"(?<!\S)[a-z]{2,}(?!\S)", str(error))
+        return cls(str(error), f"error: {' '.join(words[:4])}")
+
+
+class Unfit(Exception):
+    """The case shows nothing, as when it overflows int32."""
+
+
+class Case(Protocol):
+    @property
+    def subject(self) -> str: ...
+
+    def compare(self, setup: Setup) -> Iterator[Step]:
+        """Raises Mismatch or Unfit."""
+
+    def smaller(self) -> Iterator[Case]:
+        """The boldest cuts first. They need not be valid."""
+
+    def script(self, setup: Setup) -> str: ...
+
+
+def keywords(**values: object) -> str:
+    """For a script: those that are not off or empty, each after a comma."""
+    return "".join(f", {name}={value!r}" for name, value in values.items() if value)
+
+
+def same_bits(a: Array, b: Array) -> Array:
+    """For each element. Any NaN is as good as another."""
+    return np.asarray((a.view(f"u{a.itemsize}") == b.view(f"u{b.itemsize}")) | ((a != a) & (b != b)))
+
+
+def are_close(a: Array, b: Array) -> Array:
+    """For what the rules of real arithmetic, or a device's own `exp` or `sin`, may round differently."""
+    return np.isclose(a, b, rtol=1e-3, atol=1e-4, equal_nan=True) if a.dtype.kind == "f" else same_bits(a, b)
+
+
+@cache
+def device_as(is_gpu: bool) -> Device:
+    """With `is_gpu` it gets what a GPU would: that automatic schedule, OpenCL C 1.2, and copies of the buffers."""
+    return replace(choose_device(), is_gpu=True, is_native=False) if is_gpu else choose_device()

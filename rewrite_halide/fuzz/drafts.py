@@ -1,0 +1,57 @@
+"""A script while it is being written, and what its schedule needs to know of its Funcs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..ir.types import Type
+
+VARS = ("x", "y", "c")
+
+
+@dataclass(eq=False)
+class Loop:
+    var: str
+    is_reduction: bool = False
+    extent: int | None = None  # if it is constant
+    is_inner: bool = False
+    kind: str = "serial"  # the scheduling call
+
+
+@dataclass
+class Stage:
+    loops: list[Loop]  # innermost first
+    reads: list[Source]
+    commutes: bool = False  # an update that `rfactor` and `atomic` accept, and that gives the same bits after them
+
+
+@dataclass(eq=False)
+class Source:
+    """A Func or, without stages, an input."""
+
+    name: str
+    types: tuple[Type, ...]
+    rank: int
+    stages: list[Stage] = field(default_factory=list)
+
+
+class Draft:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.schedule: list[str] = []
+        self.funcs: list[Source] = []
+        self.region: list[tuple[int, int]] = []
+        self._names = 0
+
+    def declare(self, prefix: str, value: str) -> str:
+        """NAME in the value stands for the new name, quoted."""
+        self._names += 1
+        name = f"{prefix}{self._names}"
+        self.lines.append(f"{name} = {value.replace('NAME', repr(name))}")
+        return name
+
+    def source(self) -> str:
+        lines = [*(f"{name} = hl.Var({name!r})" for name in VARS), *self.lines]
+        lines += ["if scheduled:", *(f"    {call}" for call in self.schedule)] if self.schedule else []
+        lines.append(f"return {self.funcs[-1].name}, {self.region}")
+        return "\n    ".join(["def pipeline(hl, scheduled):", *lines])

@@ -1,0 +1,151 @@
+"""Compares what a pipeline's definitions say with each pass, the device and real Halide."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..check.samples import sample
+from ..frontend.buffer import Buffer
+from ..frontend.options import Keywords
+from ..frontend.types import element_type
+from ..interpreter import Overflow
+from ..ir.buffers import Array
+from ..ir.errors import HalideError
+from .cases import Mismatch, Setup, Step, Unfit, are_close, device_as, keywords, same_bits
+from .passes import Arguments, Region
+from .script_cuts import smaller_scripts
+
+# From the module `hl` and whether to schedule, a Func and the region to compute.
+Builder = Callable[[Any, bool], tuple[Any, Region]]
+_Agreement = Callable[[Array, Array], Array]
+_IMPORTS = "import numpy as np\n\nfrom rewrite_halide.fuzz import check_pipeline, pixels\n"
+
+
+@lru_cache(maxsize=64)
+def pixels(dtype: str, *shape: int, extreme: bool = False) -> Array:
+    """The same random array at each call. Unless `extreme`, int32, int64 and floats are of modest size."""
+    type_, random, count = element_type(np.dtype(dtype)), np.random.default_rng(shape), int(np.prod(shape))
+    if extreme or not (type_.is_index or type_.is_float):
+        # NumPy has two names for uint64, and Halide takes only this one.
+        return sample(type_, count, random).reshape(shape).view(np.ulonglong if dtype == "uint64" else dtype)
+    return (random.normal(0, 40, shape) if type_.is_float else random.integers(-99, 99, shape)).astype(dtype)
+
+
+@dataclass(frozen=True)
+class PipelineCase:
+    source: str  # defines the Builder `pipeline`
+    as_gpu: bool = False
+    with_halide: bool = False
+    fast_math: bool = False
+    approximate: bool = False
+    subject = "pipelines"
+
+    def builder(self) -> Builder:
+        names: dict[str, Any] = {}
+        exec(_IMPORTS + self.source, names)
+        return names["pipeline"]  # type: ignore[no-any-return]
+
+    def compare(self, setup: Setup) -> Iterator[Step]:
+        return comparisons(self.builder(), setup, self.as_gpu, self.with_halide, self.fast_math, self.approximate)
+
+    def smaller(self) -> Iterator[PipelineCase]:
+        if self.as_gpu:
+            yield replace(self, as_gpu=False)
+        yield from (replace(self, source=source) for source in smaller_scripts(self.source))
+
+    def script(self, setup: Setup) -> str:
+        flags = {name: value for name, value in vars(self).items() if name != "source"}
+        options = keywords(rules=list(setup.rules), without=list(setup.without), **flags)
+        return f"{_IMPORTS}\n\n{self.source}\n\n\ncheck_pipeline(pipeline{options})\n"
+
+
+def defined_values(builder: Builder) -> list[Array]:
+    """Without the schedule, since `rfactor` changes the definitions."""
+    try:
+        func, region = builder(_our_module(), False)
+        arguments = Arguments(func, region)
+        results = arguments.new_outputs()
+        func.interpret([Buffer._of(buffer, name) for name, buffer in results.items()])
+    except (HalideError, NameError, TypeError, AttributeError, ValueError, LookupError) as error:
+        raise Unfit(f"the definitions have no value: {error}") from error
+    return arguments.cropped(results)
+
+
+def comparisons(
+    builder: Builder, setup: Setup, as_gpu: bool, with_halide: bool, fast_math: bool, approximate: bool
+) -> Iterator[Step]:
+    yield Step("the definitions")
+    expected, agree = defined_values(builder), are_close if approximate or fast_math else same_bits
+    options = Keywords(
+        device=device_as(as_gpu), fast_math=fast_math, rules=setup.rules, check_rules=False, without=setup.without
+    )
+    try:
+        yield Step("lowering")
+        func, region = builder(_our_module(), True)
+        lowered = func.lower(**options).lowered
+        arguments, before = Arguments(func, region, lowered.output_region), None
+        for name, body in lowered.passes:
+            yield Step(f"pass {name}")
+            try:
+                if body is not before:
+                    _require_equal(arguments.interpret(body), expected, region, agree)
+            except HalideError as error:
+                # A schedule computes points that nothing needs. They too must not overflow, or leave the inputs.
+                if before is None and (isinstance(error, Overflow) or "but covers only" in str(error)):
+                    raise Unfit(str(error)) from error
+                raise
+            before = body
+        yield Step("the device")
+        _require_equal(_realized(func, region, arguments, options), expected, region, agree)
+    except HalideError as error:
+        raise Mismatch.of(error) from error
+    if with_halide and importlib.util.find_spec("halide"):
+        yield Step("Halide")
+        _require_equal(_in_halide(builder), expected, region, lambda a, b: agree(a, b) | (a == b))
+
+
+def _our_module() -> ModuleType:
+    return importlib.import_module("...", __name__)
+
+
+def _realized(func: Any, region: Region, arguments: Arguments, options: Keywords) -> list[Array]:
+    if not any(low for low, _ in region):
+        return _arrays(func.realize([extent for _, extent in region], **options))
+    results = arguments.new_outputs()
+    func.realize([Buffer._of(buffer, name) for name, buffer in results.items()], **options)
+    return arguments.cropped(results)
+
+
+def _in_halide(builder: Builder) -> list[Array]:
+    """Unscheduled: it is Halide's meaning that is wanted, not the faults of its own passes."""
+    halide = importlib.import_module("halide")
+    try:
+        func, region = builder(halide, False)
+        moved, variables = halide.Func(), [halide.Var() for _ in region]
+        moved[variables] = func[[variable + low for variable, (low, _) in zip(variables, region, strict=True)]]
+        return _arrays(moved.realize([extent for _, extent in region], halide.Target("host-strict_float")))
+    except (RuntimeError, TypeError, ValueError) as error:  # its own errors, and those of its bindings
+        raise Unfit(f"Halide refuses it: {error}") from error
+
+
+def _arrays(result: Any) -> list[Array]:
+    return [np.array(buffer) for buffer in (result if isinstance(result, tuple | list) else [result])]
+
+
+def _require_equal(found: Sequence[Array], expected: Sequence[Array], region: Region, agree: _Agreement) -> None:
+    for index, (ours, right) in enumerate(zip(found, expected, strict=True)):
+        if ours.dtype != right.dtype:
+            raise Mismatch(f"the output has type {ours.dtype}, but the definitions give {right.dtype}")
+        if len(wrong := np.argwhere(~agree(ours, right))):
+            at = tuple(wrong[0])
+            point = ", ".join(str(low + offset) for (low, _), offset in zip(region, at[::-1], strict=True))
+            element = f"[{index}]" * (len(found) > 1)
+            raise Mismatch(f"output[{point}]{element} is {ours[at]}, but the definitions give {right[at]}")

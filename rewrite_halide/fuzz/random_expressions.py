@@ -1,0 +1,136 @@
+"""Random batches of expressions: of any operators, like index arithmetic, and in the shapes of rules."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+
+from ..check.generator import ALL_OPERATORS, EXACT_OPERATORS
+from ..ir import build, traversal
+from ..ir.nodes import TRUE, Const, Expr, Variable
+from ..ir.types import BOOL, I32, I64, INTEGER_TYPES, SCALAR_TYPES, Type
+from ..rules.library import builtin_rules
+from ..rules.model import Instance, Rule
+from .chance import Chance
+from .expressions import ExpressionsCase
+from .rule_examples import Example, example_of, instances_of, small_values
+
+BATCH = 50
+_POINTS = 256
+
+
+@cache
+def builtin_instances(is_real: bool) -> list[list[Instance]]:
+    return instances_of(builtin_rules(), is_real)
+
+
+def random_expressions(chance: Chance, added: Sequence[Rule] = ()) -> ExpressionsCase:
+    """One batch in eight goes to the device too, since its build takes longer than all the rest."""
+    lanes = chance.one_of(1, 1, 2, 3, 4, 8, 16) if chance.happens(1 / 8) else 0
+    exact, real = instances_of(added, False), instances_of(added, True)
+    if chance.happens(len(real) / (len(exact) + len(real) + 1) if real else 0.02):
+        return _of_reals(chance, real or builtin_instances(True), lanes)
+
+    type_, assume, examples = chance.choice(SCALAR_TYPES), TRUE, []
+    kind = (
+        "rules"
+        if exact and chance.happens(0.7)
+        else chance.one_of("any", "one type", "indices", "indices", "rules")
+    )
+    if kind == "indices":
+        arithmetic = _IndexArithmetic(chance, chance.one_of(I32, I32, I32, I32, I64, chance.choice(INTEGER_TYPES)))
+        assume = arithmetic.assumption() if chance.happens(0.4) else TRUE
+        exprs = [arithmetic.question() for _ in range(BATCH)]
+    elif kind == "rules":
+        rules = exact or builtin_instances(False)
+        examples = [example_of(chance.choice(chance.choice(rules)), chance, f"_{n}") for n in range(BATCH)]
+        exprs = [_in_context(example, chance) for example in examples]
+    else:
+        types = (type_,) if kind == "one type" else (type_, *chance.sample(SCALAR_TYPES, 2))
+        exprs = [_any(chance, chance.choice((BOOL, *types, *types)), types) for _ in range(BATCH)]
+
+    hints = [node.value for node in traversal.walk(assume, *exprs) if isinstance(node, Const)]
+    points = {each.name: chance.values(each.type, _POINTS, hints) for each in _variables(assume, *exprs)}
+    for example in examples:
+        for variable, value in example.point.items():
+            points[variable.name][0] = value
+    return ExpressionsCase(tuple(exprs), points, assume, lanes)
+
+
+def _variables(*exprs: Expr) -> list[Variable]:
+    return sorted(
+        {found for expr in exprs for found in traversal.free_variables(expr)}, key=lambda found: found.name
+    )
+
+
+def _any(chance: Chance, type_: Type, types: Sequence[Type]) -> Expr:
+    operators = ALL_OPERATORS if chance.happens(0.1) else EXACT_OPERATORS
+    return chance.generator(operators, types).expr(type_, chance.randint(1, 9))
+
+
+def _in_context(example: Example, chance: Chance) -> Expr:
+    expr = example.either(chance)
+    if chance.happens(0.6):
+        return expr
+    generator = chance.generator(EXACT_OPERATORS, (expr.type,))
+    outer = generator.expr(expr.type, chance.randint(1, 3))
+    places = [each for each in _variables(outer) if each.type == expr.type]
+    return traversal.substitute(outer, {chance.choice(places).name: expr}) if places else expr
+
+
+def _of_reals(chance: Chance, rules: Sequence[Sequence[Instance]], lanes: int) -> ExpressionsCase:
+    """Bare patterns at small values: around them, a comparison or a floor would magnify a rounding."""
+    exprs = [example_of(chance.choice(chance.choice(rules)), chance, f"_{n}").left for n in range(BATCH)]
+    points = {each.name: small_values(each, _POINTS, chance) for each in _variables(*exprs)}
+    return ExpressionsCase(tuple(exprs), points, TRUE, lanes, fast_math=True)
+
+
+class _IndexArithmetic:
+    """What bounds inference makes. Parts are used again, since unrelated ones cancel too seldom."""
+
+    def __init__(self, chance: Chance, type_: Type) -> None:
+        self.chance, self.type = chance, type_
+        self.variables: list[Expr] = [
+            Variable(type_, name + f"_{type_.short_name}" * (type_ != I32)) for name in "xyz"
+        ]
+        self.parts = list(self.variables)
+
+    def question(self) -> Expr:
+        self.parts, depth = list(self.variables), self.chance.randint(1, 3)
+        return self._number(depth + 1) if self.chance.happens(0.5) else self._condition(depth)
+
+    def assumption(self) -> Expr:
+        chance, self.parts = self.chance, list(self.variables)
+        least = max(self.type.lowest, -9)
+        bounds = [build.ge(each, chance.randint(least, 1)) for each in self.variables if chance.happens(0.5)]
+        bounds += [build.le(each, chance.randint(2, 11)) for each in self.variables if chance.happens(0.5)]
+        return build.all_of([*bounds, self._condition(1)])
+
+    def _constant(self) -> Expr:
+        chance = self.chance
+        return build.const(
+            self.type, chance.awkward(self.type) if chance.happens(0.1) else chance.modest(self.type)
+        )
+
+    def _number(self, depth: int) -> Expr:
+        chance = self.chance
+        if depth <= 0:
+            return chance.choice(self.parts) if chance.happens(0.85) else self._constant()
+        a, b = (self._number(depth - chance.randint(1, 2)) for _ in range(2))
+        if chance.happens(0.08):
+            made = build.select(self._condition(depth - 2), a, b)
+        elif chance.happens(0.45):
+            made = build.op(chance.one_of("add", "add", "mul", "mul", "div", "div", "mod"), a, self._constant())
+        else:
+            made = build.op(chance.one_of(*("add", "sub", "min", "max") * 4, "mul", "div", "mod"), a, b)
+        self.parts.append(made)
+        return made
+
+    def _condition(self, depth: int) -> Expr:
+        chance = self.chance
+        if depth > 1 and chance.happens(0.35):
+            both = build.op(chance.one_of("and", "or"), self._condition(depth - 1), self._condition(depth - 1))
+            return build.not_(both) if chance.happens(0.2) else both
+        return build.op(
+            chance.one_of("lt", "le", "gt", "ge", "eq", "ne"), self._number(depth), self._number(depth - 1)
+        )

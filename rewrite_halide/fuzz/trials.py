@@ -1,0 +1,98 @@
+"""Runs cases in a child process, so that a crash or a hang is a finding like any other."""
+
+from __future__ import annotations
+
+import os
+import time
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..experiments.workers import Crash, OutOfMemory, Overtime, Worker
+from .cases import Case, Mismatch, Setup, Step, Unfit
+
+_MOST_MEGABYTES = 3000
+# Nothing that is built here is wanted again.
+_NO_CACHES = {"REWRITE_HALIDE_CACHE": "off", "POCL_KERNEL_CACHE": "0", "PYOPENCL_NO_CACHE": "1"}
+
+
+class Fault(NamedTuple):
+    step: str
+    kind: str
+    detail: str
+    culprit: Case | None = None
+
+    def is_like(self, other: Fault | None) -> bool:
+        return other is not None and (self.step, self.kind) == (other.step, other.kind)
+
+
+@dataclass
+class Outcome:
+    passed: list[Step] = field(default_factory=list)
+    fault: Fault | None = None
+    unfit: str = ""  # why the steps stopped short, though nothing is wrong
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Trials:
+    """A step that takes more than `step_seconds` is a fault. At `deadline`, `run` raises OutOfTime."""
+
+    def __init__(self, step_seconds: float) -> None:
+        self.step_seconds, self.deadline = step_seconds, float("inf")
+        self._worker = Worker()
+        self._worker.megabytes = _MOST_MEGABYTES
+
+    def close(self) -> None:
+        self._worker.stop()
+
+    def run(self, case: Case, setup: Setup, last_step: str = "") -> Outcome:
+        outcome, step = Outcome(), Step("starting")
+        try:
+            self._allow_a_step()
+            for news in self._worker.stream(_compared, case, setup, last_step):
+                self._allow_a_step()
+                if isinstance(news, Step):
+                    outcome.passed.append(step := news)
+                elif isinstance(news, Fault):
+                    outcome.fault = news
+                else:
+                    outcome.unfit = news
+        except Overtime:
+            if time.monotonic() >= self.deadline:
+                raise OutOfTime from None
+            outcome.fault = Fault(step.name, "hang", f"no end after {self.step_seconds:g} seconds")
+        except OutOfMemory:
+            outcome.fault = Fault(step.name, "out of memory", f"more than {_MOST_MEGABYTES} MB of memory")
+        except Crash as crash:
+            outcome.fault = Fault(step.name, "crash", str(crash))
+        if outcome.fault or outcome.unfit:
+            del outcome.passed[-1:]
+        return outcome
+
+    def _allow_a_step(self) -> None:
+        self._worker.deadline = min(self.deadline, time.monotonic() + self.step_seconds)
+
+
+def _compared(case: Case, setup: Setup, last_step: str) -> Iterator[Step | Fault | str]:
+    os.environ.update(_NO_CACHES)
+    name = "starting"
+    try:
+        for step in case.compare(setup):
+            if name == last_step:
+                return
+            name = step.name
+            yield step
+    except Mismatch as mismatch:
+        yield Fault(name, mismatch.kind, str(mismatch), mismatch.culprit)
+    except Unfit as reason:
+        yield str(reason)
+    except GeneratorExit:
+        raise
+    except BaseException as error:  # egglog's panics are not Exceptions
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        kind = f"{type(error).__name__} in {frame.name}"
+        yield Fault(name, kind, f"{kind} ({os.path.basename(frame.filename)}:{frame.lineno}): {error}")

@@ -168,6 +168,8 @@ class Engine:
 
         def bounds(expr: Expr, eclass: int) -> tuple[int | None, int | None]:
             low, high, type_ = lower.get(eclass), upper.get(eclass), expr.type
+            if low is not None and high is not None and low > high:  # the assumption never holds, so any will do
+                return 0, 0
             return (
                 None if low is None or (type_.is_index and low <= type_.lowest) else low,
                 None if high is None or (type_.is_index and high >= type_.highest) else high,

@@ -106,6 +106,7 @@ def suggest(
     check_rules: CheckRules = True,
     without: Without = None,
     fast_math: FastMath = False,
+    seconds: Annotated[float, typer.Option(help="Give up on a condition after this long.")] = 30,
 ) -> None:
     """Print, as a rule file, proved rules that decide conditions which stay unknown."""
     from ..experiments.files import numbered_queries
@@ -118,13 +119,22 @@ def suggest(
         without=without or (),
         fast_math=fast_math or None,
     )
-    lines = numbered_queries(file)
-    questions = [suggester.question(text, is_condition=True, file=str(file), line=line) for line, text in lines]
-    for (line, _), (suggestions, remark) in zip(lines, suggester.examine_all(questions), strict=True):
+    lines, questions = numbered_queries(file), {}
+    for line, text in lines:
+        try:
+            questions[line] = suggester.question(text, is_condition=True, file=str(file), line=line)
+        except HalideError as error:
+            typer.echo(f"error: {error}", err=True)
+    findings, proposed, unknown = suggester.examine_all(list(questions.values()), seconds), 0, 0
+    for line, (suggestions, remark) in zip(questions, findings, strict=True):
         for suggestion in suggestions:
             typer.echo(suggestion)
         if remark:
             typer.echo(f"{file}:{line}: {remark}", err=True)
+        proposed, unknown = proposed + len(suggestions), unknown + bool(remark)
+    typer.echo(f"rules proposed: {proposed}; conditions still unknown: {unknown} of {len(questions)}", err=True)
+    if len(questions) < len(lines):
+        raise typer.Exit(1)
 
 
 @contextmanager

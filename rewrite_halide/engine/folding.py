@@ -21,19 +21,22 @@ class Folder:
         for request in self._database.snapshot().rows("unfolded"):
             if request[:-1] not in self._answered:
                 self._answered.add(request[:-1])
-                self._answer(*request[:-1])
+                if answer := folded(*request[:-1]):
+                    self._database.run("(union {} {})".format(*answer))
         return True
 
-    def _answer(self, context: int, result: str, operator: str, operand_type: str, *patterns: int) -> None:
-        if operator in MARKERS:
-            return
-        patterns = patterns[: OPERATORS[operator].arity]
-        node = Op(TYPES[result], operator, tuple(constant_of(TYPES[operand_type], bits) for bits in patterns))
-        try:
-            value = evaluate(node).item()
-        except Overflow:
-            return
-        answer = pattern_of(Const(node.type, value if node.type.is_float else int(value)))
-        operands = [f'(Const {context} "{operand_type}" {bits})' for bits in patterns]
-        term = application(operator, str(context), node.type, operands)
-        self._database.run(f'(union {term} (Const {context} "{result}" {answer}))')
+
+def folded(context: int, result: str, operator: str, operand_type: str, *patterns: int) -> tuple[str, str] | None:
+    """The term that a row of `unfolded` asks about, and its constant. One that overflows has none."""
+    if operator in MARKERS:
+        return None
+    patterns = patterns[: OPERATORS[operator].arity]
+    node = Op(TYPES[result], operator, tuple(constant_of(TYPES[operand_type], bits) for bits in patterns))
+    try:
+        value = evaluate(node).item()
+    except Overflow:
+        return None
+    answer = pattern_of(Const(node.type, value if node.type.is_float else int(value)))
+    operands = [f'(Const {context} "{operand_type}" {bits})' for bits in patterns]
+    term = application(operator, str(context), node.type, operands)
+    return term, f'(Const {context} "{result}" {answer})'

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import chain, groupby
+from typing import Any
 
 from ..ir.printer import to_text
 from ..rules.library import ANALYSES
 from ..rules.model import Rule
 from .encoding import Terms
+from .folding import folded
 from .program import analysis_commands
 from .rule_compiler import compile_instance
 from .rulebook import Rulebook
@@ -23,11 +25,25 @@ _SETTLE = "(saturate (saturate (run outweighed) (run terms) (run analysing)) (ru
 
 
 def standalone_program(
-    book: Rulebook, terms: Terms, root: int, goal: int | None, iterations: Sequence[Set[Rule]], *, by_cases: bool
+    book: Rulebook,
+    terms: Terms,
+    root: int,
+    goal: str | None,
+    iterations: Sequence[Set[Rule]],
+    unfolded: Iterable[tuple[Any, ...]],
+    *,
+    by_cases: bool,
 ) -> str:
-    """It applies each iteration's rules, checks that `root` equals `goal`, and prints the smallest equal term."""
-    checks = [] if goal is None else [f"(check (= (Input {root}) (Input {goal})))"]
-    parts = (_analyses(book), table_facts(), _input(terms), _rewriting(book, terms, iterations, by_cases), checks)
+    """It applies each iteration's rules, checks that `root` equals the term `goal`, and prints the smallest equal term."""
+    checks = [] if goal is None else [f"(check (= (Input {root}) {goal}))"]
+    parts = (
+        _analyses(book),
+        table_facts(),
+        _input(terms),
+        _folds(unfolded),
+        _rewriting(book, terms, iterations, by_cases),
+        checks,
+    )
     return "\n".join([*chain(*parts), f"(extract (Input {root}))", ""])
 
 
@@ -67,6 +83,13 @@ def _input(terms: Terms) -> Iterator[str]:
         else:
             field = {"o": [f'"{operator}"'], "n": [str(number)]}.get(COLUMNS[kind][0], [])
             yield write(["union", ["Input", str(index)], [kind, str(context), f'"{type_}"', *field, *inputs]])
+
+
+def _folds(unfolded: Iterable[tuple[Any, ...]]) -> Iterator[str]:
+    yield "\n;; ---- The operations on constants that this run met and that egglog has no primitive for."
+    for row in unfolded:
+        if answer := folded(*row[:-1]):
+            yield "(rewrite {} {} :ruleset analysing)".format(*answer)
 
 
 def _rewriting(book: Rulebook, terms: Terms, iterations: Sequence[Set[Rule]], by_cases: bool) -> Iterator[str]:

@@ -94,7 +94,7 @@ def _to_sympy(node: Node, args: list[Any]) -> Any:
 
 
 def from_sympy(expr: Any) -> str:
-    """A symbol is int32, unless it is `real=True` (float64) or stands for a condition. What isn't whole is float64."""
+    """A symbol is int32, unless it is `real=True` or stands for a condition. What isn't whole is float64."""
     import sympy
 
     try:

@@ -217,7 +217,7 @@ class _Reader:
 
 
 def _stray_in(line: str, column: int) -> str:
-    """tomllib may stumble some way from the character at fault, as at the end of a text with a typographic quote."""
+    """tomllib may stumble far from the character at fault, as at the end of a text with a typographic quote."""
     code = re.sub(r""""[^"]*"|'[^']*'|#.*""", "", line)
     strays = [char for char in line[column : column + 1] + code if not char.isascii()]
     signs = [char for char in strays if not char.isalnum()]

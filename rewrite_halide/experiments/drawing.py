@@ -53,13 +53,13 @@ def draw(named: Named, marked: Collection[str]) -> str:
         f'<title>E-graph</title><rect width="{width:.0f}" height="{height}" fill="white"/>',
         *(f'<path d="{path}" fill="none" {_stroke(is_marked)}/>' for is_marked, path in edges),
         *(part for eclass, box in boxes.items() for part in _box(box, named, eclass, marked)),
-        f'<text x="{_MARGIN}" y="{height - 14}" font-family="sans-serif" font-size="12" fill="#475569">{caption}</text>',
-        "</svg>",
+        f'<text x="{_MARGIN}" y="{height - 14}" font-family="sans-serif" font-size="12" fill="#475569">'
+        f"{caption}</text></svg>",
     ])  # fmt: skip
 
 
 def _shown(named: Named, marked: Collection[str]) -> dict[int, list[ENode]]:
-    """Breadth first from the marked term. A node comes with its children's classes, and its commuted twin is left out."""
+    """Breadth first from the marked term. A node brings its children's classes, but not its commuted twin."""
     graph = named.graph
     shown = {node.eclass: [node] for nodes in graph.values() for node in nodes if node.data in marked}
     queue, room = list(shown), _MOST_NODES - len(shown)
@@ -135,8 +135,9 @@ def _edges(box: _Box, boxes: dict[int, _Box]) -> Iterator[tuple[ENode, str]]:
 def _box(box: _Box, named: Named, eclass: int, marked: Collection[str]) -> Iterator[str]:
     title = f"class {named.class_ids[eclass]} {named.types.get(eclass, '')}"
     yield (
-        f'<rect x="{box.left:.0f}" y="{box.top:.0f}" width="{box.width:.0f}" height="{_NODE_HEIGHT + 2 * _PADDING}" '
-        f'rx="9" fill="#f1f5f9" fill-opacity=".8" stroke="#64748b" stroke-dasharray="4 3"><title>{_text(title)}</title></rect>'
+        f'<rect x="{box.left:.0f}" y="{box.top:.0f}" width="{box.width:.0f}" '
+        f'height="{_NODE_HEIGHT + 2 * _PADDING}" rx="9" fill="#f1f5f9" fill-opacity=".8" stroke="#64748b" '
+        f'stroke-dasharray="4 3"><title>{_text(title)}</title></rect>'
     )
     for node, left in box.places():
         is_marked, top = node.data in marked, box.top + _PADDING

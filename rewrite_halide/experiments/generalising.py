@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, combinations, count, islice, permutations, product
 from typing import NamedTuple
@@ -30,6 +31,8 @@ _MOST_CONDITIONS, _MOST_REPAIRS, _MOST_PATTERNS = 3, 4, 24
 _FEWEST_POINTS = 40  # a guard that admits fewer has not been tested
 _BREVITY = 0.8  # one more condition must admit this much more to be worth it
 
+_COMMUTATIVE = ("mul", "add", "bitwise_and", "bitwise_or", "bitwise_xor", "min", "max")
+
 # Says which conditions the library proves, under the query's assumptions.
 Prover = Callable[[Sequence[Expr]], Sequence[bool | None]]
 
@@ -40,9 +43,12 @@ class Pattern(NamedTuple):
     stands_for: Mapping[Expr, Expr]  # each wildcard's part of the query
 
 
-def rules_for(equality: Equality, prove: Prover) -> Iterator[str]:
-    """Rules that `check` proves and that match the equality, the most general first."""
-    guards = _Guards(prove)
+def rules_for(equality: Equality, prove: Prover, deadline: float) -> Iterator[str]:
+    """Rules that `check` proves and that match the equality, the most general first.
+
+    Raises TimeoutError at the first step after `deadline`.
+    """
+    guards = _Guards(prove, deadline)
     variables = free_variables(equality.lhs)
     literal = Pattern(*equality, {variable: variable for variable in variables})
     general = literal = _renamed(literal)
@@ -103,9 +109,12 @@ def _with_constant_wildcards(pattern: Pattern) -> Iterator[Pattern]:
 
 def _folds(constant: Const, values: Mapping[Expr, Expr]) -> Iterator[Expr]:
     own = [wildcard for wildcard in values if wildcard.type == constant.type]
-    pairs = [build.op(op, a, b) for op in ("mul", "add") for a, b in combinations(own, 2)]
+    pairs = [build.op(op, a, b) for op in _COMMUTATIVE for a, b in combinations(own, 2)]
     pairs += [build.op(op, a, b) for op in ("sub", "div", "mod") for a, b in permutations(own, 2)]
     shifted = [build.op(op, a, 1) for a in own for op in ("sub", "add")] + [build.sub(0, a) for a in own]
+    shifted += [build.op("shift_left", build.const(a.type, 1), a) for a in own] + [
+        build.op("bitwise_not", a) for a in own
+    ]
     deeper = (build.op(op, a, b) for a in pairs for b in (*own, *shifted, 1) for op in ("add", "sub"))
     for candidate in chain(pairs, shifted, islice(deeper, 400)):
         value, overflows = evaluate_each(replace(candidate, values))
@@ -114,8 +123,8 @@ def _folds(constant: Const, values: Mapping[Expr, Expr]) -> Iterator[Expr]:
 
 
 class _Guards:
-    def __init__(self, prove: Prover) -> None:
-        self._prove = prove
+    def __init__(self, prove: Prover, deadline: float) -> None:
+        self._prove, self._deadline = prove, deadline
         self._holds: dict[Expr, bool] = {}  # conditions on the query's own terms
 
     def proved(self, pattern: Pattern) -> Expr | None:
@@ -124,6 +133,8 @@ class _Guards:
         hints = [part for part in pattern.stands_for.values() if isinstance(part, Const)]
         points, total = points_for([claim.lhs, claim.rhs], hints, has_wildcards=True), POINTS
         for _ in range(_MOST_REPAIRS):
+            if time.monotonic() > self._deadline:
+                raise TimeoutError
             outcome = claim.run(points)
             conditions = self._conditions(pattern) if outcome.refutes.any() else []
             admits = {each: _bits(np.logical_and(*_defined(each, points, total))) for each in conditions}
@@ -131,6 +142,12 @@ class _Guards:
             if chosen is None:
                 return None
             guard = build.all_of(sorted(chosen, key=conditions.index))
+            admitted = outcome.applies & np.logical_and(*_defined(guard, points, total))
+            # A wildcard that the guard holds to one value is only a constant in disguise.
+            if any(
+                len(np.unique(points[c.name][admitted])) < 2 for c in filter(is_constant_wildcard, claim.wildcards)
+            ):
+                return None
             found = decide(Claim(claim.lhs, claim.rhs, unfolded(guard), claim.folds), Solver(), QUICK)
             if found.point is None:
                 return guard if found.is_proved else None
@@ -159,7 +176,8 @@ def _candidate_conditions(pattern: Pattern) -> Iterator[Expr]:
         if a.type == b.type:
             yield from (build.le(a, b), build.lt(a, b))
             if all(is_constant_wildcard(each) or isinstance(each, Const) for each in (a, b)):
-                yield from (build.eq(build.mod(a, b), 0), build.ne(build.mod(a, b), 0))
+                if isinstance(a, Variable):  # that a wildcard divides some number is a coincidence
+                    yield from (build.eq(build.mod(a, b), 0), build.ne(build.mod(a, b), 0))
                 for near in (build.add(b, 1), build.sub(b, 1), build.sub(0, b)) if isinstance(b, Variable) else ():
                     yield from (build.op(op, a, near) for op in ("le", "ge", "eq"))
     constants = list(filter(is_constant_wildcard, wildcards))[:5]

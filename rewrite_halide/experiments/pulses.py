@@ -109,7 +109,7 @@ class _Pulse:
             self.note = f"the next step reached {nodes:,} nodes, and was undone"
             return
         snapshot = run.snapshot()
-        tables = CopiedTables({table: snapshot.rows(table) for table in EXPORTED_TABLES})
+        tables = CopiedTables({table: snapshot.rows(table) for table in (*EXPORTED_TABLES, "unfolded")})
         classes = len({row[-1] for table in (*COLUMNS, "Skip") for row in tables[table]})
         class_of, verdict = dict(tables["Input"]), run.truths().get(root)
         self.is_at_goal = verdict is not None if goal is None else class_of[root] == class_of[goal]

@@ -89,8 +89,8 @@ class Results:
         flat = [{name: row[name] for name in _ON_PAGE} for row in map(_flat, self.rows[:_MOST_ROWS])]
         parts = [
             f"<h1>{escape(config.title)}</h1>",
-            f"<p>{len(config.inputs):,} inputs under {len(config.variants):,} variants. Costs are summed over the inputs "
-            f"that every variant finished.<br>{escape('; '.join(sorted(releases)))}</p>",
+            f"<p>{len(config.inputs):,} inputs under {len(config.variants):,} variants. Costs are summed over "
+            f"the inputs that every variant finished.<br>{escape('; '.join(sorted(releases)))}</p>",
             _table(self.summary),
             *(["<h2>Failures</h2>", _table(failed[:_MOST_ROWS])] if failed else []),
             *(
@@ -98,7 +98,8 @@ class Results:
                 f'<img alt="{plot.title}" src="data:image/svg+xml;base64,{b64encode(plot.svg.encode()).decode()}">'
                 for plot in self._plots
             ),
-            f"<h2>Trials</h2><details><summary>{len(flat):,} of {len(self.rows):,}</summary>{_table(flat)}</details>",
+            f"<h2>Trials</h2><details><summary>{len(flat):,} of {len(self.rows):,}</summary>",
+            f"{_table(flat)}</details>",
             f"<h2>{escape(config.path.name)}</h2><pre>{escape(config.text)}</pre>",
         ]
         return "\n".join(parts)
@@ -106,7 +107,8 @@ class Results:
 
 def page(title: str, body: str) -> str:
     head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><style>{_STYLE}</style>'
-    return f'<!doctype html>\n<html lang="en"><head>{head}<title>{escape(title)}</title></head>\n<body>{body}</body></html>\n'
+    head += f"<title>{escape(title)}</title>"
+    return f'<!doctype html>\n<html lang="en"><head>{head}</head>\n<body>{body}</body></html>\n'
 
 
 def _flat(row: Row) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -60,7 +61,7 @@ class Saturation:
         )
 
     def to_egglog(self) -> str:
-        """A program for egglog alone. It repeats the last pulse's iterations, bans included, and prints the smallest term."""
+        """A program for egglog alone. It repeats the last pulse, bans included, and prints the smallest term."""
         settings, steps = self._job.settings, self.report.iterations
         terms, root, goal, _ = self._outcome.query.encode()
         book = rulebook_of(settings, self._job.added)
@@ -70,8 +71,17 @@ class Saturation:
             for each in steps
             if each.step == "rewrite"
         ]
-        goal = goal if self.is_at_goal else None
-        return standalone_program(book, terms, root, goal, applied, by_cases=steps[-1].step == "cases")
+        reached = f'(Const 0 "bool" {self.verdict or 0:d})' if goal is None else f"(Input {goal})"
+        unfolded = pickle.loads(self._outcome.last.tables)["unfolded"]
+        return standalone_program(
+            book,
+            terms,
+            root,
+            reached if self.is_at_goal else None,
+            applied,
+            unfolded,
+            by_cases=steps[-1].step == "cases",
+        )
 
     def to_json(self) -> dict[str, Any]:
         best = self.best.to_json()

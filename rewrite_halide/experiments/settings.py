@@ -134,7 +134,7 @@ class Settings:
     max_nodes: int = _setting(20_000, whole(1))
     max_seconds: float | None = _setting(None, positive)
     max_megabytes: int = _setting(1200, whole(200))
-    cost: Cost = _setting(COST_MODELS["size"], _cost)
+    cost: Cost = _setting(COST_MODELS["size"], _cost)  # noqa: RUF009
     extractor: str = _setting("greedy", one_of(EXTRACTORS))
     extractor_seconds: float = _setting(10.0, positive)
     seed: int = _setting(0, whole(0, 2**31 - 1))

@@ -37,7 +37,7 @@ def parts_of(*exprs: Expr) -> list[Expr]:
 
 
 def points_for(exprs: Sequence[Expr], hints: Iterable[Const] = (), *, has_wildcards: bool = False) -> Points:
-    """Index values stay modest, so that few points overflow. Constant wildcards are small, so that they often relate."""
+    """Index values stay modest, so that few overflow. Constant wildcards are small, so that they often relate."""
     random, parts = np.random.default_rng(0), parts_of(*exprs)
     values = [int(each.value) for each in (*parts, *hints) if isinstance(each, Const) and each.type.is_integer]
     largest = min(max(map(abs, [*values, 4])), 1 << 28)

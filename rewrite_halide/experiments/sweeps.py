@@ -31,8 +31,8 @@ def run_experiment(
 ) -> Results:
     """Do the trials that `output` has no row for, then write its tables, plots and report.
 
-    `output` is by default NAME-results in the current folder. `dask` is a scheduler's address. `progress` is told how
-    many trials are done, and how many there are.
+    `output` is by default NAME-results in the current folder. `dask` is a scheduler's address. `progress` is told
+    how many trials are done, and how many there are.
     """
     from joblib import cpu_count
 

@@ -35,7 +35,7 @@ class Crash(HalideError):
 
 
 class Worker:
-    """One child at a time. Work that is not followed to its end takes the child with it, and the next starts anew."""
+    """One child at a time. Work that is left unfinished takes the child with it, and the next starts anew."""
 
     def __init__(self) -> None:
         self.deadline = float("inf")  # by time.monotonic

@@ -6,6 +6,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -40,7 +41,7 @@ def extract_ilp(
     }.items():
         solver.setOptionValue(option, value)
     program.load(solver, greedy)
-    solver.run()
+    _solve(solver)
 
     solution, best = solver.getSolution(), greedy
     if solution.value_valid:
@@ -51,6 +52,17 @@ def extract_ilp(
             best = min(greedy, found, key=lambda choice: dag_cost(choice, roots))
     cost, bound = dag_cost(best, roots), max(0.0, solver.getInfo().mip_dual_bound / scale)
     return best, cost if bound >= cost - 2e-6 / scale else bound
+
+
+def _solve(solver: Any) -> None:
+    """In another thread, so that this one sees Ctrl-C."""
+    solver.HandleUserInterrupt = True
+    thread = ThreadPoolExecutor(1)
+    try:
+        thread.submit(solver.run).result()
+    finally:
+        solver.cancelSolve()
+        thread.shutdown(wait=False)
 
 
 def _useful(nodes: list[ENode], greedy: Choice, ceiling: float) -> list[ENode]:
@@ -104,7 +116,9 @@ class _Program:
         solver.addVars(len(lowest), lowest, [1] * binary + [len(knot) - 1 for knot in self.knots.values()])
         solver.changeColsCost(len(self.nodes), range(len(self.nodes)), [n.cost * self.scale for n in self.nodes])
         solver.changeColsIntegrality(binary, range(binary), [1] * binary)
-        starts, columns, values = [], [], []  # type: (list[int], list[int], list[float])
+        starts: list[int] = []
+        columns: list[int] = []
+        values: list[float] = []
         for coefficients, _, _ in self.rows:
             starts.append(len(columns))
             columns += coefficients

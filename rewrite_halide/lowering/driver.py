@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING
 
 from ..ir import build
 from ..ir.definitions import BufferArgument, Pipeline, Program
+from ..ir.errors import HalideError
 from ..ir.nodes import Expr, IfThenElse, Stmt
 from ..ir.schedule import ROOT
 from .allocation import Footprints, allocate
-from .auto_schedule import schedule_automatically
+from .automatic import Automatic, schedule_automatically, schedule_plainly, script_of
 from .checks import add_checks
+from .confinement import Confinement
 from .coordinates import simplify_coordinates
+from .drift import Drift
 from .ends import Box, extent_of, hull
 from .flatten import flatten_storage, with_known_shapes
 from .gpu import normalize_gpu_loops
@@ -31,6 +34,7 @@ from .value_bounds import clamp_coordinate_values
 from .varying import Attribute, build_shaders
 from .vectorize import vectorize_loops
 from .vectorize_interleaving import interleave_accesses
+from .vectorize_narrowing import narrow_vectors
 
 if TYPE_CHECKING:
     from ..engine import Engine
@@ -70,9 +74,11 @@ def loop_nests(pipeline: Pipeline, engine: Engine, target: Target) -> LoopNests:
     footprints = Footprints(tree, engine)
     allocate(tree, footprints)
     add_checks(tree, footprints)
+    drift = Drift(engine.book.fast_math)
+    body = drift.left_to_host(tree_to_statement(tree, Confinement(tree, footprints, drift)), tree.host)
     written = _region(tree, hull(tree.output.needed, footprints.touched(tree.output, tree.root)))
     read = {image.name: _region(tree, footprints.touched(image.name, tree.root)) for image in pipeline.images}
-    return LoopNests(tree_to_statement(tree), tree.host, pipeline.output.buffers[0], written, read)
+    return LoopNests(body, tree.host, pipeline.output.buffers[0], written, read)
 
 
 def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
@@ -86,7 +92,7 @@ def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     body = after("loop nests", nests.body)
     shaded, attributes, kept_lets = build_shaders(body, engine)
     body = body if shaded is body else after("shaders", shaded)
-    body = flatten_storage(body, pipeline, target, engine.book.fast_math)
+    body = flatten_storage(body, pipeline, target)
     body = after("flatten", with_known_shapes(body, nests.host.lets, target))
     body = after("unroll", unroll_loops(body))
     body = after("simplify", engine.simplify(body, kept_lets))
@@ -96,6 +102,7 @@ def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     body = after("simplify partitions", body if partitioned is body else engine.simplify(partitioned, kept_lets))
     body = after("gpu levels", normalize_gpu_loops(body, engine))
     body = after("vectorize", interleave_accesses(vectorize_loops(body), engine))
+    body = body if target.is_gpu else after("narrow", narrow_vectors(body, engine))
     body = after("hoist", hoist_constants(body, engine))
     body = after("share", share_subexpressions(body))
     output = pipeline.output
@@ -108,9 +115,26 @@ def loop_nest_text(pipeline: Pipeline, engine: Engine, target: Target) -> str:
     return outline(_loop_tree(pipeline, engine, target))
 
 
+def schedule_text(pipeline: Pipeline, engine: Engine, target: Target) -> str:
+    """The automatic schedule, as Python calls."""
+    return script_of(pipeline, _placed_automatically(pipeline, engine, target)[0])
+
+
 def _loop_tree(pipeline: Pipeline, engine: Engine, target: Target) -> LoopTree:
-    if not pipeline.is_scheduled:
-        pipeline = schedule_automatically(pipeline, target)
+    return _placed(pipeline, engine) if pipeline.is_scheduled else _placed_automatically(pipeline, engine, target)[1]
+
+
+def _placed_automatically(pipeline: Pipeline, engine: Engine, target: Target) -> tuple[Automatic, LoopTree]:
+    """A schedule is chosen from estimates. If it is refused, so is the plainest only where the pipeline is at fault."""
+    chosen = schedule_automatically(pipeline, target, engine)
+    try:
+        return chosen, _placed(chosen.pipeline, engine)
+    except HalideError:
+        chosen = schedule_plainly(pipeline)
+        return chosen, _placed(chosen.pipeline, engine)
+
+
+def _placed(pipeline: Pipeline, engine: Engine) -> LoopTree:
     # As in Halide, a Func that is placed inside its consumer can still be realized by itself.
     output = replace(pipeline.output, schedule=replace(pipeline.output.schedule, compute_at=ROOT, store_at=None))
     pipeline = replace(pipeline, functions=(*pipeline.functions[:-1], output))

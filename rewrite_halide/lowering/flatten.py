@@ -2,51 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
 from ..ir import build
 from ..ir.definitions import BufferArgument, Pipeline
-from ..ir.nodes import Allocate, Call, CallKind, Expr, LetStmt, Load, Node, Op, Provide, Realize, Stmt, Variable
-from ..ir.traversal import fold, free_variables, substitute, transform, walk
+from ..ir.nodes import Allocate, Call, CallKind, Expr, LetStmt, Load, Node, Provide, Realize, Stmt, Variable
+from ..ir.traversal import free_variables, substitute, transform, walk
 from .ends import minus, plus, times
 from .target import Target
-
-# These round alike on the host, which computes the bounds, and on any device, unless fast math is on.
-_REPRODUCIBLE = frozenset(
-    ["add", "sub", "mul", "min", "max", "select", "abs", "cast", "floor", "ceil", "trunc", "round", "likely"]
-)
 
 
 @dataclass(frozen=True)
 class _Layout:
     name: str
     mins: Sequence[Expr]
-    extents: Sequence[Expr]
     strides: Sequence[Expr]
 
 
-def flatten_storage(stmt: Stmt, pipeline: Pipeline, target: Target, fast_math: bool) -> Stmt:
+def flatten_storage(stmt: Stmt, pipeline: Pipeline, target: Target) -> Stmt:
     """Each Realize has its own name, and stores its first dimension innermost."""
 
     def external(buffer: BufferArgument) -> _Layout:
         dimensions = range(buffer.dimensions)
         known = [target.stride(buffer.name, d) for d in dimensions]
         strides = [buffer.stride(d) if stride is None else build.i32(stride) for d, stride in enumerate(known)]
-        return _Layout(buffer.name, [*map(buffer.min, dimensions)], [*map(buffer.extent, dimensions)], strides)
+        return _Layout(buffer.name, [*map(buffer.min, dimensions)], strides)
 
     layouts = {image.name: [external(image)] for image in pipeline.images}
     layouts[pipeline.output.name] = [*map(external, pipeline.output.buffers)]
     layouts |= {node.name: _dense(node) for node in walk(stmt) if isinstance(node, Realize)}
-    drifts = _drift_detector(fast_math)
 
     def index(layout: _Layout, args: Sequence[Expr]) -> Expr:
-        terms = []
-        for arg, low, extent, stride in zip(args, layout.mins, layout.extents, layout.strides, strict=True):
-            offset = build.clamp(build.sub(arg, low), 0, minus(extent, 1)) if drifts(arg) else minus(arg, low)
-            terms.append(times(offset, stride))
-        return reduce(plus, terms, build.i32(0))
+        axes = zip(args, layout.mins, layout.strides, strict=True)
+        return reduce(plus, (times(minus(arg, low), stride) for arg, low, stride in axes), build.i32(0))
 
     def lower(node: Node) -> Node:
         match node:
@@ -81,19 +71,7 @@ def _dense(realize: Realize) -> list[_Layout]:
     names = (
         [f"{realize.name}.{index}" for index in range(len(realize.types))] if realize.types[1:] else [realize.name]
     )
-    return [_Layout(name, realize.mins, realize.extents, strides[:-1]) for name in names]
-
-
-def _drift_detector(fast_math: bool) -> Callable[[Expr], bool]:
-    """Whether a device may find another coordinate than the one that the host's bounds allow for."""
-    memo: dict[Node, bool] = {}
-
-    def combine(node: Node, below: list[bool]) -> bool:
-        is_float = isinstance(node, Op | Variable) and node.type.is_float  # a variable may be interpolated
-        is_inexact = is_float and (fast_math or (isinstance(node, Op) and node.op not in _REPRODUCIBLE))
-        return is_inexact or (any(below) and not isinstance(node, Load))
-
-    return lambda coordinate: fold(coordinate, combine, memo)
+    return [_Layout(name, realize.mins, strides[:-1]) for name in names]
 
 
 def _stores(provide: Provide, places: Sequence[tuple[str, Expr]]) -> Stmt:

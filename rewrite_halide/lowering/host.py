@@ -11,6 +11,8 @@ from ..ir.nodes import TRUE, AssertStmt, Expr, LetStmt, Node, Op, Stmt, Variable
 from ..ir.traversal import fold, free_variables, with_children
 from .ends import Box, base_and_offset, minus, plus
 
+_SECRET_ZERO = build.variable("host.zero")
+
 
 class Host:
     """Bounds get names here, so that no term grows along a chain of stages, and the e-graph sees only the names."""
@@ -21,6 +23,7 @@ class Host:
         self._names: dict[Expr, Expr] = {}  # for bases
         self._uses: Counter[str] = Counter()
         self._free: dict[Node, frozenset[Variable]] = {}
+        self._has_secret = False
         self.loop_variables: set[Variable] = set()
 
     def knows(self, expr: Expr) -> bool:
@@ -41,6 +44,11 @@ class Host:
             self._names[base] = minus(Variable(end.type, unique), offset)
         return plus(self._names[base], offset)
 
+    def secret_zero(self) -> Expr:
+        """A variable whose value no pass is told."""
+        self._has_secret = True
+        return _SECRET_ZERO
+
     def named_box(self, box: Box, prefix: str, dimensions: Sequence[str | int]) -> Box:
         return tuple(
             (self.named(low, f"{prefix}.{dimension}.min"), self.named(high, f"{prefix}.{dimension}.max"))
@@ -59,6 +67,8 @@ class Host:
             self._asserts[AssertStmt(condition, build.message(*message))] = None
 
     def around(self, body: Stmt) -> Stmt:
+        if self._has_secret:
+            body = LetStmt(_SECRET_ZERO.name, build.i32(0), body)
         body = build.block(*self._asserts, body)
         for name, value in reversed(self.lets.items()):
             body = LetStmt(name, value, body)

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ..ir import build
 from ..ir.definitions import Function, Pipeline
 from ..ir.errors import HalideError
-from ..ir.nodes import Expr, ForKind
+from ..ir.nodes import FALSE, TRUE, Expr, ForKind
 from ..ir.traversal import free_variables, substitute
 from .accesses import accesses_of, callees, conditions_of, map_definition, untagged
 from .bounds import limits_of
-from .ends import Box, constant, plus, span_of
+from .drift import Drift
+from .ends import Box, at_most, constant, plus, span_of
 from .host import Host
 from .nests import NestBuilder
 from .regions import Region, propagate
@@ -41,12 +42,6 @@ class LoopTree:
     def productions(self) -> list[Production]:
         return [production for site in self.sites for production in site.productions]
 
-    @cached_property
-    def has_empty_domains(self) -> bool:
-        """For some values of the arguments."""
-        extents = (v.extent for f in self.pipeline.functions for stage in f.stages for v in stage.domain)
-        return any((constant(plus(extent, 0)) or 0) <= 0 for extent in extents)
-
     @property
     def output(self) -> Production:
         return self.root.productions[-1]
@@ -71,6 +66,9 @@ class _Placer:
         self._host = Host()
         self._sites = [Site()]
         self._productions: Counter[str] = Counter()
+        self._overall: dict[str, Region] = {}
+        extents = (v.extent for f in pipeline.functions for stage in f.stages for v in stage.domain)
+        self._has_empty_domains = any((constant(plus(extent, 0)) or 0) <= 0 for extent in extents)
 
     def run(self) -> LoopTree:
         pipeline, host, root = self._pipeline, self._host, self._sites[0]
@@ -78,7 +76,12 @@ class _Placer:
         here.append(pipeline.output)
         needs = [(pipeline.output.name, requested_box(pipeline))]
         regions = propagate(pipeline.functions[::-1], needs, host, [f.name for f in here])
-        self._produce(root, slide_windows(root, [(f, regions[f.name].box) for f in here], self._engine), regions)
+        self._overall = regions
+        tiled = {name: regions[name].needed for name in regions.keys() - {f.name for f in here}}
+        drift = Drift(self._engine.book.fast_math)
+        self._functions = {name: drift.clamped_reads(f, tiled) for name, f in self._functions.items()}
+        boxes = [(self._functions[f.name], regions[f.name].box) for f in here]
+        self._produce(root, slide_windows(root, boxes, self._engine), regions)
         for site in self._sites:  # which grows meanwhile
             if site.stage and site.parent:
                 if site is not site.stage.sites[0]:
@@ -143,6 +146,7 @@ class _Placer:
         nest = builder.build(region.stages[index], exact)
         definition = map_definition(function.stages[index], lambda expr: substitute(expr, nest.coordinates))
         stage = Stage(production, index, definition, accesses_of(function.name, definition), nest)
+        stage.is_empty = self._is_empty(function, index)
         for loop in (None, *nest.loops, None):
             stage.sites.append(Site(stage.sites[-1] if stage.sites else outside, stage, loop))
         stage.sites[0].visible = dict(outside.visible)
@@ -156,6 +160,13 @@ class _Placer:
             site.inner, site.limits = inner, limits
         production.stages.append(stage)
         self._sites += stage.sites
+
+    def _is_empty(self, function: Function, index: int) -> Expr:
+        """Only a reduction domain can start an empty region, which its producers may then inherit."""
+        if not self._has_empty_domains:
+            return FALSE
+        spans = dict.fromkeys(self._overall[function.name].stages[index].values())
+        return build.any_of(build.lt(high, low) for low, high in spans if at_most(low, high) is not TRUE)
 
 
 def _outermost_place(stage: Stage, guard: Expr) -> Site:

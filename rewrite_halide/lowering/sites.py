@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..ir import build
 from ..ir.definitions import Definition, Function
-from ..ir.nodes import Expr, Variable
+from ..ir.nodes import FALSE, Expr, Variable
 from ..ir.schedule import OUTERMOST, ROOT, LoopLevel
 from .accesses import Access
 from .bounds import Bounds, Limit
@@ -77,6 +78,13 @@ class Stage:
     accesses: list[Access]
     nest: Nest
     sites: list[Site] = field(default_factory=list)  # outermost first
+    is_empty: Expr = FALSE  # over the whole run, which the host can tell
+
+    @property
+    def is_idle(self) -> Expr:
+        """Whether it is empty, or inside a stage that is. Then it touches nothing."""
+        around = (site.stage.is_empty for site in self.sites[0].outwards() if site.stage)
+        return build.any_of(is_empty for is_empty in dict.fromkeys(around) if is_empty is not FALSE)
 
 
 @dataclass(eq=False)

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from ..ir import build
+from ..ir.definitions import BufferArgument
 from ..ir.nodes import (
+    FALSE,
     Atomic,
     Call,
     CallKind,
@@ -23,9 +25,10 @@ from ..ir.nodes import (
     Stmt,
     StringImm,
 )
-from ..ir.traversal import substitute, transform
+from ..ir.traversal import fold, substitute, with_children
 from ..ir.types import HANDLE, U8
 from .accesses import conditions_of
+from .confinement import Confinement
 from .ends import extent_of
 from .placement import LoopTree
 from .sites import Production, Site, Stage
@@ -33,20 +36,24 @@ from .sites import Production, Site, Stage
 _T = TypeVar("_T")
 
 
-def tree_to_statement(tree: LoopTree) -> Stmt:
+def tree_to_statement(tree: LoopTree, confinement: Confinement) -> Stmt:
     stored: dict[Site, list[Production]] = defaultdict(list)
     for production in tree.productions:
         if production.store_site is not production.site:
             stored[production.store_site].append(production)
     built: dict[Site, Stmt] = {}
     for site in reversed(tree.sites):
-        body = built[site.inner] if site.inner else _store(site.stage, tree) if site.stage else build.block()
+        body = built[site.inner] if site.inner else build.block()
+        if site.stage and not site.inner:
+            body = _store(site.stage, tree, confinement)
         if site.warm_up and site.loop and site.variable:
             body = IfThenElse(build.ge(site.variable, site.loop.span[0]), body)
         for production in stored[site]:
             body = _realize(production, body)
         for production in reversed(site.productions):
-            stages = build.block(*(built[stage.sites[0]] for stage in production.stages))
+            stages = build.block(
+                *(_unless_empty(stage, built[stage.sites[0]], tree) for stage in production.stages)
+            )
             produce = ProducerConsumer(production.name, True, stages)
             if production is tree.output:
                 body = produce
@@ -59,6 +66,15 @@ def tree_to_statement(tree: LoopTree) -> Stmt:
         begin, end = (_print(f"{edge} pipeline {tree.output.name}.0()\n") for edge in ("Begin", "End"))
         return build.block(begin, built[tree.root], end)
     return built[tree.root]
+
+
+def _unless_empty(stage: Stage, body: Stmt, tree: LoopTree) -> Stmt:
+    """An empty stage's reads are not checked, but its producers, or the tiles of a tail, need not be empty."""
+    production = stage.production
+    is_tiled = production.site is not tree.root and production.function.schedule.compute_at
+    if stage.is_empty is FALSE or not (is_tiled or any(site.productions for site in stage.sites[:-1])):
+        return body
+    return IfThenElse(build.not_(stage.is_empty), body)
 
 
 def _enter(site: Site, body: Stmt) -> Stmt:
@@ -85,28 +101,34 @@ def _realize(production: Production, body: Stmt) -> Stmt:
     return Realize(production.name, function.types, mins, extents, body, function.schedule.memory)
 
 
-def _store(stage: Stage, tree: LoopTree) -> Stmt:
+def _store(stage: Stage, tree: LoopTree, confinement: Confinement) -> Stmt:
     own, definition = stage.production, stage.definition
+    images = {image.name: image for image in tree.pipeline.images}
+    done: dict[Node, Node] = {}
 
-    def place(production: Production, args: Sequence[Expr]) -> tuple[Expr, ...]:
-        if production is tree.output:
-            return tuple(args)
-        folded = [
-            build.mod(arg, production.folds[d]) if d in production.folds else arg for d, arg in enumerate(args)
-        ]
-        return _in_storage_order(production, folded)
+    def place(target: Production | BufferArgument, args: Sequence[Expr]) -> tuple[Expr, ...]:
+        if target is tree.output:
+            target = tree.pipeline.output.buffers[0]
+        if isinstance(target, BufferArgument):
+            axes = ((arg, target.min(d), target.extent(d)) for d, arg in enumerate(args))
+            return to_storage([confinement.confined(*axis, stage, None) for axis in axes])
+        folded = [build.mod(arg, target.folds[d]) if d in target.folds else arg for d, arg in enumerate(args)]
+        axes = (axis for axis in zip(folded, target.mins, target.extents, strict=True))
+        return _in_storage_order(target, to_storage([confinement.confined(*axis, stage, target) for axis in axes]))
 
-    def redirect(node: Node) -> Node:
+    def redirect(node: Node, new: list[Node]) -> Node:
         if isinstance(node, Call) and node.kind is CallKind.FUNC:
             production = stage.sites[-1].visible[node.name]
             return replace(node, name=production.name, args=place(production, node.args))
-        return node
+        if isinstance(node, Call) and node.kind is CallKind.IMAGE:
+            return replace(node, args=place(images[node.name], node.args))
+        return with_children(node, new)
 
     def to_storage(exprs: Sequence[Expr]) -> tuple[Expr, ...]:
-        return tuple(transform(expr, redirect) for expr in exprs)
+        return tuple(cast(Expr, fold(expr, redirect, done)) for expr in exprs)
 
     args, values = to_storage(definition.args), to_storage(definition.values)
-    body: Stmt = Provide(own.name, values, place(own, args))
+    body: Stmt = Provide(own.name, values, place(own, definition.args))
     if definition.schedule.atomic:
         body = Atomic(own.name, body)
     if own.function.schedule.trace_stores:

@@ -1,4 +1,4 @@
-"""Rounds of random cases. Each depends only on the seed, its number and the added rules, so a run can be resumed."""
+"""Rounds of random cases. Each depends only on the seed, its number and the added rules, so a run can resume."""
 
 from __future__ import annotations
 

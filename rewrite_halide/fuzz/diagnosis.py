@@ -22,7 +22,7 @@ _STEPS_WITHOUT_RULES = ("starting", "the definitions", "the interpreter", "the d
 
 @dataclass(frozen=True)
 class Failure:
-    """`step` is the first that went wrong, and `rules` a least set that it needs. Any that is disproved is first."""
+    """`step` is the first that went wrong, and `rules` a least set that it needs, any disproved one first."""
 
     step: str
     detail: str
@@ -50,7 +50,7 @@ def diagnose(case: Case, fault: Fault, setup: Setup, trials: Trials, seconds: fl
 
 
 def least_needed(names: Sequence[str], fails_with: Callable[[Sequence[str]], bool]) -> list[str]:
-    """It fails with all the names. The shortest prefix that fails ends in one that is needed; keep it, and repeat."""
+    """It fails with all the names. The shortest prefix that fails ends in a needed one: keep that, and repeat."""
     needed: list[str] = []
     while names and not fails_with(needed):
         passing, failing = 0, len(names)

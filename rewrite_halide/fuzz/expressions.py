@@ -29,6 +29,8 @@ from .pipelines import PipelineCase
 from .script_cuts import without_unused
 from .spelling import UNSPELLABLE, spelled, spelled_list
 
+_MOST_ON_DEVICE = 60  # in one kernel, whose build time grows faster than its length
+
 
 @dataclass(frozen=True, eq=False)
 class ExpressionsCase:
@@ -76,7 +78,7 @@ class ExpressionsCase:
                 require(expr, low is None or truths[expr][0] >= low, f"is said to be at least {low}")
                 require(expr, high is None or truths[expr][0] <= high, f"is said to be at most {high}")
             if self.lanes:
-                exact = [expr for expr in self.exprs if is_exact(expr)]
+                exact = [expr for expr in self.exprs if is_exact(expr)][:_MOST_ON_DEVICE]
                 yield Step("the device", len(exact))
                 for expr, value in zip(exact, self._on_device(exact), strict=True):
                     require(expr, agree(value, truths[expr][0]), "the device gives another value")
@@ -88,7 +90,7 @@ class ExpressionsCase:
         return np.resize(value, self._count), np.broadcast_to(overflowed, self._count)
 
     def _truth(self, expr: Expr) -> tuple[Array, Array]:
-        """The values, and the points outside the contract. For fast math, those include any with an inf or a NaN."""
+        """The values, and the points outside the contract: for fast math, also any with an inf or a NaN."""
         value, is_excluded = self._evaluated(expr)
         for part in traversal.walk(expr) if self.fast_math else ():
             is_excluded = is_excluded | ~np.isfinite(self._evaluated(cast(Expr, part))[0])

@@ -15,39 +15,32 @@ from .chance import Chance
 from .expressions import ExpressionsCase
 from .rule_examples import Example, example_of, instances_of, small_values
 
-BATCH = 50
+# Most of the cost of a question is that of its batch. An added rule needs few, and a failure shrinks sooner.
+_BATCH, _AIMED_BATCH = 200, 25
 _POINTS = 256
 
 
-@cache
-def builtin_instances(is_real: bool) -> list[list[Instance]]:
-    return instances_of(builtin_rules(), is_real)
-
-
 def random_expressions(chance: Chance, added: Sequence[Rule] = ()) -> ExpressionsCase:
-    """One batch in eight goes to the device too, since its build takes longer than all the rest."""
-    lanes = chance.one_of(1, 1, 2, 3, 4, 8, 16) if chance.happens(1 / 8) else 0
+    """One batch in four goes to the device too, since its build takes longer than all the rest."""
+    lanes = chance.one_of(1, 1, 2, 3, 4, 8, 16) if chance.happens(1 / 4) else 0
     exact, real = instances_of(added, False), instances_of(added, True)
     if chance.happens(len(real) / (len(exact) + len(real) + 1) if real else 0.02):
-        return _of_reals(chance, real or builtin_instances(True), lanes)
+        return _of_reals(chance, real or instances_of(builtin_rules(), True), lanes)
 
     type_, assume, examples = chance.choice(SCALAR_TYPES), TRUE, []
-    kind = (
-        "rules"
-        if exact and chance.happens(0.7)
-        else chance.one_of("any", "one type", "indices", "indices", "rules")
-    )
+    is_aimed = bool(exact) and chance.happens(0.8)
+    kind = "rules" if is_aimed else chance.one_of("any", "one type", "indices", "indices", "rules")
     if kind == "indices":
         arithmetic = _IndexArithmetic(chance, chance.one_of(I32, I32, I32, I32, I64, chance.choice(INTEGER_TYPES)))
         assume = arithmetic.assumption() if chance.happens(0.4) else TRUE
-        exprs = [arithmetic.question() for _ in range(BATCH)]
+        exprs = [arithmetic.question() for _ in range(_BATCH)]
     elif kind == "rules":
-        rules = exact or builtin_instances(False)
-        examples = [example_of(chance.choice(chance.choice(rules)), chance, f"_{n}") for n in range(BATCH)]
+        rules, count = (exact, _AIMED_BATCH) if is_aimed else (_builtin_instances(type_), _BATCH)
+        examples = [example_of(chance.choice(chance.choice(rules)), chance, f"_{n}") for n in range(count)]
         exprs = [_in_context(example, chance) for example in examples]
     else:
         types = (type_,) if kind == "one type" else (type_, *chance.sample(SCALAR_TYPES, 2))
-        exprs = [_any(chance, chance.choice((BOOL, *types, *types)), types) for _ in range(BATCH)]
+        exprs = [_any(chance, chance.choice((BOOL, *types, *types)), types) for _ in range(_BATCH)]
 
     hints = [node.value for node in traversal.walk(assume, *exprs) if isinstance(node, Const)]
     points = {each.name: chance.values(each.type, _POINTS, hints) for each in _variables(assume, *exprs)}
@@ -55,6 +48,13 @@ def random_expressions(chance: Chance, added: Sequence[Rule] = ()) -> Expression
         for variable, value in example.point.items():
             points[variable.name][0] = value
     return ExpressionsCase(tuple(exprs), points, assume, lanes)
+
+
+@cache
+def _builtin_instances(type_: Type) -> list[list[Instance]]:
+    """At one type, since each further type has the engine load all its rules again."""
+    found = ([*rule.instances_at(each)] for rule in builtin_rules() for each in rule.types if each in (type_, None))
+    return [instances for instances in found if not instances[0].is_real]
 
 
 def _variables(*exprs: Expr) -> list[Variable]:
@@ -80,7 +80,7 @@ def _in_context(example: Example, chance: Chance) -> Expr:
 
 def _of_reals(chance: Chance, rules: Sequence[Sequence[Instance]], lanes: int) -> ExpressionsCase:
     """Bare patterns at small values: around them, a comparison or a floor would magnify a rounding."""
-    exprs = [example_of(chance.choice(chance.choice(rules)), chance, f"_{n}").left for n in range(BATCH)]
+    exprs = [example_of(chance.choice(chance.choice(rules)), chance, f"_{n}").left for n in range(_AIMED_BATCH)]
     points = {each.name: small_values(each, _POINTS, chance) for each in _variables(*exprs)}
     return ExpressionsCase(tuple(exprs), points, TRUE, lanes, fast_math=True)
 

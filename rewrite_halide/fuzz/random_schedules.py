@@ -1,4 +1,4 @@
-"""Random legal schedules. Consumers come first, since a producer can be computed only at a loop around all its uses."""
+"""Random legal schedules. Consumers come first, since a producer is computed at a loop around all its uses."""
 
 from __future__ import annotations
 

@@ -15,7 +15,7 @@ from ..rules.model import Instance, Rule, is_constant_wildcard, is_fold
 from .cases import are_close, same_bits
 from .chance import Chance
 
-_TRIES = 1024
+_TRIES = 512
 
 
 class Example(NamedTuple):

@@ -11,10 +11,9 @@ from ..ir.operators import OPERATORS
 from ..ir.traversal import fold, inline_lets
 from ..ir.types import I64, Type
 
-_SYMBOLS = {name: operator.symbol for name, operator in OPERATORS.items() if operator.symbol} | {
-    **{"or": "|", "and": "&", "not": "~", "shift_left": "<<", "shift_right": ">>"},
-    **{"bitwise_or": "|", "bitwise_and": "&", "bitwise_xor": "^", "bitwise_not": "~"},
-}
+_SYMBOLS = {name: operator.symbol for name, operator in OPERATORS.items() if operator.symbol}
+_SYMBOLS |= {"or": "|", "and": "&", "not": "~", "shift_left": "<<", "shift_right": ">>"}
+_SYMBOLS |= {"bitwise_or": "|", "bitwise_and": "&", "bitwise_xor": "^", "bitwise_not": "~"}
 UNSPELLABLE = ("fma", "ramp", "broadcast", "shuffle")
 
 

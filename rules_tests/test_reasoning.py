@@ -1,11 +1,16 @@
 """What the built-in rules must rewrite, prove and leave alone."""
 
+import numpy as np
 import pytest
 
 from rewrite_halide import HalideError
 from rewrite_halide.engine import Engine, Limits, Stop
+from rewrite_halide.interpreter import evaluate
 from rewrite_halide.ir.parser import parse_expr, parse_stmt
+from rewrite_halide.ir.traversal import inline_lets, walk
 from rewrite_halide.reasoning import Reasoner, explain, list_rules, prove, simplify
+
+pytestmark = pytest.mark.egglog
 
 SIMPLER = {
     "(x + y) - (y + x - 1)": "1",
@@ -24,6 +29,8 @@ SIMPLER = {
     "(float32)f * 1.0f": "(float32)f",
     "u8(200) + u8(100)": "u8(44)",
     "(x*8) >> 3": "x",
+    "(x*8 + y + 13)%4": "(y + 1)%4",
+    "(x%8*3 + 1)%8": "(x*3 + 1)%8",
 }
 LEFT_ALONE = [
     "(x + 3)/4*4",
@@ -124,3 +131,36 @@ def test_a_run_says_why_it_stopped(limits, stop):
     engine = Engine(limits=limits)
     engine.simplify(parse_expr("(uint8)a * 1"))
     assert engine.reports[-1].stop is stop
+
+
+def chained(step, count):
+    """That many nested lets, each of which is `step` of the one before."""
+    lets = "".join(f"let a{i + 1} = {step.format(a=f'a{i}', i=i)} in " for i in range(count))
+    return f"(let a0 = x in {lets}a{count})"
+
+
+def test_long_expressions_are_simplified_whole():
+    assert simplify(" + ".join(["x", "y*2", "1"] * 200)) == "x*200 + y*400 + 200"
+    assert simplify(chained("{a} + 1", 600)) == "x + 600"
+    distinct = " + ".join(f"v{i}" for i in range(400))
+    assert parse_expr(simplify(distinct)) is parse_expr(distinct)
+    assert prove(f"({distinct}) + 1 > ({distinct})") is True
+
+
+def test_layers_keep_the_value_of_a_long_expression():
+    given = inline_lets(parse_expr(chained("min(({a}*3 + {i}) % 1001, y + {i}) + 0", 80)))
+    found = Engine().simplify(given)
+    values = {"x": np.arange(-50, 50, dtype=np.int32), "y": np.arange(900, 1000, dtype=np.int32)}
+    assert np.array_equal(evaluate(found, values), evaluate(given, values))
+    assert len(list(walk(found))) < len(list(walk(given)))
+
+
+def test_strict_float_covers_the_lower_layers():
+    text = f"strict_float((float32)f{' + 1.0f' * 200})"
+    assert parse_expr(simplify(text, fast_math=True)) is parse_expr(text)
+
+
+def test_an_answer_does_not_depend_on_the_questions_before_it():
+    assert prove("x < 4", assume="x < 3") is True
+    assert simplify("min(x, 4)", assume="x < 3") == "x"
+    assert simplify("min(x, 4)") == "min(x, 4)"

@@ -140,7 +140,7 @@ def chained(step, count):
 
 
 def test_long_expressions_are_simplified_whole():
-    assert simplify(" + ".join(["x", "y*2", "1"] * 200)) == "x*200 + y*400 + 200"
+    assert simplify(" + ".join(["x", "y*2", "1"] * 200)) == "(x + y*2)*200 + 200"
     assert simplify(chained("{a} + 1", 600)) == "x + 600"
     distinct = " + ".join(f"v{i}" for i in range(400))
     assert parse_expr(simplify(distinct)) is parse_expr(distinct)

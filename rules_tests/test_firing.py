@@ -6,9 +6,12 @@ import pytest
 from rewrite_halide.check.claims import Claim
 from rewrite_halide.engine import Engine
 from rewrite_halide.engine.encoding import Terms
+from rewrite_halide.engine.lanes import for_lanes
 from rewrite_halide.engine.scope import Scope
+from rewrite_halide.interpreter import evaluate
 from rewrite_halide.ir import build
-from rewrite_halide.ir.traversal import substitute
+from rewrite_halide.ir.nodes import Const, Op
+from rewrite_halide.ir.traversal import substitute, transform
 from rewrite_halide.rules.library import builtin_rules
 from rewrite_halide.rules.model import is_constant_wildcard
 
@@ -25,7 +28,13 @@ def examples(rule):
     plainness = sum(np.abs(points[each.name].astype(float)) < 2 for each in constants) + np.zeros(4096)
     for index in sorted(np.flatnonzero(claim.run(points).applies), key=plainness.__getitem__)[:10]:
         values = {each.name: build.const(each.type, points[each.name][index].item()) for each in constants}
-        yield [substitute(side, values) for side in (claim.lhs, claim.rhs, claim.guard)]
+        left, right, guard = (substitute(side, values) for side in (claim.lhs, claim.rhs, claim.guard))
+        yield left, transform(right, folded), guard
+
+
+def folded(node):
+    is_constant = isinstance(node, Op) and all(isinstance(arg, Const) for arg in node.args)
+    return build.const(node.type, evaluate(node, {}).item()) if is_constant else node
 
 
 def fires(rule, left, right, guard):
@@ -33,6 +42,7 @@ def fires(rule, left, right, guard):
     context = terms.context(Scope(assumptions=(guard,)))
     sides = context.add(left), context.add(right)
     engine = Engine([rule], fast_math=True)
+    engine = for_lanes(engine) if rule.rule_set == "device" else engine
     with engine.run(terms) as run:
         run.settle("likely")
         run.rewrite(rounds=1)

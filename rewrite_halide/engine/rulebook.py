@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ..ir.errors import HalideError
@@ -25,7 +25,9 @@ class Entry(NamedTuple):
 
 
 class Rulebook:
-    def __init__(self, rules: tuple[Rule, ...], without: frozenset[str], fast_math: bool) -> None:
+    def __init__(
+        self, rules: tuple[Rule, ...], without: frozenset[str], fast_math: bool, *, is_for_lanes: bool = False
+    ) -> None:
         known = {*OPTIONAL_ANALYSES, *named_analysis_rules()}
         known.update(name for rule in (*rules, *builtin_rules()) for name in (rule.name, rule.rule_set))
         if unknown := sorted(without - known):
@@ -36,6 +38,19 @@ class Rulebook:
         self._builtin = set(builtin_rules())
         self.has_added_rules = not self._builtin.issuperset(self.rules)
         self._applicable: dict[frozenset[Operation], dict[Entry, Rule]] = {}
+        self._given, self._is_for_lanes = rules, is_for_lanes
+        # The device's rules make terms larger, so they have a run of their own.
+        sets = {rule: rule.rule_set if rule in self._builtin else "" for rule in self.rules}
+        self._running = [
+            rule
+            for rule in self.rules
+            if (sets[rule] in ("device", "casts") if is_for_lanes else sets[rule] != "device")
+        ]
+
+    @cached_property
+    def for_lanes(self) -> Rulebook:
+        """Intervals answer its guards, which is quicker than linear forms."""
+        return Rulebook(self._given, self.without | {"linear"}, self.fast_math, is_for_lanes=True)
 
     def applicable(self, operations: frozenset[Operation]) -> dict[Entry, Rule]:
         """The rules that terms of these operations can set off. Any other would only cost time."""
@@ -67,14 +82,15 @@ class Rulebook:
                 unseen_types.remove(type_)
                 waiting |= {
                     instance: rule
-                    for rule in self.rules
+                    for rule in self._running
                     if type_ in rule.types
                     for instance in rule.instances_at(type_)
                     if self.fast_math or not instance.is_real
                 }
             for instance in [each for each in waiting if operations_in(each.lhs) <= possible]:
                 rule = waiting.pop(instance)
-                yield Entry(instance, rule in self._builtin), rule
+                # In lanes there are no linear forms, to which a built-in rule leaves constant factors.
+                yield Entry(instance, rule in self._builtin and rule.rule_set != "device"), rule
                 operations |= operations_in(instance.rhs) | operations_in(instance.guard)
 
 

@@ -1,4 +1,4 @@
-"""What an integer operator costs in the lanes of a CPU's vectors: about its instructions for each byte of a lane."""
+"""What an integer operator costs in a CPU's vectors: about its instructions, times the bytes of a lane."""
 
 from __future__ import annotations
 

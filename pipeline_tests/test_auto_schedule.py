@@ -7,7 +7,7 @@ import rewrite_halide as hl
 from rewrite_halide.engine import Engine
 from rewrite_halide.ir.traversal import walk
 from rewrite_halide.lowering import Target
-from rewrite_halide.lowering.auto_schedule import schedule_automatically
+from rewrite_halide.lowering.automatic import schedule_automatically
 from rewrite_halide.lowering.driver import loop_nests
 
 x, y = hl.Var("x"), hl.Var("y")
@@ -30,7 +30,7 @@ def stencils(count):
 
 def places(output):
     """For each Func with storage, the one that it is computed in: "" at the root."""
-    pipeline = schedule_automatically(output._runner().assembly.pipeline, Target())
+    pipeline = schedule_automatically(output._runner().assembly.pipeline, Target(), Engine()).pipeline
     return {f.name: f.schedule.compute_at.func for f in pipeline.functions[:-1] if f.schedule.compute_at}
 
 

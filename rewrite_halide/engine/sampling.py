@@ -7,9 +7,10 @@ from functools import lru_cache
 import numpy as np
 
 from ..interpreter import evaluate_each
+from ..ir import build
 from ..ir.buffers import Array
-from ..ir.nodes import TRUE, Call, Expr, Load, Variable
-from ..ir.traversal import walk
+from ..ir.nodes import TRUE, Call, Const, Expr, Load, Variable
+from ..ir.traversal import substitute, walk
 from ..ir.types import Type
 
 FEW_POINTS, MANY_POINTS = 1024, 1 << 16
@@ -33,9 +34,17 @@ def possible_truths(condition: Expr, assume: Expr, points: int = FEW_POINTS) -> 
     if any(isinstance(node, Load | Call) or (isinstance(node, Expr) and node.type.is_vector) for node in nodes):
         return [True, False]
     variables = [node for node in nodes if isinstance(node, Variable)]
-    values = {variable.name: _column(position, variable.type, points) for position, variable in enumerate(variables)}
+    values = {
+        variable.name: _column(position, variable.type, points) for position, variable in enumerate(variables)
+    }
     truth, excluded = evaluate_each(condition, values)
     if assume is not TRUE:
         assumed, overflowed = evaluate_each(assume, values)
         excluded = excluded | overflowed | ~assumed
     return [value for value in (True, False) if ((truth == value) | excluded).all()]
+
+
+def may_be_constant(expr: Expr) -> bool:
+    variables = [node for node in walk(expr) if isinstance(node, Variable)]
+    ones = {variable.name: Const(variable.type, 1) for variable in variables}
+    return True in possible_truths(build.eq(expr, substitute(expr, ones)), TRUE)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections import Counter
 from dataclasses import dataclass
@@ -74,7 +75,7 @@ def _vector_bits() -> int:
 def target_of(is_gpu: bool, shapes: KnownShapes) -> Target:
     from ..lowering import Target
 
-    return Target(is_gpu, frozenset(shapes), _vector_bits())
+    return Target(is_gpu, frozenset(shapes), _vector_bits(), os.cpu_count() or 1)
 
 
 @lru_cache(maxsize=64)
@@ -95,7 +96,7 @@ def _build(pipeline: Pipeline, options: Options, device: backend.Device, shapes:
     dialect = backend.dialect_of(device, options.fast_math)
     # A rule file may move. Its stem names its rule set.
     files = tuple((PurePath(path).stem, content) for path, content in options.rule_files)
-    machine = (str(device), device.handle.driver_version, device.is_gpu, dialect, _vector_bits())
+    machine = (str(device), device.handle.driver_version, device.is_gpu, dialect, _vector_bits(), os.cpu_count())
     entry = stored.entry_for(pipeline, options._replace(rule_files=files), machine, shapes)
     found = stored.recall(entry)
     if found is None:
@@ -116,3 +117,10 @@ def loop_nest_text(pipeline: Pipeline, options: Options, target: Target) -> str:
 
     with _lock:
         return lowering.loop_nest_text(pipeline, _engine(options), target)
+
+
+def schedule_text(pipeline: Pipeline, options: Options, target: Target) -> str:
+    from .. import lowering
+
+    with _lock:
+        return lowering.schedule_text(pipeline, _engine(options), target)

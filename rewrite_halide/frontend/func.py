@@ -20,7 +20,7 @@ from .realization import Realizable
 from .references import FuncRef, Values, assign
 from .scheduling import Schedulable, Stage, listed
 from .types import Type, ir_type, user_type
-from .variables import RangeLike, RVar, Var, VarOrRVar, fixed_value, loop_variable, rvars_of, var_named
+from .variables import RangeLike, RVar, Var, VarOrRVar, fixed_value, loop_variable, ranges, rvars_of, var_named
 from .wrappers import wrapper_of
 
 
@@ -223,16 +223,21 @@ class Func(Schedulable, Realizable):
         return self
 
     def set_estimate(self, var: Var, min: ExprLike, extent: ExprLike) -> Self:
-        """Accepted and unused."""
-        self._dimension(var)
+        """Not a scheduling call: the usual extent of an output guides its automatic schedule."""
+        name, size, state = self._dimension(var), constant_of(extent) if is_defined(extent) else None, self._state
+        if size is not None and size >= 1:
+            estimates = dict(state.schedule.estimates) | {name: int(size)}
+            state.schedule = replace(state.schedule, estimates=tuple(estimates.items()))
+            state.revision += 1
         return self
 
     def set_estimates(self, estimates: Sequence[RangeLike]) -> Self:
-        """Accepted and unused."""
         if len(estimates) != self.dimensions():
             raise HalideError(
                 f"Func {self.name()} has {self.dimensions()} dimensions, but {len(estimates)} estimates"
             )
+        for var, axis in zip(self.args(), ranges(estimates, f"the estimates of {self.name()}"), strict=False):
+            self.set_estimate(var, axis.min, axis.extent)
         return self
 
 

@@ -86,6 +86,14 @@ class Pipeline(Realizable):
     def outputs(self) -> list[Func]:
         return list(self._funcs)
 
+    def get_func(self, index: int) -> Func:
+        """Funcs are numbered from 0, producers before their consumers."""
+        entities = self._runner().assembly.entities
+        states = [entity for entity in entities if isinstance(entity, FuncState)]
+        if not (isinstance(index, int) and 0 <= index < len(states)):
+            raise HalideError(f"{self!r} has Funcs 0 to {len(states) - 1}, and no Func {index!r}")
+        return Func._of(states[index])
+
     def defined(self) -> bool:
         return True
 

@@ -171,6 +171,23 @@ class Realizable(HalideClass):
         print(as_typed(text), end="", file=sys.stderr)
 
     @_naming_as_typed
+    def schedule_source(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> str:
+        """The automatic schedule as Python calls, which take `hl` and a `pipeline` with this output."""
+        from .compilation import schedule_text, target_of
+
+        runner = self._runner()
+        if runner.assembly.pipeline.is_scheduled:
+            raise HalideError(
+                f"{self._state.label} has no automatic schedule: a pipeline with any scheduling call is compiled as "
+                "written. print_loop_nest() shows its loops"
+            )
+        machine = target_of(_is_gpu(keywords.get("device")), runner.expected_strides())
+        return schedule_text(runner.assembly.pipeline, options_of(target, keywords), machine)
+
+    def print_schedule(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> None:
+        print(self.schedule_source(target, **keywords), end="")
+
+    @_naming_as_typed
     def infer_input_bounds(self, dst: Request, target: Target | None = None) -> None:
         """Give each ImageParam that has no buffer one of zeros, which covers what is read of it."""
         self._runner().infer_input_bounds(dst, self.lower(target).lowered)

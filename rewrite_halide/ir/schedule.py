@@ -85,3 +85,4 @@ class FuncSchedule:
     folds: tuple[tuple[str, Expr], ...] = ()
     memory: MemoryType = MemoryType.Auto
     trace_stores: bool = False
+    estimates: tuple[tuple[str, int], ...] = ()  # usual extents, which guide an automatic schedule

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from ..engine import Engine
 
 MAX_ROUNDED_EXTENT = 1024  # a constant bound up to this size serves as the extent, even where less would do
+MAX_ROUNDED_ROW = 8192  # the same, for the dimension that is stored innermost
+_LINE_BYTES = 64
 _MAX_SIMPLIFIED_NODES = 20
 _T = TypeVar("_T")
 
@@ -41,11 +43,12 @@ class Footprints:
     def touched(self, target: Production | str, site: Site) -> Box:
         return hull(*(self.inside(site).box(stage, access) for stage, access in self.accesses[target]))
 
-    def ceilings(self, extents: Sequence[Expr]) -> list[Expr | None]:
+    def ceilings(self, extents: Sequence[Expr], rows: Container[Expr] = ()) -> list[Expr | None]:
         """Upper bounds that the host knows, where there are any."""
         moving = [extent for extent in dict.fromkeys(extents) if not self._host.knows(extent)]
         sizes = {e: high for e, (_, high) in zip(moving, _ask(self._engine.constant_bounds, moving), strict=True)}
-        found = {e: build.i32(max(n, 0)) for e, n in sizes.items() if n is not None and n <= MAX_ROUNDED_EXTENT}
+        most = {e: MAX_ROUNDED_ROW if e in rows else MAX_ROUNDED_EXTENT for e in moving}
+        found = {e: build.i32(max(n, 0)) for e, n in sizes.items() if n is not None and n <= most[e]}
         # Loop variables that cancel, as in a tile whose size is a Param, would make an interval far too wide.
         open_ = [e for e in moving if e not in found and sum(1 for _ in walk(e)) <= _MAX_SIMPLIFIED_NODES]
         simple = dict(zip(open_, _ask(self._engine.simplify_all, open_), strict=True))
@@ -67,7 +70,8 @@ def allocate(tree: LoopTree, footprints: Footprints) -> None:
     """Set the mins and extents of every production but the output's."""
     host, productions = tree.host, [production for production in tree.productions if production is not tree.output]
     boxes = [_stored_box(production, footprints, host) for production in productions]
-    ceilings = iter(footprints.ceilings([extent_of(span) for box in boxes for span in box]))
+    rows = {extent_of(box[_innermost(each)]) for each, box in zip(productions, boxes, strict=True) if box}
+    ceilings = iter(footprints.ceilings([extent_of(span) for box in boxes for span in box], rows))
     for production, box in zip(productions, boxes, strict=True):
         extents = []
         for dimension, (var, span) in enumerate(zip(production.function.vars, box, strict=True)):
@@ -75,8 +79,21 @@ def allocate(tree: LoopTree, footprints: Footprints) -> None:
             if extent is None or not (constant(extent) is not None or host.knows(extent_of(span))):
                 overall = extent_of(footprints.touched(production, tree.root)[dimension])
                 extent = least(overall, extent) if extent else overall
+            elif box[1:] and dimension == _innermost(production) and dimension not in production.folds:
+                extent = _in_whole_lines(extent, production)
             extents.append(host.named(greatest(extent, build.i32(1)), f"{production.name}.stored.{var}.extent"))
         production.mins, production.extents = tuple(low for low, _ in box), tuple(extents)
+
+
+def _innermost(production: Production) -> int:
+    function = production.function
+    return function.vars.index((function.schedule.storage_order or function.vars)[0])
+
+
+def _in_whole_lines(extent: Expr, production: Production) -> Expr:
+    """Long rows are padded, so that each starts at a cache line and no vector store straddles two."""
+    size, line = constant(extent), _LINE_BYTES * 8 // max(min(type_.bits for type_ in production.function.types), 8)
+    return build.i32(-(-size // line) * line) if size and 2 * line < size <= MAX_ROUNDED_ROW else extent
 
 
 def _stored_box(production: Production, footprints: Footprints, host: Host) -> Box:

@@ -2,19 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..engine.sampling import may_be_constant
 from ..ir import build
 from ..ir.definitions import Definition, Function
 from ..ir.errors import HalideError
-from ..ir.nodes import Expr, ForKind, Partition, Variable
+from ..ir.nodes import TRUE, Expr, ForKind, Partition, Variable
 from ..ir.schedule import Fuse, Loop, Rename, Split, TailStrategy
 from ..ir.traversal import free_variables
 from .accesses import untagged
 from .bounds import Limit
-from .ends import Span, base_and_offset, constant, extent_of, greatest, least, minus, plus, quotient, span_of, times
+from .ends import (
+    Span,
+    at_most,
+    base_and_offset,
+    constant,
+    extent_of,
+    greatest,
+    least,
+    minus,
+    plus,
+    quotient,
+    span_of,
+    times,
+)
 from .host import Host
 
 if TYPE_CHECKING:
@@ -115,9 +129,11 @@ class NestBuilder:
                 tiles = (_ZERO, quotient(minus(extent_of(old.span), 1), factor))
                 is_shifted = old.is_shifted or self._tail(step, old) is TailStrategy.ShiftInwards
                 live[step.outer] = replace(old, path=old.path_to(step.outer), span=tiles, is_shifted=is_shifted)
-                live[step.inner] = _Dimension(
-                    old.path_to(step.inner), (_ZERO, minus(factor, 1)), old.is_reduction, True, True
-                )
+                last = minus(factor, 1)
+                if self._tail(step, old) is TailStrategy.Predicate and self._can_end_early(step):
+                    start = plus(times(self._variable(step.outer), factor), old.span[0])
+                    last = least(last, minus(old.span[1], start))
+                live[step.inner] = _Dimension(old.path_to(step.inner), (_ZERO, last), old.is_reduction, True, True)
                 return old, live[step.outer]
             case Fuse():
                 inner, outer = live.pop(step.inner), live.pop(step.outer)
@@ -135,7 +151,11 @@ class NestBuilder:
     def _measured(self, old: _Dimension, split: Split) -> _Dimension:
         """Rounding up an extent that only seems to vary would make a stage seem to read more than it does."""
         extent = extent_of(old.span)
-        if self._tail(split, old) is TailStrategy.RoundUp and not self.host.knows(extent):
+        if (
+            self._tail(split, old) is TailStrategy.RoundUp
+            and not self.host.knows(extent)
+            and may_be_constant(extent)
+        ):
             ((low, high),) = self.engine.constant_bounds([extent])
             if low is not None and low == high:
                 return replace(old, span=span_of(old.span[0], build.i32(low)))
@@ -155,15 +175,63 @@ class NestBuilder:
             tail = TailStrategy.RoundUp if self.stage or old.is_shifted else TailStrategy.ShiftInwards
         if tail is TailStrategy.ShiftInwards and extent and factor and extent >= factor:
             return tail
-        is_guarded = old.is_reduction or old.must_fit or tail is TailStrategy.Predicate
-        return TailStrategy.GuardWithIf if is_guarded else tail
+        if tail is TailStrategy.Predicate:
+            has_tiles = not (extent and factor and extent < factor)
+            is_free = (
+                has_tiles and not old.is_shifted and (self._can_end_early(split) or self._can_move_back(split))
+            )
+            return tail if is_free else TailStrategy.GuardWithIf
+        return TailStrategy.GuardWithIf if old.is_reduction or old.must_fit else tail
+
+    def _steps_after(self, split: Split) -> Sequence[Split | Fuse | Rename]:
+        steps = self.definition.schedule.steps
+        return next(steps[number + 1 :] for number, step in enumerate(steps) if step is split)
+
+    def _positions(self, var: str, after: Split) -> list[int]:
+        """Of the loops that later splits make of a variable, from the innermost; none if another step takes it."""
+        schedule, names = self.definition.schedule, {var}
+        for step in self._steps_after(after):
+            if names.isdisjoint([step.inner, step.outer] if isinstance(step, Fuse) else [step.old]):
+                continue
+            if not isinstance(step, Split):
+                return []
+            names = names - {step.old} | {step.inner, step.outer}
+        return [position for position, loop in enumerate(schedule.loops) if loop.var in names]
+
+    def _kinds(self, var: str, after: Split) -> list[ForKind]:
+        return [self.definition.schedule.loops[position].kind for position in self._positions(var, after)]
+
+    def _can_end_early(self, split: Split) -> bool:
+        """Whether the last tile's inner loop can just be shorter: it is serial, and inside the loop over tiles."""
+        inner, outer = self._positions(split.inner, split), self._positions(split.outer, split)
+        loops = self.definition.schedule.loops
+        if not (inner and len(outer) == 1 and inner[-1] < outer[0] and loops[outer[0]].var == split.outer):
+            return False
+        later = [step for step in self._steps_after(split) if isinstance(step, Split)]
+        cuts = [step for step in later if step.old == split.inner]
+        # Of the loops that come from the inner one, only that over its own tiles has a varying extent.
+        varying = cuts[0].outer if cuts else split.inner
+        is_plain = not cuts[1:] and all(step.old != varying for step in later)
+        is_serial = any(loop.var == varying and loop.kind is ForKind.SERIAL for loop in loops)
+        return is_plain and is_serial and loops[outer[0]].kind in (ForKind.SERIAL, ForKind.PARALLEL)
+
+    def _can_move_back(self, split: Split) -> bool:
+        """Whether the last vector can overlap the one before it, which stands in for the masks that OpenCL lacks."""
+        inner, outer = self._kinds(split.inner, split), self._kinds(split.outer, split)
+        is_repeatable = not self.stage and not self.function.schedule.trace_stores
+        return (
+            is_repeatable and set(outer) == {ForKind.SERIAL} and bool(inner) and set(inner) <= _MAX_EXTENTS.keys()
+        )
+
+    def _variable(self, var: str) -> Variable:
+        return build.variable(f"{self.production}.s{self.stage}.{var}")
 
     def _loop(self, loop: Loop, dimension: _Dimension) -> _Value:
         low, high = span = dimension.span
         if low is high and loop.kind not in (ForKind.GPU_BLOCK, ForKind.GPU_THREAD, ForKind.GPU_PIXEL):
             self.nest.loops.append(NestLoop(loop, dimension.path, None, span))
             return _Value(low, span)
-        variable = build.variable(f"{self.production}.s{self.stage}.{loop.var}")
+        variable = self._variable(loop.var)
         self.host.loop_variables.add(variable)
         term, start = (plus(variable, low), _ZERO) if self.from_zero else (variable, low)
         extent = extent_of(span)
@@ -202,6 +270,15 @@ class NestBuilder:
                 start = build.op("likely_if_innermost", start)
             start = build.minimum(start, last_start)
             return _Value(plus(start, inner.term), (least(first, last_start), high))
+        if tail is TailStrategy.Predicate and self._can_end_early(split):
+            self._record_cover(inner)
+            return _Value(plus(start, inner.term), (first, high))
+        if tail is TailStrategy.Predicate:
+            term = plus(build.minimum(build.likely(start), greatest(last_start, low)), inner.term)
+            if at_most(low, last_start) is not TRUE:
+                self.nest.guards.append(build.le(inner.term, minus(high, low)))
+                self.nest.limits.append(Limit(untagged(term), None, high))
+            return _Value(term, (first, high))
         term = plus(start, inner.term)
         if tail is TailStrategy.GuardWithIf:
             self._guard(term, high)

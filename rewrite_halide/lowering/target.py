@@ -11,6 +11,7 @@ class Target:
     # The mins and strides that are known, as ("image.stride.0", 1). None stands for that of each buffer.
     shapes: frozenset[tuple[str, int]] | None = None
     vector_bits: int = 512  # of a CPU's registers
+    cores: int = 4
 
     def stride(self, buffer: str, dimension: int) -> int | None:
         if self.shapes is None:

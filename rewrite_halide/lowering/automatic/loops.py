@@ -1,0 +1,238 @@
+"""The loops of a stage, on a CPU and on a GPU. No tail reads an image or writes an output outside its region."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from math import prod
+from typing import NamedTuple
+
+from ...ir import build
+from ...ir.definitions import Definition
+from ...ir.nodes import ForKind, Partition
+from ...ir.schedule import Loop, Split, StageSchedule, TailStrategy
+from .costs import Costs, Shape
+from .graph import Body, Point, Profile
+from .tiles import GPU_THREADS, Group
+
+_LEAST_TASK = 20_000  # cycles; a stage with fewer in all is neither parallel nor vectorized
+_SCAN_BYTES = 1024  # of each row, for one task of a scan down the columns
+_GRID_DIMENSIONS = 3
+
+
+class Levels(NamedTuple):
+    """The loops of a host at which others go."""
+
+    storage: str
+    rows: str
+    registers: str
+
+
+class _Loops:
+    """Collects splits, and loops from the innermost. Only a loop that asks for it is partitioned."""
+
+    def __init__(self) -> None:
+        self._steps: list[Split] = []
+        self.loops: list[Loop] = []
+
+    def split(self, var: str, outer: str, inner: str, factor: int, tail: TailStrategy) -> tuple[str, str]:
+        self._steps.append(Split(var, f"{var}.{outer}", f"{var}.{inner}", build.i32(factor), tail))
+        return self._steps[-1].outer, self._steps[-1].inner
+
+    def add(self, *variables: str | None, kind: ForKind = ForKind.SERIAL, is_cut: bool = False) -> None:
+        policy = Partition.Auto if is_cut or kind in (ForKind.VECTORIZED, ForKind.UNROLLED) else Partition.Never
+        self.loops += [Loop(var, kind, False, policy) for var in variables if var]
+
+    def add_reductions(self, stage: Definition, is_cut: bool = False) -> None:
+        policy = Partition.Auto if is_cut else Partition.Never
+        self.loops += [replace(loop, partition=policy) for loop in stage.schedule.loops if loop.is_reduction]
+
+    def unroll(self, channels: Mapping[str, int]) -> list[str]:
+        """Gives the loops around them, which run once if the channels are as many as expected."""
+        halves = [self.split(var, "group", "each", n, TailStrategy.GuardWithIf) for var, n in channels.items()]
+        self.add(*(inner for _, inner in halves), kind=ForKind.UNROLLED)
+        return [outer for outer, _ in halves]
+
+    def vectorize(self, var: str, lanes: int, tail: TailStrategy) -> str:
+        if lanes == 1:
+            return var
+        outer, inner = self.split(var, "vector", "lane", lanes, tail)
+        self.add(inner, kind=ForKind.VECTORIZED)
+        return outer
+
+    def schedule(self) -> StageSchedule:
+        return StageSchedule(tuple(self.loops), tuple(self._steps))
+
+
+def plain_loops(stage: Definition) -> StageSchedule:
+    return StageSchedule(tuple(replace(loop, partition=Partition.Never) for loop in stage.schedule.loops))
+
+
+def accumulator_loops(
+    stage: Definition, variables: Sequence[str], point: Point, group: Group, shape: Shape
+) -> StageSchedule:
+    """A reduction over one register tile of its reader."""
+    loops = _Loops()
+    across, down = (
+        next(var for var, form in zip(variables, point, strict=True) if form.slope(axis or ""))
+        for axis in (group.across, group.down)
+    )
+    loops.add(across, kind=ForKind.VECTORIZED if shape.lanes > 1 else ForKind.SERIAL)
+    loops.add(down, kind=ForKind.UNROLLED)
+    loops.add_reductions(stage)
+    loops.add(*(var for var in variables if var not in (across, down)))
+    return loops.schedule()
+
+
+class CpuLoops:
+    def __init__(self, costs: Costs) -> None:
+        self._costs = costs
+
+    def host(self, group: Group, shape: Shape) -> tuple[StageSchedule, Levels]:
+        """Parallel tiles, the rows of each, and vectors along those."""
+        profile, (width, height, holds_depth), loops = group.host, group.tiling, _Loops()
+        across, down = group.across, group.down
+        if across is None or (not group.members and shape.cycles * prod(profile.sizes.values()) < _LEAST_TASK):
+            return plain_loops(profile.function.stages[0]), Levels("", "", "")
+        depth = [var for var in profile.function.vars if var not in (across, down, *shape.channels)]
+        is_cut = across in shape.tally.tagged or shape.rows > 1
+        tiles, columns = loops.split(across, "tile", "column", width, TailStrategy.Predicate)
+        strips, rows = loops.split(down, "strip", "row", height, TailStrategy.Predicate) if down else (None, None)
+        groups = loops.unroll(shape.channels)
+        vectors = self._vectorize(loops, columns, across, shape, TailStrategy.Predicate)
+        if rows and shape.rows > 1:
+            rows, lines = loops.split(rows, "block", "line", shape.rows, TailStrategy.Predicate)
+            loops.add(lines, kind=ForKind.UNROLLED)
+        loops.add(vectors, is_cut=is_cut)
+        loops.add(*groups, *(depth if holds_depth else ()))
+        loops.add(rows, is_cut=shape.rows > 1)
+        outside = [] if holds_depth else depth
+        spread = [var for var in (tiles, strips, *outside) if var][:_GRID_DIMENSIONS]
+        serial = [var for var in outside if var not in spread]
+        loops.add(*serial)
+        loops.add(*spread, kind=ForKind.PARALLEL)
+        storage = (serial or spread)[0]
+        return loops.schedule(), Levels(storage, rows or storage, vectors)
+
+    def _vectorize(self, loops: _Loops, var: str, across: str, shape: Shape, tail: TailStrategy) -> str:
+        """Where it reads a Func of half its size, the even and the odd points each get a vector."""
+        slopes = {abs(form.slope(across)) for read in shape.tally.loads for form in read.point} - {0}
+        if shape.lanes == 1 or shape.channels or shape.tally.chain or slopes != {0.5}:
+            return loops.vectorize(var, shape.lanes, tail)
+        vectors, both = loops.split(var, "vector", "both", 2 * shape.lanes, tail)
+        lanes, phase = loops.split(both, "lane", "phase", 2, TailStrategy.GuardWithIf)
+        loops.add(phase, kind=ForKind.UNROLLED)
+        loops.add(lanes, kind=ForKind.VECTORIZED)
+        return vectors
+
+    def member(self, profile: Profile, shape: Shape) -> StageSchedule:
+        """Of a Func without updates."""
+        loops, across = _Loops(), profile.dense_var
+        groups = loops.unroll(shape.channels)
+        if across:
+            vectors = self._vectorize(loops, across, across, shape, self._tail(profile, shape))
+            loops.add(vectors, is_cut=across in shape.tally.tagged)
+        loops.add(*groups, *(var for var in profile.function.vars if var not in (across, *shape.channels)))
+        return loops.schedule()
+
+    def _tail(self, profile: Profile, shape: Shape) -> TailStrategy:
+        """Rounding up needs no scalar loop. But it must read no image, and stale bits make slow floats."""
+        loads = shape.tally.loads
+        is_safe = all(read.target not in self._costs.graph.images for read in loads) and not shape.tally.has_floats
+        return TailStrategy.RoundUp if is_safe else TailStrategy.Predicate
+
+    def staged(
+        self, profile: Profile, body: Body, shape: Shape, is_root: bool, free: Collection[str]
+    ) -> StageSchedule:
+        """A stage of a Func whose updates need storage. No two iterations that differ in a `free` RVar meet."""
+        loops, stage = _Loops(), body.definition
+        sizes = {var: profile.sizes[var] for var in body.pure}
+        cycles = shape.cycles * prod(sizes.values())
+        if is_root and cycles < _LEAST_TASK:
+            return plain_loops(stage)
+        across = profile.dense_var if profile.dense_var in body.pure else None
+        others = [var for var in body.pure if var not in (across, *shape.channels)]
+        is_scan = any(form.variables & body.domain.keys() for form in body.store)
+        columns, tasks = across, []
+        if is_root and across and (is_scan or not others):
+            width = _SCAN_BYTES * 8 // profile.bits if is_scan else sizes[across] * _LEAST_TASK / cycles
+            tiles, columns = loops.split(
+                across, "tile", "column", _power_of_two(max(width, shape.lanes)), TailStrategy.Predicate
+            )
+            tasks = [tiles]
+        if is_root and others:
+            longest = max(others, key=sizes.__getitem__)
+            height = _power_of_two(sizes[longest] * _LEAST_TASK / cycles)
+            strips, others[others.index(longest)] = loops.split(
+                longest, "strip", "row", height, TailStrategy.Predicate
+            )
+            tasks.append(strips)
+        groups = loops.unroll(shape.channels)
+        vectors = columns and loops.vectorize(columns, shape.lanes, TailStrategy.Predicate)
+        loops.add(vectors if is_scan else None, is_cut=True)
+        loops.add_reductions(stage, is_cut=not (is_scan and across))
+        loops.add(None if is_scan else vectors, is_cut=True)
+        loops.add(*groups, *others)
+        loops.add(*tasks, kind=ForKind.PARALLEL)
+        return (
+            loops.schedule() if tasks or not is_root else _with_free_loop(loops.schedule(), free, ForKind.PARALLEL)
+        )
+
+
+class GpuLoops:
+    def host(self, group: Group, shape: Shape) -> tuple[StageSchedule, Levels]:
+        """A thread for each point of a block, or for a few rows of one column."""
+        profile, loops = group.host, _Loops()
+        if group.across is None:
+            return plain_loops(profile.function.stages[0]), Levels("", "", "")
+        axes = [var for var in (group.across, group.down) if var]
+        depth = [var for var in profile.function.vars if var not in (*axes, *shape.channels)]
+        halves = [
+            loops.split(v, "block", "thread", n, TailStrategy.GuardWithIf)
+            for v, n in zip(axes, group.tiling, strict=False)
+        ]
+        blocks, threads = map(list, zip(*halves, strict=True))
+        groups = loops.unroll(shape.channels)
+        if shape.rows > 1:
+            threads[1], lines = loops.split(threads[1], "own", "line", shape.rows, TailStrategy.GuardWithIf)
+            loops.add(lines, kind=ForKind.UNROLLED)
+        spread = depth[: _GRID_DIMENSIONS - len(blocks)]
+        inside = [*groups, *depth[len(spread) :]]
+        loops.add(*inside)
+        loops.add(*threads, kind=ForKind.GPU_THREAD, is_cut=shape.rows > 1)
+        loops.add(*blocks, *spread, kind=ForKind.GPU_BLOCK)
+        return loops.schedule(), Levels(blocks[0], blocks[0], [*inside, *threads][0])
+
+    def member(self, profile: Profile, axes: Sequence[str], sizes: Sequence[int]) -> StageSchedule:
+        """The block's threads cover it in a few passes."""
+        loops = _Loops()
+        halves = [
+            loops.split(v, "pass", "thread", n, TailStrategy.GuardWithIf) for v, n in zip(axes, sizes, strict=False)
+        ]
+        loops.add(*(passes for passes, _ in halves), *(var for var in profile.function.vars if var not in axes))
+        loops.add(*(threads for _, threads in halves), kind=ForKind.GPU_THREAD)
+        return loops.schedule()
+
+    def staged(self, profile: Profile, body: Body, free: Collection[str]) -> StageSchedule:
+        loops = _Loops()
+        axes = sorted(body.pure, key=lambda var: var != profile.dense_var)[:2]
+        if not axes:
+            return _with_free_loop(plain_loops(body.definition), free, ForKind.GPU_BLOCK)
+        sizes = GPU_THREADS if axes[1:] else (prod(GPU_THREADS) // 4,)
+        halves = [
+            loops.split(v, "block", "thread", n, TailStrategy.GuardWithIf) for v, n in zip(axes, sizes, strict=True)
+        ]
+        loops.add_reductions(body.definition)
+        loops.add(*(var for var in body.pure if var not in axes))
+        loops.add(*(threads for _, threads in halves), kind=ForKind.GPU_THREAD)
+        loops.add(*(blocks for blocks, _ in halves), kind=ForKind.GPU_BLOCK)
+        return loops.schedule()
+
+
+def _with_free_loop(schedule: StageSchedule, free: Collection[str], kind: ForKind) -> StageSchedule:
+    loops = tuple(replace(loop, kind=kind) if loop.var in free else loop for loop in schedule.loops)
+    return replace(schedule, loops=loops)
+
+
+def _power_of_two(least: float) -> int:
+    return 1 << (max(round(least), 1) - 1).bit_length()

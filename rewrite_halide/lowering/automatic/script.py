@@ -1,0 +1,156 @@
+"""An automatic schedule as the Python calls that would give it."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from ...ir.definitions import Function, Pipeline
+from ...ir.names import as_typed
+from ...ir.nodes import Const, ForKind, Partition
+from ...ir.schedule import ROOT, LoopLevel, Split, StageSchedule
+from .factoring import Factoring
+from .schedule import ACCUMULATOR, Automatic
+
+_MARKS = {
+    ForKind.VECTORIZED: "vectorize",
+    ForKind.UNROLLED: "unroll",
+    ForKind.PARALLEL: "parallel",
+    ForKind.GPU_THREAD: "gpu_threads",
+    ForKind.GPU_BLOCK: "gpu_blocks",
+}
+
+
+def script_of(original: Pipeline, chosen: Automatic) -> str:
+    """It takes `hl` and an unscheduled `pipeline`, and leaves the one to realize in `pipeline`."""
+    return "".join(f"{line}\n" for line in _Script(original, chosen).lines())
+
+
+class _Script:
+    def __init__(self, original: Pipeline, chosen: Automatic) -> None:
+        self._original, self._factorings = {f.name: f for f in original.functions}, chosen.factorings
+        self._functions = {function.name: function for function in chosen.pipeline.functions}
+        self._output = original.output.name
+        self._identifiers: dict[tuple[str, str], str] = {}
+        # A Var is known by its name alone, so a new one must not have that of a user's.
+        self._taken = {"hl", "pipeline", *keyword.kwlist}
+        self._labels = {as_typed(var) for function in original.functions for var in function.vars}
+        self._declared: set[str] = set()
+
+    def _name(self, kind: str, name: str) -> str:
+        if (kind, name) not in self._identifiers:
+            stem = re.sub(r"^(?=\d)|[^A-Za-z0-9_]", "_", as_typed(name))
+            is_new = kind == "var" and "." in name
+            while stem in self._taken or (is_new and stem in self._labels):
+                stem += "_"
+            self._taken.add(stem)
+            self._identifiers[kind, name] = stem
+        return self._identifiers[kind, name]
+
+    def _var(self, name: str) -> str:
+        return self._name("var", name)
+
+    def _vars(self, names: Iterable[str]) -> str:
+        return ", ".join(map(self._var, names))
+
+    def _func(self, name: str) -> str:
+        """The user's Func holds the updates, and its `in_` stands for the copy that took its name."""
+        if name + ACCUMULATOR in self._functions:
+            return self._name("func", f"{name}_in")
+        return self._name("func", name.removesuffix(ACCUMULATOR))
+
+    def _own(self, name: str) -> str:
+        return self._name("func", name)
+
+    def lines(self) -> Iterator[str]:
+        body = [line for factoring in self._factorings for line in self._factor(factoring)]
+        for name in self._functions:
+            if name + ACCUMULATOR in self._functions:
+                body.append(f"{self._func(name)} = {self._own(name)}.in_()")
+        for function in reversed(self._functions.values()):
+            body += self._schedule(function)
+        for index, name in enumerate(self._original):
+            if ("func", name) in self._identifiers:
+                yield f"{self._own(name)} = pipeline.get_func({index})"
+        yield from body
+        if self._output + ACCUMULATOR in self._functions:
+            yield f"pipeline = hl.Pipeline({self._func(self._output)})"
+
+    def _unpack(self, names: Sequence[str], source: str) -> Iterator[str]:
+        if not self._declared.issuperset(names):
+            self._declared.update(names)
+            yield f"{self._vars(names) if names[1:] else f'({self._vars(names)},)'} = {source}"
+
+    def _declare(self, names: Iterable[str], maker: str) -> Iterator[str]:
+        if new := [name for name in dict.fromkeys(names) if name not in self._declared]:
+            self._declared.update(new)
+            yield from (f'{self._var(name)} = hl.{maker}("{self._var(name)}")' for name in new)
+
+    def _factor(self, factoring: Factoring) -> Iterator[str]:
+        func, update = self._own(factoring.func), factoring.stage - 1
+        domain = self._original[factoring.func].stages[factoring.stage].domain
+        yield from self._unpack([variable.name for variable in domain], f"{func}.rvars({update})")
+        yield from self._declare((var for split in factoring.splits for var in (split.outer, split.inner)), "RVar")
+        yield from self._declare(factoring.preserved.values(), "Var")
+        for cut, split in zip(factoring.cuts, factoring.splits, strict=True):
+            share = f"hl.max(({self._var(cut.rvar.name)}.extent() + {cut.count - 1}) / {cut.count}, 1)"
+            size = split.factor.value if isinstance(split.factor, Const) else share
+            yield f"{func}.update({update}).split({self._vars((split.old, split.outer, split.inner))}, {size})"
+        pairs = ", ".join(f"({self._vars(pair)})" for pair in factoring.preserved.items())
+        yield f"{self._own(factoring.partials)} = {func}.update({update}).rfactor([{pairs}])"
+
+    def _level(self, verb: str, level: LoopLevel) -> str:
+        return f"{verb}_root()" if level == ROOT else f"{verb}_at({self._func(level.func)}, {self._var(level.var)})"
+
+    def _schedule(self, function: Function) -> Iterator[str]:
+        schedule = function.schedule
+        given = self._original[function.name].schedule.bounds if function.name in self._original else ()
+        is_copy = function.name + ACCUMULATOR in self._functions
+        calls = [self._level("compute", schedule.compute_at)] if schedule.compute_at else []
+        calls += [self._level("store", schedule.store_at)] if schedule.store_at else []
+        calls += [f"reorder_storage({self._vars(schedule.storage_order)})"] if schedule.storage_order else []
+        for bound in schedule.bounds:
+            if isinstance(bound.min, Const) and isinstance(bound.extent, Const) and (is_copy or bound not in given):
+                calls.append(f"bound({self._var(bound.var)}, {bound.min.value}, {bound.extent.value})")
+        for index, stage in enumerate(function.stages):
+            order = [variable.name for variable in stage.domain]
+            order += [
+                var for var, arg in zip(function.vars, stage.args, strict=True) if getattr(arg, "name", "") == var
+            ]
+            calls += self._loop_calls(stage.schedule, order)
+            if not calls:
+                continue
+            func = self._func(function.name)
+            yield from self._unpack(function.vars, f"{func}.args()")
+            yield from self._unpack([variable.name for variable in stage.domain], f"{func}.rvars({index - 1})")
+            splits = [step for step in stage.schedule.steps if isinstance(step, Split)]
+            yield from self._declare((var for split in splits for var in (split.outer, split.inner)), "Var")
+            yield from _chained(f"{func}.update({index - 1})" if index else func, calls)
+            calls = []
+
+    def _loop_calls(self, schedule: StageSchedule, order: list[str]) -> Iterator[str]:
+        for step in schedule.steps:
+            assert isinstance(step, Split) and isinstance(step.factor, Const)
+            names = self._vars((step.old, step.outer, step.inner))
+            yield f"split({names}, {step.factor.value}, hl.TailStrategy.{step.tail})"
+            position = order.index(step.old)
+            order[position : position + 1] = step.inner, step.outer
+        if order != [loop.var for loop in schedule.loops]:
+            yield f"reorder({self._vars(loop.var for loop in schedule.loops)})"
+        for kind, method in _MARKS.items():
+            marked = [loop.var for loop in schedule.loops if loop.kind is kind]
+            together = [marked] if marked and method.startswith("gpu") else [[var] for var in marked]
+            yield from (f"{method}({self._vars(names)})" for names in together)
+        if whole := [loop.var for loop in schedule.loops if loop.partition is Partition.Never]:
+            yield f"never_partition({self._vars(whole)})"
+
+
+def _chained(subject: str, calls: Sequence[str]) -> Iterator[str]:
+    line = subject
+    for call in calls:
+        if line != subject and len(line) + len(call) > 100:
+            yield line
+            line = subject
+        line += f".{call}"
+    yield line

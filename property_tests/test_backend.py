@@ -12,14 +12,13 @@ from pipeline_tests.simulator import needs_oclgrind
 from rewrite_halide.check import strategies
 from rewrite_halide.check.generator import APPROXIMATE_OPERATORS
 from rewrite_halide.check.samples import edge_values, sample
+from rewrite_halide.fuzz.kernels import Tabulation
 from rewrite_halide.interpreter import Overflow, evaluate_each
 from rewrite_halide.ir import build
 from rewrite_halide.ir import nodes as ir
 from rewrite_halide.ir.operators import OPERATORS
 from rewrite_halide.ir.traversal import free_variables, substitute, transform
 from rewrite_halide.ir.types import BOOL, F32, FLOAT_TYPES, I8, I32, I64, SCALAR_TYPES, U8, U16, U32, U64, Type
-from rewrite_halide.lowering.sharing import share_subexpressions
-from rewrite_halide.lowering.vectorize import vectorize_loops
 
 POINTS = 2048
 
@@ -45,30 +44,8 @@ def points_for(exprs):
 
 def computed(exprs, points, lanes, dialect):
     """Each expression at the first points, `lanes` points at a time."""
-    count = (POINTS // 16 if dialect == "oclgrind" else POINTS) // lanes * lanes
-    outer, lane = build.variable("outer"), build.variable("lane")
-    point = build.add(build.mul(outer, lanes), lane)
-    arrays, starts, stores = dict(points), [], []
-    for expr in exprs:
-        name, width = f"out_{expr.type.short_name}", expr.type.lanes
-        start = len(arrays.setdefault(name, np.zeros(0, expr.type.dtype)))
-        arrays[name] = np.zeros(start + count * width, expr.type.dtype)
-        starts.append((name, start))
-        index = build.add(build.mul(point, width), start)
-        loads = {v.name: build.load(v.type, v.name, point) for v in free_variables(expr)}
-        stores.append(
-            build.store(name, substitute(expr, loads), build.ramp(index, 1, width) if width > 1 else index)
-        )
-    inner = vectorize_loops(
-        ir.For("lane", build.i32(0), build.i32(lanes), build.block(*stores), ir.ForKind.VECTORIZED)
-    )
-    assert isinstance(inner, ir.For) == (lanes == 1)
-    body = share_subexpressions(ir.For("outer", build.i32(0), build.i32(count // lanes), inner))
-    arrays = on_device(body, arrays, dialect=dialect)
-    return [
-        arrays[n][start:][: count * e.type.lanes].reshape(count, -1)
-        for e, (n, start) in zip(exprs, starts, strict=True)
-    ]
+    table = Tabulation(exprs, points, POINTS // 16 if dialect == "oclgrind" else POINTS, lanes)
+    return table.values(on_device(table.body, table.arrays, dialect=dialect))
 
 
 def check(exprs, lanes, dialect, agree=same_bits):

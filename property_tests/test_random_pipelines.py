@@ -1,4 +1,6 @@
-"""Whatever legal schedule a pipeline has, its loops compute what its definitions say."""
+"""A seeded sample of what `rewrite-halide fuzz` does."""
+
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -6,22 +8,37 @@ import pytest
 import rewrite_halide as hl
 from pipeline_tests.peers import arrays
 from property_tests.lowered_statements import Interpreted
-from property_tests.random_pipelines import RandomPipeline
+from rewrite_halide.fuzz import fuzz
+from rewrite_halide.fuzz.chance import Chance
+from rewrite_halide.fuzz.random_pipelines import random_pipeline
+from rewrite_halide.interpreter import Overflow
 
 
-def assert_right(found, pipeline):
-    for ours, expected in zip(found, arrays(pipeline.output.interpret(pipeline.sizes)), strict=True):
-        np.testing.assert_array_equal(ours, expected, "\n".join(pipeline.script))
+def passed(**options):
+    trials = list(fuzz(seconds=float("inf"), shrink_seconds=0, **options))
+    assert not [trial.failure.script for trial in trials if trial.failure]
+    return sum((trial.passed for trial in trials), Counter())
 
 
-@pytest.mark.parametrize(("seed", "scheduled"), [(seed, seed % 4 > 0) for seed in range(25)])
-def test_loop_nests(seed, scheduled):
-    pipeline = RandomPipeline(hl, seed, scheduled)
-    assert_right(Interpreted(pipeline.output, pipeline.sizes).outputs, pipeline)
+def test_pipelines_through_every_pass_the_device_and_halide():
+    steps = passed(subjects=["pipelines"], rounds=8)
+    assert steps["pass partition"] >= steps["the device"] >= 6 and steps["Halide"] >= 2
 
 
-@pytest.mark.parametrize(("seed", "scheduled"), [(seed, seed % 4 > 0) for seed in (8, 13, 15)])
-def test_final_statement_and_device(seed, scheduled):
-    pipeline = RandomPipeline(hl, seed, scheduled)
-    assert_right(Interpreted(pipeline.output, pipeline.sizes, optimised=True).outputs, pipeline)
-    assert_right(arrays(pipeline.output.realize(pipeline.sizes)), pipeline)
+def test_expressions_through_the_engine_and_the_device():
+    steps = passed(subjects=["expressions"], rounds=4)
+    assert steps["the simplifier"] >= 600 and steps["the prover"] > 100 and steps["the device"] > 0
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_loop_nests(seed):
+    """They take far less time than the later passes, so more schedules can be tried."""
+    builder = random_pipeline(Chance(seed)).builder()
+    (scheduled, region), (plain, _) = builder(hl, True), builder(hl, False)
+    sizes = [extent for _, extent in region]
+    try:
+        expected = arrays(plain.interpret(sizes))
+    except Overflow:
+        pytest.skip("outside the contract")
+    for found, right in zip(Interpreted(scheduled, sizes).outputs, expected, strict=True):
+        np.testing.assert_array_equal(found, right)

@@ -1,0 +1,88 @@
+"""The fuzzer finds what is wrong, and says where."""
+
+import runpy
+from contextlib import closing
+
+import pytest
+from typer.testing import CliRunner
+
+from rewrite_halide import HalideError
+from rewrite_halide.cli import app
+from rewrite_halide.fuzz import check_expressions, fuzz
+from rewrite_halide.fuzz.cases import Setup
+from rewrite_halide.fuzz.chance import Chance
+from rewrite_halide.fuzz.diagnosis import least_needed
+from rewrite_halide.fuzz.pipelines import PipelineCase
+from rewrite_halide.fuzz.random_pipelines import random_pipeline
+from rewrite_halide.fuzz.script_cuts import smaller_scripts
+from rewrite_halide.fuzz.trials import Trials
+
+RULES = """
+harmless:   min(x, x) => x              for u8
+halve:      (x * 2) / 2 => x            for u8
+innocent:   max(x, x) => x              for u8
+"""
+
+
+def test_a_wrong_rule_is_named_and_its_script_fails_by_itself(tmp_path):
+    rules = tmp_path / "mine.rules"
+    rules.write_text(RULES)
+    result = CliRunner().invoke(app, ["fuzz", "--rules", str(rules), "--rounds", "5", "--out", str(tmp_path)])
+    assert result.exit_code == 1
+    assert "first wrong pass: simplify" in result.stdout and f"guilty rule: halve ({rules}:3)" in result.stdout
+    assert "harmless" not in result.stdout and "innocent" not in result.stdout
+
+    (script,) = tmp_path.glob("*.py")
+    assert len(script.read_text().splitlines()) < 25
+    with pytest.raises(AssertionError, match="pass simplify: output"):
+        runpy.run_path(str(script))
+    rules.write_text(RULES.replace("for u8\ninnocent", "for i32\ninnocent"))
+    runpy.run_path(str(script))
+
+
+def test_an_expression_is_checked_at_the_given_points(tmp_path):
+    rules = tmp_path / "mine.rules"
+    rules.write_text(RULES)
+    check_expressions(["((uint8)a*2)/2"], {"a": [3, 127]}, rules=rules)
+    with pytest.raises(AssertionError, match=r"the simplifier: .* is 0 at a = 128, but simplifies to"):
+        check_expressions(["((uint8)a*2)/2"], {"a": [3, 128]}, rules=rules)
+    with pytest.raises(HalideError, match="no values are given for b"):
+        check_expressions(["a + b"], {"a": [1]})
+
+
+def test_a_crash_a_hang_and_a_stray_exception_are_findings():
+    def fault_of(statement):
+        return trials.run(PipelineCase(f"def pipeline(hl, scheduled):\n    {statement}"), Setup()).fault
+
+    with closing(Trials(step_seconds=120)) as trials:
+        assert fault_of("__import__('os')._exit(7)")[:2] == ("the definitions", "crash")
+        assert fault_of("1 / 0").kind == "ZeroDivisionError in pipeline"
+        trials.step_seconds = 0.5
+        assert fault_of("__import__('time').sleep(99)").kind == "hang"
+
+
+@pytest.mark.parametrize("needed", [[], ["a"], ["z"], ["c", "q"], ["a", "b", "y"]])
+def test_bisection_finds_just_what_is_needed(needed):
+    asked = []
+    found = least_needed("abcdefghijklmnopqrstuvwxyz", lambda kept: asked.append(kept) or set(needed) <= set(kept))
+    assert sorted(found) == needed and len(asked) <= 6 * len(needed) + 1
+
+
+def test_a_script_shrinks_to_what_it_needs():
+    sources = (random_pipeline(Chance(seed)).source for seed in range(2000))
+    source = next(
+        each for each in sources if "hl.popcount" in each and "split" in each and each.count("hl.Func") == 1
+    )
+    while smaller := next((s for s in smaller_scripts(source) if "hl.popcount" in s and len(s) < len(source)), ""):
+        source = smaller
+    assert "scheduled:" not in source and len(source) < 350
+
+
+def test_mistakes_are_errors_and_no_findings(tmp_path):
+    for options, message in [
+        ({"rules": tmp_path / "missing.rules"}, "missing.rules"),
+        ({"without": "nonsense"}, "no rule or rule set 'nonsense'"),
+        ({"subjects": ["parsers"]}, "cannot fuzz 'parsers'"),
+    ]:
+        with pytest.raises(HalideError, match=message):
+            next(fuzz(**options))

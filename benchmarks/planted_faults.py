@@ -1,0 +1,161 @@
+"""Plants faults in a copy of the repository, one at a time, and says which test catches each.
+
+    python -m benchmarks.planted_faults [NAME...]
+
+A fault counts as caught if a test fails with it and passes without it. The exit status is 1 if any is not.
+"""
+
+import argparse
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parent.parent
+COPIED = ("rewrite_halide", "rules_tests", "property_tests", "pipeline_tests", "benchmarks", "examples")
+
+# The tests that are about each part, the quickest first.
+TESTS = {
+    "rules": ["rules_tests/test_builtin_soundness.py"],
+    "analyses": [
+        "rules_tests/test_reasoning.py",
+        "property_tests/test_engine.py",
+        "property_tests/test_random_pipelines.py",
+    ],
+    "partitioning": [
+        "rules_tests/test_partitioning_rules.py",
+        "property_tests/test_partitioning_keeps_stores.py",
+        "pipeline_tests/test_partitioning.py",
+    ],
+    "emitter": ["property_tests/test_backend.py", "pipeline_tests/test_known_faults.py"],
+}
+
+
+class Fault(NamedTuple):
+    part: str
+    file: str  # in the package
+    right: str
+    wrong: str
+
+
+FAULTS = {
+    "guard-lets-in-a-negative-divisor": Fault(
+        "rules",
+        "rules/minmax.rules",
+        "=> min(x, y) / c0               if c0 > 0",
+        "=> min(x, y) / c0 if c0 != 0",
+    ),
+    "index-rule-on-wrapping-types": Fault(
+        "rules", "rules/minmax.rules", "=> x + max(y, z)              for index", "=> x + max(y, z) for int"
+    ),
+    "float-plus-zero": Fault("rules", "rules/floats.rules", "x + -0.0 => x", "x + 0.0 => x"),
+    "cast-guard-one-too-wide": Fault("rules", "rules/casts.rules", "0 <= x && x <= 65535", "0 <= x && x <= 65536"),
+    "product-bounds-miss-a-corner": Fault(
+        "analyses", "rules/analyses/intervals.egg", "(max (max p q) (max r s))", "(max q (max r s))"
+    ),
+    "cast-bounds-ignore-wrapping-below": Fault(
+        "analyses", "rules/analyses/intervals.egg", "(<= lo al) (<= ah hi)", "(<= ah hi)"
+    ),
+    "quotient-loses-its-sign": Fault(
+        "analyses", "rules/analyses/linear.egg", "(= q (* sign (/ (- n j) k)))", "(= q (/ (- n j) k))"
+    ),
+    "remainder-one-too-small": Fault(
+        "analyses", "rules/analyses/inequalities.egg", "(- j (- k 1))", "(- j (- k 2))"
+    ),
+    "negated-comparison-stays-strict": Fault(
+        "analyses",
+        "rules/analyses/claims.egg",
+        "(Exceeds b a 1) (Exceeds a b 0)",
+        "(Exceeds b a 1) (Exceeds a b 1)",
+    ),
+    "new-sums-are-taken-to-fit": Fault(
+        "analyses", "rules/analyses/overflow.egg", "(<= lo (lower e)) (<= (upper e) hi))", "(<= lo (lower e)))"
+    ),
+    "lower-bound-rounds-down": Fault(
+        "partitioning", "rules/analyses/solving.egg", "(= offset (- (- c 1) k))", "(= offset (- 0 k))"
+    ),
+    "inner-loop-at-its-best-end": Fault(
+        "partitioning", "rules/analyses/solving.egg", "(> (* c sign) 0)", "(< (* c sign) 0)"
+    ),
+    "epilogue-starts-before-the-steady-state": Fault(
+        "partitioning", "lowering/partition/plans.py", "steady.end, start, after)", "steady.end, first, after)"
+    ),
+    "prologue-never-reaches-the-far-edge": Fault(
+        "partitioning", "lowering/partition/plans.py", " and (starts_before_end or not own.end)", ""
+    ),
+    "cut-reads-what-the-loop-writes": Fault(
+        "partitioning", "lowering/partition/questions.py", "allocated | buffers_written(self._loop)", "allocated"
+    ),
+    "division-by-zero-gives-the-dividend": Fault(
+        "emitter", "backend/arithmetic.py", 'c.select(c.compare(b, "==", 0), zero, quotient)', "quotient"
+    ),
+    "shift-by-the-width": Fault(
+        "emitter", "backend/arithmetic.py", '(distance, "<", a.type.bits)', '(distance, "<=", a.type.bits)'
+    ),
+    "nan-to-integer": Fault(
+        "emitter",
+        "backend/arithmetic.py",
+        'c.select(c.compare(a, "==", a), a, zero) if target.is_signed else a',
+        "a",
+    ),
+    "narrow-operands-stay-promoted": Fault(
+        "emitter", "backend/dialect.py", "(a, b), own, needs), a.type)", "(a, b), own, needs), _promoted(a.type))"
+    ),
+    "reversed-store-off-by-one": Fault(
+        "emitter", "backend/expressions.py", "start + width - 1), ", "start + width), "
+    ),
+}
+
+
+def first_failure(tree, tests):
+    """The test's name, or None if all pass."""
+    command = [sys.executable, "-m", "pytest", "-x", "-q", "-rf", "--tb=no", "-p", "no:cacheprovider", *tests]
+    run = subprocess.run(command, cwd=tree, capture_output=True, text=True)
+    if failed := re.search(r"^FAILED (.*?)(?: - .*)?$", run.stdout, re.MULTILINE):
+        return failed[1]
+    if run.returncode:
+        raise SystemExit(f"pytest ended with status {run.returncode}:\n{run.stdout[-2000:]}{run.stderr[-2000:]}")
+    return None
+
+
+def catcher(tree, fault):
+    path = tree / "rewrite_halide" / fault.file
+    source = path.read_text(encoding="utf-8")
+    if source.count(fault.right) != 1:
+        raise SystemExit(f"{fault.file} no longer has {fault.right!r} just once: bring this fault up to date")
+    path.write_text(source.replace(fault.right, fault.wrong), encoding="utf-8")
+    try:
+        return first_failure(tree, TESTS[fault.part])
+    finally:
+        path.write_text(source, encoding="utf-8")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="a fault, or a part. Default: all")
+    names = parser.parse_args().names
+    if unknown := set(names) - {*FAULTS, *TESTS}:
+        parser.error(f"there is no fault or part {min(unknown)}: choose from {', '.join([*TESTS, *FAULTS])}")
+    chosen = {name: fault for name, fault in FAULTS.items() if not names or {name, fault.part} & set(names)}
+
+    with tempfile.TemporaryDirectory() as folder:
+        tree, catchers = Path(folder), {}
+        for name in COPIED:
+            shutil.copytree(ROOT / name, tree / name)
+        for name in ("conftest.py", "pyproject.toml"):
+            shutil.copy(ROOT / name, tree)
+        for name, fault in chosen.items():
+            catchers[name] = catcher(tree, fault)
+            print(f"{fault.part:13} {name:41} {catchers[name] or 'NOT CAUGHT'}", flush=True)
+        caught = list(filter(None, catchers.values()))
+        if caught and (broken := first_failure(tree, dict.fromkeys(caught))):
+            raise SystemExit(f"{broken} fails with no fault planted, so it shows nothing")
+    print(f"{len(caught)} of {len(chosen)} caught, by tests that pass without them")
+    return int(len(caught) < len(chosen))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

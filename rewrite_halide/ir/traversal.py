@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
-from .nodes import Const, Expr, For, Let, LetStmt, Node, Op, Variable
+from .nodes import Call, Const, Expr, For, Let, LetStmt, Load, Node, Op, Variable
 
 N = TypeVar("N", bound=Node)
 R = TypeVar("R")
 
 
 def children(node: Node) -> tuple[Node, ...]:
-    if isinstance(node, Op):
+    if type(node) is Op or type(node) is Call:
         return node.args
-    if isinstance(node, Const | Variable):
+    if type(node) is Const or type(node) is Variable:
         return ()
+    if type(node) is Load:
+        return node.index, node.predicate
     found: list[Node] = []
     for field in node.fields():
         found += [part for part in (field if isinstance(field, tuple) else (field,)) if isinstance(part, Node)]
@@ -26,6 +28,8 @@ def with_children(node: N, new: Sequence[Node]) -> N:
     """The node with other children, given in the order of `children`."""
     if tuple(new) == children(node):
         return node
+    if type(node) is Op:
+        return cast(N, Op(node.type, node.op, cast("tuple[Expr, ...]", tuple(new))))
     remaining = iter(new)
 
     def refill(field: Any) -> Any:
@@ -57,9 +61,16 @@ def walk(*roots: Node, below: Callable[[Node], Iterable[Node]] = children) -> It
 def fold(root: Node, combine: Callable[[Node, list[R]], R], memo: dict[Node, R] | None = None) -> R:
     """Combine each node with its children's results. Nodes already in `memo` are not entered."""
     results = {} if memo is None else memo
-    for node in walk(root, below=lambda node: () if node in results else children(node)):
-        if node not in results:
-            results[node] = combine(node, [results[child] for child in children(node)])
+    pending: list[tuple[Node, tuple[Node, ...] | None]] = [(root, None)]  # with its children, once they are pending
+    while pending:
+        node, below = pending.pop()
+        if node in results:
+            continue
+        if below is None and (below := children(node)):
+            pending.append((node, below))
+            pending += [(child, None) for child in below[::-1] if child not in results]
+        else:
+            results[node] = combine(node, [results[child] for child in below])
     return results[root]
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import cast
 
 from ..ir.contents import conjuncts
 from ..ir.definitions import Definition, Function
 from ..ir.errors import HalideError
-from ..ir.nodes import Call, CallKind, Expr, Op, Variable
+from ..ir.nodes import Call, CallKind, Expr, Node, Op, Variable
 from ..ir.operators import TAGS
-from ..ir.traversal import transform, walk
+from ..ir.traversal import fold, walk, with_children
 from .bounds import Bounds, Limit, limits_of
 from .ends import Box, plus
 
@@ -50,8 +51,11 @@ def map_function(function: Function, change: Callable[[Expr], Expr]) -> Function
     return replace(function, stages=tuple(map_definition(stage, change) for stage in function.stages))
 
 
-def untagged(expr: Expr) -> Expr:
-    return transform(expr, lambda node: node.args[0] if isinstance(node, Op) and node.op in TAGS else node)
+def untagged(expr: Expr, memo: dict[Node, Node] | None = None) -> Expr:
+    def combine(node: Node, new: list[Node]) -> Node:
+        return new[0] if isinstance(node, Op) and node.op in TAGS else with_children(node, new)
+
+    return cast(Expr, fold(expr, combine, memo))
 
 
 def calls_in(exprs: Iterable[Expr]) -> list[Call]:

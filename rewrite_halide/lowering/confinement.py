@@ -34,13 +34,14 @@ class Confinement:
         self._reads_data: dict[Node, bool] = {}
         self._checked: set[Node] = set()
         self._may_overflow: dict[Node, bool] = {}
+        self._untagged: dict[Node, Node] = {}
         self._misled = cache(self._misled_terms)
         for production in tree.productions:
             self._require_no_overflow(production)
 
     def confined(self, coordinate: Expr, low: Expr, extent: Expr, stage: Stage, target: Production | None) -> Expr:
         """The coordinate of an access to a Func's storage, or else to an image, with a clamp if it needs one."""
-        plain = untagged(coordinate)
+        plain = untagged(coordinate, self._untagged)
         is_loose = self._overflows(plain) or self._drift.affects(plain) or self._overflows(low)
         # A pure Func's tiles are clamped as a whole, but an update can store anywhere.
         is_loose |= bool(target and target.stages[1:] and self._drift.affects(low))

@@ -38,7 +38,7 @@ def simplify_coordinates(pipeline: Pipeline, engine: Engine) -> Pipeline:
 
 def _is_plain(coordinate: Expr) -> bool:
     """One with tags is a boundary condition's, which clamps it anyway."""
-    nodes = list(traversal.walk(coordinate))
+    nodes = list(traversal.walk(coordinate, below=lambda node: node.args if isinstance(node, Op) else ()))
     return len(nodes) <= _MAX_NODES and all(
         isinstance(node, Const | Variable) or (isinstance(node, Op) and node.op not in TAGS) for node in nodes
     )

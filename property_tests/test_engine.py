@@ -15,6 +15,8 @@ from rewrite_halide.interpreter import Overflow, evaluate_each, execute
 from rewrite_halide.ir.types import BOOL, INTEGER_TYPES
 from rewrite_halide.testing import EXACT_OPERATORS, expressions, memories, points, statements, values
 
+pytestmark = pytest.mark.egglog
+
 SEEDS = range(100 if os.environ.get("HYPOTHESIS_PROFILE") == "long" else 2)
 fewer = settings(max_examples=settings().max_examples // 5)
 

@@ -13,6 +13,8 @@ from rewrite_halide.lowering.associativity import recognise
 from rewrite_halide.rules.library import reduction_laws
 from rewrite_halide.testing import assert_sound
 
+pytestmark = pytest.mark.egglog
+
 
 def reduction_of(types, step):
     """`step` gets the old values, four inputs of the first type, a condition, and the RVar."""

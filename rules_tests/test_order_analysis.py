@@ -11,6 +11,8 @@ from rewrite_halide.ir import build
 from rewrite_halide.ir.parser import parse_expr
 from rewrite_halide.ir.types import F32, I32
 
+pytestmark = pytest.mark.egglog
+
 CONSTANT, LINEAR, NON_LINEAR = Order
 PIXEL = build.variable("x"), build.variable("y")
 COUNTER = build.variable("r")  # of a loop inside the pixel's

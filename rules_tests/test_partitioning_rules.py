@@ -13,6 +13,8 @@ from rewrite_halide.ir.printer import to_infix
 from rewrite_halide.ir.traversal import walk
 from rewrite_halide.lowering.partition import partition_loops
 
+pytestmark = pytest.mark.egglog
+
 
 def occurrences(stmt, kind):
     return [stmt] * isinstance(stmt, kind) + [each for s in inner_statements(stmt) for each in occurrences(s, kind)]

@@ -36,7 +36,7 @@ class Failure:
 
 
 def diagnose(case: Case, fault: Fault, setup: Setup, trials: Trials, seconds: float) -> Failure:
-    """Shrinking stops after `seconds`. Bisection takes few runs, and is always finished."""
+    """Shrinking stops after `seconds`. Bisection takes few runs, and is not cut short."""
     trials.deadline = time.monotonic() + seconds
     inquiry = _Inquiry(case, fault, setup, trials)
     with suppress(OutOfTime):
@@ -99,7 +99,7 @@ class _Inquiry:
 
     def blame(self) -> tuple[list[str], list[str]]:
         """The added rules are suspected first, then the built-in ones, and then those of the analyses."""
-        if self.fault.step in _STEPS_WITHOUT_RULES or self.fault.kind == "hang":
+        if self.fault.step in _STEPS_WITHOUT_RULES:
             return [], []
         added = self.setup.added_rules()
         rules = {rule.name: rule for rule in (*builtin_rules(), *added)}
@@ -112,6 +112,8 @@ class _Inquiry:
         for names in groups:
             if needed := self._needed(names, off):
                 return _described(needed, rules)
+            if self.fault.kind in ("hang", "out of memory"):  # each further run could take minutes
+                return [], []
             off += names
         return [], ["no rule is to blame: it fails with all of them switched off"]
 

@@ -34,7 +34,7 @@ def standalone_program(
     *,
     by_cases: bool,
 ) -> str:
-    """It applies each iteration's rules, checks that `root` equals the term `goal`, and prints the smallest equal term."""
+    """It applies each iteration's rules, checks that `root` equals `goal`, and prints the smallest equal term."""
     checks = [] if goal is None else [f"(check (= (Input {root}) {goal}))"]
     parts = (
         _analyses(book),

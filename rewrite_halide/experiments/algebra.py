@@ -52,7 +52,7 @@ def _to_sympy(node: Node, args: list[Any]) -> Any:
     type_ = node.type
     if isinstance(node, Op) and node.op in ("abs", "absd"):  # they are unsigned, but never wrap
         return abs(reduce(operator.sub, args))
-    if type_.is_vector or not (type_.is_index or type_.is_float or type_.is_bool):
+    if type_.is_vector or not (type_.is_index or type_.is_float or type_.is_bool or isinstance(node, Const)):
         raise HalideError(f"sympy has no counterpart to the type {type_} of {to_infix(node)[:60]}")
     match node:
         case Const(value=value):
@@ -141,6 +141,8 @@ def _read(expr: Any, is_condition: bool = False) -> Expr:
             return reduce(_plus, expr.as_ordered_terms()[1:], _read(expr.as_ordered_terms()[0]))
         case "Mul" if (fraction := expr.as_numer_denom())[1] != 1:
             return build.div(*(_as(F64, _read(part)) for part in fraction))
+        case "Mul" if args[0] == -1:
+            return build.sub(0, _read(-expr))
     if kind not in _OURS:
         raise HalideError(f"there is no counterpart to sympy's {kind}, in {str(expr)[:60]}")
     name, operands = _OURS[kind], [_read(arg) for arg in args]

@@ -68,14 +68,25 @@ def _sums(random: Random) -> Iterator[str]:
 
 
 def _shared(random: Random) -> Iterator[str]:
-    """Sums of products and of minima over a few operands, so that factoring one part can unshare another."""
+    """Sums of products of a few operands, so that factoring one part can unshare another."""
     while True:
         names = "abcde"[: random.randint(4, 5)]
         products = [" * ".join(random.sample(names, 2)) for _ in range(random.randint(4, 6))]
         parts = [
             f"({' + '.join(random.sample(products, random.randint(2, 3)))})" for _ in range(random.randint(3, 5))
         ]
-        yield reduce(lambda left, right: f"{random.choice(('min', 'max'))}({left}, {right})", parts)
+        yield _extreme(parts, random)
+
+
+def _products(random: Random) -> Iterator[str]:
+    """Products with common factors. To share a pair of them, two products must often be regrouped at once."""
+    while True:
+        factors = [random.sample("abcdef", random.randint(3, 4)) for _ in range(random.randint(4, 5))]
+        yield _extreme([" * ".join(each) for each in factors], random)
+
+
+def _extreme(parts: list[str], random: Random) -> str:
+    return reduce(lambda left, right: f"{random.choice(('min', 'max'))}({left}, {right})", parts)
 
 
 GENERATORS: dict[str, Callable[[Random], Iterator[str]]] = {
@@ -83,4 +94,5 @@ GENERATORS: dict[str, Callable[[Random], Iterator[str]]] = {
     "redundant": lambda random: _filled(_REDUNDANT, random),
     "sums": _sums,
     "shared": _shared,
+    "products": _products,
 }

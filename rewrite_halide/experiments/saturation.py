@@ -6,7 +6,7 @@ import pickle
 import time
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from html import escape
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from .jobs import Job, Query, added_rules, read_query, rulebook_of, rules_of
 from .pricing import Priced
 from .pulses import Checkpoint, End, run_pulse
 from .reports import Iteration, Report, Stop
-from .settings import settings_of
+from .settings import Cost, settings_of
 from .workers import OutOfMemory, Overtime, Worker, borrowed_worker
 
 # A worker that is a little late may finish its step, which saves starting another.
@@ -143,6 +143,13 @@ def supervise(job: Job, worker: Worker) -> Outcome:
                     if seconds:
                         grace = min(_GRACE * seconds, _MOST_GRACE_SECONDS)
                         worker.deadline = deadline = min(outer_deadline, started + seconds + grace)
+            if settings.pulse and stop in (None, Stop.NODES) and iterations[-1].number < settings.max_iterations:
+                worker.deadline, ended = deadline, None
+                extract = _best_query if callable(settings.cost) else partial(worker.call, _best_query)
+                query = extract(sent.query, checkpoints[-1][1].tables, settings.cost)
+                stop = (stop or Stop.STALLED) if query in tried else None
+                tried.add(query)
+                sent = replace(sent, query=query)
         except Overtime:
             if worker.is_cancelled or time.monotonic() > outer_deadline:
                 raise
@@ -151,13 +158,12 @@ def supervise(job: Job, worker: Worker) -> Outcome:
             if not checkpoints:
                 raise HalideError(f"the input alone needs more than {settings.max_megabytes} megabytes") from None
             stop, note = Stop.MEMORY, _CUT_SHORT
-        if settings.pulse and stop in (None, Stop.NODES) and iterations[-1].number < settings.max_iterations:
-            priced = Priced(sent.query, checkpoints[-1][1].tables, settings.cost)
-            query = replace(sent.query, text=to_text(priced.node(priced.egraph.extract().choices)))
-            stop = (stop or Stop.STALLED) if query in tried else None
-            tried.add(query)
-            sent = replace(sent, query=query)
     worker.deadline = outer_deadline
     assert started is not None
     report = Report(stop, tuple(iterations), (ended or time.monotonic()) - started, note)
     return Outcome(report, checkpoints[0][1], *checkpoints[-1])
+
+
+def _best_query(query: Query, tables: bytes, cost: Cost) -> Query:
+    priced = Priced(query, tables, cost)
+    return replace(query, text=to_text(priced.node(priced.egraph.extract().choices)))

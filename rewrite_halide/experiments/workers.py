@@ -56,6 +56,8 @@ class Worker:
 
     def stream(self, work: Callable[..., Iterator[_T]], *arguments: Any) -> Iterator[_T]:
         """What a generator yields in the child. `deadline` may be moved meanwhile."""
+        if self._child and self._child.megabytes() > 0.75 * self.megabytes:  # earlier work had a higher limit
+            self.stop()
         child, is_idle = self.start(), False
         try:
             with suppress(OSError):  # if the child has died, the reader finds out

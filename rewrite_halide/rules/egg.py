@@ -18,7 +18,7 @@ _MACRO_RULE = re.compile(
 )
 _GUARD = re.compile(r'if\s+(?:"(?P<pattern>[^"]*)"|(?:\w+::)*(?P<function>\w+)\((?P<arguments>[^()]*)\))')
 _LINE_RULE = re.compile(
-    r"\s*(?:(?P<name>[^\s:()]+)\s*:)?(?P<lhs>.*?)\s(?P<arrow><=>|=>)\s(?P<rhs>.*?)(?:(?<!\()\bif\s(?P<guard>.*))?"
+    r"\s*(?:(?P<name>[^\s:()]+)\s*:)?(?P<lhs>.*?)\s(?P<arrow><=>|==?>)\s(?P<rhs>.*?)(?:(?<!\()\bif\s(?P<guard>.*))?"
 )
 _LOOKS_LIKE_EGG = re.compile(r"\b(?:rw|rewrite)!|\(\S+ +(?:[-\w.]+ +)*\?\w")
 # The conditions of egg's own examples. Any other is Rust, which can't be run here.
@@ -38,7 +38,7 @@ def egg_rule_lines(text: str, file: str) -> Iterator[tuple[int, str]]:
         left, right, *conditions = (prefix_to_infix(part, _wildcard, file, line) for part in (lhs, rhs, *guards))
         guard = ", " + " && ".join(conditions) if conditions else ""
         label = re.sub(r"[^\w.-]", lambda match: f"_{ord(match[0]):x}", name.replace(" ", "-")) or f"line-{line}"
-        if arrow == "=>" or "(" in lhs:
+        if arrow != "<=>" or "(" in lhs:
             yield line, f"{label}: rewrite({left}, {right}{guard})"
         if arrow == "<=>" and "(" in rhs:  # a bare wildcard is never matched
             yield line, f"{label}-rev: rewrite({right}, {left}{guard})"

@@ -18,6 +18,7 @@ from .rulebook import Rulebook
 
 # egglog can't be interrupted, so limits are checked between calls of this many iterations.
 _ITERATIONS_PER_CALL = 16
+_ITERATIONS_WITH_CASES = 4  # elimination can grow a thousandfold in 16
 _FEW_ROWS = 320
 
 # Enough to answer the questions that a goal raises; and what runs between rounds of rewriting.
@@ -99,8 +100,9 @@ class Run:
 
     def settle(self, *groups: str) -> None:
         """Run these groups of rules together until they change nothing."""
-        for _ in range(0, self.limits.analysis_iterations, _ITERATIONS_PER_CALL):
-            if not self.step(*groups, iterations=_ITERATIONS_PER_CALL):
+        iterations = _ITERATIONS_WITH_CASES if "cases-steps" in groups else _ITERATIONS_PER_CALL
+        for _ in range(0, self.limits.analysis_iterations, iterations):
+            if not self.step(*groups, iterations=iterations):
                 return
 
     def analyse(self, analyses: Sequence[str] = ALL_ANALYSES) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import backend
 from ..check.smt_bits import APPROXIMATE
-from ..engine import Engine
+from ..engine import Engine, Limits
 from ..frontend.types import element_type
 from ..interpreter import evaluate_each
 from ..ir import build, traversal
@@ -29,6 +29,7 @@ from .pipelines import PipelineCase
 from .script_cuts import without_unused
 from .spelling import UNSPELLABLE, spelled, spelled_list
 
+_LIMITS = Limits(nodes=10_000)  # a few hopeless proofs would otherwise take most of the time
 _MOST_ON_DEVICE = 60  # in one kernel, whose build time grows faster than its length
 
 
@@ -60,7 +61,8 @@ class ExpressionsCase:
                 )
 
         agree = are_close if self.fast_math else same_bits
-        engine = Engine([*builtin_rules(), *setup.added_rules()], fast_math=self.fast_math, without=setup.without)
+        rules = [*builtin_rules(), *setup.added_rules()]
+        engine = Engine(rules, fast_math=self.fast_math, without=setup.without, limits=_LIMITS)
         conditions = [expr for expr in self.exprs if expr.type == BOOL]
         integers = [expr for expr in self.exprs if expr.type.is_integer]
         try:

@@ -95,6 +95,13 @@ def beside_an_empty_domain():
     return partial(f.realize, [SIZE, 2])
 
 
+def tail_past_int32():
+    f = hl.Func("f")
+    f[x] = x
+    f.vectorize(x, 8, hl.TailStrategy.GuardWithIf)
+    return partial(f.realize, hl.Buffer(hl.Int(32), [9]).translated([TOP - 10]))
+
+
 # Each may run or be refused, and no more.
 HOSTILE = {
     "a sum after half a clamp": lambda: looked_up(hl.min(hl.max(data()[x], 0) + 1, 9)),
@@ -119,6 +126,7 @@ HOSTILE = {
     "a producer beside an empty domain": beside_an_empty_domain,
     "a doubling": lambda: looked_up(hl.clamp(hl.max(data()[x], 0) << 1, 0, 9)),
     "a constant range that overflows": lambda: histogram(lambda r: hl.clamp(r * 500_000_000 / 3, 0, 9)),
+    "a tail that passes the end of int32": tail_past_int32,
     "a false promise": lambda: looked_up(hl.unsafe_promise_clamped(data()[x], 0, 9)),
     "a clamp the wrong way round": lambda: looked_up(hl.clamp(data()[x], param(12), 9)),
     "a remainder by zero": lambda: looked_up(data()[x] % param(0)),

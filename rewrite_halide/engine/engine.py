@@ -31,6 +31,8 @@ Attempt = tuple[dict[int, bool], bool]
 
 # A long expression gets another pass if the last left at most this share of it.
 _WORTHWHILE = 0.6
+# In a program, so many nodes take seconds to simplify, and out of their context they gain little.
+_MOST_IN_LOWER_LAYERS = 2000
 
 
 class Engine:
@@ -95,7 +97,9 @@ class Engine:
             run.rewrite()
             (found,) = self.extract(run, [root])
         if lower := layers.lower:
-            (found,) = layers.joined([found], self._for_parts_of(exposed)._simplify_each(lower, TRUE, False))
+            if sum(1 for _ in walk(*lower)) <= _MOST_IN_LOWER_LAYERS:
+                lower = self._for_parts_of(exposed)._simplify_each(lower, TRUE, False)
+            (found,) = layers.joined([found], lower)
         return cast(N, transform(found, lambda part: build.block(*part.stmts) if isinstance(part, Block) else part))
 
     def simplify_all(

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any, NoReturn
 
 from ..ir import build, nodes, types
 from ..ir.definitions import Definition, Function
 from ..ir.errors import HalideError
+from ..ir.limits import MAX_NODES, require_size
 from ..ir.schedule import FuncSchedule, Loop, StageSchedule
 from ..ir.traversal import walk
 from .entities import Entity, shown
@@ -62,6 +64,8 @@ class FuncState(Entity):
     def define(self, key: Key, values: Sequence[Expr]) -> None:
         if not values:
             self._refuse("a Tuple needs at least one element")
+        size = sum(1 for _ in islice(walk(*map(node_of, values)), MAX_NODES + 1))
+        require_size(size, f"this definition of Func {self.label}", "Write it as a reduction over an RDom")
         if self.stages:
             self._define_update(self._coordinates(key), values)
         else:

@@ -1,4 +1,6 @@
-"""How large a text may be. Past a limit it is refused before any costly work."""
+"""How large a text or a program may be. Past a limit it is refused before any costly work."""
+
+from .errors import HalideError
 
 MAX_CHARACTERS = 5_000_000
 MAX_WORDS = 500_000  # names, numbers, operators and punctuation
@@ -7,3 +9,10 @@ MAX_LANES = 1024
 
 MAX_RULE_WORDS = 1000
 MAX_RULE_DEPTH = 64
+
+MAX_NODES = 200_000  # distinct ones, in a definition, and in a program once it is inlined and unrolled
+
+
+def require_size(nodes: int, subject: str, advice: str) -> None:
+    if nodes > MAX_NODES:
+        raise HalideError(f"{subject} has more than {MAX_NODES:,} nodes, which is the limit. {advice}")

@@ -96,7 +96,7 @@ class Confinement:
 
         def operands(node: Node) -> Sequence[Node]:
             if isinstance(node, Op) and node.op == "mod":  # whose range is the same if a sum wraps
-                summands = walk(node.args[0], below=lambda part: children(part) if _is_sum(part) else ())
+                summands = walk(node.args[0], below=lambda p: self._bounds.operands(p) if _is_sum(p) else ())
                 return [*(part for part in summands if not _is_sum(part)), node.args[1]]
             return self._bounds.operands(node)
 
@@ -131,5 +131,6 @@ def _coordinates(production: Production) -> Iterator[Expr]:
         yield from (arg for access in stage.accesses for arg in access.args)
         yield from compared_integers(untagged(stage.definition.predicate))
         yield from map(untagged, stage.nest.coordinates.values())
+        yield from stage.nest.reaches
         for loop in stage.nest.loops:
             yield from (extent_of(loop.span), plus(loop.span[1], 1))

@@ -1,7 +1,7 @@
 """Compute a scalar before the loops in which it is constant, and on the host if no loop of its kernel changes it.
 
-Operators are total, so a value may leave an `if` or a loop that never runs. A load leaves no `if`, and has a predicate
-that the loops it left are not empty.
+Operators are total, so a value may leave an `if` or a loop that never runs. A load leaves no `if`, and has a
+predicate that the loops it left are not empty.
 """
 
 from __future__ import annotations

@@ -10,6 +10,7 @@ from typing import cast
 
 from ..ir import build
 from ..ir.definitions import Definition, Function, Pipeline
+from ..ir.limits import require_size
 from ..ir.nodes import TRUE, Call, CallKind, Expr, Node
 from ..ir.schedule import Loop, StageSchedule
 from ..ir.traversal import children, inline_lets, substitute, transform, walk, with_children
@@ -64,6 +65,9 @@ class _Inliner:
             if node not in done:
                 parts = [done[part] for part in self._below(node)]
                 done[node] = parts[0] if node in self._bodies else with_children(node, parts)
+                if node in self._bodies:
+                    subject = f"with {cast(Call, node).name} inlined, the pipeline"
+                    require_size(len(done) - len(self._bodies), subject, "Give some Funcs a compute level")
         return cast(Expr, done[expr])
 
     def _below(self, node: Node) -> Iterable[Node]:

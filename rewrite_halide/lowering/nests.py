@@ -63,6 +63,7 @@ class Nest:
     guards: list[Expr] = field(default_factory=list)
     limits: list[Limit] = field(default_factory=list)  # hold wherever their terms are in scope
     covers: list[Cover] = field(default_factory=list)
+    reaches: list[Expr] = field(default_factory=list)  # of the terms that guards test, which must not overflow
     overcomputes: bool = False  # whether a tail may go outside the region
 
 
@@ -233,12 +234,15 @@ class NestBuilder:
             return _Value(low, span)
         variable = self._variable(loop.var)
         self.host.loop_variables.add(variable)
-        term, start = (plus(variable, low), _ZERO) if self.from_zero else (variable, low)
+        # Lanes that count from zero let a moving start cancel out of the indices and the guard.
+        from_zero = self.from_zero or (loop.kind in _MAX_EXTENTS and not self.host.knows(low))
+        term, start = (plus(variable, low), _ZERO) if from_zero else (variable, low)
         extent = extent_of(span)
         if loop.kind in _MAX_EXTENTS:
             extent, is_exact = self._constant_extent(loop, extent)
             if not is_exact:
                 self._guard(term, high)
+                self.nest.reaches.append(minus(plus(high, extent), 1))
         last = high if start is low and extent is extent_of(span) else minus(plus(start, extent), 1)
         self.nest.loops.append(NestLoop(loop, dimension.path, variable, (start, last)))
         return _Value(term, span)
@@ -270,13 +274,18 @@ class NestBuilder:
                 start = build.op("likely_if_innermost", start)
             start = build.minimum(start, last_start)
             return _Value(plus(start, inner.term), (least(first, last_start), high))
+        if tail in (TailStrategy.Predicate, TailStrategy.GuardWithIf):
+            self.nest.reaches.append(minus(plus(high if outer.cover[1] is tiles[1] else last, factor), 1))
         if tail is TailStrategy.Predicate and self._can_end_early(split):
             self._record_cover(inner)
+            self.nest.limits.append(Limit(untagged(plus(start, inner.term)), None, high))
             return _Value(plus(start, inner.term), (first, high))
         if tail is TailStrategy.Predicate:
-            term = plus(build.minimum(build.likely(start), greatest(last_start, low)), inner.term)
+            is_cut = self._may_be_partitioned(outer.term)
+            term = plus(build.minimum(build.likely(start) if is_cut else start, greatest(last_start, low)), inner.term)
             if at_most(low, last_start) is not TRUE:
-                self.nest.guards.append(build.le(inner.term, minus(high, low)))
+                # The same test twice: a steady state can drop the first, and the second leaves the loop.
+                self.nest.guards.append(build.le(term, high) if is_cut else build.le(inner.term, minus(high, low)))
                 self.nest.limits.append(Limit(untagged(term), None, high))
             return _Value(term, (first, high))
         term = plus(start, inner.term)
@@ -302,6 +311,12 @@ class NestBuilder:
             loop.variable in used and loop.scheduled.partition is Partition.Always for loop in self.nest.loops
         )
 
+    def _may_be_partitioned(self, term: Expr) -> bool:
+        used = free_variables(term)
+        return any(
+            loop.variable in used and loop.scheduled.partition is not Partition.Never for loop in self.nest.loops
+        )
+
     def _moves_innermost(self, term: Expr) -> bool:
         kept = [
             loop.variable for loop in self.nest.loops if loop.variable and loop.scheduled.kind not in _MAX_EXTENTS
@@ -314,7 +329,8 @@ class NestBuilder:
 
     def _record_cover(self, value: _Value) -> None:
         base, offset = base_and_offset(untagged(value.term))
-        if base and (used := free_variables(base) & {loop.variable for loop in self.nest.loops}):
+        outside = free_variables(value.cover[0]) | free_variables(value.cover[1])  # the tile that it is a part of
+        if base and (used := free_variables(base) & {loop.variable for loop in self.nest.loops} - outside):
             self.nest.covers.append(
                 Cover(base, used, (minus(value.cover[0], offset), minus(value.cover[1], offset)))
             )

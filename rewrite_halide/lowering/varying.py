@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
 from ..engine import Engine
+from ..engine.layers import FOR_REWRITING, Layers
 from ..engine.order import Orders, Plane, find_orders
 from ..ir import build
 from ..ir import nodes as ir
@@ -33,6 +34,7 @@ from .varying_pixels import Shader, shaders_in
 from .varying_vertices import FIRST_SLOT, LARGEST_SNAPPED, Method, Rasteriser, Varying, value_at
 
 MOST_ATTRIBUTES = 62
+_MOST_NODES = 2000  # that are expanded as polynomials
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,7 +86,7 @@ def _with_attributes(shader: Shader, engine: Engine) -> tuple[Stmt, list[_Candid
     """The body with variables for its attributes, and those attributes, the most costly first."""
     body, pixel = inline_lets(shader.body), (shader.x.coordinate, shader.y.coordinate)
     roots = _roots(body)
-    orders = find_orders(engine, roots, pixel, _unsteady(body))
+    orders = find_orders(engine, _short_parts(roots), pixel, _unsteady(body))
     spellings: dict[tuple[Type, Plane], list[Expr]] = {}
     for expr in _maximal_linear(roots, orders):
         if expr not in pixel:  # a work-item knows those
@@ -136,6 +138,21 @@ def _roots(body: Stmt) -> list[Expr]:
         elif isinstance(stmt, ir.IfThenElse):
             roots += [arg for call in calls_in([stmt.condition]) for arg in call.args]
     return roots
+
+
+def _short_parts(roots: Sequence[Expr]) -> list[Expr]:
+    """The roots, unless they are very long. Then their largest parts that are not, as far as the budget goes."""
+    layers = Layers(roots, FOR_REWRITING, as_variables=False)
+    parts = walk(*roots, below=lambda node: () if layers.top(node) is node else children(node))
+    short = {cast(Expr, part): set(walk(part)) for part in parts if layers.top(part) is part}
+    if short.keys() >= set(roots):
+        return list(roots)
+    taken, nodes = [], set[Node]()
+    for part in sorted(short, key=lambda part: -len(short[part])):
+        if len(nodes) < _MOST_NODES:
+            taken.append(part)
+            nodes |= short[part]
+    return taken
 
 
 def _unsteady(body: Stmt) -> set[Node]:

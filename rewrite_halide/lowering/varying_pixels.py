@@ -83,12 +83,13 @@ def _shader(rows: For) -> Shader:
         columns = columns.then_case
     if not (isinstance(columns, For) and columns.kind is PIXEL):
         raise HalideError(
-            f"the pixel loop over {place(rows)} must have its shader's other pixel loop directly inside it, with no "
-            "loop between them and no Func computed or stored there"
+            f"the pixel loop over {place(rows)} must have its shader's other pixel loop directly inside it, "
+            "with no loop between them and no Func computed or stored there"
         )
     for extra in loops_of(columns.body, PIXEL):
         raise HalideError(
-            f"the pixel loop over {place(extra)} is inside the two of a shader, over {place(columns)} and {place(rows)}"
+            f"the pixel loop over {place(extra)} is inside the two of a shader, "
+            f"over {place(columns)} and {place(rows)}"
         )
     body = columns.body
     if isinstance(body, For) and body.kind is ForKind.SERIAL and 0 < (constant(body.extent) or 0) <= _MOST_CHANNELS:

@@ -12,6 +12,7 @@ import pytest
 import rewrite_halide as hl
 from pipeline_tests.programs import assert_same, both_dialects, device_for, interpreted, on_device, program_of
 from rewrite_halide import backend
+from rewrite_halide.engine import Engine
 from rewrite_halide.ir import build
 from rewrite_halide.ir import nodes as ir
 from rewrite_halide.ir.buffers import HostBuffer
@@ -19,6 +20,7 @@ from rewrite_halide.ir.traversal import walk
 from rewrite_halide.ir.types import F64, I32, U8, U16, U64
 from rewrite_halide.lowering.sharing import share_subexpressions
 from rewrite_halide.lowering.vectorize import vectorize_loops
+from rewrite_halide.lowering.vectorize_interleaving import interleave_accesses
 
 i, zero = build.variable("i"), build.i32(0)
 
@@ -120,7 +122,7 @@ def vectorized(lanes, *stores):
     start = build.add(build.mul(build.variable("outer"), lanes + 1), 1)
     inner = ir.For("i", start, build.i32(lanes), build.block(*stores), ir.ForKind.VECTORIZED)
     scalar = loop(inner, 3, name="outer")
-    return scalar, share_subexpressions(vectorize_loops(scalar))
+    return scalar, share_subexpressions(interleave_accesses(vectorize_loops(scalar), Engine()))
 
 
 INDICES = {

@@ -90,6 +90,7 @@ def _swap_until_undisturbed(
     cell, seen, expected, part, union = (out.temporary() for _ in range(5))
     address, parts = f"&{pointer.identifier}[{out.spell(index)[0]}]", word.bits // element.bits
     if parts > 1:
+        c.swaps_neighbours = True
         out.line(f"const int {part} = (size_t){address} / {element.bits // 8} % {parts};")
         address = f"({address} - {part})"
     cell_type = f"volatile {pointer.space} {c_type(word)} *"

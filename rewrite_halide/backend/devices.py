@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 
+import numpy as np
 import pyopencl as cl
 from pyopencl.tools import ImmediateAllocator, MemoryPool
 
@@ -17,6 +19,7 @@ _NO_DEVICE = (
     "there is no OpenCL device. For the CPU, run `pip install 'pyopencl[pocl]'` (x86-64 Linux), "
     "`apt install pocl-opencl-icd` or `conda install -c conda-forge pocl`. For a GPU, install its vendor's driver"
 )
+_IEEE_FLOATS = cl.device_fp_config.ROUND_TO_NEAREST | cl.device_fp_config.INF_NAN  # optional if it is embedded
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Device:
     name: str
     platform: str
     is_gpu: bool
-    is_native: bool  # PoCL on the CPU, which works in the host's own memory and takes clang's extensions
+    is_native: bool  # PoCL on the CPU, which takes clang's extensions
     extensions: frozenset[str]
     context: cl.Context | None = None  # the user's
 
@@ -45,6 +48,30 @@ class Device:
         context = self.context or cl.Context([self.handle])
         queue = cl.CommandQueue(context, self.handle)
         return Connection(context, queue, MemoryPool(ImmediateAllocator(queue)), threading.RLock())
+
+    @cached_property
+    def works_in_place(self) -> bool:
+        """Whether a buffer on a host pointer is that very memory. OpenCL lets a driver keep a copy instead."""
+        if not self.is_native:
+            return False
+        connection, memory = self.connection, np.zeros(65, np.uint8)
+        buffer = cl.Buffer(connection.context, cl.mem_flags.USE_HOST_PTR, hostbuf=memory[1:])  # not aligned
+        cl.enqueue_fill_buffer(connection.queue, buffer, np.uint8(1), 0, buffer.size).wait()
+        return bool(memory[1:].all())
+
+    @property
+    def shortcoming(self) -> str | None:
+        """Why the generated code cannot run here at all."""
+        handle = self.handle
+        if handle.opencl_c_version.split()[2] in ("1.0", "1.1"):
+            return f"has only {handle.opencl_c_version.strip()}, and 1.2 is needed"
+        if bool(handle.endian_little) != (sys.byteorder == "little"):
+            return "stores numbers in another byte order than the host"
+        if handle.profile == "EMBEDDED_PROFILE" and "cles_khr_int64" not in self.extensions:
+            return "has no 64-bit integers"
+        if handle.single_fp_config & _IEEE_FLOATS != _IEEE_FLOATS:
+            return "does not round float32 to the nearest, or lacks infinities and NaN"
+        return None
 
     def __str__(self) -> str:
         return f"{self.name} ({self.platform})"

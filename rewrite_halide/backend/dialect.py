@@ -67,6 +67,7 @@ class C:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self.extensions: set[str] = set()
+        self.swaps_neighbours = False
         self.definitions: dict[str, str] = {}  # each after those it uses
 
     def name(self, type_: Type) -> str:

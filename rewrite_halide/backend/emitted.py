@@ -46,6 +46,7 @@ class Emitted:
     host_constants: dict[str, Any]
     extensions: frozenset[str]  # that the device must have
     dialect: Dialect
+    swaps_neighbours: bool  # whether an atomic update of a narrow element rewrites the word around it
 
     def host(self) -> Callable[..., None]:
         """It takes a Run, the params, and then each buffer's memory, origin, mins, extents and strides."""

@@ -13,6 +13,7 @@ from ..ir.errors import HalideError
 from .devices import Device
 from .emitted import Emitted
 from .launching import BuiltKernel, Limits, Run
+from .replay import Replay
 
 _MOST_BYTES_KEPT = 1 << 30  # of intermediate buffers, for the next run
 _PURPOSES = {"cl_khr_fp64": "float64", "cl_khr_int64_base_atomics": "64-bit atomic updates"}
@@ -20,6 +21,8 @@ _PURPOSES = {"cl_khr_fp64": "float64", "cl_khr_int64_base_atomics": "64-bit atom
 
 class Executable:
     def __init__(self, emitted: Emitted, device: Device) -> None:
+        if shortcoming := device.shortcoming:
+            raise HalideError(f"{emitted.name} cannot run on {device.name}, which {shortcoming}")
         for extension in sorted(emitted.extensions - device.extensions):
             need = _PURPOSES[extension]
             if extension == "cl_khr_fp64" and emitted.dialect.exact_floats and not emitted.dialect.rounds_division:
@@ -55,22 +58,26 @@ class Executable:
         buffers: Mapping[str, HostBuffer],
         params: Mapping[str, Scalar] = {},
         staged: list[Array] | None = None,
-    ) -> None:
+    ) -> Replay | None:
         """The buffers have the program's types and ranks, and no output overlaps another buffer.
 
-        The buffers that the host fills are added to `staged`.
+        The buffers that the host fills are added to `staged`. Gives a way to repeat the run, if it has one.
         """
         program, connection = self._program, self._connection
-        run = Run(connection, self._limits, self._kernels)
-        run.staged = staged
+        run = Run(program.name, connection, self._limits, self._kernels)
+        run.staged = [] if staged is None else staged
         arguments = [scalar_type(params[name]).item() for name, scalar_type in self._params]
+        memories = []
         for group, is_output in ((program.inputs, False), (program.outputs, True)):
             for argument in group:
                 buffer = buffers[argument.name]
                 memory = run.share(argument.name, buffer, is_output)
+                memories.append(memory)
                 arguments += (memory, memory.origin, *buffer.mins, *buffer.array.shape, *buffer.strides)
         with connection.lock:
             try:
+                for memory in memories[len(program.inputs) :] if program.swaps_neighbours else ():
+                    run.pad_to_words(memory)
                 self._host(run, *arguments)
                 run.finish()
             except cl.Error as error:
@@ -79,3 +86,4 @@ class Executable:
                 connection.queue.finish()  # nothing may outlive the arrays that it works on
                 if connection.pool.managed_bytes > _MOST_BYTES_KEPT:
                     connection.pool.free_held()
+        return run.replay

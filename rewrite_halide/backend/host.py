@@ -57,6 +57,7 @@ def emit_program(program: Program, dialect: Dialect) -> Emitted:
         host.constants,
         frozenset(c.extensions),
         dialect,
+        c.swaps_neighbours,
     )
 
 

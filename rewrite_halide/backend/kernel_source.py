@@ -21,7 +21,8 @@ from .memory import Pointer, stored_as
 from .statements import Statements
 from .terms import Term, Writer
 
-_LARGEST_ARGUMENT = 512  # bytes, of the 1024 that every device takes for all arguments together
+_ARGUMENT_BYTES = 1024  # that every device takes, for all arguments together
+_OTHER_ARGUMENTS = 4  # at most: the log's three, and the counter
 _MOST_SCALARS_OPTIMISED = 600  # lines in one block: LLVM's time grows faster than their square
 
 
@@ -65,7 +66,8 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
     fields = sorted(((key, passed_as(value.type)) for key, value in scalars.items()), key=lambda f: -f[1].bits)
     codes = "".join(_STRUCT_CODES[type_.is_float, type_.bits] for _, type_ in fields)
     layout = struct.Struct(f"@{codes}0{codes[0]}" if codes else "")
-    access = "->" if layout.size > _LARGEST_ARGUMENT else "."
+    pointers = len(buffers) + len(plan.local) + len(plan.scratch) + _OTHER_ARGUMENTS
+    access = "->" if fields and layout.size + 8 * pointers > _ARGUMENT_BYTES else "."
     members = []
     for key, type_ in fields:
         identifier = out.identifier(key)
@@ -90,7 +92,12 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
     storage = {}
     for key, local in plan.local.items():
         storage[key] = Pointer(out.identifier(local.name), local.type, "__local")
-        parameters.append(f"__local {c.name(local.type)} *{storage[key].identifier}")
+        declarator, identifier = f"__local {c.name(local.type)} *", storage[key].identifier
+        if local.type.bits < 32:  # it is aligned only as its parameter's type is, and atomics swap whole words
+            parameters.append(f"__local uint *{identifier}words")
+            out.line(f"{declarator}const {identifier} = ({declarator}){identifier}words;")
+        else:
+            parameters.append(f"{declarator}{identifier}")
     for key, scratch in plan.scratch.items():
         pointer = storage[key] = Pointer(out.identifier(scratch.name), scratch.type)
         declarator, (size,) = f"__global {c.name(scratch.type)} *", out.spell(*scope.values[f"$slice.{key}"])
@@ -124,7 +131,7 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
         _areas(plan.scratch),
         tuple(statements.messages),
         has_counter,
-        scalars_in_buffer=layout.size > _LARGEST_ARGUMENT,
+        scalars_in_buffer=access == "->",
         is_too_long_to_optimise=out.most_scalars > _MOST_SCALARS_OPTIMISED,
     )
     return KernelSource(described, text, tuple(buffers), passed, layout)
@@ -155,7 +162,11 @@ def _find_task(c: C, out: Writer, scope: Scope, plan: Kernel, blocks: ExitStack)
     if plan.threads:
         header = f"for (uint task = get_group_id(0); task < {total}; task += get_num_groups(0))"
     else:
-        header = f"for (uint task; (task = atomic_inc(next_task)) < {total};)"
+        # Each worker draws one number too many. The last to do so resets the counter for the next launch.
+        reset = f"if (task == {total} + get_global_size(0) - 1) atomic_xchg(next_task, 0);"
+        out.line("uint task;")
+        blocks.callback(out.line, reset)
+        header = f"while ((task = atomic_inc(next_task)) < {total})"
     blocks.enter_context(out.block(header))
     rest = Term(U32, "task")
     for variable, extent in zip(TASK, extents, strict=False):

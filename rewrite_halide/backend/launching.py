@@ -22,11 +22,13 @@ from . import log
 from .device_arrays import DeviceArray
 from .devices import Connection, Device
 from .emitted import Signature
+from .replay import Replay
 
 _MOST_ELEMENTS = (1 << 31) - 1  # indices are int32
 _MOST_WAITING = 4096
 _SCRATCH_BYTES = 256 << 20  # more workers are started only while their scratch memory fits in this
 _GROUP_SIZE = 64  # for parallel loops, on devices that run a work-group in lockstep
+_PLAIN = (bytes, int)
 _COPIED = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
 _SHARED = {
     False: cl.mem_flags.READ_ONLY | cl.mem_flags.USE_HOST_PTR,
@@ -38,6 +40,7 @@ _SHARED = {
 class Limits:
     name: str
     is_native: bool
+    works_in_place: bool
     allocation: int
     local_memory: int
     threads: tuple[int, ...]
@@ -49,9 +52,8 @@ class Limits:
         # PoCL hands a thread several work-groups at once, so there must be more of them than threads.
         workers = handle.max_compute_units * (4 if device.is_native else 1024)
         sizes = tuple(handle.max_work_item_sizes)
-        return Limits(
-            device.name, device.is_native, handle.max_mem_alloc_size, handle.local_mem_size, sizes, workers
-        )
+        memory = handle.max_mem_alloc_size, handle.local_mem_size
+        return Limits(device.name, device.is_native, device.works_in_place, *memory, sizes, workers)
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class BuiltKernel:
     def set_arguments(self, values: Sequence[Any]) -> None:
         """Each is a buffer, bytes, or a size of local memory. pyopencl is slow to set the last two kinds."""
         for position, value in enumerate(values):
-            if not isinstance(value, bytes | int):
+            if not isinstance(value, _PLAIN):
                 self.handle.set_arg(position, value)
             elif self.plain_arguments.get(position) != value:
                 argument: Any = cl.LocalMemory(value) if isinstance(value, int) else value
@@ -86,6 +88,7 @@ class Memory:
     origin: int = 0
     is_output: bool = False
     buffer: Any = None  # the device's, once it is needed
+    slot: int | None = None  # its place among the inputs and outputs
 
 
 @dataclass(slots=True)
@@ -98,21 +101,37 @@ class _Launch:
 
 
 class Run:
-    def __init__(self, connection: Connection, limits: Limits, kernels: Sequence[BuiltKernel]) -> None:
+    def __init__(self, name: str, connection: Connection, limits: Limits, kernels: Sequence[BuiltKernel]) -> None:
         self._connection, self._limits, self._kernels = connection, limits, kernels
         self._waiting: deque[_Launch] = deque()
         self._copied_back: list[tuple[Memory, Array]] = []
-        self.staged: list[Array] | None = None  # a list here collects the buffers that the host fills
+        self._padded: list[tuple[Memory, cl.Buffer]] = []  # each with the buffer that it stands in for
+        # The buffers that the host fills. A kernel may use one in place, so they must outlive the queue's work.
+        self.staged: list[Array] = []
+        # It is dropped unless the launches follow from the shapes and the Params alone.
+        self.replay = Replay(connection, name) if limits.works_in_place else None
 
     def share(self, name: str, buffer: HostBuffer, is_output: bool) -> Memory:
+        if buffer.device or not (buffer.array.flags.forc and buffer.array.size):
+            self.replay = None
         if isinstance(resident := buffer.device, DeviceArray):
             resident.wait()
             return Memory(name, resident.size, None, resident.place_of(buffer.array), is_output, resident.memory)
         span, origin = buffer.flat()
         memory = Memory(name, self._fitting(name, span.nbytes), span, origin, is_output)
-        if is_output and not self._limits.is_native:
+        if is_output and not self._limits.works_in_place:
             self._copied_back.append((memory, buffer.array))
+        if self.replay:
+            memory.slot = len(self.replay.flags)
+            self.replay.flags.append(_SHARED[is_output])
         return memory
+
+    def pad_to_words(self, memory: Memory) -> None:
+        """An atomic update of the last element of a user's own buffer must not swap a word that ends outside it."""
+        if memory.buffer is not None and memory.size % 4:
+            own, memory.buffer = memory.buffer, self._connection.pool.allocate(_whole_words(memory.size))
+            cl.enqueue_copy(self._connection.queue, memory.buffer, own, byte_count=memory.size)
+            self._padded.append((memory, own))
 
     def allocate(self, name: str, elements: int, element_size: int) -> Memory:
         if elements > _MOST_ELEMENTS:
@@ -121,13 +140,12 @@ class Run:
 
     def stage(self, name: str, elements: int, dtype: str) -> Memory:
         """Memory that the host fills before it launches what reads it."""
-        span = np.zeros(elements, dtype)
-        if self.staged is not None:
-            self.staged.append(span)
+        span, self.replay = np.zeros(elements, dtype), None
+        self.staged.append(span)
         return Memory(name, span.nbytes, span)
 
     def read(self, memory: Memory, dtype: str, index: int) -> Any:
-        position = memory.origin + index
+        position, self.replay = memory.origin + index, None
         if memory.span is not None and not memory.is_output and 0 <= position < memory.span.size:
             return memory.span.item(position)
         value = np.empty(1, dtype)
@@ -159,7 +177,7 @@ class Run:
         else:
             group = [1] * len(items)
             if tasks and not self._limits.is_native:
-                group[0] = min(_GROUP_SIZE, kernel.largest_group)
+                group[0] = min(_GROUP_SIZE, kernel.largest_group, self._limits.threads[0])
                 items = [-(-tasks[0] // group[0]) * group[0], *tasks[1:]]
         if scratch:
             items, group = self._workers(kernel, prod(tasks), group, scratch, arguments)
@@ -169,6 +187,8 @@ class Run:
 
     def finish(self) -> None:
         self._send()
+        for memory, own in self._padded:
+            cl.enqueue_copy(self._connection.queue, own, memory.buffer, byte_count=memory.size)
         for memory, array in self._copied_back:
             if memory.buffer is not None and memory.span is not None and array.size:
                 # The span may have gaps that are somebody else's.
@@ -228,7 +248,7 @@ class Run:
     def _buffer(self, memory: Memory) -> Any:
         if memory.buffer is None:
             connection, span = self._connection, memory.span
-            if span is not None and span.size and self._limits.is_native:
+            if span is not None and span.size and self._limits.works_in_place:
                 memory.buffer = cl.Buffer(connection.context, _SHARED[memory.is_output], hostbuf=span)
             else:
                 memory.buffer = connection.pool.allocate(_whole_words(memory.size))
@@ -253,7 +273,13 @@ class Run:
             elif launch.scalars:
                 values.append(launch.scalars)
             launch.kernel.set_arguments(values)
-            cl.enqueue_nd_range_kernel(queue, launch.kernel.handle, tuple(launch.items), tuple(launch.group))
+            items, group = tuple(launch.items), tuple(launch.group)
+            cl.enqueue_nd_range_kernel(queue, launch.kernel.handle, items, group)
+            if self.replay:
+                parts = enumerate(launch.arguments)
+                slots = {n: part.slot for n, part in parts if isinstance(part, Memory) and part.slot is not None}
+                if source.messages or not self.replay.add(launch.kernel, values, slots, items, group):
+                    self.replay = None
             if source.messages:
                 cl.enqueue_copy(queue, rows, logged)
                 log.report(source.messages, rows)

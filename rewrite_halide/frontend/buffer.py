@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -25,12 +26,21 @@ from .variables import RangeLike
 
 Rectangle = Sequence[tuple[int, int]]
 
+_CACHE_LINE = 64
+LEAST_ALIGNED = 1 << 15  # elements; aligning a smaller array takes longer than it saves
+
 
 def integers(values: Sequence[int], role: str) -> tuple[int, ...]:
     try:
         return tuple(map(operator.index, values))
     except TypeError:
         raise HalideError(f"{role} must be a list of integers, not {values!r}") from None
+
+
+def _at_cache_line(make: Any, sizes: Sequence[int], dtype: DTypeLike, order: Any) -> Array:
+    """NumPy aligns to 16 bytes, and then each of the widest vectors would straddle two lines."""
+    memory = make(prod(sizes) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(sizes, dtype, memory, -memory.ctypes.data % _CACHE_LINE, order=order)
 
 
 def new_array(dtype: DTypeLike, sizes: Sequence[int], order: Sequence[int] = (), make: Any = np.zeros) -> Array:
@@ -40,6 +50,8 @@ def new_array(dtype: DTypeLike, sizes: Sequence[int], order: Sequence[int] = (),
         raise HalideError(
             f"cannot allocate a buffer of sizes {list(sizes)}: the limits are 0 and 2^31 - 1 elements"
         )
+    if prod(sizes) >= LEAST_ALIGNED:
+        make = partial(_at_cache_line, make)
     if not order:
         return np.asarray(make(sizes, dtype, "F"))
     if sorted(order) != list(range(len(sizes))):

@@ -30,7 +30,15 @@ class Options(NamedTuple):
     without: tuple[str, ...]
 
 
+_FAST_MATH, _WITHOUT = "REWRITE_HALIDE_FAST_MATH", "REWRITE_HALIDE_WITHOUT"
+_PLAIN = {fast_math: Options(fast_math, (), True, ()) for fast_math in (False, True)}
+
+
 def options_of(target: Target | None, keywords: Keywords) -> Options:
+    if target is None and len(keywords) == ("fast_math" in keywords) and not os.environ.get(_WITHOUT):
+        # The usual call, which a small realize would otherwise spend a fifth of its time on.
+        fast_math = keywords.get("fast_math")
+        return _PLAIN[os.environ.get(_FAST_MATH, "") not in ("", "0") if fast_math is None else bool(fast_math)]
     if unknown := keywords.keys() - Keywords.__optional_keys__:
         raise HalideError(f"unknown keyword {min(unknown)}: use {', '.join(Keywords.__annotations__)} or target")
     if not isinstance(target, Target | None):
@@ -38,9 +46,9 @@ def options_of(target: Target | None, keywords: Keywords) -> Options:
     fast_math, without = keywords.get("fast_math"), keywords.get("without")
     if fast_math is None:
         is_strict = target is not None and target.has_feature(TargetFeature.StrictFloat)
-        fast_math = os.environ.get("REWRITE_HALIDE_FAST_MATH", "") not in ("", "0") and not is_strict
+        fast_math = os.environ.get(_FAST_MATH, "") not in ("", "0") and not is_strict
     if without is None:
-        without = os.environ.get("REWRITE_HALIDE_WITHOUT", "")
+        without = os.environ.get(_WITHOUT, "")
     names = without.replace(",", " ").split() if isinstance(without, str) else without
     paths = keywords.get("rules") or ()
     files = tuple(map(_rule_file, paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]))

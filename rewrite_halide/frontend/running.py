@@ -22,6 +22,7 @@ from .images import ImageInput, Input
 from .options import Options
 from .outputs import Request
 from .params import ImageParamInput
+from .repetition import Repetition
 from .shapes import LEAST_PIXELS, KnownShapes, channels_of, declared_shapes, known_shapes
 from .types import user_type
 
@@ -40,10 +41,11 @@ class _Arguments(NamedTuple):
     is_allocated: bool  # the outputs are ours, not the user's
 
     def result(self, name: str) -> Buffer | tuple[Buffer, ...] | None:
-        if not self.is_allocated:
-            return None
-        results = tuple([Buffer._of(buffer, name) for buffer in self.outputs.values()])
-        return results if results[1:] else results[0]
+        return _result([*self.outputs.values()], name) if self.is_allocated else None
+
+
+def _result(buffers: list[HostBuffer], name: str) -> Buffer | tuple[Buffer, ...]:
+    return tuple([Buffer._of(buffer, name) for buffer in buffers]) if buffers[1:] else Buffer._of(buffers[0], name)
 
 
 class Runner:
@@ -52,6 +54,7 @@ class Runner:
         self._built: dict[tuple[Any, ...], Built] = {}
         self._declared = declared_shapes(assembly)
         self._last_shapes: KnownShapes | None = None
+        self._repetition: Repetition | None = None
 
     def built(self, options: Options, device: Any, strides: KnownShapes) -> Built:
         key = (options, choose_device(device), strides)
@@ -123,6 +126,11 @@ class Runner:
         device: Any,
         staged: list[Array] | None = None,
     ) -> Any:
+        if (repetition := self._repetition) and staged is None:
+            own, is_new = repetition.outputs_for(request)
+            if repetition.attempt((options, choose_device(device)), given, own):
+                return _result(own, self._label) if is_new else None
+        self._repetition = None
         inputs, results, params, is_allocated = arguments = self._arguments(request, given)
         buffers = inputs | results
         copies = outputs.staged(buffers, () if is_allocated else results)
@@ -130,7 +138,10 @@ class Runner:
         built = self._built_for(buffers, options, device)
         try:
             if results[self.assembly.outputs[0].name].array.size:
-                built.executable.run(buffers, params, staged)
+                replay = built.executable.run(buffers, params, staged)
+                if replay and not copies:
+                    settings = options, choose_device(device)
+                    self._repetition = Repetition(self.assembly, replay, settings, buffers, params)
         except HalideError:
             if not is_allocated or not (copies := self._enlarged(built, buffers, params)):
                 raise

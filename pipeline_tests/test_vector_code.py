@@ -1,0 +1,128 @@
+"""What vectorized loops become, and that they still compute their definitions."""
+
+import numpy as np
+import pytest
+
+import rewrite_halide as hl
+from pipeline_tests.peers import assert_equal
+from rewrite_halide.ir import nodes as ir
+from rewrite_halide.ir.traversal import children, walk
+
+c, x, y = hl.Var("c"), hl.Var("x"), hl.Var("y")
+
+
+def noise(dtype, *shape, seed=0):
+    """Half of the values are extremes, where a type that is too narrow shows."""
+    random, info = np.random.default_rng(seed), np.iinfo(dtype)
+    values = random.integers(info.min, info.max, shape, dtype, endpoint=True)
+    return np.where(random.random(shape) < 0.5, values, random.choice(np.array([info.min, info.max], dtype), shape))
+
+
+def checked(f, sizes, **keywords):
+    assert_equal(f.realize(sizes, **keywords), f.interpret(sizes))
+    return f.lower(**keywords).statement
+
+
+def vector_accesses(statement, kind):
+    return [node for node in walk(statement) if isinstance(node, kind) and node.index.type.is_vector]
+
+
+def widest_arithmetic(statement):
+    """In bits, outside indices."""
+    values = [node.value for node in walk(statement) if isinstance(node, ir.Store | ir.LetStmt)]
+    nodes = walk(*values, below=lambda node: () if isinstance(node, ir.Load) else children(node))
+    return max(n.type.bits for n in nodes if isinstance(n, ir.Op) and n.type.is_vector and n.op != "cast")
+
+
+# With the width that is enough for each.
+ON_BYTES = {
+    "weighted sum": (lambda a, b, w: hl.u8((a * 77 + b * 150 + w * 29 + 128) / 256), 16),
+    "one bit too many": (lambda a, b, w: hl.u8((a * 129 + b * 129) / 512), 32),
+    "signed": (lambda a, b, w: hl.u8_sat(((a - b) * 91 + 64) / 128 + 128), 16),
+    "too negative": (lambda a, b, w: hl.i8((a - b) * 130 / 300), 32),
+    "blend": (lambda a, b, w: hl.u8((a * w + b * (255 - w) + 127) / 255), 16),
+    "gradient": (lambda a, b, w: hl.u8_sat(hl.abs(a + 2 * b - 3 * w) + hl.abs(a - b)), 16),
+    "saturating": (lambda a, b, w: hl.u8(hl.max(hl.min(a + b, 255) - w, 0)), 8),
+    "ratio": (lambda a, b, w: hl.u16(hl.i64(a) * 255 / b), 16),
+}
+
+
+@pytest.mark.parametrize("name", ON_BYTES)
+def test_arithmetic_is_as_narrow_as_its_bounds_allow(name):
+    formula, bits = ON_BYTES[name]
+    f = hl.Func("f")
+    f[x] = formula(*(hl.i32(hl.Buffer(noise(np.uint8, 2048, seed=seed))[x]) for seed in range(3)))
+    f.bound(x, 0, 2048).vectorize(x, 16)
+    assert widest_arithmetic(checked(f, [2048])) == bits
+    if name == "blend":
+        assert widest_arithmetic(f.lower(without="device").statement) == 32
+
+
+@pytest.mark.parametrize("channels", [3, 8])
+def test_interleaved_channels_are_loaded_and_stored_together(channels):
+    pixels, f = hl.Buffer(noise(np.uint16, 3, 50, channels)), hl.Func("f")
+    f[c, x, y] = pixels[channels - 1 - c, x, y] / (hl.u16(c) + 1)
+    pixels_out = f.output_buffer()
+    pixels_out.dim(0).set_bounds(0, channels)
+    pixels_out.dim(1).set_stride(channels)
+    f.bound(c, 0, channels).unroll(c).vectorize(x, 12)
+    statement = checked(f, [channels, 50, 3])
+    if channels == 3:  # wider pixels have a stride that is known only at run time
+        for kind in (ir.Load, ir.Store):
+            assert {access.index.type.lanes for access in vector_accesses(statement, kind)} == {36}
+
+
+def test_strided_loads_join_only_where_they_leave_no_gap():
+    row, f = hl.Buffer(noise(np.uint8, 6 * 31 + 6)), hl.Func("f")
+    f[x] = sum(row[4 * x + tap] for tap in range(6)) - row[6 * x] * row[6 * x + 5]
+    f.bound(x, 0, 32).vectorize(x, 16)
+    loads = vector_accesses(checked(f, [32]), ir.Load)
+    assert sorted(load.type.lanes for load in loads) == [16, 16, 16, 16, 64]
+
+
+UPDATES = {
+    "sum": lambda old, value: value + old - 3,
+    "least": lambda old, value: hl.min(old, value),
+    "bits": lambda old, value: old & (value | 0xFFF0),
+    "product": lambda old, value: old * (value | 1),
+}
+
+
+@pytest.mark.parametrize(("name", "lanes"), [("sum", 16), ("least", 7), ("bits", 2), ("product", 12)])
+def test_an_atomic_update_keeps_a_partial_result_in_each_lane(name, lanes):
+    values, f = hl.Buffer(noise(np.uint16, 5, 3, 45) // 2 + 9), hl.Func("f")
+    r = hl.RDom([(0, 45), (0, 3)])
+    f[y] = hl.u16(60000)
+    f[y] = UPDATES[name](f[y], values[r.x, r.y, y])
+    f.update().atomic(True).vectorize(r.x, lanes).parallel(y, 2, hl.TailStrategy.GuardWithIf)
+    loads = vector_accesses(checked(f, [5]), ir.Load)
+    assert any(load.name.startswith("buffer") for load in loads)
+
+
+def test_a_dot_product_in_parallel_strips():
+    a, f, r, strip = np.float32(noise(np.int8, 1000)), hl.Func("f"), hl.RDom([(0, 1000)]), hl.RVar("strip")
+    f[()] = 0.0
+    f[()] += hl.Buffer(a)[r.x] * hl.Buffer(a)[r.x]
+    f.update().atomic().split(r.x, strip, r.x, 100).parallel(strip).vectorize(r.x, 8)
+    assert np.asarray(f.realize(fast_math=True)) == a @ a  # whole numbers, so exact in any order
+
+
+def test_rows_that_are_shorter_than_a_vector_are_clamped():
+    image, f = hl.ImageParam(hl.Int(8), 1), hl.Func("f")
+    f[x] = hl.BoundaryConditions.repeat_edge(image)[x - 70]
+    f.vectorize(x, 64)
+    for width in (1, 2, 30, 63, 64, 65):
+        image.set(hl.Buffer(noise(np.int8, width)))
+        checked(f, [256])
+
+
+def test_vector_division_is_exact_next_to_each_whole_quotient():
+    f, parts = hl.Func("f"), []
+    for dtype in (np.uint16, np.uint32, np.int32):
+        divisors = noise(dtype, 4096) >> np.random.default_rng(1).integers(0, np.iinfo(dtype).bits, 4096, dtype)
+        divisors = np.where(abs(divisors) < 2, dtype(3), divisors)
+        multiples = noise(dtype, 4096, seed=2) // divisors * divisors
+        parts.append(hl.Buffer(multiples - np.arange(4096, dtype=dtype) % 2)[x] / hl.Buffer(divisors)[x])
+    f[x] = tuple(parts)
+    f.vectorize(x, 16)
+    checked(f, [4096])

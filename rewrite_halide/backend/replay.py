@@ -1,0 +1,67 @@
+"""The launches of one run, kept to be made again on other arrays of the same shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pyopencl as cl
+
+from ..ir.buffers import Array
+from ..ir.errors import HalideError
+from .devices import Connection
+
+if TYPE_CHECKING:
+    from .launching import BuiltKernel
+
+_MOST_LAUNCHES = 64
+_MOST_BYTES_HELD = 4 << 20  # of intermediate buffers; a run that needs more is too long to gain
+
+
+class _Step(NamedTuple):
+    kernel: BuiltKernel
+    values: list[Any]
+    slots: dict[int, int]  # for each argument that is one of the user's arrays, which
+    items: tuple[int, ...]
+    group: tuple[int, ...]
+
+
+class Replay:
+    """It holds the run's intermediate buffers, and none of the user's arrays."""
+
+    def __init__(self, connection: Connection, name: str) -> None:
+        self._connection, self._name = connection, name
+        self._steps: list[_Step] = []
+        self._bytes_held = 0
+        self.flags: list[int] = []  # for each of the user's arrays
+
+    def add(
+        self,
+        kernel: BuiltKernel,
+        values: Sequence[Any],
+        slots: dict[int, int],
+        items: tuple[int, ...],
+        group: tuple[int, ...],
+    ) -> bool:
+        """Says whether the replay is still worth keeping."""
+        kept = [None if position in slots else value for position, value in enumerate(values)]
+        self._steps.append(_Step(kernel, kept, slots, items, group))
+        self._bytes_held += sum(value.size for value in kept if isinstance(value, cl.MemoryObjectHolder))
+        return len(self._steps) <= _MOST_LAUNCHES and self._bytes_held <= _MOST_BYTES_HELD
+
+    def run(self, arrays: Sequence[Array]) -> None:
+        """The inputs, then the outputs. They are contiguous, and laid out as those of the first run."""
+        context, queue = self._connection.context, self._connection.queue
+        with self._connection.lock:
+            try:
+                buffers = [cl.Buffer(context, self.flags[n], 0, array) for n, array in enumerate(arrays)]
+                for kernel, kept, slots, items, group in self._steps:
+                    values = kept.copy()
+                    for position, slot in slots.items():
+                        values[position] = buffers[slot]
+                    kernel.set_arguments(values)
+                    cl.enqueue_nd_range_kernel(queue, kernel.handle, items, group)
+            except cl.Error as error:
+                raise HalideError(f"could not run {self._name}: {error}") from error
+            finally:
+                queue.finish()

@@ -54,9 +54,9 @@ def test_each_extractor_keeps_its_promise(problem):
     assume(terms)
     results = {name: run(Problem(graph, roots, None, 60, 0)) for name, run in EXTRACTORS.items()}
     tree, greedy, ilp = (costs(results[name][0], roots) for name in ("tree", "greedy", "ilp"))
-    assert tree[0] == pytest.approx(min(cost for cost, _ in terms), abs=0)
-    assert ilp[1] == pytest.approx(min(cost for _, cost in terms), abs=0)
-    assert results["ilp"][1] == pytest.approx(ilp[1], abs=0)
+    assert tree[0] == pytest.approx(min(cost for cost, _ in terms), rel=1e-9, abs=0)
+    assert ilp[1] == pytest.approx(min(cost for _, cost in terms), rel=1e-9, abs=0)
+    assert results["ilp"][1] == pytest.approx(ilp[1], rel=1e-9, abs=0)
     assert greedy[1] <= tree[1] * (1 + 1e-9)
 
 

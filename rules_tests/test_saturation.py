@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
@@ -16,17 +17,7 @@ pytestmark = pytest.mark.egglog
 MIXED = "min(x + 3, y + 3) - 3 + (a*b + a*c)"
 FORTY_TERMS = " + ".join(f"x{n} * x{n + 1}" for n in range(0, 40, 2))
 UNLIMITED = {"scheduler": "plain", "max_iterations": 1000, "max_nodes": 10**9}
-
-
-@pytest.fixture(scope="module")
-def explosive(tmp_path_factory):
-    path = tmp_path_factory.mktemp("rules") / "ring.rules"
-    path.write_text("""
-        commute:    x + y => y + x                   for i32
-        regroup:    (x + y) + z <=> x + (y + z)      for i32
-        distribute: x * (y + z) <=> x * y + x * z    for i32
-    """)
-    return {"rules": path, "check_rules": False}
+EXPLOSIVE = {"rules": Path(__file__).parents[1] / "examples/experiments/explosive.rules", "check_rules": False}
 
 
 def test_the_report_follows_the_run():
@@ -64,11 +55,11 @@ def test_costs_decide_the_term():
         saturate("x + y", cost=lambda node: -1).best  # noqa: B018
 
 
-def test_back_off_bans_the_rule_that_plain_scheduling_applies(explosive):
-    settings = explosive | {"max_iterations": 2, "match_limit": 5}
+def test_back_off_bans_the_rule_that_plain_scheduling_applies():
+    settings = EXPLOSIVE | {"max_iterations": 2, "match_limit": 5}
     plain, backing_off = (saturate(FORTY_TERMS, scheduler=s, **settings).report for s in ("plain", "backoff"))
     assert plain.stop is backing_off.stop is Stop.ITERATIONS
-    assert not plain.iterations[2].banned and "regroup" in backing_off.iterations[2].banned
+    assert not plain.iterations[2].banned and "regroup_add" in backing_off.iterations[2].banned
     assert backing_off.nodes < plain.nodes
 
 
@@ -80,23 +71,23 @@ def test_a_pulse_restarts_from_the_best_term():
 
 
 @pytest.mark.parametrize("scheduler", ["plain", "backoff"])
-def test_explosive_rules_stop_within_twice_the_node_limit(explosive, scheduler):
-    result = saturate(FORTY_TERMS, scheduler=scheduler, max_nodes=1000, max_iterations=1000, **explosive)
+def test_explosive_rules_stop_within_twice_the_node_limit(scheduler):
+    result = saturate(FORTY_TERMS, scheduler=scheduler, max_nodes=1000, max_iterations=1000, **EXPLOSIVE)
     assert result.report.stop is Stop.NODES and result.report.nodes <= 2000
     assert result.best.dag_cost == 39
 
 
-def test_a_step_that_outlasts_the_time_limit_is_cut_short(explosive):
-    result = saturate(FORTY_TERMS, max_seconds=0.3, **explosive, **UNLIMITED)
+def test_a_step_that_outlasts_the_time_limit_is_cut_short():
+    result = saturate(FORTY_TERMS, max_seconds=0.3, **EXPLOSIVE, **UNLIMITED)
     assert result.report.stop is Stop.TIME and result.best.dag_cost == 39
 
 
-def test_a_step_that_outgrows_the_memory_limit_is_cut_short(explosive):
-    result = saturate(FORTY_TERMS, max_megabytes=200, **explosive, **UNLIMITED)
+def test_a_step_that_outgrows_the_memory_limit_is_cut_short():
+    result = saturate(FORTY_TERMS, max_megabytes=200, **EXPLOSIVE, **UNLIMITED)
     assert result.report.stop is Stop.MEMORY and "cut short" in result.report.note
 
 
-def test_ctrl_c_ends_the_worker(explosive):
+def test_ctrl_c_ends_the_worker():
     saturate("x")
     with borrowed_worker() as worker:
         process = worker.start().process
@@ -105,7 +96,7 @@ def test_ctrl_c_ends_the_worker(explosive):
     try:
         with pytest.raises(KeyboardInterrupt):
             timer.start()
-            saturate(FORTY_TERMS, max_seconds=60, **explosive, **UNLIMITED)
+            saturate(FORTY_TERMS, max_seconds=60, **EXPLOSIVE, **UNLIMITED)
     finally:
         timer.cancel()
         signal.signal(signal.SIGINT, handler)

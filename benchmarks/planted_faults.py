@@ -21,6 +21,7 @@ COPIED = ("rewrite_halide", "rules_tests", "property_tests", "pipeline_tests", "
 TESTS = {
     "rules": ["rules_tests/test_builtin_soundness.py"],
     "analyses": [
+        "property_tests/test_analyses_at_edges.py",
         "rules_tests/test_reasoning.py",
         "property_tests/test_engine.py",
         "property_tests/test_random_pipelines.py",

@@ -9,6 +9,7 @@ from .nodes import Call, Const, Expr, For, Let, LetStmt, Load, Node, Op, Variabl
 
 N = TypeVar("N", bound=Node)
 R = TypeVar("R")
+_BINDERS = (Let, LetStmt, For)
 
 
 def children(node: Node) -> tuple[Node, ...]:
@@ -99,14 +100,25 @@ def substitute(root: N, values: Mapping[str, Expr]) -> N:
 
 
 def free_variables(root: Node, memo: dict[Node, frozenset[Variable]] | None = None) -> frozenset[Variable]:
-    def combine(node: Node, found: list[frozenset[Variable]]) -> frozenset[Variable]:
-        if isinstance(node, Variable):
-            return frozenset((node,))
-        if isinstance(node, Let | LetStmt | For):
-            found[-1] = frozenset(variable for variable in found[-1] if variable.name != node.name)
-        return frozenset().union(*found)
+    """Only binders and the root get a set, or a long sum of distinct variables would take quadratic memory."""
+    known = {} if memo is None else memo
 
-    return fold(root, combine, memo)
+    def below(node: Node) -> tuple[Node, ...]:
+        return () if node in known else children(node)
+
+    def gathered(nodes: Iterable[Node]) -> frozenset[Variable]:
+        nodes = list(nodes)
+        variables = frozenset(node for node in nodes if type(node) is Variable)
+        return variables.union(*(known[node] for node in nodes if node in known))
+
+    if root not in known:
+        nodes = list(walk(root, below=below))
+        binders = [node for node in nodes if isinstance(node, _BINDERS) and node not in known]
+        for binder in binders:
+            inside = (each for each in gathered(walk(binder.body, below=below)) if each.name != binder.name)
+            known[binder] = gathered(walk(*children(binder)[:-1], below=below)).union(inside)
+        known[root] = gathered(walk(root, below=below) if binders else nodes)
+    return known[root]
 
 
 def inline_lets(root: N, values: Mapping[str, Expr] | None = None) -> N:

@@ -1,4 +1,4 @@
-"""A compiled program as plain data, which the disk cache stores. Running it needs neither the IR nor the emitter."""
+"""A compiled program as plain data, for the disk cache. Running it needs neither the IR nor the emitter."""
 
 from __future__ import annotations
 

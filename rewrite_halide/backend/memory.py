@@ -52,7 +52,7 @@ class Pointer:
         setup = [
             f"const {element} left = buffer[row + first], right = buffer[row + last];",
             *(
-                f"const {counter} {name} = {end} - start < 0 ? -1 : {end} - start < {lanes} ? {end} - start : {lanes};"
+                f"const {counter} {name} = {end} < start ? -1 : {end} - start < {lanes} ? {end} - start : {lanes};"
                 for name, end in (("low", "first"), ("high", "last"))
             ),
             f"#pragma clang loop vectorize_width({lanes}) interleave(disable) unroll(disable)",

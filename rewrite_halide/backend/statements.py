@@ -20,6 +20,8 @@ from .log import Message, message_parts, write_entry
 from .memory import Pointer, stored_as
 from .terms import Term, Writer, harmless
 
+_CACHE_LINE_BITS, _MOST_LINES_PREFETCHED = 512, 8
+
 
 def _has_vectors(root: Stmt) -> bool:
     """Whether it stores any, outside the loops that it holds."""
@@ -86,6 +88,8 @@ class Statements:
                     self.barrier()
             case ir.Evaluate(value=ir.Call(kind=ir.CallKind.INTRINSIC)):
                 self._log(stmt.value, is_failure=False)
+            case ir.Prefetch(mins=[first], extents=[ir.Const(value=count)]) if self._c.dialect.native:
+                self._prefetch(stmt.name, first, int(count))
             case ir.Evaluate() | ir.Free() | ir.Prefetch():
                 pass
             case _:
@@ -148,6 +152,13 @@ class Statements:
             terms = [Term(s.type, s.template, tuple(next(operands) for _ in s.args)) for s in terms]
         for text in self._out.spell(*terms):
             self._out.line(f"{text};")
+
+    def _prefetch(self, buffer: str, first: Expr, count: int) -> None:
+        """Only a hint, which does nothing if the place is outside the buffer."""
+        if pointer := self._scope.pointers.get(buffer):
+            for offset in range(0, count, _CACHE_LINE_BITS // pointer.element.bits)[:_MOST_LINES_PREFETCHED]:
+                (index,) = self._out.spell(self._translation().address(first, offset=offset))
+                self._out.line(f"__builtin_prefetch((const void *)(size_t)&{pointer.identifier}[{index}]);")
 
     def _allocate(self, stmt: ir.Allocate) -> None:
         if stmt.new_expr is not None:

@@ -1,4 +1,4 @@
-"""PoCL's first build in a process spends most of a second on loading its library. That can overlap with lowering."""
+"""PoCL's first build in a process spends most of a second loading its library, which can overlap with lowering."""
 
 from __future__ import annotations
 

@@ -27,6 +27,7 @@ from .outline import outline
 from .partition import PartitionReport, partition_loops
 from .placement import LoopTree, place_functions
 from .sharing import share_subexpressions
+from .simplification import simplify_statements
 from .statements import tree_to_statement
 from .target import Target
 from .unroll import unroll_loops
@@ -35,6 +36,7 @@ from .varying import Attribute, build_shaders
 from .vectorize import vectorize_loops
 from .vectorize_interleaving import interleave_accesses
 from .vectorize_narrowing import narrow_vectors
+from .vectorize_prefetching import prefetch_streams
 
 if TYPE_CHECKING:
     from ..engine import Engine
@@ -95,15 +97,18 @@ def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     body = flatten_storage(body, pipeline, target)
     body = after("flatten", with_known_shapes(body, nests.host.lets, target))
     body = after("unroll", unroll_loops(body))
-    body = after("simplify", engine.simplify(body, kept_lets))
+    body, kept_lets = simplify_statements(body, engine, kept_lets)
+    after("simplify", body)
     partitioned, partitioning = partition_loops(body, engine, kept_lets)
     after("partition", partitioned)
-    kept_lets |= partitioning.cuts
-    body = after("simplify partitions", body if partitioned is body else engine.simplify(partitioned, kept_lets))
+    if partitioned is not body:
+        body, _ = simplify_statements(partitioned, engine, kept_lets | partitioning.cuts, body)
+    after("simplify partitions", body)
     body = after("gpu levels", normalize_gpu_loops(body, engine))
     body = after("vectorize", interleave_accesses(vectorize_loops(body), engine))
     body = body if target.is_gpu else after("narrow", narrow_vectors(body, engine))
     body = after("hoist", hoist_constants(body, engine))
+    body = body if target.is_gpu else after("prefetch", prefetch_streams(body))
     body = after("share", share_subexpressions(body))
     output = pipeline.output
     program = Program(output.name, pipeline.images, output.buffers, pipeline.params, passes[-1][1])

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import rewrite_halide as hl
+from rewrite_halide.engine.lets import expose_lets
 from rewrite_halide.ir.contents import inner_statements, statements
-from rewrite_halide.ir.nodes import For, IfThenElse, Op, Store
+from rewrite_halide.ir.nodes import For, IfThenElse, LetStmt, Op, Store
 from rewrite_halide.ir.traversal import free_variables, walk
 
 BOUNDARIES = ["repeat_edge", "repeat_image", "mirror_image", "mirror_interior", "constant_exterior"]
@@ -96,6 +97,8 @@ def test_bodies_agree_with_halide(name, tmp_path):
 def clean_stores(func, **keywords):
     """The unguarded stores in which no loop changes a min, a max, a select or a remainder."""
     body = dict(func.lower(**keywords).passes)["simplify partitions"]
+    lets = [stmt.name for stmt in statements(body) if isinstance(stmt, LetStmt)]
+    body = expose_lets(body, [name for name in lets if not name.startswith("outer.")])
     counters = {loop.name for loop in statements(body) if isinstance(loop, For)}
 
     def varies(expr):

@@ -282,7 +282,9 @@ class NestBuilder:
             return _Value(plus(start, inner.term), (first, high))
         if tail is TailStrategy.Predicate:
             is_cut = self._may_be_partitioned(outer.term)
-            term = plus(build.minimum(build.likely(start) if is_cut else start, greatest(last_start, low)), inner.term)
+            term = plus(
+                build.minimum(build.likely(start) if is_cut else start, greatest(last_start, low)), inner.term
+            )
             if at_most(low, last_start) is not TRUE:
                 # The same test twice: a steady state can drop the first, and the second leaves the loop.
                 self.nest.guards.append(build.le(term, high) if is_cut else build.le(inner.term, minus(high, low)))

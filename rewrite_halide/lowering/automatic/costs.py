@@ -10,12 +10,13 @@ from math import inf, prod
 from typing import NamedTuple
 
 from .forms import Form, Range, form_of_variable
-from .graph import MOST_CHANNELS, Body, Graph, Layout, Point, Profile, Read, Work
+from .graph import MOST_CHANNELS, Body, Graph, Layout, Point, Profile, Read, Role, Work
 from .machine import Machine
 
 MOST_OPERATORS = 1500  # in one stage: more would be slow to compile
 _MOST_LANES = 64
 _LATENCY = 4  # of a step of a reduction
+_IN_A_LOOP = 2  # the loads of a long reduction are seldom aligned and in the nearest cache
 _GATHER = 1.5  # for each lane
 _EDGE = 4  # for each lane of a clamped load, over both ends of a row
 _HOISTED = 256  # points that share a value which their row does not change
@@ -27,11 +28,14 @@ class Times(NamedTuple):
     steps: float = 1
     copies: float = 1  # in the code
     is_looped: bool = False
+    vector: tuple[str, int] | None = (
+        None  # a variable with its lanes, inside a reduction that has vectors of its own
+    )
 
     def inside(self, body: Body, is_looped: bool) -> Times:
         if is_looped:
-            return Times(self.steps * body.steps, self.copies, self.is_looped or bool(body.domain))
-        return Times(self.steps * body.steps, self.copies * body.steps, self.is_looped)
+            return self._replace(steps=self.steps * body.steps, is_looped=self.is_looped or bool(body.domain))
+        return self._replace(steps=self.steps * body.steps, copies=self.copies * body.steps)
 
 
 @dataclass
@@ -123,11 +127,11 @@ class Costs:
         self, profile: Profile, tally: Tally, across: str | None, down: str | None
     ) -> list[tuple[int, int]]:
         machine, options = self.machine, [(1, 1)]
-        if across is None:
+        if across is None or any(times.vector for _, times in tally.work):
             return options
         natural = 1 if machine.is_gpu else self.natural_lanes(profile, tally)
         widths = (1,) if machine.is_gpu or not tally.chain else (1, 2, 4)
-        heights = (1, 2, 4, 8) if down and self.tiled_reductions(tally, across, down) else (1,)
+        heights = (1, 2, 4) if down and self.tiled_reductions(tally, across, down) else (1,)
         longest = 1 << int(profile.sizes[across]).bit_length() - 1
         for width, rows in sorted(product(widths, heights), key=prod):
             lanes = min(natural * width, longest, max(_MOST_LANES, natural))
@@ -143,7 +147,9 @@ class Costs:
 
     def tiled_reductions(self, tally: Tally, across: str, down: str) -> dict[str, Point]:
         """The reductions whose accumulators can cover a tile of their reader, each with the point that is read."""
-        found = {}
+        found: dict[str, Point] = {}
+        if {across, down} & tally.tagged:  # the tiles at an edge would keep their guards too
+            return found
         for name, points in tally.inlined.items():
             (point, times), *others = points.items()
             moving = [form for form in point if form.slopes]
@@ -167,10 +173,13 @@ class Costs:
                 tally.inlined[name][point] = Times()
         for owner, bodies, point, outside in pending:  # which grows meanwhile
             is_looped = owner.is_looped or body in bodies
+            if owner.role is Role.LANES and owner.dense_var:
+                outside = outside._replace(vector=(owner.dense_var, round(owner.sizes[owner.dense_var])))
+                point = (*point[:-1], form_of_variable(owner.dense_var))
             tally.accumulator_bits += owner.bits * is_looped
             for each in bodies:
                 times = outside.inside(each, is_looped)
-                tally.chain += times.steps * (is_looped and bool(each.domain))
+                tally.chain += times.steps * (is_looped and bool(each.domain) and owner.role is Role.PLAIN)
                 for read in _add(
                     tally, each, dict(zip(owner.function.vars, point, strict=True)) | each.domain, times
                 ):
@@ -195,30 +204,37 @@ class Costs:
             return times.steps / (1 if down in variables else rows)
 
         def uniform(times: Times) -> float:
-            return 1 if machine.is_gpu or across is None else 1 / (lanes if times.is_looped else _HOISTED)
+            count = times.vector[1] if times.vector else lanes if times.is_looped else _HOISTED
+            return 1 if machine.is_gpu or across is None else 1 / count
 
         arithmetic = memory = 0.0
         for work, times in tally.work:
-            if across not in work.variables:
+            var, count = times.vector or (across, lanes)
+            if var not in work.variables:
                 each = work.instructions / 3 * uniform(times)
-            elif lanes == 1:
+            elif count == 1:
                 each = work.instructions / 3
             else:
-                each = max(work.bits / machine.vector_bits, work.instructions / lanes) / 2
+                each = max(work.bits / machine.vector_bits, work.instructions / count) / 2
             arithmetic += each * shared(work.variables, times)
         for read, times in tally.loads.items():
             variables = frozenset[str]().union(*(form.variables for form in read.point))
-            if across is None or across not in variables:
+            var, count = times.vector or (across, lanes)
+            if var is None or var not in variables:
                 each = uniform(times) / 2
             else:
-                each = self.access(read, across, lanes)
-                if any(form.is_clamped and form.slope(across) for form in read.point):
+                each = self.access(read, var, count) * (_IN_A_LOOP if times.is_looped else 1)
+                if across and any(form.is_clamped and form.slope(across) for form in read.point):
                     each += _EDGE * lanes / max(profile.sizes[across], lanes)
             memory += each * shared(variables, times)
         own = Read(profile.function.name, 0, profile.bits, tuple(map(form_of_variable, profile.function.vars)))
         store = 2 * self.access(own, across, lanes) if across else 1
         waits = 0 if machine.is_gpu else tally.chain * _LATENCY / (lanes * rows)
-        return max(max(arithmetic, memory) + min(arithmetic, memory) / 4, waits) + store + 1 / (lanes * rows)
+        return (
+            max(max(arithmetic, memory) + min(arithmetic, memory) / 4, waits)
+            + store
+            + (1 + tally.chain) / (lanes * rows)
+        )
 
     def access(self, read: Read, across: str, lanes: int) -> float:
         step = abs(stride_along(read.point, self.graph.layouts[read.target], across))

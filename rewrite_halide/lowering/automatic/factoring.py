@@ -16,7 +16,7 @@ from ..associativity import recognise
 from ..ends import constant, plus, quotient
 from ..rfactor import factor
 from .costs import stride_along
-from .graph import MOST_CHANNELS, Body, Graph, Profile, volume
+from .graph import MOST_CHANNELS, Body, Graph, Profile, Role, volume
 from .machine import Machine
 
 if TYPE_CHECKING:
@@ -55,6 +55,15 @@ class Factoring(NamedTuple):
     splits: tuple[Split, ...]
     preserved: dict[str, str]
     partials: str
+
+    @property
+    def roles(self) -> dict[str, tuple[Role, str]]:
+        lanes = next((cut.var for cut in self.cuts if cut.is_lanes), None)
+        if lanes is None:
+            return {}
+        if self.cuts[1:]:
+            return {self.partials: (Role.PARTS, lanes)}
+        return {self.partials: (Role.LANES, lanes), self.func: (Role.MERGE, "")}
 
 
 def factor_reductions(
@@ -102,6 +111,7 @@ def _cuts(profile: Profile, body: Body, graph: Graph, machine: Machine) -> Itera
     is_gather = not any(form.variables & sizes.keys() for form in body.store)
     needs_workers = points * body.steps >= _LEAST_WORK and points < _ENOUGH_POINTS * (64 if machine.is_gpu else 1)
     needs_lanes = is_gather and not (profile.dense_var in body.pure and is_dense(profile.dense_var))
+    needs_lanes &= needs_workers or not profile.needs_storage
     for rvar in rvars if (needs_workers if machine.is_gpu else needs_lanes) else ():
         lanes = 1 << max(int(min(sizes[rvar.name], room, _MOST_LANES)), 1).bit_length() - 1
         if lanes >= _LEAST_LANES and is_dense(rvar.name):

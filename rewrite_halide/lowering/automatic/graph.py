@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 from math import prod
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from ...interpreter import evaluate_each
 from ...ir.definitions import BufferArgument, Definition, Function, Pipeline
 from ...ir.nodes import TRUE, Call, Const, Expr, Node, Op, Variable
 from ...ir.operators import TAGS
-from ...ir.traversal import children, free_variables, walk
+from ...ir.traversal import children, fold, free_variables, walk
 from ..accesses import calls_in, expressions_of, pure_dimensions
 from ..ends import constant, plus
 from ..inlining import MAX_WINDOW_POINTS
@@ -29,6 +30,15 @@ _LARGEST_BLOCK = 64
 
 Point = tuple[Form, ...]
 Region = tuple[Range, ...]
+
+
+class Role(Enum):
+    """In a reduction that was factored along its lanes."""
+
+    PLAIN = auto()
+    PARTS = auto()  # partial results, for each lane of each core
+    LANES = auto()  # partial results in one vector, whose dimension is the last
+    MERGE = auto()  # the Func that adds up those lanes
 
 
 class Read(NamedTuple):
@@ -79,7 +89,7 @@ class Profile:
     function: Function
     bodies: tuple[Body, ...]
     layout: Layout
-    is_partial: bool  # its lanes are those of an RVar
+    role: Role
 
     @cached_property
     def sizes(self) -> dict[str, float]:
@@ -96,9 +106,13 @@ class Profile:
     @cached_property
     def needs_storage(self) -> bool:
         """Whether its points depend on each other, or its lanes would part at a predicate."""
-        pure = set(self.function.vars)
+        pure = set(self.function.vars) - {self.dense_var if self.role is Role.LANES else None}
         tested = {v.name for body in self.bodies for v in free_variables(body.definition.predicate)}
-        return len(pure_dimensions(self.function)) < len(pure) or bool(pure & tested) or self.is_partial
+        return (
+            len(pure_dimensions(self.function)) < len(self.function.vars)
+            or bool(pure & tested)
+            or self.role is Role.PARTS
+        )
 
     @cached_property
     def is_looped(self) -> bool:
@@ -106,7 +120,8 @@ class Profile:
         updates = self.bodies[1:]
         is_open = any(form.is_guess for body in updates for form in body.domain.values())
         is_guarded = any(body.definition.predicate is not TRUE for body in updates)
-        return is_open or is_guarded or sum(body.steps for body in updates) > MAX_WINDOW_POINTS
+        is_long = sum(body.steps for body in updates) > MAX_WINDOW_POINTS
+        return is_open or is_guarded or is_long or self.role is not Role.PLAIN
 
 
 def volume(region: Iterable[Range]) -> float:
@@ -114,10 +129,10 @@ def volume(region: Iterable[Range]) -> float:
 
 
 class Graph:
-    """`lanes` names the dimension to vectorize, for the Funcs that were made to have one."""
+    """`factored` has the role of some Funcs, and the Var to vectorize if it has one."""
 
-    def __init__(self, pipeline: Pipeline, target: Target, lanes: Mapping[str, str]) -> None:
-        self._target, self._shapes, self._lanes = target, dict(target.shapes or ()), lanes
+    def __init__(self, pipeline: Pipeline, target: Target, factored: Mapping[str, tuple[Role, str]]) -> None:
+        self._target, self._shapes, self._factored = target, dict(target.shapes or ()), factored
         self.output = pipeline.output.name
         self.layouts = {image.name: self._buffer_layout(image, {}, SIDE) for image in pipeline.images}
         self.images = frozenset(self.layouts)
@@ -169,19 +184,19 @@ class Graph:
     def _profile(self, function: Function, region: Region, given: Layout | None) -> Profile:
         bodies = tuple(self._body(function, stage, region) for stage in function.stages)
         stored = [tuple(form.over(_ranges(function, region, b.domain)) for form in b.store) for b in bodies]
+        role, lanes = self._factored.get(function.name, (Role.PLAIN, ""))
         if given and bodies[1:]:  # an output is about as large as what its updates reach
             region = _hull(stored[1:])
         elif bodies[1:]:
             region = _hull(stored)
         if given:
             is_long = given.dense is not None and region[given.dense].size > MOST_CHANNELS
-            return Profile(function, bodies, Layout(region, given.dense if is_long else None, given.strides), False)
+            return Profile(function, bodies, Layout(region, given.dense if is_long else None, given.strides), role)
         sizes = [span.size for span in region]
         choices = [d for least in (_LONG, MOST_CHANNELS + 1) for d, size in enumerate(sizes) if size >= least]
-        if function.name in self._lanes:
-            choices = [function.vars.index(self._lanes[function.name])]
+        choices = [function.vars.index(lanes)] if lanes else choices
         layout = Layout(region, next(iter(choices), None), dict.fromkeys(choices[:1], 1))
-        return Profile(function, bodies, layout, function.name in self._lanes)
+        return Profile(function, bodies, layout, role)
 
     def _body(self, function: Function, stage: Definition, region: Region) -> Body:
         pure = tuple(function.vars[d] for d in sorted(pure_dimensions(function, stage)))
@@ -201,10 +216,13 @@ class Graph:
                 [arg for arg in node.args if forms.of(arg).scattered] if isinstance(node, Call) else children(node)
             )
 
-        free: dict[Node, frozenset[Variable]] = {}
+        free: dict[Node, frozenset[str]] = {}
+
+        def own(node: Node) -> frozenset[str]:
+            return frozenset([node.name] if isinstance(node, Variable) and node.name in ranges else ())
 
         def variables(node: Node) -> frozenset[str]:
-            return frozenset(each.name for each in free_variables(node, free) if each.name in ranges)
+            return fold(node, lambda part, below: own(part).union(*below), free)
 
         scatters = [arg for arg in stage.args if forms.of(arg).scattered]
         nodes = list(walk(stage.predicate, *stage.values, *scatters, below=computed))

@@ -84,6 +84,15 @@ def accumulator_loops(
     return loops.schedule()
 
 
+def lane_loops(stage: Definition, variables: Sequence[str]) -> StageSchedule:
+    """Of partial results whose last dimension is one vector."""
+    loops = _Loops()
+    loops.add(variables[-1], kind=ForKind.VECTORIZED)
+    loops.add_reductions(stage, is_cut=True)
+    loops.add(*variables[:-1])
+    return loops.schedule()
+
+
 class CpuLoops:
     def __init__(self, costs: Costs) -> None:
         self._costs = costs
@@ -95,7 +104,7 @@ class CpuLoops:
         if across is None or (not group.members and shape.cycles * prod(profile.sizes.values()) < _LEAST_TASK):
             return plain_loops(profile.function.stages[0]), Levels("", "", "")
         depth = [var for var in profile.function.vars if var not in (across, down, *shape.channels)]
-        is_cut = across in shape.tally.tagged or shape.rows > 1
+        is_cut = across in shape.tally.tagged or shape.rows > 1  # whole register tiles keep no guards
         tiles, columns = loops.split(across, "tile", "column", width, TailStrategy.Predicate)
         strips, rows = loops.split(down, "strip", "row", height, TailStrategy.Predicate) if down else (None, None)
         groups = loops.unroll(shape.channels)

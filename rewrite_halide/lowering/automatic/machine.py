@@ -21,6 +21,8 @@ _INSTRUCTIONS = {
 
 def instructions(node: Op) -> float:
     """As a multiple of an addition."""
+    if node.op == "mul" and node.type.is_float:
+        return 0.25  # most are fused with an addition
     if node.op not in ("div", "mod"):
         return _INSTRUCTIONS.get(node.op, 1)
     divisor = node.args[1]

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 from ...ir import build
 from ...ir.definitions import Definition, Function, Pipeline
 from ...ir.nodes import Call, Node
-from ...ir.schedule import ROOT, Bound, FuncSchedule, LoopLevel, StageSchedule
+from ...ir.schedule import OUTERMOST, ROOT, Bound, FuncSchedule, LoopLevel, StageSchedule
 from ...ir.traversal import inline_lets, transform
 from ..accesses import map_function, pure_dimensions
 from ..races import Races
 from ..target import Target
 from .costs import Costs, Shape
 from .factoring import Factoring, factor_reductions
-from .graph import Body, Graph, Profile
-from .loops import CpuLoops, GpuLoops, Levels, accumulator_loops, plain_loops
+from .graph import Body, Graph, Profile, Role
+from .loops import CpuLoops, GpuLoops, Levels, accumulator_loops, lane_loops, plain_loops
 from .machine import Machine
 from .storage import choose_storage
 from .tiles import GPU_THREADS, Group, choose_groups
@@ -43,7 +43,8 @@ def schedule_automatically(pipeline: Pipeline, target: Target, engine: Engine) -
     machine, graph = Machine.of(target), Graph(pipeline, target, {})
     pipeline, factorings = factor_reductions(pipeline, graph, machine, engine)
     if factorings:
-        graph = Graph(pipeline, target, {f.partials: cut.var for f in factorings for cut in f.cuts if cut.is_lanes})
+        pipeline = _with_output_sizes(pipeline, graph.profiles[graph.output].sizes)
+        graph = Graph(pipeline, target, {name: role for each in factorings for name, role in each.roles.items()})
     costs = Costs(graph, machine)
     shapes = choose_storage(costs)
     # Without some rules, the size of a block's local memory might not be proved.
@@ -82,13 +83,26 @@ class _Writer:
         functions = []
         for name, profile in self._profiles.items():
             inner = self._inner[name] if profile.is_looped else profile.function
-            if name not in self._stored:
+            if profile.role is Role.LANES and not profile.needs_storage:
+                functions.append(self._in_one_vector(profile))
+            elif name not in self._stored:
                 functions.append(inner)
             elif profile.bodies[1:] and not profile.needs_storage:
                 functions += [_renamed(inner, name + ACCUMULATOR), self._stored[name]]
             else:
                 functions.append(self._stored[name])
         return functions
+
+    def _in_one_vector(self, profile: Profile) -> Function:
+        """Partial results, which are computed afresh for each point of the Func that merges them."""
+        function, (merge,) = profile.function, self._costs.graph.readers[profile.function.name]
+        level = LoopLevel(merge + ACCUMULATOR * (merge in self._stored), OUTERMOST)
+        if self._profiles[merge].needs_storage:
+            level = ROOT
+        place = FuncSchedule(level, storage_order=_order(function, len(function.vars) - 1))
+        return replace(
+            _with_loops(function, (lane_loops(stage, function.vars) for stage in function.stages)), schedule=place
+        )
 
     def _write_group(self, name: str, group: Group) -> None:
         (shape,) = self._shapes[name]
@@ -172,6 +186,13 @@ def _renamed(function: Function, name: str) -> Function:
 
     renamed = map_function(function, lambda expr: transform(expr, redirect))
     return replace(renamed, name=name, schedule=replace(function.schedule, bounds=()))
+
+
+def _with_output_sizes(pipeline: Pipeline, sizes: Mapping[str, float]) -> Pipeline:
+    """Its updates showed how large it is, and a merge of partial results no longer does."""
+    estimates = tuple((var, round(size)) for var, size in sizes.items())
+    output = replace(pipeline.output, schedule=replace(pipeline.output.schedule, estimates=estimates))
+    return replace(pipeline, functions=(*pipeline.functions[:-1], output))
 
 
 def _with_known_channels(output: Function, shape: Shape, target: Target) -> Function:

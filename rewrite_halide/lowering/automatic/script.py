@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ...ir.definitions import Function, Pipeline
 from ...ir.names import as_typed
 from ...ir.nodes import Const, ForKind, Partition
-from ...ir.schedule import ROOT, LoopLevel, Split, StageSchedule
+from ...ir.schedule import OUTERMOST, ROOT, LoopLevel, Split, StageSchedule
 from .factoring import Factoring
 from .schedule import ACCUMULATOR, Automatic
 
@@ -101,7 +101,10 @@ class _Script:
         yield f"{self._own(factoring.partials)} = {func}.update({update}).rfactor([{pairs}])"
 
     def _level(self, verb: str, level: LoopLevel) -> str:
-        return f"{verb}_root()" if level == ROOT else f"{verb}_at({self._func(level.func)}, {self._var(level.var)})"
+        if level == ROOT:
+            return f"{verb}_root()"
+        var = "hl.Var.outermost()" if level.var == OUTERMOST else self._var(level.var)
+        return f"{verb}_at({self._func(level.func)}, {var})"
 
     def _schedule(self, function: Function) -> Iterator[str]:
         schedule = function.schedule

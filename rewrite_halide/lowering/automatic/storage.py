@@ -7,7 +7,7 @@ from math import inf, prod
 
 from .costs import Costs, Shape
 from .forms import FAR
-from .graph import SIDE, Profile, volume
+from .graph import SIDE, Profile, Role, volume
 
 _SWEEPS = 3
 _MOST_ELEMENTS = 1024 * SIDE * SIDE
@@ -48,7 +48,7 @@ class _Search:
         is_skewed = any(len(form.variables.intersection(profile.function.vars)) > 1 for form in forms)
         region = profile.layout.region
         is_huge = any(span.size >= FAR for span in region) or volume(region) > _MOST_ELEMENTS
-        return is_huge or (is_skewed and not profile.bodies[1:])
+        return is_huge or (is_skewed and not profile.bodies[1:]) or profile.role is Role.LANES
 
     def _traffic_of(self, profile: Profile) -> float:
         """Storage that a tile of its readers can hold stays in a cache."""
@@ -57,7 +57,8 @@ class _Search:
         reads = [r for p in readers for body in p.bodies for r in body.reads if r.target == profile.function.name]
         is_near = all(form.offset.size <= _NEAR for read in reads for form in read.point)
         is_tiled = is_near and not any(reader.needs_storage for reader in readers)
-        return 2 * size * machine.price(min(size, machine.caches[-1][0]) if is_tiled else size)
+        nearby = (machine.price(0) + machine.price(machine.caches[-1][0])) / 2
+        return 2 * size * (min(nearby, machine.price(size)) if is_tiled else machine.price(size))
 
     def _users(self, name: str) -> list[str]:
         """The stored Funcs that read it, through any that are inlined."""

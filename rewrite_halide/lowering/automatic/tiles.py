@@ -178,7 +178,9 @@ class _Pricer:
                 np.ceil(sizes[profile.dense_var] / shape.lanes) * shape.lanes if profile.dense_var in pure else 1
             )
             cycles = cycles + tiles * rows * (length * shape.cycles + _ROW * (profile.dense_var in pure))
-            for read in shape.tally.loads:
+            for read, times in shape.tally.loads.items():
+                if times.vector:
+                    values[times.vector[0]] = Form(offset=Range(0, times.vector[1] - 1))
                 needed = tuple(form.at(values) for form in read.point)
                 known, _ = inputs.get(read.target, (needed, 0))
                 bits = self._graph.profiles[read.target].bits if read.target in self._shapes else read.bits

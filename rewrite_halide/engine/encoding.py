@@ -5,29 +5,23 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable
 from typing import Any, NamedTuple
 
-from ..ir import build
 from ..ir.nodes import (
     NO_OP,
     AssertStmt,
-    Call,
     Const,
     Expr,
     For,
     IfThenElse,
-    LetStmt,
-    Load,
     Node,
     Op,
     Shuffle,
     Stmt,
     Variable,
 )
-from ..ir.traversal import children, free_variables, unwind, walk, with_children
+from ..ir.traversal import children, unwind, walk, with_children
 from .operations import Operation, operation_of
 from .schema import OWN_TABLE, pattern_of, table_of
-from .scope import Scope, reads_memory
-
-OPEN_SCOPE = Scope()
+from .scope import OPEN_SCOPE, Scope
 
 
 class Row(NamedTuple):
@@ -52,12 +46,11 @@ class Terms:
         # Terms that a user's data may flow into, as opposed to loop counters and shapes.
         self.data: list[int] = []
         self._free: dict[Node, frozenset[Variable]] = {}
-        self._data_names: set[str] = set()
 
     def context(self, scope: Scope = OPEN_SCOPE, about: Iterable[Expr] | None = None) -> Context:
         """A new context. With `about`, it assumes only what bears on those expressions."""
         context = Context(self, scope)
-        for assumption in scope.assumptions if about is None else self._relevant(scope, about):
+        for assumption in scope.assumptions if about is None else scope.bearing_on(about, self._free):
             self.mark("assumed", context.add(assumption), context.number)
             self.has_assumptions = True
         return context
@@ -81,12 +74,10 @@ class Terms:
             context = self.context(scope, [part for part in parts if isinstance(part, Expr)])
             if stmt is NO_OP:
                 return self.append(Row("Skip", context.number))
-            if isinstance(stmt, LetStmt) and reads_memory(stmt.value):
-                self._data_names.add(stmt.name)
             operands = []
             for position, part in enumerate(parts):
                 if isinstance(part, Stmt):
-                    operands.append((yield visit(part, _scope_of_part(stmt, position, scope))))
+                    operands.append((yield visit(part, scope.of_part(stmt, position))))
                 elif isinstance(part, Expr):
                     operands.append(context.add(part))
             kind = type(stmt).__name__ if isinstance(stmt, For | IfThenElse | AssertStmt) else "Other"
@@ -105,41 +96,13 @@ class Terms:
         type_ = node.type.short_name if isinstance(node, Expr) else "none"
         return Row(kind, context, type_, number=number, operands=tuple(operands))
 
-    def is_data(self, node: Node) -> bool:
-        # Only the names that lowering derives have a dot.
-        if isinstance(node, Variable):
-            return "." not in node.name or node.name in self._data_names
-        return isinstance(node, Load | Call)
-
     def text(self) -> str:
         """The rows of the relation `row`."""
         return "".join(
-            f"{row.kind}\t{index}\t{row.context}\t{row.type}\t{row.operator}\t{row.number}\t"
-            + "{}\t{}\t{}\n".format(*row.operands, 0, 0, 0)
+            f"{row.kind}\t{index}\t{row.context}\t{row.type}\t{row.operator}\t{row.number}\t{a}\t{b}\t{c}\n"
             for index, row in enumerate(self.rows)
+            for a, b, c, *_ in [(*row.operands, 0, 0, 0)]
         )
-
-    def _relevant(self, scope: Scope, about: Iterable[Expr]) -> list[Expr]:
-        wanted = set[Variable]().union(*(free_variables(expr, self._free) for expr in about))
-        relevant = []
-        for assumption in reversed(scope.assumptions):
-            mentioned = free_variables(assumption, self._free)
-            innermost = max((scope.levels.get(variable.name, 0) for variable in mentioned), default=0)
-            if any(scope.levels.get(variable.name, 0) == innermost for variable in mentioned & wanted):
-                relevant.append(assumption)
-                wanted |= mentioned
-        return relevant[::-1]
-
-
-def _scope_of_part(stmt: Stmt, position: int, scope: Scope) -> Scope:
-    match stmt:
-        case For():
-            return scope.inside(stmt)
-        case LetStmt(name):
-            return scope.binding(name)
-        case IfThenElse(condition):
-            return scope.assuming(condition if position == 1 else build.not_(condition))
-    return scope
 
 
 class Context:
@@ -185,7 +148,7 @@ class Context:
         number = self.numbers[node] = terms.append(row)
         if isinstance(node, Op):
             terms.operations.add(operation_of(node))
-        if terms.is_data(node):
+        if self.scope.is_data(node):
             terms.data.append(number)
         if node.type.is_float and not self.is_strict:
             terms.mark("inexact", number, self.number)

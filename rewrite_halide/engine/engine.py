@@ -11,20 +11,21 @@ from typing import cast
 
 from ..extract import DEVICE, CostModel, extract_dag
 from ..ir import build
-from ..ir.nodes import TRUE, Block, Expr, Node, Op, Stmt
-from ..ir.traversal import N, inline_lets, transform, walk
+from ..ir.nodes import TRUE, Expr, Node, Op, Stmt
+from ..ir.traversal import N, inline_lets, walk
 from ..rules.library import builtin_rules
 from ..rules.model import Rule
-from .batches import STEADY, WARY, in_batches
+from .batches import STATEMENTS, STEADY, WARY, in_batches
 from .decoding import decode
-from .encoding import OPEN_SCOPE, Terms
+from .encoding import Terms
 from .export import Exported
 from .layers import FOR_PROOFS, FOR_REWRITING, Extent, Layers, may_be_long
 from .lets import expose_lets
 from .rulebook import rulebook
 from .sampling import FEW_POINTS, MANY_POINTS, possible_truths
 from .saturation import ALL_ANALYSES, CASE_ANALYSES, GOAL_ANALYSES, Limits, Report, Run, running
-from .scope import Scope, reads_memory
+from .scope import OPEN_SCOPE, Scope, reads_memory
+from .shells import Shell, assembled, shells_of
 
 # The goals that were settled, by number, and whether a limit was met.
 Attempt = tuple[dict[int, bool], bool]
@@ -54,6 +55,7 @@ class Engine:
         self.book = rulebook(builtin_rules() if rules is None else tuple(rules), frozenset(without), fast_math)
         self.limits, self.costs = limits or Limits(), costs
         self.reports: list[Report] = []
+        self._simplest: set[Shell] = set()
 
     @property
     def fired(self) -> Counter[str]:
@@ -91,16 +93,25 @@ class Engine:
         if isinstance(node, Expr):
             return cast(N, self.simplify_all([node])[0])
         exposed = cast(Stmt, expose_lets(node, opaque))
-        layers, terms = Layers([exposed], FOR_REWRITING, as_variables=False), Terms()
-        root = terms.add_stmt(layers.top(exposed))
-        with self.run(terms) as run:
-            run.rewrite()
-            (found,) = self.extract(run, [root])
+        layers = Layers([exposed], FOR_REWRITING, as_variables=False)
+        shells = shells_of(layers.top(exposed))
+        fresh = {shell: shell.size() for shell in shells if shell not in self._simplest}
+        answers = {shell: shell.stmt for shell in shells} | in_batches(self._simplify_shells, fresh, STATEMENTS)
+        found = assembled(layers.top(exposed), answers)
+        self._simplest.update(shells_of(found))
         if lower := layers.lower:
             if sum(1 for _ in walk(*lower)) <= _MOST_IN_LOWER_LAYERS:
                 lower = self._for_parts_of(exposed)._simplify_each(lower, TRUE, False)
             (found,) = layers.joined([found], lower)
-        return cast(N, transform(found, lambda part: build.block(*part.stmts) if isinstance(part, Block) else part))
+        return cast(N, found)
+
+    def _simplify_shells(self, shells: list[Shell]) -> tuple[dict[Shell, Stmt], bool]:
+        terms = Terms()
+        roots = [terms.add_stmt(shell.stmt, shell.scope) for shell in shells]
+        with self.run(terms) as run:
+            run.rewrite()
+            found = cast(list[Stmt], self.extract(run, roots))
+        return dict(zip(shells, found, strict=True)), run.is_exhausted
 
     def simplify_all(
         self, exprs: Sequence[Expr], assume: Expr = TRUE, *, exact_integers: bool = False
@@ -119,7 +130,7 @@ class Engine:
                 found = self.extract(run, numbers, exact_integers=exact_integers)
             return dict(zip(batch, found, strict=True)), run.is_exhausted
 
-        found = in_batches(simplify, dict.fromkeys(exprs))
+        found = in_batches(simplify, _sizes(exprs))
         return [build.broadcast(cast(Expr, found[expr]), expr.type.lanes) for expr in exprs]
 
     def _shortened(self, expr: Expr, assume: Expr, exact_integers: bool, most: Extent) -> tuple[Expr, Layers | None]:
@@ -175,7 +186,7 @@ class Engine:
             unsettled = [condition for condition in hopes if hopes[condition] and condition not in verdicts]
             if points:
                 hopes = {condition: possible_truths(condition, assume, points) for condition in unsettled}
-            verdicts |= in_batches(partial(try_, attempt), filter(hopes.get, unsettled), batching)
+            verdicts |= in_batches(partial(try_, attempt), _sizes(filter(hopes.get, unsettled)), batching)
         return [verdicts.get(condition) for condition in conditions]
 
     def _by_bounds(self, terms: Terms) -> Attempt:
@@ -228,6 +239,10 @@ class Engine:
             )
 
         return [bounds(expr, class_of[number]) for expr, number in zip(exprs, numbers, strict=True)]
+
+
+def _sizes(exprs: Iterable[Expr]) -> dict[Expr, int]:
+    return {expr: sum(1 for _ in walk(expr)) for expr in exprs}
 
 
 def _assuming(condition: Expr) -> Scope:

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..engine.encoding import OPEN_SCOPE, Terms
+from ..engine.encoding import Terms
 from ..engine.lets import expose_lets
 from ..engine.rulebook import Rulebook, rulebook
 from ..engine.sampling import possible_truths
-from ..engine.scope import Scope
+from ..engine.scope import OPEN_SCOPE, Scope
 from ..ir.errors import HalideError
 from ..ir.nodes import TRUE
 from ..ir.parser import parse_expr, parse_stmt

@@ -47,10 +47,9 @@ def test_it_stops_at_the_goal_unless_told_to_go_on():
 
 
 def test_costs_decide_the_term():
-    products = "a*b + a*c + min(a*b, a*c)"
-    assert saturate(products, cost={"mul": 1, "add": 0, "min": 0}).best.dag_cost == 2
-    result = saturate("x*2 + y*2", cost=lambda node: 100 if node.constants[-1:] == (2,) else node.op != "var")
-    assert "*2" not in result.best.term
+    choice = "select(x < y, x, y)"
+    assert [saturate(choice, cost={"min": price}).best.term for price in (1, 3)] == ["min(x, y)", choice]
+    assert saturate("x*2", cost=lambda node: 9 if node.constants == (None, 2) else 1).best.term == "2*x"
     with pytest.raises(HalideError, match="the cost function gave -1"):
         saturate("x + y", cost=lambda node: -1).best  # noqa: B018
 

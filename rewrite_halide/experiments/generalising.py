@@ -112,10 +112,10 @@ def _folds(constant: Const, values: Mapping[Expr, Expr]) -> Iterator[Expr]:
     pairs = [build.op(op, a, b) for op in _COMMUTATIVE for a, b in combinations(own, 2)]
     pairs += [build.op(op, a, b) for op in ("sub", "div", "mod") for a, b in permutations(own, 2)]
     shifted = [build.op(op, a, 1) for a in own for op in ("sub", "add")] + [build.sub(0, a) for a in own]
-    shifted += [build.op("shift_left", build.const(a.type, 1), a) for a in own] + [
-        build.op("bitwise_not", a) for a in own
-    ]
-    deeper = (build.op(op, a, b) for a in pairs for b in (*own, *shifted, 1) for op in ("add", "sub"))
+    shifted += [build.op("bitwise_not", a) for a in own]
+    one = build.const(constant.type, 1)
+    shifted += [build.op("shift_left", one, a) for a in own]
+    deeper = (build.op(op, a, b) for a in pairs for b in (*own, *shifted, one) for op in ("add", "sub"))
     for candidate in chain(pairs, shifted, islice(deeper, 400)):
         value, overflows = evaluate_each(replace(candidate, values))
         if not overflows and value.item() == constant.value:
@@ -166,8 +166,9 @@ class _Guards:
 
 
 def _candidate_conditions(pattern: Pattern) -> Iterator[Expr]:
-    wildcards = [part for part in parts_of(pattern.lhs) if isinstance(part, Variable) and part.type.is_integer]
-    literals = [part for part in parts_of(pattern.lhs) if isinstance(part, Const) and part.value]
+    parts = parts_of(pattern.lhs)
+    wildcards: list[Expr] = [part for part in parts if isinstance(part, Variable) and part.type.is_integer]
+    literals: list[Expr] = [part for part in parts if isinstance(part, Const) and part.value]
     for a in wildcards:
         yield from (build.op(op, a, 0) for op in ("ne", "ge", "gt", "le", "lt"))
         if is_constant_wildcard(a):
@@ -182,7 +183,7 @@ def _candidate_conditions(pattern: Pattern) -> Iterator[Expr]:
                     yield from (build.op(op, a, near) for op in ("le", "ge", "eq"))
     constants = list(filter(is_constant_wildcard, wildcards))[:5]
     for a, b, c in permutations(constants, 3):
-        if a.type == b.type == c.type and a.name < b.name:
+        if a.type == b.type == c.type and constants.index(a) < constants.index(b):
             yield from (build.op(op, build.op(by, a, b), c) for by in ("add", "mul") for op in ("le", "ge", "eq"))
 
 

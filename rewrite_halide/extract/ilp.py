@@ -31,7 +31,7 @@ def extract_ilp(
     scale = 1 if 1 <= ceiling <= 1e6 else 1e3 / ceiling  # the solver's tolerances are absolute
     program = _Program(useful, roots, scale)
 
-    solver: Any = highspy.Highs()  # type: ignore[no-untyped-call]
+    solver: Any = highspy.Highs()
     remaining = max(0.0, deadline - time.monotonic())
     for option, value in {
         "output_flag": False,

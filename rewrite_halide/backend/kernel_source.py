@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -23,6 +24,7 @@ from .terms import Term, Writer
 
 _ARGUMENT_BYTES = 1024  # that every device takes, for all arguments together
 _OTHER_ARGUMENTS = 4  # at most: the log's three, and the counter
+_LAST_WORD = r"(\w+)(?:,|$)"  # of each parameter, which is its name
 _MOST_SCALARS_OPTIMISED = 600  # lines in one block: LLVM's time grows faster than their square
 
 
@@ -50,6 +52,15 @@ def slice_size(size: Expr) -> Expr:
 
 def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemory]) -> KernelSource:
     out, scope = Writer(), Scope()
+    # PoCL optimises three copies of a kernel, but only one of a function that it calls and cannot inline.
+    is_called = c.dialect.native and not plan.threads
+    asked: dict[str, str] = {}
+
+    def ask(function: str, axis: int) -> str:
+        """PoCL would inline whatever calls these."""
+        call = f"{function}({axis})"
+        return asked.setdefault(call, f"{function.removeprefix('get_')}{axis}") if is_called else call
+
     used = buffers_read(plan.body) | buffers_written(plan.body)
     buffers = {buffer: memories[buffer] for buffer in sorted(used & memories.keys())}
     origins = [memory.origin for memory in buffers.values() if memory.origin]
@@ -105,12 +116,12 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
         item = (
             "(get_global_id(0) + get_global_size(0) * (get_global_id(1) + get_global_size(1) * get_global_id(2)))"
         )
-        own = item if plan.threads else "get_global_id(0)"
+        own = item if plan.threads else ask("get_global_id", 0)
         out.line(f"{declarator}const {pointer.identifier} = {pointer.identifier}slices + {own} * {size};")
 
     statements = Statements(c, out, scope, plan, storage)
     with ExitStack() as blocks:
-        _find_task(c, out, scope, plan, blocks)
+        _find_task(c, out, scope, plan, blocks, ask)
         statements.write()
         if plan.scratch and plan.local:
             statements.barrier()  # the next task writes what this one still reads
@@ -120,8 +131,12 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
     declarations = ["typedef struct {", *members, f"}} {name}_scalars;", ""] if members else []
     if members:
         parameters.append(f"const {name}_scalars scalars" if access == "." else f"__global {name}_scalars *scalars")
-    signature = ",".join(f"\n        {parameter}" for parameter in parameters) or "void"
-    text = "\n".join([*declarations, f"__kernel {c.target()}void {name}({signature}) {{", *out.lines, "}"])
+    lines = out.lines
+    if is_called:
+        header = _header(f"{c.called()}void {name}_body", [*parameters, *(f"size_t {n}" for n in asked.values())])
+        declarations += [header, *lines, "}", ""]
+        lines = [f"    {name}_body({', '.join([*re.findall(_LAST_WORD, ','.join(parameters)), *asked])});"]
+    text = "\n".join([*declarations, _header(f"__kernel {c.target()}void {name}", parameters), *lines, "}"])
     passed = tuple((scalars[key], type_) for key, type_ in fields)
     described = Signature(
         name,
@@ -137,6 +152,11 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
     return KernelSource(described, text, tuple(buffers), passed, layout)
 
 
+def _header(function: str, parameters: Sequence[str]) -> str:
+    listed = ",".join(f"\n        {parameter}" for parameter in parameters)
+    return f"{function}({listed or 'void'}) {{"
+
+
 def _areas(storage: Mapping[str, Storage]) -> tuple[Area, ...]:
     return tuple(Area(part.name, part.type.bits // 8) for part in storage.values())
 
@@ -144,7 +164,9 @@ def _areas(storage: Mapping[str, Storage]) -> tuple[Area, ...]:
 _STRUCT_CODES = {(True, 32): "f", (True, 64): "d"} | {(False, 8 << n): code for n, code in enumerate("BHIQ")}
 
 
-def _find_task(c: C, out: Writer, scope: Scope, plan: Kernel, blocks: ExitStack) -> None:
+def _find_task(
+    c: C, out: Writer, scope: Scope, plan: Kernel, blocks: ExitStack, ask: Callable[[str, int], str]
+) -> None:
     """Bind the indices. Where there is scratch memory, a few workers share the tasks, which keeps it small."""
     for axis, variable in enumerate(THREAD):
         scope.values[variable.name] = [c.convert(Term(U64, f"get_local_id({axis})"), I32)]
@@ -152,8 +174,8 @@ def _find_task(c: C, out: Writer, scope: Scope, plan: Kernel, blocks: ExitStack)
         return
     if not plan.scratch:
         function = "get_group_id" if plan.threads else "get_global_id"
-        for axis, variable in enumerate(TASK):
-            scope.values[variable.name] = [c.convert(Term(U64, f"{function}({axis})"), I32)]
+        for axis, variable in enumerate(TASK[: len(plan.tasks)]):
+            scope.values[variable.name] = [c.convert(Term(U64, ask(function, axis)), I32)]
         if not (c.dialect.native or plan.threads):  # the launch is rounded up to whole work-groups
             out.line(f"if (get_global_id(0) >= {out.spell(*scope.values['$tasks.0'])[0]}) return;")
         return
@@ -163,7 +185,7 @@ def _find_task(c: C, out: Writer, scope: Scope, plan: Kernel, blocks: ExitStack)
         header = f"for (uint task = get_group_id(0); task < {total}; task += get_num_groups(0))"
     else:
         # Each worker draws one number too many. The last to do so resets the counter for the next launch.
-        reset = f"if (task == {total} + get_global_size(0) - 1) atomic_xchg(next_task, 0);"
+        reset = f"if (task == {total} + {ask('get_global_size', 0)} - 1) atomic_xchg(next_task, 0);"
         out.line("uint task;")
         blocks.callback(out.line, reset)
         header = f"while ((task = atomic_inc(next_task)) < {total})"

@@ -168,6 +168,22 @@ def test_random_statements(dialect):
         assert_same(on_device(build.block(*parts), arrays, dialect=dialect), expected)
 
 
+@both_dialects
+def test_vector_loads_and_stores_at_every_small_stride(dialect):
+    arrays, stores = {"source": np.arange(1, 161, dtype=np.uint16)}, []
+    for lanes, stride in itertools.product((4, 7, 20), (-3, -2, -1, 1, 2, 3)):
+        name, dense, strided = (
+            f"out{len(stores)}",
+            build.ramp(build.i32(1), 1, lanes),
+            build.ramp(build.i32(90), stride, lanes),
+        )
+        arrays[name] = np.zeros(160, np.uint16)
+        for target, source in ((dense, strided), (strided, dense)):
+            stores.append(build.store(name, build.load(U16, "source", source), target))
+    body = ir.For("task", build.i32(0), build.i32(1), build.block(*stores), ir.ForKind.PARALLEL)
+    assert_same(on_device(body, arrays, dialect=dialect), interpreted(body, arrays))
+
+
 def test_the_host_computes_as_the_interpreter_does():
     for exprs in drawn(strategies.expressions(operators=strategies.EXACT_OPERATORS)):
         points, arrays, expected, parts = points_for(exprs), {}, {}, []

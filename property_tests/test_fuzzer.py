@@ -12,7 +12,7 @@ from rewrite_halide.fuzz import check_expressions, fuzz
 from rewrite_halide.fuzz.cases import Setup
 from rewrite_halide.fuzz.chance import Chance
 from rewrite_halide.fuzz.diagnosis import least_needed
-from rewrite_halide.fuzz.pipelines import PipelineCase
+from rewrite_halide.fuzz.pipelines import Manner, PipelineCase
 from rewrite_halide.fuzz.random_pipelines import random_pipeline
 from rewrite_halide.fuzz.script_cuts import smaller_scripts
 from rewrite_halide.fuzz.trials import Trials
@@ -52,7 +52,7 @@ def test_an_expression_is_checked_at_the_given_points(tmp_path):
 
 def test_a_crash_a_hang_and_a_stray_exception_are_findings():
     def fault_of(statement):
-        return trials.run(PipelineCase(f"def pipeline(hl, scheduled):\n    {statement}"), Setup()).fault
+        return trials.run(PipelineCase(f"def pipeline(hl, scheduled):\n    {statement}", Manner()), Setup()).fault
 
     with closing(Trials(step_seconds=120)) as trials:
         assert fault_of("__import__('os')._exit(7)")[:2] == ("the definitions", "crash")

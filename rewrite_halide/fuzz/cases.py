@@ -61,11 +61,8 @@ class Unfit(Exception):
 
 
 class Case(Protocol):
-    @property
-    def subject(self) -> str: ...
-
-    def compare(self, setup: Setup) -> Iterator[Step]:
-        """Raises Mismatch or Unfit."""
+    def compare(self, setup: Setup, wanted: str = "") -> Iterator[Step]:
+        """Raises Mismatch or Unfit. If one step is `wanted`, those that it does not need may be left out."""
 
     def smaller(self) -> Iterator[Case]:
         """The boldest cuts first. They need not be valid."""

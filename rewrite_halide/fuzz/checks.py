@@ -13,7 +13,7 @@ from ..ir.parser import parse_expr
 from ..ir.traversal import free_variables
 from .cases import Mismatch, PathLike, Setup, Step, Unfit
 from .expressions import ExpressionsCase
-from .pipelines import Builder, comparisons
+from .pipelines import Builder, Manner, comparisons
 
 
 def check_pipeline(
@@ -30,7 +30,7 @@ def check_pipeline(
 
     `pipeline(hl, scheduled)` gives a Func, and a min and an extent for each of its dimensions.
     """
-    _follow(comparisons(pipeline, Setup.of(rules, without), as_gpu, with_halide, fast_math, approximate))
+    _follow(comparisons(pipeline, Setup.of(rules, without), Manner(as_gpu, with_halide, fast_math, approximate)))
 
 
 def check_expressions(

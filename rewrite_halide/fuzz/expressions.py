@@ -25,7 +25,7 @@ from ..rules.library import builtin_rules
 from .cases import Mismatch, Setup, Step, are_close, device_as, keywords, same_bits
 from .drafts import Draft, Source
 from .kernels import Tabulation
-from .pipelines import PipelineCase
+from .pipelines import Manner, PipelineCase
 from .script_cuts import without_unused
 from .spelling import UNSPELLABLE, spelled, spelled_list
 
@@ -40,13 +40,12 @@ class ExpressionsCase:
     assume: Expr = TRUE
     lanes: int = 0  # on the device, or 0 to leave that out
     fast_math: bool = False
-    subject = "expressions"
 
     @property
     def _count(self) -> int:
         return max(map(len, self.points.values()), default=1)
 
-    def compare(self, setup: Setup) -> Iterator[Step]:
+    def compare(self, setup: Setup, wanted: str = "") -> Iterator[Step]:
         yield Step("the interpreter", len(self.exprs))
         assumed, overflows = self._evaluated(self.assume)
         truths = {expr: self._truth(expr) for expr in self.exprs}
@@ -159,9 +158,8 @@ class ExpressionsCase:
             [(0, self._count)],
         )
         draft.lines.append(f"{draft.funcs[0].name}[x] = {value}")
-        return PipelineCase(
-            without_unused(draft.source()), fast_math=self.fast_math, approximate=not is_exact(expr)
-        )
+        manner = Manner(fast_math=self.fast_math, approximate=not is_exact(expr))
+        return PipelineCase(without_unused(draft.source()), manner)
 
     def script(self, setup: Setup) -> str:
         points = ", ".join(f"{name!r}: {spelled_list(values)}" for name, values in self.points.items())

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,31 +39,35 @@ def pixels(dtype: str, *shape: int, extreme: bool = False) -> Array:
     return (random.normal(0, 40, shape) if type_.is_float else random.integers(-99, 99, shape)).astype(dtype)
 
 
-@dataclass(frozen=True)
-class PipelineCase:
-    source: str  # defines the Builder `pipeline`
+class Manner(NamedTuple):
+    """How a pipeline is compiled and compared."""
+
     as_gpu: bool = False
     with_halide: bool = False
     fast_math: bool = False
     approximate: bool = False
-    subject = "pipelines"
+
+
+@dataclass(frozen=True)
+class PipelineCase:
+    source: str  # defines the Builder `pipeline`
+    manner: Manner
 
     def builder(self) -> Builder:
         names: dict[str, Any] = {}
         exec(_IMPORTS + self.source, names)
         return names["pipeline"]  # type: ignore[no-any-return]
 
-    def compare(self, setup: Setup) -> Iterator[Step]:
-        return comparisons(self.builder(), setup, self.as_gpu, self.with_halide, self.fast_math, self.approximate)
+    def compare(self, setup: Setup, wanted: str = "") -> Iterator[Step]:
+        return comparisons(self.builder(), setup, self.manner, wanted)
 
     def smaller(self) -> Iterator[PipelineCase]:
-        if self.as_gpu:
-            yield replace(self, as_gpu=False)
+        if self.manner.as_gpu:
+            yield replace(self, manner=self.manner._replace(as_gpu=False))
         yield from (replace(self, source=source) for source in smaller_scripts(self.source))
 
     def script(self, setup: Setup) -> str:
-        flags = {name: value for name, value in vars(self).items() if name != "source"}
-        options = keywords(rules=list(setup.rules), without=list(setup.without), **flags)
+        options = keywords(rules=list(setup.rules), without=list(setup.without), **self.manner._asdict())
         return f"{_IMPORTS}\n\n{self.source}\n\n\ncheck_pipeline(pipeline{options})\n"
 
 
@@ -79,14 +83,22 @@ def defined_values(builder: Builder) -> list[Array]:
     return arguments.cropped(results)
 
 
-def comparisons(
-    builder: Builder, setup: Setup, as_gpu: bool, with_halide: bool, fast_math: bool, approximate: bool
-) -> Iterator[Step]:
+def comparisons(builder: Builder, setup: Setup, manner: Manner, wanted: str = "") -> Iterator[Step]:
     yield Step("the definitions")
-    expected, agree = defined_values(builder), are_close if approximate or fast_math else same_bits
-    options = Keywords(
-        device=device_as(as_gpu), fast_math=fast_math, rules=setup.rules, check_rules=False, without=setup.without
-    )
+    expected, agree = defined_values(builder), are_close if manner.approximate or manner.fast_math else same_bits
+    if wanted != "Halide":
+        device, rules, without = device_as(manner.as_gpu), setup.rules, setup.without
+        options = Keywords(
+            device=device, fast_math=manner.fast_math, rules=rules, check_rules=False, without=without
+        )
+        yield from _compiled(builder, options, expected, agree)
+    if manner.with_halide and importlib.util.find_spec("halide"):
+        yield Step("Halide")
+        found, region = _in_halide(builder)
+        _require_equal(found, expected, region, lambda a, b: agree(a, b) | (a == b))
+
+
+def _compiled(builder: Builder, options: Keywords, expected: Sequence[Array], agree: _Agreement) -> Iterator[Step]:
     try:
         yield Step("lowering")
         func, region = builder(_our_module(), True)
@@ -107,9 +119,6 @@ def comparisons(
         _require_equal(_realized(func, region, arguments, options), expected, region, agree)
     except HalideError as error:
         raise Mismatch.of(error) from error
-    if with_halide and importlib.util.find_spec("halide"):
-        yield Step("Halide")
-        _require_equal(_in_halide(builder), expected, region, lambda a, b: agree(a, b) | (a == b))
 
 
 def _our_module() -> ModuleType:
@@ -124,14 +133,14 @@ def _realized(func: Any, region: Region, arguments: Arguments, options: Keywords
     return arguments.cropped(results)
 
 
-def _in_halide(builder: Builder) -> list[Array]:
+def _in_halide(builder: Builder) -> tuple[list[Array], Region]:
     """Unscheduled: it is Halide's meaning that is wanted, not the faults of its own passes."""
     halide = importlib.import_module("halide")
     try:
         func, region = builder(halide, False)
         moved, variables = halide.Func(), [halide.Var() for _ in region]
         moved[variables] = func[[variable + low for variable, (low, _) in zip(variables, region, strict=True)]]
-        return _arrays(moved.realize([extent for _, extent in region], halide.Target("host-strict_float")))
+        return _arrays(moved.realize([extent for _, extent in region], halide.Target("host-strict_float"))), region
     except (RuntimeError, TypeError, ValueError) as error:  # its own errors, and those of its bindings
         raise Unfit(f"Halide refuses it: {error}") from error
 

@@ -8,7 +8,7 @@ from ..ir.types import I32, Type
 from ..rules.model import Rule
 from .chance import Chance
 from .drafts import VARS, Draft, Loop, Source, Stage
-from .pipelines import PipelineCase
+from .pipelines import Manner, PipelineCase
 from .random_schedules import add_schedule
 from .random_values import Values
 from .rule_examples import instances_of
@@ -35,7 +35,7 @@ def random_pipeline(chance: Chance, added: Sequence[Rule] = ()) -> PipelineCase:
     as_gpu = chance.happens(0.25)
     if chance.happens(0.85):
         add_schedule(chance, draft, values, uses_gpu_loops=chance.happens(0.8 if as_gpu else 0.1))
-    return PipelineCase(draft.source(), as_gpu, values.is_portable, values.is_real, is_approximate)
+    return PipelineCase(draft.source(), Manner(as_gpu, values.is_portable, values.is_real, is_approximate))
 
 
 class _Definitions:

@@ -81,7 +81,7 @@ def _compared(case: Case, setup: Setup, last_step: str) -> Iterator[Step | Fault
     os.environ.update(_NO_CACHES)
     name = "starting"
     try:
-        for step in case.compare(setup):
+        for step in case.compare(setup, last_step):
             if name == last_step:
                 return
             name = step.name

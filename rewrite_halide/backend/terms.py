@@ -70,8 +70,8 @@ class Writer:
         self.lines: list[str] = []
         self._scopes: list[set[str]] = [set()]
         self._temporaries = count()
-        self._scalars = [0]  # declared in each open block
-        self.most_scalars = 0  # in any one block
+        self._scalars = [0.0]  # declared in each open block; a vector, which LLVM takes faster, is half
+        self.most_scalars = 0.0  # in any one block
 
     def line(self, text: str) -> None:
         self.lines.append("    " * len(self._scopes) + text)
@@ -107,7 +107,7 @@ class Writer:
 
     def declare(self, type_: Type, identifier: str, text: str) -> Term:
         self.line(f"const {c_type(type_)} {identifier} = {text};")
-        self._scalars[-1] += not type_.is_vector
+        self._scalars[-1] += 0.5 if type_.is_vector else 1
         self.most_scalars = max(self.most_scalars, self._scalars[-1])
         return Term(type_, identifier)
 

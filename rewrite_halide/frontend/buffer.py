@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike
 from ..backend.device_arrays import DeviceArray, is_device_array
 from ..ir.buffers import Array, DeviceMemory, HostBuffer, Scalar
 from ..ir.errors import HalideError
+from ..ir.limits import MAX_DIMENSIONS, require_at_most
 from ..ir.types import I32
 from .entities import checked_label
 from .expr import ExprLike, Operand
@@ -46,17 +47,20 @@ def _at_cache_line(make: Any, sizes: Sequence[int], dtype: DTypeLike, order: Any
 def new_array(dtype: DTypeLike, sizes: Sequence[int], order: Sequence[int] = (), make: Any = np.zeros) -> Array:
     """In Halide's axis order. `order` lists the dimensions from the innermost in memory."""
     sizes = integers(sizes, "sizes")
+    require_at_most(len(sizes), MAX_DIMENSIONS, "this buffer", "dimensions")
     if any(size < 0 for size in sizes) or max((prod(sizes), *sizes)) > I32.highest:
         raise HalideError(
             f"cannot allocate a buffer of sizes {list(sizes)}: the limits are 0 and 2^31 - 1 elements"
         )
     if prod(sizes) >= LEAST_ALIGNED:
         make = partial(_at_cache_line, make)
-    if not order:
-        return np.asarray(make(sizes, dtype, "F"))
-    if sorted(order) != list(range(len(sizes))):
+    if order and sorted(order) != list(range(len(sizes))):
         raise HalideError(f"{list(order)} is not an order of {len(sizes)} dimensions")
-    return np.asarray(make([sizes[d] for d in order], dtype, "F").transpose(np.argsort(order)))
+    try:
+        array = np.asarray(make([sizes[d] for d in order] if order else sizes, dtype, "F"))
+    except MemoryError:
+        raise HalideError(f"there is no memory for a buffer of {np.dtype(dtype)} of sizes {list(sizes)}") from None
+    return array.transpose(np.argsort(order)) if order else array
 
 
 class BufferDimension(HalideClass):

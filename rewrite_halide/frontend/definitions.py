@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from ..ir import build, nodes, types
 from ..ir.definitions import Definition, Function
 from ..ir.errors import HalideError
-from ..ir.limits import MAX_NODES, require_size
+from ..ir.limits import MAX_DIMENSIONS, MAX_NODES, require_at_most, require_size
 from ..ir.schedule import FuncSchedule, Loop, StageSchedule
 from ..ir.traversal import walk
 from .entities import Entity, shown
@@ -82,6 +82,7 @@ class FuncState(Entity):
         raise HalideError(f"in {which} of Func {self.label}: {problem}")
 
     def _define_pure(self, args: Sequence[Expr], values: Sequence[Expr]) -> None:
+        require_at_most(len(args), MAX_DIMENSIONS, f"Func {self.label}", "dimensions")
         names: list[str] = []
         for position, arg in enumerate(args):
             if not isinstance(node := node_of(arg), nodes.Variable) or arg._uses:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ..ir import build, nodes
 from ..ir.definitions import ReductionVariable
 from ..ir.errors import HalideError
+from ..ir.limits import MAX_DIMENSIONS, require_at_most
 from ..ir.names import escaped
 from ..ir.schedule import OUTERMOST
 from ..ir.traversal import walk
@@ -128,6 +129,7 @@ def ranges(region: Sequence[RangeLike], role: str) -> list[Range]:
 class Domain(Entity):
     def __init__(self, label: str, region: Sequence[Range]) -> None:
         super().__init__(label)
+        require_at_most(len(region), MAX_DIMENSIONS, f"RDom {label}", "dimensions")
         variables, bounds = [], []
         for dimension, axis in enumerate(region):
             low = fixed_value(axis.min, f"the min of dimension {dimension} of RDom {label}")

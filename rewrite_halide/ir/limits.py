@@ -11,6 +11,14 @@ MAX_RULE_WORDS = 1000
 MAX_RULE_DEPTH = 64
 
 MAX_NODES = 200_000  # distinct ones, in a definition, and in a program once it is inlined and unrolled
+MAX_DIMENSIONS = 32  # of a Func, an RDom or a buffer; NumPy takes 64 in all
+MAX_SPLITS = 64  # and fusions and renamings, in one stage
+MAX_LEVELS = 64  # of Funcs that are computed inside each other's loops
+
+
+def require_at_most(count: int, limit: int, subject: str, things: str) -> None:
+    if count > limit:
+        raise HalideError(f"{subject} has {count:,} {things}, and the limit is {limit:,}")
 
 
 def require_size(nodes: int, subject: str, advice: str) -> None:

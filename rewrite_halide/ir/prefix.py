@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from .limits import MAX_CHARACTERS
+from .limits import MAX_CHARACTERS, MAX_DEPTH, MAX_WORDS
 from .terms import BINARY, NAMED_CONSTANTS, builtin_call
 from .tokens import MARKS, NAME, ParseError, look_alike, type_named
 
@@ -48,12 +48,14 @@ def prefix_to_infix(text: str, variable: Callable[[str], str], file: str, line: 
         return ParseError(cause, file, line + text.count("\n", 0, start), offset - start + 1, source)
 
     stack: list[tuple[int, list[str]]] = [(0, [])]
-    for match in _WORD.finditer(text):
+    for count, match in enumerate(_WORD.finditer(text)):
         word, at = match[0], match.start()
         try:
             if word[0] in ";#":
                 continue
-            if problem := look_alike(word):
+            if count >= MAX_WORDS or len(stack) > MAX_DEPTH + 1:
+                raise ValueError(f"the limits are {MAX_WORDS:,} words, nested {MAX_DEPTH:,} deep")
+            if not word.isascii() and (problem := look_alike(word)):
                 raise ValueError(problem)
             if len(stack) == 1 and (stack[0][1] or word == ")"):
                 raise ValueError(f"expected the end, but found '{word[:40]}'")

@@ -67,7 +67,7 @@ class _Inliner:
                 done[node] = parts[0] if node in self._bodies else with_children(node, parts)
                 if node in self._bodies:
                     subject = f"with {cast(Call, node).name} inlined, the pipeline"
-                    require_size(len(done) - len(self._bodies), subject, "Give some Funcs a compute level")
+                    require_size(len(done), subject, "Give some Funcs a compute level")
         return cast(Expr, done[expr])
 
     def _below(self, node: Node) -> Iterable[Node]:

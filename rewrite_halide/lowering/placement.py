@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ..ir import build
 from ..ir.definitions import Function, Pipeline
 from ..ir.errors import HalideError
+from ..ir.limits import MAX_LEVELS, MAX_SPLITS, require_at_most
 from ..ir.nodes import FALSE, TRUE, Expr, ForKind
 from ..ir.traversal import free_variables, substitute
 from .accesses import accesses_of, callees, conditions_of, map_definition, untagged
@@ -141,6 +142,9 @@ class _Placer:
 
     def _add_stage(self, production: Production, index: int, region: Region, exact: set[str]) -> None:
         function, outside = production.function, production.site
+        subject, levels = f"the schedule of {function.name}", {site.stage for site in outside.outwards()} - {None}
+        require_at_most(len(levels), MAX_LEVELS, subject, "Funcs around its compute level")
+        require_at_most(len(function.stages[index].schedule.steps), MAX_SPLITS, subject, "splits and fusions")
         from_zero = any(site.loop and site.loop.scheduled.kind is ForKind.VECTORIZED for site in outside.outwards())
         builder = NestBuilder(function, index, production.name, self._host, self._engine, from_zero)
         nest = builder.build(region.stages[index], exact)

@@ -35,7 +35,10 @@ def random_pipeline(chance: Chance, added: Sequence[Rule] = ()) -> PipelineCase:
     as_gpu = chance.happens(0.25)
     if chance.happens(0.85):
         add_schedule(chance, draft, values, uses_gpu_loops=chance.happens(0.8 if as_gpu else 0.1))
-    return PipelineCase(draft.source(), Manner(as_gpu, values.is_portable, values.is_real, is_approximate))
+    # With StrictFloat, Halide 21 stores the first element of a Tuple's update before it computes the second.
+    trips_halide = any(f.types[1:] and f.stages[1:] and any(t.is_float for t in values.types) for f in draft.funcs)
+    manner = Manner(as_gpu, values.is_portable and not trips_halide, values.is_real, is_approximate)
+    return PipelineCase(draft.source(), manner)
 
 
 class _Definitions:

@@ -92,7 +92,7 @@ def _read(path: Path) -> np.ndarray[Any, Any]:
     import imageio.v3 as imageio
 
     try:
-        pixels = imageio.imread(path, plugin="pillow", index=0, rotate=True)
+        pixels: np.ndarray[Any, Any] = imageio.imread(path, plugin="pillow", index=0, rotate=True)
         if pixels.dtype == np.uint16:
             return (pixels >> 8).astype(np.uint8)
         return imageio.imread(path, plugin="pillow", index=0, rotate=True, mode="L" if pixels.ndim == 2 else "RGB")

@@ -19,7 +19,7 @@ class Database:
 
         # Version 14 would split a query of five atoms into parts, and compute each part whole.
         is_14 = hasattr(bindings.Rule, "no_decomp")
-        options = {"no_decomp": True} if is_14 else {}
+        options: dict[str, Any] = {"no_decomp": True} if is_14 else {}
         # Version 13.2 gives whole milliseconds as microseconds.
         self._time_scale = 1 if is_14 else 1000
         self.seconds: dict[str, float] | None = None  # set it to have each rule's time added up
@@ -80,7 +80,7 @@ class Database:
             self.run_as_written(f'(input {relation} "{path.as_posix()}")')
 
     def step(self, command: str, matches: Counter[str]) -> tuple[int, bool]:
-        """Give a command that runs rules, counting matches by rule. Gives its iterations, and whether the last changed anything."""
+        """Run rules, counting matches by rule. Gives the iterations, and whether the last changed anything."""
         report = self.run_as_written(command)[0].report
         matches.update(report.num_matches_per_rule)
         if self.seconds is not None:
@@ -114,12 +114,13 @@ class Snapshot:
             "i64": _Memo(graph.value_to_i64).__getitem__,
             "String": _Memo(graph.value_to_string).__getitem__,
         }
-        self._class_of = defaultdict[Any, int](count().__next__).__getitem__
+        self._class_of: Callable[[Any], Any] = defaultdict[Any, int](count().__next__).__getitem__
 
     def rows(self, table: str) -> Iterable[tuple[Any, ...]]:
         """Each row's inputs, then its output."""
         found = self._tables[table]
-        readers = [self._readers.get(sort, self._class_of) for sort in (*found.input_sorts, found.output_sort)]
+        sorts = (*found.input_sorts, found.output_sort)
+        readers = [self._readers.get(sort, self._class_of) for sort in sorts]
         return [
             tuple([read(cell) for read, cell in zip(readers, (*row.inputs, row.output), strict=True)])
             for row in found.rows

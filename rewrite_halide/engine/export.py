@@ -34,7 +34,7 @@ class Exported:
 
     def __init__(self, snapshot: Tables, terms: Terms, costs: CostModel) -> None:
         self.snapshot, self.terms = snapshot, terms
-        self.class_of: dict[int, int] = dict(snapshot.rows("Input"))  # type: ignore[arg-type]
+        self.class_of: dict[int, int] = dict(snapshot.rows("Input"))
         self.graph: Graph = defaultdict(list)
         self.given: Choice = {}  # for each class of the input, the node that came first
         constants = {row[-1] for row in snapshot.rows("Const")}

@@ -39,19 +39,16 @@ class Rulebook:
         self._builtin = set(builtin_rules())
         self.has_added_rules = not self._builtin.issuperset(self.rules)
         self._applicable: dict[frozenset[Operation], dict[Entry, Rule]] = {}
-        self._given, self._is_for_lanes = rules, is_for_lanes
         # The device's rules make terms larger, so they have a run of their own.
-        sets = {rule: rule.rule_set if rule in self._builtin else "" for rule in self.rules}
+        theme = {rule: rule.rule_set for rule in self._builtin}.get
         self._running = [
-            rule
-            for rule in self.rules
-            if (sets[rule] in ("device", "casts") if is_for_lanes else sets[rule] != "device")
+            rule for rule in self.rules if (theme(rule) in ("device", "casts") if is_for_lanes else theme(rule) != "device")
         ]
 
     @cached_property
     def for_lanes(self) -> Rulebook:
         """Intervals answer its guards, which is quicker than linear forms."""
-        return Rulebook(self._given, self.without | {"linear"}, self.fast_math, is_for_lanes=True)
+        return Rulebook(self.offered, self.without | {"linear"}, self.fast_math, is_for_lanes=True)
 
     def applicable(self, operations: frozenset[Operation]) -> dict[Entry, Rule]:
         """The rules that terms of these operations can set off. Any other would only cost time."""

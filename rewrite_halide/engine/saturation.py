@@ -143,7 +143,8 @@ class Run:
         self.analyse(analyses)
         self._apply("ask")
         self.analyse(analyses)
-        for self.report.rounds in range(1, (rounds or self.limits.rounds) + 1):
+        for _ in range(rounds or self.limits.rounds):
+            self.report.rounds += 1
             before = self.sizes
             self._apply("rewrite")
             self.step("terms-merges")

@@ -13,18 +13,19 @@ MARKERS = (*TAGS, "strict_float")
 TYPES = {type_.short_name: type_ for type_ in SCALAR_TYPES}
 
 # These operators have a table each, which keeps joins small. The rest share Op1, Op2 and Op3.
-OWN_TABLE = {
-    name: name.capitalize()
-    for name in ("add", "sub", "mul", "div", "mod", "min", "max", "eq", "ne", "lt", "le", "and", "or")
-    + ("not", "select", "cast")
-}
+_ARITHMETIC = ("add", "sub", "mul", "div", "mod", "min", "max")
+OWN_TABLE = {name: name.capitalize() for name in (*_ARITHMETIC, "eq", "ne", "lt", "le", "and", "or", "not", "select", "cast")}
 
 # The columns after the context and the type: `n` a number, `o` an operator's name, `x` a node, `l` a list of nodes.
 COLUMNS = {
     **{table: "x" * OPERATORS[name].arity for name, table in OWN_TABLE.items()},
     **{f"Op{arity}": "o" + "x" * arity for arity in (1, 2, 3)},
-    **{"Const": "n", "Var": "n", "Broadcast": "nx", "Ramp": "nxx", "Other": "nl"},
-    **{"For": "nxxx", "IfThenElse": "nxxx", "AssertStmt": "nxx"},
+    **dict.fromkeys(("Const", "Var"), "n"),
+    "Broadcast": "nx",
+    "Ramp": "nxx",
+    "Other": "nl",
+    **dict.fromkeys(("For", "IfThenElse"), "nxxx"),
+    "AssertStmt": "nxx",
 }
 
 

@@ -293,7 +293,7 @@ class Stage(Schedulable):
         from .rfactor import rfactor  # which loads egglog
 
         given = [*args, *(arg for arg in (preserved, r, v) if arg is not None)]
-        pairs = given[0] if len(given) == 1 else [given]
+        pairs: Any = given[0] if len(given) == 1 else [given]
         if not isinstance(pairs, Sequence) or not all(
             isinstance(pair, Sequence) and len(pair) == 2 and isinstance(pair[1], Var) for pair in pairs
         ):

@@ -77,4 +77,3 @@ def compare(device: Device, width: int, height: int, calls: int) -> None:
 
 if __name__ == "__main__":
     compare(choose_device(), WIDTH, HEIGHT, calls=3)
-    compare(choose_device(), 64, 64, calls=200)

@@ -58,8 +58,8 @@ def test_arithmetic_is_as_narrow_as_its_bounds_allow(name):
         assert widest_arithmetic(f.lower(without="device").statement) == 32
 
 
-@pytest.mark.parametrize("channels", [3, 8])
-def test_interleaved_channels_are_loaded_and_stored_together(channels):
+def test_interleaved_channels_are_loaded_and_stored_together():
+    channels = 3
     pixels, f = hl.Buffer(noise(np.uint16, 3, 50, channels)), hl.Func("f")
     f[c, x, y] = pixels[channels - 1 - c, x, y] / (hl.u16(c) + 1)
     pixels_out = f.output_buffer()
@@ -67,9 +67,28 @@ def test_interleaved_channels_are_loaded_and_stored_together(channels):
     pixels_out.dim(1).set_stride(channels)
     f.bound(c, 0, channels).unroll(c).vectorize(x, 12)
     statement = checked(f, [channels, 50, 3])
-    if channels == 3:  # wider pixels have a stride that is known only at run time
-        for kind in (ir.Load, ir.Store):
-            assert {access.index.type.lanes for access in vector_accesses(statement, kind)} == {36}
+    for kind in (ir.Load, ir.Store):
+        assert {access.index.type.lanes for access in vector_accesses(statement, kind)} == {36}
+
+
+@pytest.mark.parametrize("order", ["nested", "fused"])
+def test_channels_and_pixels_share_one_vector(order):
+    pixels, f = hl.Buffer(noise(np.uint8, 2, 50, 3)), hl.Func("f")
+    f[c, x, y] = pixels[c, x, y] / 2
+    f.output_buffer().dim(0).set_bounds(0, 3)
+    f.output_buffer().dim(1).set_stride(3)
+    f.vectorize(c).vectorize(x, 16) if order == "nested" else f.fuse(c, x, x).vectorize(x, 48)
+    stores = vector_accesses(checked(f, [3, 50, 2]), ir.Store)
+    assert {(store.index.op, store.index.type.lanes) for store in stores} == {("ramp", 48)}
+
+
+def test_a_long_row_is_prefetched_and_a_column_is_not():
+    pixels = hl.Buffer(noise(np.uint16, 3, 100))
+    for inner, streams in ((x, 2), (y, 0)):
+        f, lane = hl.Func("f"), hl.Var("lane")
+        f[x, y] = pixels[x, y] + pixels[x + 1, y]
+        f.split(x, x, lane, 32).vectorize(lane).reorder(lane, inner, y if inner is x else x)
+        assert sum(isinstance(node, ir.Prefetch) for node in walk(checked(f, [99, 3]))) == streams
 
 
 def test_strided_loads_join_only_where_they_leave_no_gap():

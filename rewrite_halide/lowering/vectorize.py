@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Generator
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, TypeGuard, cast
 
 from ..ir import build
 from ..ir import nodes as ir
@@ -26,10 +26,12 @@ from ..ir.traversal import (
     walk,
     with_children,
 )
+from .unroll import unroll_loops
 from .vectorize_accesses import apply_to_lanes, is_ramp, load_lanes
 from .vectorize_reductions import split_reductions
 
 MOST_LANES = 1024
+_MOST_UNROLLED = 8
 _ORDERS = ("lt", "le", "gt", "ge")
 
 
@@ -38,9 +40,24 @@ class _LanesDiverge(Exception):
 
 
 def vectorize_loops(stmt: Stmt) -> Stmt:
-    """Of nested vectorized loops, the innermost gives the lanes, and the others become serial."""
-    stmt = split_reductions(stmt)
-    return transform(stmt, lambda n: _vectorize(n) if isinstance(n, For) and n.kind is ForKind.VECTORIZED else n)
+    """Of nested vectorized loops, the innermost gives the lanes, unless it is short. The others become serial."""
+    stmt = split_reductions(transform(stmt, _unroll_short_inner_loop))
+    return transform(stmt, lambda node: _vectorize(node) if _is_vectorized(node) else node)
+
+
+def _is_vectorized(node: Node) -> TypeGuard[For]:
+    return isinstance(node, For) and node.kind is ForKind.VECTORIZED
+
+
+def _unroll_short_inner_loop(outer: Node) -> Node:
+    """Such as one over a pixel's channels, whose accesses can then be interleaved."""
+    if not (_is_vectorized(outer) and _is_vectorized(inner := outer.body)):
+        return outer
+    lanes, inner_lanes = (build.constant_of(loop.extent) or 0 for loop in (outer, inner))
+    is_atomic = any(isinstance(stmt, ir.Atomic) for stmt in statements(inner))
+    if is_atomic or not 0 < inner_lanes <= min(_MOST_UNROLLED, lanes - 1):
+        return outer
+    return replace(outer, body=unroll_loops(replace(inner, kind=ForKind.UNROLLED)))
 
 
 def _vectorize(loop: For) -> Stmt:

@@ -62,7 +62,7 @@ def test_any_strides_and_mins(blurs, view):
 
 def test_a_second_realize_compiles_nothing(monkeypatch):
     calls = []
-    for module, name in ((lowering, "lower"), (backend, "build")):
+    for module, name in ((lowering, "lower"), (backend, "Executable")):
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *a, real=real, **k: calls.append(real) or real(*a, **k))
     x, y = hl.vars("x y")

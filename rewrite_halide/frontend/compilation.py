@@ -1,4 +1,4 @@
-"""Hands a pipeline to lowering and to the backend, unless the disk cache has it. Only then is the compiler loaded."""
+"""Hands a pipeline to lowering and to the backend. The compiler is loaded only if the disk cache lacks it."""
 
 from __future__ import annotations
 

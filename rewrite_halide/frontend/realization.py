@@ -178,8 +178,8 @@ class Realizable(HalideClass):
         runner = self._runner()
         if runner.assembly.pipeline.is_scheduled:
             raise HalideError(
-                f"{self._state.label} has no automatic schedule: a pipeline with any scheduling call is compiled as "
-                "written. print_loop_nest() shows its loops"
+                f"{self._state.label} has no automatic schedule: a pipeline with any scheduling call is compiled "
+                "as written. print_loop_nest() shows its loops"
             )
         machine = target_of(_is_gpu(keywords.get("device")), runner.expected_strides())
         return schedule_text(runner.assembly.pipeline, options_of(target, keywords), machine)

@@ -132,7 +132,7 @@ def _loop_tree(pipeline: Pipeline, engine: Engine, target: Target) -> LoopTree:
 
 
 def _placed_automatically(pipeline: Pipeline, engine: Engine, target: Target) -> tuple[Automatic, LoopTree]:
-    """A schedule is chosen from estimates. If it is refused, so is the plainest only where the pipeline is at fault."""
+    """A schedule that rests on estimates may be refused. The plainest is refused only for the user's mistakes."""
     chosen = schedule_automatically(pipeline, target, engine)
     try:
         return chosen, _placed(chosen.pipeline, engine)

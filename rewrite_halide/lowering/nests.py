@@ -46,6 +46,7 @@ class NestLoop:
     path: str  # the variables that it comes from, as in `x.xo`
     variable: Variable | None  # None if it has one iteration, and so is left out
     span: Span
+    is_rebased: bool = False  # it counts from zero, and its variable does not
 
 
 class Cover(NamedTuple):
@@ -114,6 +115,7 @@ class NestBuilder:
                     outer, inner = values.pop(step.outer), values.pop(step.inner)
                     values[step.old] = self._joined(step, dimensions[0], dimensions[1].span, outer, inner)
                 case Fuse():
+                    self.nest.reaches.append(untagged(values[step.fused].term))  # or its remainder needs a clamp
                     values[step.inner], values[step.outer] = self._parted(values.pop(step.fused), *dimensions)
                 case Rename():
                     values[step.old] = values.pop(step.new)
@@ -217,7 +219,7 @@ class NestBuilder:
         return is_plain and is_serial and loops[outer[0]].kind in (ForKind.SERIAL, ForKind.PARALLEL)
 
     def _can_move_back(self, split: Split) -> bool:
-        """Whether the last vector can overlap the one before it, which stands in for the masks that OpenCL lacks."""
+        """Whether the last vector can overlap the one before it, in place of the masks that OpenCL lacks."""
         inner, outer = self._kinds(split.inner, split), self._kinds(split.outer, split)
         is_repeatable = not self.stage and not self.function.schedule.trace_stores
         return (
@@ -244,7 +246,7 @@ class NestBuilder:
                 self._guard(term, high)
                 self.nest.reaches.append(minus(plus(high, extent), 1))
         last = high if start is low and extent is extent_of(span) else minus(plus(start, extent), 1)
-        self.nest.loops.append(NestLoop(loop, dimension.path, variable, (start, last)))
+        self.nest.loops.append(NestLoop(loop, dimension.path, variable, (start, last), from_zero != self.from_zero))
         return _Value(term, span)
 
     def _constant_extent(self, loop: Loop, extent: Expr) -> tuple[Expr, bool]:

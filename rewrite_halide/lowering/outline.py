@@ -47,6 +47,6 @@ def _parts(site: Site, depth: int, stored: list[Production], output: Production)
 def _loop_header(site: Site) -> str:
     assert site.loop
     low, high = map(constant, site.loop.span)
-    bounds = "" if low is None or high is None else f" in [{low}, {high}]"
+    bounds = "" if low is None or high is None or site.loop.is_rebased else f" in [{low}, {high}]"
     path = re.sub(r"\$[^.]*", "", site.loop.path)  # the suffixes that tell namesakes apart
     return f"{site.loop.scheduled.kind} {path}{bounds}:"

@@ -18,7 +18,7 @@ _MOST_LANES = 64
 _LATENCY = 4  # of a step of a reduction
 _IN_A_LOOP = 2  # the loads of a long reduction are seldom aligned and in the nearest cache
 _GATHER = 1.5  # for each lane
-_EDGE = 4  # for each lane of a clamped load, over both ends of a row
+_EDGE = 1.5  # for each lane of a clamped load, over both ends of a row
 _HOISTED = 256  # points that share a value which their row does not change
 
 
@@ -102,7 +102,7 @@ class Costs:
         return next(others, None)
 
     def shapes(self, profile: Profile, stored: Container[str]) -> list[Shape]:
-        """Of each stage of a stored Func. One that needs no storage for its updates is one stage, with them inside."""
+        """Of each stage of a stored Func. Unless its updates need that storage, they are all inside one stage."""
         if not profile.needs_storage:
             return [self._best(profile, None, stored)]
         return [self._best(profile, body, stored) for body in profile.bodies]

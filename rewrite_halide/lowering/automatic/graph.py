@@ -255,11 +255,16 @@ class Graph:
         """An RVar of unknown extent is a window's if it is added to a Var, and otherwise spans an image."""
         if not stage.domain:
             return {}
-        used = [{variable.name for variable in free_variables(arg)} for call in calls for arg in call.args]
-        in_windows = set[str]().union(*(names for names in used if names.intersection(pure)))
+        coordinates = [arg for call in calls for arg in call.args if not calls_in([arg])]
+        used = [{variable.name for variable in free_variables(arg)} for arg in coordinates]
+        own = [var for var in pure if "." not in var]  # not those that were RVars before factoring
+        in_windows = set[str]().union(*(names for names in used if names.intersection(own)))
         domain = {}
         for variable in stage.domain:
-            is_window, is_alone = variable.name in in_windows, len(stage.domain) == 1 and not pure
+            is_window, is_alone = (
+                variable.name in in_windows,
+                not own and len({v.name.partition(".")[0] for v in stage.domain}) == 1,
+            )
             param = SIDE * SIDE if is_alone else SIDE
             low, extent = (
                 self._value(end, _FEW if is_window else param, is_window) for end in (variable.min, variable.extent)

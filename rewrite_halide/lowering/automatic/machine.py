@@ -44,7 +44,7 @@ class Machine:
     @staticmethod
     def of(target: Target) -> Machine:
         if target.is_gpu:
-            return Machine(True, 32, 8, 64, ((16 << 10, 16),), 128)
+            return Machine(True, 32, 8, 16, ((16 << 10, 16),), 128)
         accumulators = 16 if target.vector_bits >= 512 else 8
         return Machine(False, target.vector_bits, accumulators, target.cores, ((32 << 10, 0), (512 << 10, 2)), 10)
 

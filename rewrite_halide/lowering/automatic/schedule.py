@@ -155,7 +155,7 @@ class _Writer:
         self._place(profile, _with_loops(profile.function, loops), place)
 
     def _free_rvars(self, profile: Profile, body: Body) -> list[str]:
-        """The outermost RVar of a stage without Vars, if it is proved to tell apart all that its iterations touch."""
+        """The outermost RVar of a stage without Vars, if it is proved that its iterations never meet."""
         if body.pure or body.steps < _LEAST_STEPS or len(body.domain) < 2:
             return []
         rvar = list(body.domain)[-1]

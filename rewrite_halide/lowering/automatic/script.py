@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import keyword
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -34,7 +35,7 @@ class _Script:
         self._output = original.output.name
         self._identifiers: dict[tuple[str, str], str] = {}
         # A Var is known by its name alone, so a new one must not have that of a user's.
-        self._taken = {"hl", "pipeline", *keyword.kwlist}
+        self._taken = {"hl", "pipeline", *keyword.kwlist, *dir(builtins)}
         self._labels = {as_typed(var) for function in original.functions for var in function.vars}
         self._declared: set[str] = set()
 

@@ -1,4 +1,4 @@
-"""Which Funcs get storage. It starts with all of them, and inlines or stores one at a time while that saves cycles."""
+"""Which Funcs get storage. From all of them, one at a time is inlined or stored while that saves cycles."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from .graph import SIDE, Profile, Role, volume
 _SWEEPS = 3
 _MOST_ELEMENTS = 1024 * SIDE * SIDE
 _NEAR = 64  # reads that spread further are unlikely to be served from a tile
-_OPERATOR = 100  # cycles that each operator in the code must save, for the time that it takes to compile
+_OPERATOR = 1000  # cycles that each operator in the code must save, for the time that it takes to compile
+_LOOP_OPERATORS = 10
+_PARTITIONS = 3
 
 
 def choose_storage(costs: Costs) -> dict[str, list[Shape]]:
@@ -73,7 +75,8 @@ class _Search:
         for name, stages in shapes:
             total += self._traffic[name]
             for shape, points in zip(stages, points_of(self._graph.profiles[name], stages), strict=True):
-                total += shape.cycles * points + _OPERATOR * shape.tally.operators
+                copies = _PARTITIONS if self._graph.profiles[name].dense_var in shape.tally.tagged else 1
+                total += shape.cycles * points + _OPERATOR * copies * (shape.tally.operators + _LOOP_OPERATORS)
         return total
 
     def _repeats_a_loop(self, shapes: list[Shape]) -> bool:

@@ -57,7 +57,11 @@ class Group:
     inputs: Mapping[str, tuple[Point, int]]  # what the group reads from outside, with the bits of an element
     price: _Price
     cycles: float = 0
-    tiling: Tiling = Tiling(1, 1, False)
+    choice: int = 0
+
+    @property
+    def tiling(self) -> Tiling:
+        return self.tilings[self.choice]
 
     @property
     def slides(self) -> bool:
@@ -206,11 +210,11 @@ class _Pricer:
             if not machine.is_gpu:  # what the next row reads again must stay near, as the members must
                 held, passed = held + window, passed + tiles * np.maximum(window * steps - moved, 0)
         if machine.is_gpu:
-            return replace(group, cycles=float((cycles + passed * machine.price(0))[0]), tiling=group.tilings[0])
+            return replace(group, cycles=float((cycles + passed * machine.price(0))[0]))
         cycles = cycles + passed * self._prices(held) + tiles * _TASK
         cycles = cycles * (1 + (machine.workers - 1) / 2 / tiles)  # the others wait for the last tile
         best = int(np.argmax(cycles <= cycles.min() * _CLOSE))
-        return replace(group, cycles=float(cycles.min()), tiling=group.tilings[best])
+        return replace(group, cycles=float(cycles.min()), choice=best)
 
     def _prices(self, held: Iterable[float]) -> Numbers:
         return np.array([self._machine.price(size) for size in held])

@@ -54,7 +54,7 @@ class Orders(NamedTuple):
 
 
 def find_depths(engine: Engine, groups: Sequence[tuple[Iterable[Expr], Depth]]) -> list[dict[Node, int]]:
-    """For each part of each group's expressions, the innermost loop that changes it. No classes merge in this run."""
+    """For each part of each group, the innermost loop that changes it. No classes merge in this run."""
     terms = Terms()
     contexts = [_pose(terms, exprs, depth) for exprs, depth in groups]
     with running(engine.book, terms, engine.limits, rewrites=False) as run:
@@ -67,7 +67,7 @@ def find_depths(engine: Engine, groups: Sequence[tuple[Iterable[Expr], Depth]]) 
 def find_orders(
     engine: Engine, exprs: Iterable[Expr], pixel: tuple[Variable, Variable], unsteady: Collection[Node] = ()
 ) -> Orders:
-    """`unsteady` has the other variables that change, and the loads that may not be done before the pixels' loops."""
+    """`unsteady` has the other variables that change, and the loads that must stay in the pixels' loops."""
     terms = Terms()
     context = _pose(terms, map(inline_lets, exprs), lambda leaf: 2 if leaf in unsteady else int(leaf in pixel))
     numbers = [context.add(coordinate) for coordinate in pixel]

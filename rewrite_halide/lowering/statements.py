@@ -113,8 +113,10 @@ def _store(stage: Stage, tree: LoopTree, confinement: Confinement) -> Stmt:
             axes = ((arg, target.min(d), target.extent(d)) for d, arg in enumerate(args))
             return to_storage([confinement.confined(*axis, stage, None) for axis in axes])
         folded = [build.mod(arg, target.folds[d]) if d in target.folds else arg for d, arg in enumerate(args)]
-        axes = (axis for axis in zip(folded, target.mins, target.extents, strict=True))
-        return _in_storage_order(target, to_storage([confinement.confined(*axis, stage, target) for axis in axes]))
+        stored = zip(folded, target.mins, target.extents, strict=True)
+        return _in_storage_order(
+            target, to_storage([confinement.confined(*each, stage, target) for each in stored])
+        )
 
     def redirect(node: Node, new: list[Node]) -> Node:
         if isinstance(node, Call) and node.kind is CallKind.FUNC:

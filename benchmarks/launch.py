@@ -40,7 +40,7 @@ def main() -> None:
         blur, output = blur_u16.build(hl, SIDE, SIDE, by_hand)
         rivals[f"{title}, into a Buffer"] = partial(blur.realize, hl.Buffer(output))
         rivals[f"{title}, to sizes"] = partial(blur.realize, [SIDE, SIDE])
-    seconds = time_in_turns(rivals, rounds=41, calls=100)
+    seconds = time_in_turns(rivals, rounds=1000, calls=3)
     for name, taken in seconds.items():
         print(f"{name:32} {taken * 1e6:6.1f} us  {taken / seconds['a bare launch']:.2f}x")
 

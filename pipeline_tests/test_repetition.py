@@ -52,7 +52,7 @@ def test_each_result_is_a_new_array(full_runs):
         image.set(hl.Buffer(pixels(seed)))
         results.append(f.realize([8, 40]))
     np.testing.assert_array_equal(results, [expected(pixels(seed)) for seed in range(3)])
-    assert len(full_runs) <= 1
+    assert not full_runs
 
 
 def test_a_param_counts_by_its_bits(full_runs):
@@ -79,6 +79,14 @@ def test_a_bad_output_of_the_same_shape_is_refused(full_runs, fault):
     out.flags.writeable = fault != "read-only"
     with pytest.raises(hl.HalideError, match=fault):
         f.realize(hl.Buffer(source.ravel()[:320].reshape(40, 8) if fault == "overlaps" else out))
+
+
+def test_a_buffer_that_is_moved_in_place_is_checked_again(full_runs):
+    out = hl.Buffer(np.zeros((40, 8), np.float32))
+    f.realize(out)
+    out.translate([1, 0])
+    with pytest.raises(hl.HalideError, match="image"):
+        f.realize(out)
 
 
 def test_no_output_is_kept_alive(full_runs):

@@ -56,12 +56,13 @@ class Limits:
         return Limits(device.name, device.is_native, device.works_in_place, *memory, sizes, workers)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class BuiltKernel:
     source: Signature
     handle: cl.Kernel
     largest_group: int
     plain_arguments: dict[int, bytes | int] = field(default_factory=dict)  # as last set, by position
+    last_values: Sequence[Any] | None = None  # the very list, if a replay was the last to set them
 
     @staticmethod
     def of(source: Signature, program: cl.Program, device: Device) -> BuiltKernel:
@@ -70,8 +71,11 @@ class BuiltKernel:
         return BuiltKernel(source, handle, largest)
 
     def set_arguments(self, values: Sequence[Any]) -> None:
-        """Each is a buffer, bytes, or a size of local memory. pyopencl is slow to set the last two kinds."""
+        """Each is None, a buffer, bytes, or a size of local memory. pyopencl is slow to set the last two kinds."""
+        self.last_values = None
         for position, value in enumerate(values):
+            if value is None:
+                continue
             if not isinstance(value, _PLAIN):
                 self.handle.set_arg(position, value)
             elif self.plain_arguments.get(position) != value:

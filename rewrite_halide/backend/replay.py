@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyopencl as cl
@@ -54,12 +55,13 @@ class Replay:
         context, queue = self._connection.context, self._connection.queue
         with self._connection.lock:
             try:
-                buffers = [cl.Buffer(context, self.flags[n], 0, array) for n, array in enumerate(arrays)]
+                buffers = [*map(cl.Buffer, repeat(context), self.flags, repeat(0), arrays)]
                 for kernel, kept, slots, items, group in self._steps:
-                    values = kept.copy()
+                    if kernel.last_values is not kept:
+                        kernel.set_arguments(kept)
+                        kernel.last_values = kept
                     for position, slot in slots.items():
-                        values[position] = buffers[slot]
-                    kernel.set_arguments(values)
+                        kernel.handle.set_arg(position, buffers[slot])
                     cl.enqueue_nd_range_kernel(queue, kernel.handle, items, group)
             except cl.Error as error:
                 raise HalideError(f"could not run {self._name}: {error}") from error

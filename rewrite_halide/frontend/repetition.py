@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import starmap
 from typing import TYPE_CHECKING, Any, cast
+from weakref import ref
 
 from numpy import empty, may_share_memory
 
@@ -19,7 +21,10 @@ if TYPE_CHECKING:
 
 
 def _layouts(buffers: Iterable[HostBuffer]) -> list[tuple[Any, ...]]:
-    return [((a := b.array).shape, a.strides, a.dtype, a.flags.num, b.mins, b.device) for b in buffers]
+    return [
+        ((a := b.array).shape, a.strides, a.dtype, a.flags.writeable, a.flags.aligned, b.mins, b.device)
+        for b in buffers
+    ]
 
 
 class Repetition:
@@ -39,30 +44,38 @@ class Repetition:
         first = buffers[assembly.outputs[0].name].array
         is_plain = first.size < LEAST_ALIGNED and not assembly.storage_order
         self._plain_sizes = list(first.shape) if is_plain else None
+        self._origin = (0,) * first.ndim
         self._dtypes = [buffers[output.name].array.dtype for output in assembly.outputs]
+        self._approved: list[ref[HostBuffer]] | None = None  # the user's buffers, as last checked
 
-    def outputs_for(self, request: Any) -> tuple[list[HostBuffer], bool]:
-        """And whether they are new."""
-        if isinstance(request, Buffer):
-            return [request._host], False
-        if type(request) is list and request and type(request[0]) is int and request == self._plain_sizes:
-            return [HostBuffer(empty(request, dtype, "F"), (0,) * len(request)) for dtype in self._dtypes], True
-        given = destinations(request, self._assembly.outputs[0].dimensions)
-        return (given, False) if given else ([*allocate(self._assembly, request).values()], True)
-
-    def attempt(self, settings: object, given: Mapping[Input, Any], outputs: Sequence[HostBuffer]) -> bool:
-        """Run if nothing that matters has changed, and say so."""
+    def attempt(self, settings: object, given: Mapping[Input, Any], request: Any) -> list[HostBuffer] | None:
+        """Run if nothing that matters has changed, and then give the outputs that were allocated."""
+        if settings != self._settings:
+            return None
         for scalar, bits in self._scalars:
             if (value := given.get(scalar, scalar.value)) is None or value.tobytes() != bits:
-                return False
-        buffers = [given.get(image) or image.host() for image in self._images]
-        buffers += outputs
-        if settings != self._settings or _layouts(buffers) != self._layouts:
-            return False
-        arrays = [buffer.array for buffer in buffers]
-        for place in range(len(self._images), len(arrays)):
-            for other in arrays[:place]:
-                if may_share_memory(arrays[place], other):
-                    return False
-        self._replay.run(arrays)
-        return True
+                return None
+        buffers, new = [given.get(image) or image.host() for image in self._images], []
+        is_plain = type(request) is list and request and type(request[0]) is int and request == self._plain_sizes
+        if is_plain:
+            new = [HostBuffer(empty(self._plain_sizes or (), dtype, "F"), self._origin) for dtype in self._dtypes]
+        elif isinstance(request, Buffer):
+            buffers.append(request._host)
+        elif own := destinations(request, len(self._origin)):
+            buffers += own
+        else:
+            buffers += (new := [*allocate(self._assembly, request).values()])
+        users = [*map(ref, buffers)]
+        if is_plain:
+            buffers += new
+        if users != self._approved:
+            if not self._fit(buffers):
+                return None
+            self._approved = users
+        self._replay.run([buffer.array for buffer in buffers])
+        return new
+
+    def _fit(self, buffers: Sequence[HostBuffer]) -> bool:
+        outputs = range(len(self._images), len(buffers))
+        pairs = ((buffers[place].array, other.array) for place in outputs for other in buffers[:place])
+        return _layouts(buffers) == self._layouts and not any(starmap(may_share_memory, pairs))

@@ -23,7 +23,7 @@ from .options import Options
 from .outputs import Request
 from .params import ImageParamInput
 from .repetition import Repetition
-from .shapes import LEAST_PIXELS, KnownShapes, channels_of, declared_shapes, known_shapes
+from .shapes import LEAST_PIXELS, KnownShapes, declared_shapes, known_shapes, short_sides
 from .types import user_type
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class Runner:
         shapes = known_shapes(buffers, self._declared)
         if not self.assembly.pipeline.is_scheduled:
             name = self.assembly.outputs[0].name
-            shapes += channels_of(name, buffers[name])
+            shapes += short_sides(name, buffers[name])
         self._last_shapes = shapes
         return self.built(options, device_for(buffers.values(), device), shapes)
 
@@ -127,9 +127,9 @@ class Runner:
         staged: list[Array] | None = None,
     ) -> Any:
         if (repetition := self._repetition) and staged is None:
-            own, is_new = repetition.outputs_for(request)
-            if repetition.attempt((options, choose_device(device)), given, own):
-                return _result(own, self._label) if is_new else None
+            new = repetition.attempt((options, choose_device(device)), given, request)
+            if new is not None:
+                return _result(new, self._label) if new else None
         self._repetition = None
         inputs, results, params, is_allocated = arguments = self._arguments(request, given)
         buffers = inputs | results

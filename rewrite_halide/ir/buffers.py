@@ -20,7 +20,7 @@ class DeviceMemory(Protocol):
         """Bring a stretch of the host's mirror up to date."""
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False, slots=True, weakref_slot=True)
 class HostBuffer:
     """An array in Halide's axis order (axis 0 is x), whose strides are any whole numbers of elements."""
 

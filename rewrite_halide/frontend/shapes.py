@@ -12,6 +12,7 @@ KnownShapes = tuple[tuple[str, int], ...]  # by the variables' names
 
 _CHANNELS = (2, 3, 4)
 LEAST_PIXELS = max(_CHANNELS) + 1  # a shorter row would be a variant for each tiny size
+_WIDEST_VECTOR = 64
 _LEAST_ELEMENTS = 4096  # below that a short side says nothing, and speed does not matter
 
 
@@ -37,10 +38,14 @@ def known_shapes(buffers: Mapping[str, HostBuffer], declared: Mapping[str, int])
     return tuple(sorted(known.items()))
 
 
-def channels_of(name: str, output: HostBuffer) -> KnownShapes:
-    """The short sides of a large output, along which an automatic schedule unrolls."""
+def short_sides(name: str, output: HostBuffer) -> KnownShapes:
+    """Of a large output. An automatic schedule unrolls its channels, and needs rows that fill its vectors."""
     extents = output.array.shape
-    if output.array.size < _LEAST_ELEMENTS or min(extents) > max(_CHANNELS):
+    if output.array.size < _LEAST_ELEMENTS or min(extents) >= _WIDEST_VECTOR:
         return ()
     short = [d for d, extent in enumerate(extents) if extent <= max(_CHANNELS) and output.mins[d] == 0]
-    return tuple(pair for d in short for pair in ((f"{name}.min.{d}", 0), (f"{name}.extent.{d}", extents[d])))
+    known = [pair for d in short for pair in ((f"{name}.min.{d}", 0), (f"{name}.extent.{d}", extents[d]))]
+    row = next((d for d, extent in enumerate(extents) if extent > max(_CHANNELS)), 0)
+    if extents[row] < _WIDEST_VECTOR and output.array.size >= 4 * _LEAST_ELEMENTS:
+        known.append((f"{name}.least.{row}", 1 << extents[row].bit_length() - 1))
+    return tuple(known)

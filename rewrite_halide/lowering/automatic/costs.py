@@ -116,8 +116,13 @@ class Costs:
         across = profile.dense_var if profile.dense_var in pure else None
         down = self.row_var(profile, pure) if body is None and not channels else None
         count = prod(channels.values())
+        place = body.store if body else tuple(map(form_of_variable, pure))
+        moves = body and any(form.variables & body.domain.keys() for form in place)
+        own = Read(profile.function.name, 0, profile.bits, place), count * (body.steps if body and moves else 1)
         options = [
-            Shape(self.cycles(tally, profile, across, lanes, down, rows) / count, lanes, rows, channels, tally)
+            Shape(
+                self._cycles(tally, own, profile, across, lanes, down, rows) / count, lanes, rows, channels, tally
+            )
             for lanes, rows in self._options(profile, tally, across, down)
         ]
         least = min(option.cycles for option in options)
@@ -194,8 +199,15 @@ class Costs:
                 break
         return tally
 
-    def cycles(
-        self, tally: Tally, profile: Profile, across: str | None, lanes: int, down: str | None, rows: int
+    def _cycles(
+        self,
+        tally: Tally,
+        own: tuple[Read, float],
+        profile: Profile,
+        across: str | None,
+        lanes: int,
+        down: str | None,
+        rows: int,
     ) -> float:
         """For each point of a tile."""
         machine = self.machine
@@ -227,8 +239,8 @@ class Costs:
                 if across and any(form.is_clamped and form.slope(across) for form in read.point):
                     each += _EDGE * lanes / max(profile.sizes[across], lanes)
             memory += each * shared(variables, times)
-        own = Read(profile.function.name, 0, profile.bits, tuple(map(form_of_variable, profile.function.vars)))
-        store = 2 * self.access(own, across, lanes) if across else 1
+        stored, stores = own
+        store = stores * (2 * self.access(stored, across, lanes) if across else 1)
         waits = 0 if machine.is_gpu else tally.chain * _LATENCY / (lanes * rows)
         return (
             max(max(arithmetic, memory) + min(arithmetic, memory) / 4, waits)

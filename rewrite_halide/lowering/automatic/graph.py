@@ -167,7 +167,8 @@ class Graph:
     def _buffer_layout(self, buffer: BufferArgument, extents: Mapping[int, int], side: int) -> Layout:
         dimensions = range(buffer.dimensions)
         strides = {d: stride for d in dimensions if (stride := self._target.stride(buffer.name, d))}
-        known = {d: size for d in dimensions if (size := self._shapes.get(buffer.extent(d).name))} | dict(extents)
+        names = ((d, name) for d in dimensions for name in (f"{buffer.name}.least.{d}", buffer.extent(d).name))
+        known = {d: self._shapes[name] for d, name in names if name in self._shapes} | dict(extents)
         order = sorted(dimensions, key=lambda d: strides.get(d, SIDE))
         if len(strides) > 1:  # interleaved channels
             known.setdefault(order[0], strides[order[1]])

@@ -12,7 +12,7 @@ from ...ir.definitions import Definition
 from ...ir.nodes import ForKind, Partition
 from ...ir.schedule import Loop, Split, StageSchedule, TailStrategy
 from .costs import Costs, Shape
-from .graph import Body, Point, Profile
+from .graph import Body, Point, Profile, volume
 from .tiles import GPU_THREADS, Group
 
 _LEAST_TASK = 20_000  # cycles; a stage with fewer in all is neither parallel nor vectorized
@@ -108,7 +108,7 @@ class CpuLoops:
         tiles, columns = loops.split(across, "tile", "column", width, TailStrategy.Predicate)
         strips, rows = loops.split(down, "strip", "row", height, TailStrategy.Predicate) if down else (None, None)
         groups = loops.unroll(shape.channels)
-        vectors = self._vectorize(loops, columns, across, shape, TailStrategy.Predicate)
+        vectors = self._vectorize(loops, columns, profile, shape, TailStrategy.Predicate)
         if rows and shape.rows > 1:
             rows, lines = loops.split(rows, "block", "line", shape.rows, TailStrategy.Predicate)
             loops.add(lines, kind=ForKind.UNROLLED)
@@ -123,10 +123,14 @@ class CpuLoops:
         storage = (serial or spread)[0]
         return loops.schedule(), Levels(storage, rows or storage, vectors)
 
-    def _vectorize(self, loops: _Loops, var: str, across: str, shape: Shape, tail: TailStrategy) -> str:
+    def _vectorize(self, loops: _Loops, var: str, profile: Profile, shape: Shape, tail: TailStrategy) -> str:
         """Where it reads a Func of half its size, the even and the odd points each get a vector."""
-        slopes = {abs(form.slope(across)) for read in shape.tally.loads for form in read.point} - {0}
-        if shape.lanes == 1 or shape.channels or shape.tally.chain or slopes != {0.5}:
+        graph = self._costs.graph
+        is_large = 2 * volume(profile.layout.region) >= volume(graph.layouts[graph.output].region)
+        slopes = {abs(form.slope(profile.dense_var or "")) for read in shape.tally.loads for form in read.point} - {
+            0
+        }
+        if shape.lanes == 1 or shape.channels or shape.tally.chain or slopes != {0.5} or not is_large:
             return loops.vectorize(var, shape.lanes, tail)
         vectors, both = loops.split(var, "vector", "both", 2 * shape.lanes, tail)
         lanes, phase = loops.split(both, "lane", "phase", 2, TailStrategy.GuardWithIf)
@@ -139,7 +143,7 @@ class CpuLoops:
         loops, across = _Loops(), profile.dense_var
         groups = loops.unroll(shape.channels)
         if across:
-            vectors = self._vectorize(loops, across, across, shape, self._tail(profile, shape))
+            vectors = self._vectorize(loops, across, profile, shape, self._tail(profile, shape))
             loops.add(vectors, is_cut=across in shape.tally.tagged)
         loops.add(*groups, *(var for var in profile.function.vars if var not in (across, *shape.channels)))
         return loops.schedule()

@@ -111,9 +111,10 @@ class _Writer:
         if shape.rows > 1 and levels.registers:
             self._tile_registers(name, group, shape, levels)
         slides = group.slides and levels.storage != levels.rows
-        place = FuncSchedule(LoopLevel(name, levels.rows), LoopLevel(name, levels.storage) if slides else None)
+        per_row = FuncSchedule(LoopLevel(name, levels.rows), LoopLevel(name, levels.storage) if slides else None)
         for member, point in group.members.items():
             profile = self._profiles[member]
+            place = FuncSchedule(LoopLevel(name, levels.storage)) if member in group.per_tile else per_row
             if profile.needs_storage:
                 self._write_stages(profile, place)
             elif self._is_gpu:

@@ -27,6 +27,7 @@ _WIDTHS = tuple(1 << n for n in range(13))
 _LENGTHS = tuple(1 << n for n in range(0, 17, 2))  # where there are no rows
 _HEIGHTS = tuple(1 << n for n in range(8))
 _MOST_MEMBERS = 24
+_LONG_SPAN, _ANY_WIDTH = 512, 1 << 24
 _TASK, _ROW, _STREAM = 1000, 20, 150  # cycles to start a tile, a row of a stage, and a row in memory
 _LEAST_ROW_BYTES = 512  # rows that lie far apart compete for the same sets of a cache
 _CLOSE = 1.01  # a smaller tile is worth this much more, since an output may be smaller than usual
@@ -58,15 +59,23 @@ class Group:
     price: _Price
     cycles: float = 0
     choice: int = 0
+    per_tile: frozenset[str] = frozenset()  # the members that are computed for a whole tile at once
 
     @property
     def tiling(self) -> Tiling:
-        return self.tilings[self.choice]
+        tiling = self.tilings[self.choice]
+        # What a member needs of a whole row would be computed again for each tile of a wider picture.
+        spans = [form.offset.size for point in self.members.values() for form in point if not form.slopes]
+        is_whole = (
+            self.down and max(spans, default=0) >= _LONG_SPAN and tiling.width >= self.host.sizes[self.across or ""]
+        )
+        return tiling._replace(width=_ANY_WIDTH) if is_whole else tiling
 
     @property
     def slides(self) -> bool:
         """Whether neighbouring rows need some of the same."""
-        forms = (form for point in self.members.values() for form in point if self.down and form.slope(self.down))
+        points = (point for name, point in self.members.items() if name not in self.per_tile)
+        forms = (form for point in points for form in point if self.down and form.slope(self.down))
         return any(form.offset.size > abs(form.slope(self.down or "")) for form in forms)
 
 
@@ -83,7 +92,7 @@ def choose_groups(costs: Costs, shapes: Mapping[str, list[Shape]], may_share: bo
         profile, places = costs.graph.profiles[name], {hosts[user] for user in users[name]}
         alone, hosts[name] = pricer.alone(profile), name
         group = groups.get(places.pop()) if len(places) == 1 and may_share else None
-        joined = group and pricer.joined(group, profile)
+        joined = group and pricer.joined(group, profile, users[name])
         if group and joined and joined.cycles < group.cycles + alone.cycles:
             hosts[name] = group.host.function.name
             groups[hosts[name]] = joined
@@ -102,9 +111,8 @@ class _Pricer:
         depth = [var for var in variables if var not in (across, down, *shape.channels)]
         tilings = self._tilings(host, shape, down, bool(depth))
         widths, heights, holds_depth = np.array(tilings, float).T
-        row: dict[str, Any] = {var: np.where(holds_depth, host.sizes[var], 1) for var in depth} | dict(
-            shape.channels
-        )
+        row: dict[str, Any] = dict(shape.channels)
+        row |= {var: np.where(holds_depth, host.sizes[var], 1) for var in depth}
         row |= {across: np.minimum(widths, host.sizes[across])} if across else {}
         tile = row | ({down: np.minimum(heights, host.sizes[down])} if down else {})
         row = tile if self._machine.is_gpu or not down else row | {down: shape.rows}
@@ -125,7 +133,7 @@ class _Pricer:
         tilings = map(Tiling._make, product(widths, heights, (False, True)[: 1 + has_depth]))
         return sorted(tilings, key=lambda tiling: (tiling.holds_depth, tiling.width * tiling.height, tiling.height))
 
-    def joined(self, group: Group, profile: Profile) -> Group | None:
+    def joined(self, group: Group, profile: Profile, users: set[str]) -> Group | None:
         function = profile.function
         point, _ = group.inputs[function.name]
         if profile.needs_storage:
@@ -140,13 +148,16 @@ class _Pricer:
         if self._machine.is_gpu and not self._suits_local_memory(group, profile, point):
             return None
         inputs = {name: read for name, read in group.inputs.items() if name != function.name}
+        is_transposed = group.down and profile.layout.dense is not None and point[profile.layout.dense] is moving[0]
+        if is_transposed or users & group.per_tile:  # a row of the host needs less than a vector of it
+            group = replace(group, per_tile=group.per_tile | {function.name})
         return self._with(
             replace(group, members={**group.members, function.name: point}, inputs=inputs), profile, point
         )
 
     def _suits_local_memory(self, group: Group, profile: Profile, point: Point) -> bool:
         """Its size in a block must be certain, since a device has little."""
-        is_certain = not any(form.is_guess or form.scattered or form.is_clamped for form in point)
+        is_certain = not any(form.is_guess or form.scattered for form in point)
         size = self._bytes(profile.function.name, point, profile.bits, group.extents[1])
         fits = group.price.held[0] + np.max(size) <= self._machine.caches[0][0]
         return is_certain and fits and len(group.host.function.vars) <= 3 and not profile.needs_storage
@@ -190,7 +201,7 @@ class _Pricer:
                 bits = self._graph.profiles[read.target].bits if read.target in self._shapes else read.bits
                 inputs[read.target] = _around(known, needed, self._graph.layouts[read.target].region), bits
         if profile is not group.host:
-            held = held + self._bytes(name, point, profile.bits, row)
+            held = held + self._bytes(name, point, profile.bits, tile if name in group.per_tile else row)
             passed = passed + 2 * tiles * self._bytes(name, point, profile.bits, tile)
         return self._tiled(replace(group, inputs=inputs, price=_Price(cycles, held, passed)), tiles)
 
@@ -221,11 +232,10 @@ class _Pricer:
 
 
 def _around(first: Point, second: Point, region: Sequence[Range]) -> Point:
-    return tuple(
-        Form(
-            a.slopes, a.offset | b.offset, a.limits | b.limits, a.scattered | b.scattered, a.is_guess or b.is_guess
-        )._replace(is_guess=a.is_guess or b.is_guess or a.is_clamped or b.is_clamped)
-        if a.slopes == b.slopes
-        else Form(offset=span, is_guess=True)
-        for a, b, span in zip(first, second, region, strict=True)
-    )
+    def both(a: Form, b: Form, span: Range) -> Form:
+        if a.slopes != b.slopes:
+            return Form(offset=span, is_guess=True)
+        is_guess = a.is_guess or b.is_guess or a.is_clamped or b.is_clamped
+        return Form(a.slopes, a.offset | b.offset, scattered=a.scattered | b.scattered, is_guess=is_guess)
+
+    return tuple(map(both, first, second, region))

@@ -1,9 +1,11 @@
 """What the fuzzer has found, each shrunk."""
 
+import numpy as np
 import pytest
 
 import rewrite_halide as hl
 from rewrite_halide.engine import Engine, Stop
+from rewrite_halide.fuzz import check_pipeline
 from rewrite_halide.ir.parser import parse_expr
 
 
@@ -23,3 +25,21 @@ def test_a_float_tuple_is_computed_whole_before_it_is_stored():
     f[x] = (f[x][1] - hl.f64(r.x), f[x][0] + 10)
     for result in (f.interpret([1]), f.realize([1])):
         assert [buffer[0] for buffer in result] == [16, 18]
+
+
+@pytest.mark.parametrize("as_gpu", [False, True])
+def test_two_steps_that_one_thread_does_in_a_loop_with_barriers(as_gpu):
+    def pipeline(hl, scheduled):
+        (x, y, xi), (f, g, h) = hl.vars("x y xi"), hl.funcs("f g h")
+        f[x, y] = hl.BoundaryConditions.repeat_edge(hl.Buffer(np.arange(60, dtype=np.uint32).reshape(3, 20).T))[
+            x, y
+        ]
+        g[x, y] = f[x, y]
+        h[x, y] = g[x - 2, y] - g[x / 2, y]
+        if scheduled:
+            h.split(x, x, xi, 4, hl.TailStrategy.GuardWithIf).gpu_threads(xi).gpu_blocks(y)
+            g.compute_at(h, x)
+            f.compute_at(h, x)
+        return h, [(-2, 17), (0, 1)]
+
+    check_pipeline(pipeline, as_gpu=as_gpu)

@@ -10,7 +10,7 @@ from ..ir.definitions import Program
 from ..ir.nodes import Op
 from ..ir.traversal import walk
 from .device_arrays import device_for
-from .devices import Device, choose_device, list_devices
+from .devices import Device, choose_device, is_pocl_on_cpu, list_devices
 from .dialect import Dialect
 from .emitted import Emitted
 from .executable import Executable
@@ -38,7 +38,7 @@ def dialect_of(device: Device, fast_math: bool) -> Dialect:
     """All that the emitter knows of a device."""
     rounds = bool(device.handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT)
     features = unused_features(device.handle) if device.is_native else ()
-    return Dialect(device.is_native, not fast_math, rounds, features)
+    return Dialect(device.is_native, not fast_math, rounds, features, is_pocl_on_cpu(device.handle))
 
 
 def emit_for(program: Program, dialect: Dialect) -> Emitted:

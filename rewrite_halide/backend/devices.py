@@ -109,10 +109,14 @@ def _all_devices() -> tuple[Device, ...]:
     )
 
 
+def is_pocl_on_cpu(handle: cl.Device) -> bool:
+    return handle.platform.name.strip() == "Portable Computing Language" and bool(handle.type & cl.device_type.CPU)
+
+
 def _describe(handle: cl.Device, selector: str) -> Device:
     name_unknown_cpu(handle)
     platform, is_gpu = handle.platform.name.strip(), bool(handle.type & cl.device_type.GPU)
-    is_native = platform == "Portable Computing Language" and bool(handle.type & cl.device_type.CPU)
+    is_native = is_pocl_on_cpu(handle)
     return Device(
         handle, selector, handle.name.strip(), platform, is_gpu, is_native, frozenset(handle.extensions.split())
     )

@@ -25,6 +25,7 @@ class Dialect:
     exact_floats: bool = True
     rounds_division: bool = True  # whether the device can round float32 division and square roots correctly
     cpu_features: tuple[str, ...] = ()
+    loops_over_threads: bool = False  # PoCL on a CPU makes a loop of the code between two barriers
 
     @property
     def widest(self) -> int:

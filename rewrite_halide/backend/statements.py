@@ -7,7 +7,7 @@ from typing import Any
 
 from ..ir import nodes as ir
 from ..ir.build import constant_of
-from ..ir.contents import buffers_read, inner_statements
+from ..ir.contents import buffers_read, inner_statements, statements
 from ..ir.errors import HalideError
 from ..ir.nodes import Expr, Stmt
 from ..ir.traversal import unwind, walk
@@ -15,7 +15,7 @@ from ..ir.types import I8, I32, I64
 from .atomics import atomic_store, write_atomic_store
 from .dialect import C
 from .expressions import Scope, Translation, has_few_gathers, is_sum
-from .kernels import Kernel, storage_key
+from .kernels import THREAD, Kernel, storage_key
 from .log import Message, message_parts, write_entry
 from .memory import Pointer, stored_as
 from .terms import Term, Writer, harmless
@@ -33,6 +33,8 @@ class Statements:
     def __init__(self, c: C, out: Writer, scope: Scope, kernel: Kernel, storage: Mapping[str, Pointer]) -> None:
         self._c, self._out, self._scope, self._kernel, self._storage = c, out, scope, kernel, storage
         self.messages: list[Message] = []
+        has_barrier = ir.BARRIER in statements(kernel.body) or bool(kernel.scratch and kernel.local)
+        self._hides_threads = c.dialect.loops_over_threads and has_barrier
         self._fallbacks: set[ir.For] = set()  # scalar loops that stand in for a last, partial vector
 
     def write(self) -> None:
@@ -98,6 +100,13 @@ class Statements:
     def _let(self, name: str, value: Expr) -> None:
         c, out, scope = self._c, self._out, self._scope
         scope.wide.pop(name, None)
+        if self._hides_threads and value in THREAD:
+            # PoCL sends all threads the same way at a branch that directly follows a barrier. LLVM leaves one there
+            # when it shares a test of the thread between steps, which it cannot do with a volatile.
+            hidden = out.temporary()
+            out.line(f"volatile int {hidden} = {self._text(value)};")
+            scope.values[name] = [out.declare(I32, out.identifier(name), hidden)]
+            return
         if c.dialect.native and (is_sum(value) or (isinstance(value, ir.Variable) and value.name in scope.wide)):
             term = self._translation().wide(value)
             scope.wide[name] = out.declare(term.type, out.identifier(name), out.spell(term)[0])

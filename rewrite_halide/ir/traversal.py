@@ -29,7 +29,7 @@ def with_children(node: N, new: Sequence[Node]) -> N:
     """The node with other children, given in the order of `children`."""
     if tuple(new) == children(node):
         return node
-    if type(node) is Op:
+    if isinstance(node, Op):
         return cast(N, Op(node.type, node.op, cast("tuple[Expr, ...]", tuple(new))))
     remaining = iter(new)
 

@@ -31,9 +31,8 @@ def test_a_float_tuple_is_computed_whole_before_it_is_stored():
 def test_two_steps_that_one_thread_does_in_a_loop_with_barriers(as_gpu):
     def pipeline(hl, scheduled):
         (x, y, xi), (f, g, h) = hl.vars("x y xi"), hl.funcs("f g h")
-        f[x, y] = hl.BoundaryConditions.repeat_edge(hl.Buffer(np.arange(60, dtype=np.uint32).reshape(3, 20).T))[
-            x, y
-        ]
+        image = hl.Buffer(np.arange(60, dtype=np.uint32).reshape(3, 20).T)
+        f[x, y] = hl.BoundaryConditions.repeat_edge(image)[x, y]
         g[x, y] = f[x, y]
         h[x, y] = g[x - 2, y] - g[x / 2, y]
         if scheduled:

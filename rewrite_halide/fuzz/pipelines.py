@@ -141,7 +141,7 @@ def _in_halide(builder: Builder) -> tuple[list[Array], Region]:
         moved, variables = halide.Func(), [halide.Var() for _ in region]
         moved[variables] = func[[variable + low for variable, (low, _) in zip(variables, region, strict=True)]]
         return _arrays(moved.realize([extent for _, extent in region], halide.Target("host-strict_float"))), region
-    except (RuntimeError, TypeError, ValueError) as error:  # its own errors, and those of its bindings
+    except (halide.HalideError, RuntimeError, TypeError, ValueError) as error:  # the last three from its bindings
         raise Unfit(f"Halide refuses it: {error}") from error
 
 

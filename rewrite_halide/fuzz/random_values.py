@@ -171,7 +171,7 @@ class Values:
     def _leaf(self, type_: Type, at: Sequence[str]) -> str:
         chance = self.chance
         if chance.happens(0.2):
-            return spelled_cast(type_, I32, f"hl.Expr({chance.choice(at)})")
+            return spelled_cast(type_, I32, f"hl.i32({chance.choice(at)})")
         if chance.happens(0.15) and not type_.is_bool:
             return self.param(f"p_{type_.short_name}_", type_, chance.modest(type_))
         return self.read(type_, at)

@@ -55,7 +55,6 @@ class Engine:
         self.book = rulebook(builtin_rules() if rules is None else tuple(rules), frozenset(without), fast_math)
         self.limits, self.costs = limits or Limits(), costs
         self.reports: list[Report] = []
-        self._simplest: set[Shell] = set()
 
     @property
     def fired(self) -> Counter[str]:
@@ -94,11 +93,8 @@ class Engine:
             return cast(N, self.simplify_all([node])[0])
         exposed = cast(Stmt, expose_lets(node, opaque))
         layers = Layers([exposed], FOR_REWRITING, as_variables=False)
-        shells = shells_of(layers.top(exposed))
-        fresh = {shell: shell.size() for shell in shells if shell not in self._simplest}
-        answers = {shell: shell.stmt for shell in shells} | in_batches(self._simplify_shells, fresh, STATEMENTS)
-        found = assembled(layers.top(exposed), answers)
-        self._simplest.update(shells_of(found))
+        sizes = {shell: shell.size() for shell in shells_of(layers.top(exposed))}
+        found = assembled(layers.top(exposed), in_batches(self._simplify_shells, sizes, STATEMENTS))
         if lower := layers.lower:
             if sum(1 for _ in walk(*lower)) <= _MOST_IN_LOWER_LAYERS:
                 lower = self._for_parts_of(exposed)._simplify_each(lower, TRUE, False)

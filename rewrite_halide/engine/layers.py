@@ -25,6 +25,7 @@ class Extent(NamedTuple):
 
 FOR_REWRITING, FOR_PROOFS = Extent(96, 48), Extent(256, 256)
 _LEAF = Extent(0, 1)
+_TERMS_OF_A_REMAINDER = 4
 
 
 class Layers:
@@ -97,6 +98,8 @@ def _extent(node: Node, parts: Iterable[Extent]) -> Extent:
     operator = node.op if isinstance(node, Op) and node.type.is_index else None
     if operator in ("add", "sub"):
         return Extent(max(heights) + 1, sum(terms))
+    if operator == "mod":  # its form is its dividend's, less a quotient, which is slow to add to another
+        return Extent(max(heights) + 1, _TERMS_OF_A_REMAINDER)
     return Extent(max(heights) + 1, max(terms) if operator == "mul" or isinstance(node, Const) else 1)
 
 

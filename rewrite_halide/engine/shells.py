@@ -1,6 +1,6 @@
 """Take a program apart into one question a statement, and put the answers together.
 
-Statements share no term, so they go to egglog in batches, and one that a pass left alone is not asked again.
+Statements share no term, so they can go to egglog in batches of a bounded size, and equal ones go once.
 """
 
 from __future__ import annotations

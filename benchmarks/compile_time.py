@@ -6,6 +6,7 @@ python -m benchmarks.compile_time [PIPELINE ...] [--stages COUNT] [--rounds N] [
 from __future__ import annotations
 
 import argparse
+import compileall
 import importlib
 import json
 import os
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -121,6 +123,8 @@ def main() -> None:
         return
     if unknown := set(options.pipelines) - set(PIPELINES):
         parser.error(f"no pipeline is called {', '.join(sorted(unknown))}")
+    # An installed package has its bytecode, whatever the state of the caches.
+    compileall.compile_dir(Path(__file__).parent.parent / "rewrite_halide", quiet=1)
     clock = "cpu_seconds" if options.cpu_time else "seconds"
     if options.only != "growth":
         compare_with_halide(options.pipelines or list(PIPELINES), options.rounds, clock)

@@ -135,3 +135,19 @@ def test_importing_the_package_loads_no_compiler_and_no_solver():
     ).stdout.split()
     heavy = {"egglog", "z3", "sympy", "hypothesis", "matplotlib", "highspy", "rewrite_halide.lowering"}
     assert "numpy" in loaded and not heavy.intersection(loaded)
+
+
+@pytest.mark.egglog
+def test_egglog_s_own_api_loads_only_when_it_is_used():
+    script = """
+import sys
+from rewrite_halide.engine import Engine
+from rewrite_halide.ir import build
+
+x = build.variable("x")
+assert Engine().simplify(build.add(x, 0)) is x and "egglog.builtins" not in sys.modules
+import egglog
+
+assert egglog.EGraph().extract(egglog.i64(2) + 3).value == 5 and egglog.bindings.EGraph
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

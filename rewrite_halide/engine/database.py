@@ -9,14 +9,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from .bindings import egglog_bindings
 from .sexpressions import read, write
 from .tuning import MIRROR, Tuner
 
 
 class Database:
     def __init__(self, tuner: Tuner) -> None:
-        from egglog import bindings  # a quarter of a second, which a cached pipeline need not pay
-
+        bindings = egglog_bindings()
         # Version 14 would split a query of five atoms into parts, and compute each part whole.
         is_14 = hasattr(bindings.Rule, "no_decomp")
         options: dict[str, Any] = {"no_decomp": True} if is_14 else {}
@@ -69,7 +69,9 @@ class Database:
 
     def _filled(self) -> set[str]:
         sizes = self.run_as_written("(print-size)")[0].sizes
-        return {table for table, size in sizes if size and (table in self._inserted or not self._tuner.is_lookup(table))}
+        return {
+            table for table, size in sizes if size and (table in self._inserted or not self._tuner.is_lookup(table))
+        }
 
     def insert(self, relation: str, rows: str) -> None:
         """Add tab-separated rows."""
@@ -90,7 +92,9 @@ class Database:
         return len(iterations), bool(iterations and iterations[-1].rule_set_report.changed)
 
     def sizes(self) -> dict[str, int]:
-        return {name: size for name, size in self.run_as_written("(print-size)")[0].sizes if not name.endswith(MIRROR)}
+        return {
+            name: size for name, size in self.run_as_written("(print-size)")[0].sizes if not name.endswith(MIRROR)
+        }
 
     def numbers(self, function: str) -> list[tuple[int, int]]:
         """The rows of a function from i64 to i64, at far less cost than a snapshot."""

@@ -130,6 +130,8 @@ class _Writer:
     def _tile_registers(self, host: str, group: Group, shape: Shape, levels: Levels) -> None:
         assert group.across and group.down
         for name, point in self._costs.tiled_reductions(shape.tally, group.across, group.down).items():
+            if sum(name in each.tally.inlined for stages in self._shapes.values() for each in stages) > 1:
+                continue  # another stage computes it too
             function = self._profiles[name].function
             loops = (accumulator_loops(stage, function.vars, point, group, shape) for stage in function.stages)
             across = next(d for d, form in enumerate(point) if form.slope(group.across))

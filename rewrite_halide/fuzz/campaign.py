@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import count
@@ -13,7 +13,8 @@ from ..backend import choose_device
 from ..engine import Engine
 from ..ir.errors import HalideError
 from ..rules.library import builtin_rules
-from .cases import PathLike, Setup
+from ..rules.model import Rule
+from .cases import Case, PathLike, Setup
 from .chance import Chance
 from .diagnosis import Failure, diagnose
 from .random_expressions import random_expressions
@@ -21,7 +22,10 @@ from .random_pipelines import random_pipeline
 from .trials import OutOfTime, Trials
 
 # A round has one case of each. The quicker comes first.
-SUBJECTS = {"expressions": random_expressions, "pipelines": random_pipeline}
+SUBJECTS: dict[str, Callable[[Chance, Sequence[Rule]], Case]] = {
+    "expressions": random_expressions,
+    "pipelines": random_pipeline,
+}
 
 
 @dataclass

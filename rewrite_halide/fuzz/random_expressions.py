@@ -27,7 +27,8 @@ def random_expressions(chance: Chance, added: Sequence[Rule] = ()) -> Expression
     if chance.happens(len(real) / (len(exact) + len(real) + 1) if real else 0.02):
         return _of_reals(chance, real or instances_of(builtin_rules(), True), lanes)
 
-    type_, assume, examples = chance.choice(SCALAR_TYPES), TRUE, []
+    assume: Expr = TRUE
+    type_, examples = chance.choice(SCALAR_TYPES), []
     is_aimed = bool(exact) and chance.happens(0.8)
     kind = "rules" if is_aimed else chance.one_of("any", "one type", "indices", "indices", "rules")
     if kind == "indices":

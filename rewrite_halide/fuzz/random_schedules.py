@@ -99,7 +99,7 @@ class _Scheduler:
         if not self.values.is_chain:
             return self.chance.choice(levels)
         if purpose not in self.last_levels or self.last_levels[purpose] not in levels:
-            self.last_levels[purpose] = self.chance.choice([*levels[:2], *levels[-1:] * (purpose == "store")])
+            self.last_levels[purpose] = self.chance.one_of(*levels[:2], levels[-1 if purpose == "store" else 0])
         return self.last_levels[purpose]
 
     def _schedule_stage(self, func: Source, subject: str, stage: Stage, around: set[str]) -> bool:

@@ -38,7 +38,8 @@ class DeviceArray:
     def __init__(self, array: Any) -> None:
         if not isinstance(array.base_data, cl.MemoryObjectHolder):
             raise HalideError("a pyopencl array must lie in an OpenCL buffer, not in shared virtual memory")
-        self._array, self.memory, offset = array, array.base_data, array.offset
+        self.memory: Any = array.base_data
+        self._array, offset = array, array.offset
         if (whole := self.memory.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)) is not None:
             self.memory, offset = whole, offset + self.memory.get_info(cl.mem_info.OFFSET)
         if any(step % array.dtype.itemsize for step in (offset, *array.strides)):
@@ -76,7 +77,7 @@ class DeviceArray:
     @property
     def devices(self) -> list[cl.Device]:
         """That can use it, with its queue's first."""
-        return [self._array.queue.device] * (self._array.queue is not None) + self.context.devices
+        return [self._array.queue.device] * (self._array.queue is not None) + list(self.context.devices)
 
 
 def device_for(buffers: Iterable[HostBuffer], wanted: Device | cl.Device | str | None) -> Device:

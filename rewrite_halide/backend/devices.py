@@ -56,7 +56,7 @@ class Device:
             return False
         connection, memory = self.connection, np.zeros(65, np.uint8)
         buffer = cl.Buffer(connection.context, cl.mem_flags.USE_HOST_PTR, hostbuf=memory[1:])  # not aligned
-        cl.enqueue_fill_buffer(connection.queue, buffer, np.uint8(1), 0, buffer.size).wait()
+        cl.enqueue_fill_buffer(connection.queue, buffer, np.ones(1, np.uint8), 0, buffer.size).wait()
         return bool(memory[1:].all())
 
     @property

@@ -1,12 +1,12 @@
 """float32 `exp`, `log` and `pow` for the CPU, as series that are inlined and need no branch.
 
-PoCL's own are calls on 256 bits at most, and its `pow` is twenty times slower than this one.
+PoCL's own are calls on 256 bits at most, and its `pow` is many times slower than this one.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..ir.types import F64, I32, Type
 from .dialect import C, signed
@@ -25,7 +25,8 @@ _EXP_DEGREE, _LOG_TERMS = {32: 7, 64: 9}, {32: 4, 64: 6}
 
 
 def elementary(c: C, function: str, *args: Term) -> Term:
-    return c.helper(f"series_{function}", args[0].type, {"exp": _exp, "log": _log, "pow": _pow}[function], *args)
+    definitions: dict[str, Callable[..., Term]] = {"exp": _exp, "log": _log, "pow": _pow}
+    return c.helper(f"series_{function}", args[0].type, definitions[function], *args)
 
 
 def _polynomial(c: C, x: Term, coefficients: Sequence[float]) -> Term:

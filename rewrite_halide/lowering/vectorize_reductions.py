@@ -50,7 +50,11 @@ def split_reductions(root: Stmt) -> Stmt:
             return node
         updates[node] = _update_of(node, [updates[part] for part in inner_statements(node)])
         pairs = zip(children(node), parts, strict=True)
-        return node if updates[node] else with_children(node, [split(a) if updates.get(a) else b for a, b in pairs])
+        return (
+            node
+            if updates[node]
+            else with_children(node, [split(cast(Stmt, a)) if updates.get(a) else b for a, b in pairs])
+        )
 
     result = cast(Stmt, fold(root, visit))
     return split(root) if updates[root] else result
@@ -118,7 +122,9 @@ def _in_lanes(stmt: Stmt, update: _Update, lanes: int, name: str) -> Stmt:
     # If no point passed its guards, the element may not even exist.
     changes = build.ne(build.reinterpret(bits, total), build.reinterpret(bits, neutral))
     join = ir.Atomic(element.name, build.store(element.name, build.op(operator, element, total), element.index))
-    finish = ir.LetStmt(total.name, _folded(operator, build.load(type_, name, all_lanes)), ir.IfThenElse(changes, join))
+    finish = ir.LetStmt(
+        total.name, _folded(operator, build.load(type_, name, all_lanes)), ir.IfThenElse(changes, join)
+    )
     body = build.block(build.store(name, neutral, all_lanes), transform(stmt, redirected), finish)
     return ir.Allocate(name, type_, (build.i32(lanes),), body)
 

@@ -65,7 +65,7 @@ class Runner:
         return self._built[key]
 
     def expected_strides(self) -> KnownShapes:
-        """For compiling outside a run: those of the last run, or else of the buffers that are set, or usual ones."""
+        """For compiling outside a run: the last run's, or else those of the buffers that are set, or usual ones."""
         if self._last_shapes is not None:
             return self._last_shapes
         buffers = {}

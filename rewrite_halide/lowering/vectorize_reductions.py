@@ -1,4 +1,4 @@
-"""A vectorized `atomic()` update of one element keeps a partial result in each lane, and joins them after its loops.
+"""A vectorized `atomic()` update of one element keeps a partial result in each lane until its loops end.
 
 The schedule has allowed the update's points in any order, which is all that this needs.
 """

@@ -41,9 +41,8 @@ class Rulebook:
         self._applicable: dict[frozenset[Operation], dict[Entry, Rule]] = {}
         # The device's rules make terms larger, so they have a run of their own.
         theme = {rule: rule.rule_set for rule in self._builtin}.get
-        self._running = [
-            rule for rule in self.rules if (theme(rule) in ("device", "casts") if is_for_lanes else theme(rule) != "device")
-        ]
+        in_lanes = [rule for rule in self.rules if theme(rule) in ("device", "casts")]
+        self._running = in_lanes if is_for_lanes else [rule for rule in self.rules if theme(rule) != "device"]
 
     @cached_property
     def for_lanes(self) -> Rulebook:

@@ -7,6 +7,7 @@ import pytest
 
 import rewrite_halide as hl
 from rewrite_halide.engine import Engine
+from rewrite_halide.frontend.shapes import short_sides
 from rewrite_halide.fuzz.passes import Arguments
 from rewrite_halide.ir.nodes import ForKind
 from rewrite_halide.ir.traversal import walk
@@ -24,6 +25,7 @@ def noise(dtype, *shape):
 
 pixels = noise(np.uint8, 9, 11)
 large = noise(np.uint8, 400, 403)
+large.set_name("large")
 
 
 def func(name, value, args=(x, y)):
@@ -88,7 +90,9 @@ def test_a_stencil_of_a_stencil_uses_local_memory_on_a_gpu():
 
 
 def product():
-    left, right, k = noise(np.float32, 5, 33), noise(np.float32, 33, 67), hl.RDom([(0, 33)], "k")
+    left, right, depth = noise(np.float32, 5, 2), noise(np.float32, 2, 67), hl.Param(hl.Int(32))
+    depth.set(2)
+    k = hl.RDom([(0, depth)], "k")
     out = func("out", 0.0)
     out[x, y] += left[k.x, y] * right[x, k.x]
     return out
@@ -141,7 +145,8 @@ def test_a_sum_along_a_row_is_vectorized_along_it():
 
 
 def test_estimated_channels_are_unrolled_inside_the_vectors():
-    assert kinds(chosen(channels())["out"])[:2] == [ForKind.UNROLLED, ForKind.VECTORIZED]
+    interleaved = Target(shapes=frozenset({("out.stride.0", 1), ("out.stride.1", 3), ("large.stride.0", 1)}))
+    assert kinds(chosen(channels(), interleaved)["out"])[:2] == [ForKind.UNROLLED, ForKind.VECTORIZED]
 
 
 # Those without a boundary condition read their inputs to the last element at the largest size.
@@ -229,3 +234,17 @@ def test_work_grows_linearly_with_the_stages(slides):
     (few_runs, few_nodes), (many_runs, many_nodes) = work(4), work(40)
     assert many_runs <= 4 * few_runs
     assert many_nodes <= 13 * few_nodes
+
+
+def test_a_transposed_scan_is_computed_a_tile_at_a_time():
+    scan, down = func("scan", hl.f32(large[y, x])), hl.RDom([(1, 1999)])
+    scan[x, down.x] += scan[x, down.x - 1]
+    assert chosen(func("out", scan[y, x]))["scan"].schedule.compute_at.var == "x.tile"
+
+
+def test_vectors_fit_the_short_rows_of_a_large_output():
+    out = product()
+    shapes = short_sides("out", hl.Buffer(hl.Float(32), [20, 2000])._host)
+    split = chosen(out, Target(shapes=frozenset({*out._runner().expected_strides(), *shapes})))["out"]
+    lanes = [step.factor.value for step in split.stages[0].schedule.steps if step.inner.endswith(".lane")]
+    assert lanes == [16]

@@ -39,7 +39,7 @@ class Database:
     def run_as_written(self, *commands: str) -> list[Any]:
         # One command at a time: egglog 13.2 takes quadratic time to parse a long text.
         parsed = [command for text in commands for command in self._graph.parse_program(text)]
-        return self._graph.run_program(*parsed)
+        return list(self._graph.run_program(*parsed))
 
     def combined(self, rulesets: Iterable[str]) -> str:
         """The name of one rule set that holds all of these."""

@@ -118,6 +118,8 @@ class Costs:
         count = prod(channels.values())
         place = body.store if body else tuple(map(form_of_variable, pure))
         moves = body and any(form.variables & body.domain.keys() for form in place)
+        if moves:  # the vectors of a row go inside the steps of a scan, and do not wait for each other
+            tally.chain = 0
         own = Read(profile.function.name, 0, profile.bits, place), count * (body.steps if body and moves else 1)
         options = [
             Shape(

@@ -33,8 +33,8 @@ class Cut(NamedTuple):
     """An RVar that is split, so that one half can become a Var of the partial results."""
 
     rvar: ReductionVariable
-    count: int
-    is_lanes: bool  # the inner half, of `count` lanes; or else the outer one, of at most `count` parts
+    pieces: int
+    is_lanes: bool  # the inner half, of so many lanes; or else the outer one, of at most so many parts
 
     @property
     def var(self) -> str:
@@ -43,8 +43,8 @@ class Cut(NamedTuple):
     @property
     def size(self) -> Expr:
         if self.is_lanes:
-            return build.i32(self.count)
-        size = quotient(plus(self.rvar.extent, self.count - 1), build.i32(self.count))
+            return build.i32(self.pieces)
+        size = quotient(plus(self.rvar.extent, self.pieces - 1), build.i32(self.pieces))
         return size if (constant(size) or 0) > 0 else build.maximum(size, 1)
 
 

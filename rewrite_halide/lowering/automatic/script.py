@@ -95,7 +95,7 @@ class _Script:
         yield from self._declare((var for split in factoring.splits for var in (split.outer, split.inner)), "RVar")
         yield from self._declare(factoring.preserved.values(), "Var")
         for cut, split in zip(factoring.cuts, factoring.splits, strict=True):
-            share = f"hl.max(({self._var(cut.rvar.name)}.extent() + {cut.count - 1}) / {cut.count}, 1)"
+            share = f"hl.max(({self._var(cut.rvar.name)}.extent() + {cut.pieces - 1}) / {cut.pieces}, 1)"
             size = split.factor.value if isinstance(split.factor, Const) else share
             yield f"{func}.update({update}).split({self._vars((split.old, split.outer, split.inner))}, {size})"
         pairs = ", ".join(f"({self._vars(pair)})" for pair in factoring.preserved.items())

@@ -93,7 +93,7 @@ def choose_groups(costs: Costs, shapes: Mapping[str, list[Shape]], may_share: bo
         alone, hosts[name] = pricer.alone(profile), name
         group = groups.get(places.pop()) if len(places) == 1 and may_share else None
         joined = group and pricer.joined(group, profile, users[name])
-        if group and joined and joined.cycles < group.cycles + alone.cycles:
+        if group and joined and joined.cycles < group.cycles + alone.cycles + pricer.passes(profile):
             hosts[name] = group.host.function.name
             groups[hosts[name]] = joined
         elif not profile.needs_storage:
@@ -119,6 +119,11 @@ class _Pricer:
         nothing = np.zeros(len(tilings))
         group = Group(host, across, down, tilings, (row, tile), {}, {}, _Price(nothing, nothing, nothing))
         return self._with(group, host, tuple(map(form_of_variable, variables)))
+
+    def passes(self, profile: Profile) -> float:
+        """At the root, each update that needs storage goes through all of it again."""
+        size = volume(profile.layout.region) * profile.bits / 8
+        return 2 * size * self._machine.price(size) * len(self._shapes[profile.function.name][1:])
 
     def _tilings(self, host: Profile, shape: Shape, down: str | None, has_depth: bool) -> list[Tiling]:
         if self._machine.is_gpu:

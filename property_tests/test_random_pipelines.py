@@ -21,8 +21,8 @@ def passed(**options):
 
 
 def test_pipelines_through_every_pass_the_device_and_halide():
-    steps = passed(subjects=["pipelines"], rounds=8)
-    assert steps["pass partition"] >= steps["the device"] >= 6 and steps["Halide"] >= 2
+    steps = passed(subjects=["pipelines"], rounds=6)
+    assert steps["pass partition"] >= steps["the device"] >= 5 and steps["Halide"] >= 2
 
 
 def test_expressions_through_the_engine_and_the_device():

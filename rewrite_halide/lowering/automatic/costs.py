@@ -13,7 +13,7 @@ from .forms import Form, Range, form_of_variable
 from .graph import MOST_CHANNELS, Body, Graph, Layout, Point, Profile, Read, Role, Work
 from .machine import Machine
 
-MOST_OPERATORS = 1500  # in one stage: more would be slow to compile
+MOST_OPERATORS = 800  # in one stage: more would be slow to compile
 _MOST_LANES = 64
 _LATENCY = 4  # of a step of a reduction
 _IN_A_LOOP = 2  # the loads of a long reduction are seldom aligned and in the nearest cache

@@ -62,8 +62,7 @@ def first_realize(library: str, name: str, by_hand: bool, stages: int) -> Taken:
 def in_new_process(caches: str, library: str, name: str, by_hand: bool, stages: int = 0) -> Taken:
     """Our cache, pyopencl's and PoCL's all lie in the folder `caches`."""
     folders = {
-        variable: f"{caches}/{variable}"
-        for variable in ("REWRITE_HALIDE_CACHE", "POCL_CACHE_DIR", "XDG_CACHE_HOME")
+        variable: f"{caches}/{variable}" for variable in ("REWRITE_HALIDE_CACHE", "POCL_CACHE_DIR", "XDG_CACHE_HOME")
     }
     command = [sys.executable, "-m", __spec__.name, "--child", json.dumps([library, name, by_hand, stages])]
     done = subprocess.run(command, env=os.environ | folders, stdout=subprocess.PIPE, check=True)
@@ -79,9 +78,7 @@ def compare_with_halide(names: list[str], rounds: int, clock: str) -> None:
         for _ in range(rounds):
             with tempfile.TemporaryDirectory() as hand, tempfile.TemporaryDirectory() as auto:
                 theirs = in_new_process(hand, "halide", name, True)
-                ours = [
-                    in_new_process(caches, "rewrite_halide", name, caches is hand) for caches in (hand, auto) * 2
-                ]
+                ours = [in_new_process(caches, "rewrite_halide", name, caches is hand) for caches in (hand, auto) * 2]
             samples.append([getattr(taken, clock) for taken in (theirs, *ours)])
             imports["halide"].append(theirs.importing)
             imports["rewrite_halide"] += [taken.importing for taken in ours]

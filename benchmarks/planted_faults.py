@@ -63,9 +63,7 @@ FAULTS = {
     "quotient-loses-its-sign": Fault(
         "analyses", "rules/analyses/linear.egg", "(= q (* sign (/ (- n j) k)))", "(= q (/ (- n j) k))"
     ),
-    "remainder-one-too-small": Fault(
-        "analyses", "rules/analyses/inequalities.egg", "(- j (- k 1))", "(- j (- k 2))"
-    ),
+    "remainder-one-too-small": Fault("analyses", "rules/analyses/inequalities.egg", "(- j (- k 1))", "(- j (- k 2))"),
     "negated-comparison-stays-strict": Fault(
         "analyses",
         "rules/analyses/claims.egg",
@@ -105,9 +103,7 @@ FAULTS = {
     "narrow-operands-stay-promoted": Fault(
         "emitter", "backend/dialect.py", "(a, b), own, needs), a.type)", "(a, b), own, needs), _promoted(a.type))"
     ),
-    "reversed-store-off-by-one": Fault(
-        "emitter", "backend/expressions.py", "start + width - 1), ", "start + width), "
-    ),
+    "reversed-store-off-by-one": Fault("emitter", "backend/expressions.py", "start + width - 1), ", "start + width), "),
 }
 
 

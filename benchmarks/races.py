@@ -64,9 +64,7 @@ class Grammar:
         return f"({' + '.join(self.random.sample(terms, self.small(1, len(terms))))} + {self.small()})"
 
     def comparison(self) -> str:
-        return (
-            f"({self.line()} {self.pick('<', '<=', '>', '>=', '==', '!=')} {self.pick(self.small(), self.line())})"
-        )
+        return f"({self.line()} {self.pick('<', '<=', '>', '>=', '==', '!=')} {self.pick(self.small(), self.line())})"
 
     def condition(self) -> str:
         modulus, rvar = self.pick(2, 2, 3, 4), self.pick(*self.rvars)
@@ -81,8 +79,7 @@ class Grammar:
         own = f"f[{', '.join([self.line()] * self.dimensions)}]"
         return {
             "plain": [
-                f"{rvar} + {self.pick(0, 0, self.small())}"
-                for rvar in self.random.sample(self.rvars, len(self.rvars))
+                f"{rvar} + {self.pick(0, 0, self.small())}" for rvar in self.random.sample(self.rvars, len(self.rvars))
             ],
             "affine": [e, self.affine()],
             "quotient": [f"{e} // {self.pick(2, 2, 3, 4)}"],
@@ -244,9 +241,7 @@ def main() -> None:
     for row in sorted({row for row, _ in tally}, key=lambda row: (row.startswith("all"), row == "all racy", row)):
         count = tally[row, "count"]
         print(f"{row:24}{count:7}{tally[row, 'ours'] / count:9.1%}{tally[row, 'Halide'] / count:9.1%}")
-    print(
-        f"{'ms for each update':31}" + "".join(f"{total / options.count * 1000:9.1f}" for total in seconds.values())
-    )
+    print(f"{'ms for each update':31}" + "".join(f"{total / options.count * 1000:9.1f}" for total in seconds.values()))
 
 
 if __name__ == "__main__":

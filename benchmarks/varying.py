@@ -74,9 +74,7 @@ def vignette(pixels: np.ndarray) -> hl.Func:
     return f.parallel(y).vectorize(x, 16)
 
 
-def compare(
-    title: str, f: hl.Func, sizes: list[int], variants: dict[str, tuple[str, ...]], fast_math: bool
-) -> None:
+def compare(title: str, f: hl.Func, sizes: list[int], variants: dict[str, tuple[str, ...]], fast_math: bool) -> None:
     expected, rivals = np.asarray(f.interpret(sizes)), {}
     for name, without in variants.items():
         output = hl.Buffer(f.type(), sizes)

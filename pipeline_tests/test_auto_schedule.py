@@ -178,9 +178,7 @@ def test_the_printed_schedule_runs_and_is_right_at_every_size(name, is_gpu):
     names = {"hl": hl, "pipeline": hl.Pipeline(make())}
     exec(script_of(pipeline, automatic), names)
     (scripted,) = names["pipeline"].outputs()
-    ours, theirs = (
-        loop_nests(p, engine, target) for p in (automatic.pipeline, scripted._runner().assembly.pipeline)
-    )
+    ours, theirs = (loop_nests(p, engine, target) for p in (automatic.pipeline, scripted._runner().assembly.pipeline))
     loops = [
         sorted(re.findall(r"(?m)^ *(?:for|parallel|\w+ed|gpu_\w+|realize) ", repr(n.body))) for n in (ours, theirs)
     ]

@@ -23,9 +23,7 @@ def reading(coordinate, low, high):
     )
     stored[x] = hl.clamp(names["int32"], 2, 5)
     table.set_min([low])
-    index, *conditions = np.atleast_1d(
-        np.array(eval(coordinate, names | {"stored": stored.compute_root()[x]}), object)
-    )
+    index, *conditions = np.atleast_1d(np.array(eval(coordinate, names | {"stored": stored.compute_root()[x]}), object))
     for condition in conditions:
         r.where(condition)
     out[x] = 0
@@ -77,9 +75,7 @@ def test_the_region_needed_is_exactly(coordinate):
         Interpreted(reading(coordinate, low + 1, high), [SIZE])
 
 
-@pytest.mark.parametrize(
-    "coordinate", ["int32", "hl.max(int32, 0)", "hl.i32(float32)", "hl.min(hl.i32(uint32), 5)"]
-)
+@pytest.mark.parametrize("coordinate", ["int32", "hl.max(int32, 0)", "hl.i32(float32)", "hl.min(hl.i32(uint32), 5)"])
 def test_a_coordinate_without_bounds_is_refused(coordinate):
     with pytest.raises(hl.HalideError, match="out reads table at a coordinate that has no bounds, in dimension 0"):
         reading(coordinate, 0, 9).realize([SIZE])

@@ -130,9 +130,7 @@ def test_a_reader_sees_one_writer_s_whole_entry(shelf):
 
 def test_importing_the_package_loads_no_compiler_and_no_solver():
     script = "import sys, rewrite_halide; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=True
-    ).stdout.split()
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     heavy = {"egglog", "z3", "sympy", "hypothesis", "matplotlib", "highspy", "rewrite_halide.lowering"}
     assert "numpy" in loaded and not heavy.intersection(loaded)
 

@@ -37,9 +37,7 @@ def boundaries(hl):
         conditions.mirror_interior,
     ]
     funcs = [condition(image) for condition in remapping] + [conditions.constant_exterior(image, 9)]
-    funcs += [condition(image, window) for condition in remapping] + [
-        conditions.constant_exterior(image, 9, window)
-    ]
+    funcs += [condition(image, window) for condition in remapping] + [conditions.constant_exterior(image, 9, window)]
     f[x, y] = tuple(func[x - 140, y - 100] for func in funcs)
     return f.compute_root(), [300, 220]
 

@@ -89,9 +89,7 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_bodies_agree_with_halide(name, tmp_path):
     bodies, script = CASES[name]
-    assert [count_bodies(script(Script(library)), tmp_path / "out.stmt") for library in (halide, hl)] == [
-        bodies
-    ] * 2
+    assert [count_bodies(script(Script(library)), tmp_path / "out.stmt") for library in (halide, hl)] == [bodies] * 2
 
 
 def clean_stores(func, **keywords):
@@ -158,9 +156,7 @@ def test_a_partition_outside_the_loop():
         assert list(np.asarray(out.realize([10]))) == [value] * 10
     for limit, value in [(10**7, 2), (-(10**7), 3)]:
         s = Script(hl)
-        assert (
-            list(np.asarray(s.define(hl.select(s.x > limit, hl.likely(3), 2), s.x).realize([10]))) == [value] * 10
-        )
+        assert list(np.asarray(s.define(hl.select(s.x > limit, hl.likely(3), 2), s.x).realize([10]))) == [value] * 10
 
 
 def test_a_loose_bound():
@@ -173,9 +169,7 @@ def test_a_loose_bound():
 
 def test_untouched_dimensions():
     s = Script(hl)
-    mirrored = hl.BoundaryConditions.mirror_image(
-        hl.Buffer(PIXELS[:12].reshape(3, 4, 37).copy()), [(0, 37), (0, 4)]
-    )
+    mirrored = hl.BoundaryConditions.mirror_image(hl.Buffer(PIXELS[:12].reshape(3, 4, 37).copy()), [(0, 37), (0, 4)])
     out = s.define(mirrored[s.x - 2, s.y - 2, s.c], s.x, s.y, s.c)
     assert {finding.loop.split(".")[-1] for finding in out.partition_report().findings} == {"x", "y"}
     expected = np.pad(PIXELS[:12].reshape(3, 4, 37), [(0, 0), (2, 2), (2, 2)], "symmetric")

@@ -156,9 +156,7 @@ def test_regular_loads_are_no_gathers(shape):
 
 @both_dialects
 def test_the_channels_of_a_pixel_are_stored_together(dialect):
-    stores = [
-        build.store("rgb", build.cast(U8, build.mul(i, c + 2)), build.add(build.mul(i, 3), c)) for c in (2, 0, 1)
-    ]
+    stores = [build.store("rgb", build.cast(U8, build.mul(i, c + 2)), build.add(build.mul(i, 3), c)) for c in (2, 0, 1)]
     scalar, vector = vectorized(8, *stores)
     assert sum(isinstance(node, ir.Store) for node in walk(vector)) == 1
     arrays = {"rgb": np.zeros(90, np.uint8)}

@@ -195,9 +195,7 @@ def test_the_host_computes_as_the_interpreter_does():
                 parts.append((build.variable(f"v{number}", expr.type), substitute(expr, constants)))
                 expected[f"out{number}"] = value.reshape(1)
                 arrays[f"out{number}"] = np.zeros(1, expr.type.dtype)
-        body = build.block(
-            *(build.store(name, v, build.i32(0)) for name, (v, _) in zip(arrays, parts, strict=True))
-        )
+        body = build.block(*(build.store(name, v, build.i32(0)) for name, (v, _) in zip(arrays, parts, strict=True)))
         for variable, value in parts:
             body = ir.LetStmt(variable.name, value, body)
         assert_same(on_device(body, arrays), expected)

@@ -28,9 +28,7 @@ def with_roles(expr):
 
 
 @settings(max_examples=4 * settings().max_examples)
-@given(
-    st.sampled_from(INTEGER_TYPES + (I32,) * 8).flatmap(lambda t: expressions(t, operators=OPERATORS)), st.data()
-)
+@given(st.sampled_from(INTEGER_TYPES + (I32,) * 8).flatmap(lambda t: expressions(t, operators=OPERATORS)), st.data())
 def test_every_value_lies_in_the_interval(expr, data):
     expr, with_loads = with_roles(expr)
     values = data.draw(points(expr, count=COUNT))

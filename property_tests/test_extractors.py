@@ -71,8 +71,7 @@ def test_greedy_is_no_dearer_than_the_term_it_is_given(problem, index):
 
 def graph_of(*classes):
     return {
-        eclass: [ENode(eclass, "f", children, cost) for cost, children in nodes]
-        for eclass, nodes in enumerate(classes)
+        eclass: [ENode(eclass, "f", children, cost) for cost, children in nodes] for eclass, nodes in enumerate(classes)
     }
 
 

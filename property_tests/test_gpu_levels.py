@@ -46,9 +46,7 @@ class RandomKernel:
         others = [buffer for buffer in (*buffers, self.output) if buffer != target]
         at = self.element(target, position)
         value = self.value(others, [*variables, position])
-        stmt = build.store(
-            target, build.add(value, build.load(I32, target, at)) if target in buffers else value, at
-        )
+        stmt = build.store(target, build.add(value, build.load(I32, target, at)) if target in buffers else value, at)
         for index, extent in zip(indices[::-1], shape[::-1], strict=True):
             stmt = ir.For(index.name, build.i32(1), build.i32(extent), stmt, ir.ForKind.GPU_THREAD)
         return stmt
@@ -60,9 +58,7 @@ class RandomKernel:
         name, uniform = f"name{next(self.numbers)}", self.value([*buffers, self.output], variables)
         match self.random.choice(["let", "if", "loop", "allocate", "allocate", "sequence"]) if depth else "":
             case "let":
-                return ir.LetStmt(
-                    name, uniform, build.block(inner(build.variable(name)), inner(build.variable(name)))
-                )
+                return ir.LetStmt(name, uniform, build.block(inner(build.variable(name)), inner(build.variable(name))))
             case "if":
                 return ir.IfThenElse(build.eq(build.mod(uniform, 2), 0), inner(), inner())
             case "loop":

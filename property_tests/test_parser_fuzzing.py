@@ -63,7 +63,5 @@ def test_damaged_text_is_refused_clearly_or_round_trips(parse, texts):
 def test_a_damaged_rule_is_refused_clearly_or_is_well_typed():
     rules = [rule for found in accepted(parse_rules, mutants(RULES, 3000)) for rule in found]
     assert len(rules) > 100
-    assert all(
-        each.lhs.type == each.rhs.type and each.guard.type.is_bool for rule in rules for each in rule.instances
-    )
+    assert all(each.lhs.type == each.rhs.type and each.guard.type.is_bool for rule in rules for each in rule.instances)
     assert all(check_rule(rule).verdict for rule in rules[:15])

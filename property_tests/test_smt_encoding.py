@@ -69,9 +69,7 @@ def test_each_operator_at_each_type(name):
                     else build.variable(f"v{len(cases)}.{index}", type_)
                     for index, number in enumerate(numbers)
                 ]
-                cases.append(
-                    (operation(*operands), {f"v{len(cases)}.{at}": each for at, each in enumerate(numbers)})
-                )
+                cases.append((operation(*operands), {f"v{len(cases)}.{at}": each for at, each in enumerate(numbers)}))
         for integers in (BitVectors, Integers, LooseIntegers)[: 3 if type_.is_integer else 1]:
             assert_agreement(cases, integers)
 

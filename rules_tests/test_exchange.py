@@ -138,9 +138,7 @@ def test_rules_as_egg_users_write_them(tmp_path):
         ("cancel", 6),
     ]
     assert prove("(== (+ (| x y) (& x y)) (+ y x))", rules=path, check_rules=False) is True
-    (ours,), (theirs,) = map(
-        parse_rules, ["m: min(a, b) => a if a <= b for i32", "(min ?a ?b) ==> ?a if (<= ?a ?b)"]
-    )
+    (ours,), (theirs,) = map(parse_rules, ["m: min(a, b) => a if a <= b for i32", "(min ?a ?b) ==> ?a if (<= ?a ?b)"])
     assert theirs.instances == ours.instances
 
 

@@ -127,9 +127,7 @@ CLEAN = "# Mine\nadd_zero: x + 0 => x for int\nknown: min(x, y) => x if x <= y f
         CLEAN.replace(" ", "\t").encode(),
         CLEAN.replace(" ", "\u00a0").encode(),
         CLEAN.replace("\n", " \n\n \t\n  ").encode(),
-        CLEAN.replace(
-            "\n", " # \u201c\u52a0\u6cd5\u201d \u2212 \u0935\u093f\u0927\u093f \u2028 it's `so\n"
-        ).encode(),
+        CLEAN.replace("\n", " # \u201c\u52a0\u6cd5\u201d \u2212 \u0935\u093f\u0927\u093f \u2028 it's `so\n").encode(),
         CLEAN.replace("Mine", "R\u00e8gles \u2013 \u00e0 moi").encode("cp1252"),
     ],
 )

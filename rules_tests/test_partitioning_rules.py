@@ -148,9 +148,7 @@ def test_policies():
         ("", "partition Always", "yxxyxx"),
     ]:
         assert "".join(loop.name for loop in occurrences(partitioned(nest.format(outer, inner))[0], For)) == loops
-    with pytest.raises(
-        HalideError, match=r"x of f has Partition\.Always, but cannot be partitioned: no likely tag"
-    ):
+    with pytest.raises(HalideError, match=r"x of f has Partition\.Always, but cannot be partitioned: no likely tag"):
         partitioned("for (f.s0.x, 0, n) partition Always { out[f.s0.x] = 1 }")
 
 

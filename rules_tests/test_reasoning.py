@@ -123,7 +123,9 @@ def test_a_sum_of_loaded_values_is_not_regrouped_into_overflow():
 
 
 def test_a_fact_stays_in_its_branch_and_a_load_on_its_side_of_a_store():
-    given = "for (i, 0, 8) {\n out[min(i, 9)] = a[0]\n a[0] = min(i, 3)\n if (i < 2) {\n out[i] = a[0] + min(i, 3)\n }\n}"
+    given = (
+        "for (i, 0, 8) {\n out[min(i, 9)] = a[0]\n a[0] = min(i, 3)\n if (i < 2) {\n out[i] = a[0] + min(i, 3)\n }\n}"
+    )
     wanted = given.replace("min(i, 9)", "i").replace("+ min(i, 3)", "+ i")
     assert Engine().simplify(parse_stmt(given)) is parse_stmt(wanted)
 

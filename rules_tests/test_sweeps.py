@@ -64,9 +64,7 @@ def config(tmp_path, monkeypatch):
 
 def test_a_killed_experiment_resumes_with_nothing_lost_or_repeated(config):
     journal = Path("study-results/results.jsonl")
-    with subprocess.Popen(
-        [sys.executable, "-m", "rewrite_halide", "experiment", config, "--workers", "1"]
-    ) as first:
+    with subprocess.Popen([sys.executable, "-m", "rewrite_halide", "experiment", config, "--workers", "1"]) as first:
         while first.poll() is None and not (journal.exists() and journal.read_bytes().count(b"\n") >= 2):
             time.sleep(0.01)
         first.kill()

@@ -75,9 +75,7 @@ def _instruction(c: C, operator: str, type_: Type) -> str | None:
     return None
 
 
-def _swap_until_undisturbed(
-    c: C, out: Writer, pointer: Pointer, index: Term, update: Callable[[Term], Term]
-) -> None:
+def _swap_until_undisturbed(c: C, out: Writer, pointer: Pointer, index: Term, update: Callable[[Term], Term]) -> None:
     """Standard OpenCL swaps nothing narrower than 32 bits, so there the neighbours go along, unchanged."""
     element = pointer.element
     if c.dialect.native:

@@ -95,9 +95,7 @@ class _Host:
         for buffer in (*program.inputs, *program.outputs):
             self._memories[buffer.name] = HostMemory(buffer.type, origin_of(buffer.name))
             self._handles[buffer.name] = self._fresh()
-            shape = [
-                part(d) for part in (buffer.min, buffer.extent, buffer.stride) for d in range(buffer.dimensions)
-            ]
+            shape = [part(d) for part in (buffer.min, buffer.extent, buffer.stride) for d in range(buffer.dimensions)]
             parameters += [self._handles[buffer.name], *map(self._bind, [origin_of(buffer.name), *shape])]
         self.lines = [f"def host({', '.join(parameters)}):", " pass"]
 
@@ -124,18 +122,14 @@ class _Host:
                     self._line(f"raise HalideError({self._words(stmt.message)})")
             case ir.Allocate(memory=ir.MemoryType.Host):
                 arguments = f"{self._constant(stmt.name)}, {self._value(allocation_size(stmt))}"
-                self._handles[stmt.name] = self._assign(
-                    f"run.stage({arguments}, {self._constant(stmt.type.dtype)})"
-                )
+                self._handles[stmt.name] = self._assign(f"run.stage({arguments}, {self._constant(stmt.type.dtype)})")
                 self._memories[stmt.name] = HostMemory(stmt.type)
                 self._filled.add(stmt.name)
                 yield self.visit(stmt.body)
                 self._filled.remove(stmt.name)
                 del self._memories[stmt.name]
             case ir.Store(predicate=ir.TRUE) if stmt.name in self._filled:
-                self._line(
-                    f"{self._handles[stmt.name]}.span[{self._value(stmt.index)}] = {self._value(stmt.value)}"
-                )
+                self._line(f"{self._handles[stmt.name]}.span[{self._value(stmt.index)}] = {self._value(stmt.value)}")
             case ir.Allocate() if stmt.new_expr is None:
                 size = build.select(stmt.condition, allocation_size(stmt), 0)
                 arguments = f"{self._constant(stmt.name)}, {self._value(size)}, {stored_as(stmt.type).bits // 8}"

@@ -45,9 +45,7 @@ def python_template(node: Op) -> str | None:
     last = node.args[-1]
     if node.op == "cast" and node.type.is_integer and last.type.is_integer:
         low = node.type.lowest
-        return (
-            "{0}" if last.type == I32 and node.type == I64 else f"({{0}} + {-low}) % {1 << node.type.bits} + {low}"
-        )
+        return "{0}" if last.type == I32 and node.type == I64 else f"({{0}} + {-low}) % {1 << node.type.bits} + {low}"
     if (
         node.type.is_float
         and node.op in _ON_FLOATS

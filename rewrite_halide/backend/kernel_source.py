@@ -113,9 +113,7 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
         pointer = storage[key] = Pointer(out.identifier(scratch.name), scratch.type)
         declarator, (size,) = f"__global {c.name(scratch.type)} *", out.spell(*scope.values[f"$slice.{key}"])
         parameters.append(f"{declarator}restrict {pointer.identifier}slices")
-        item = (
-            "(get_global_id(0) + get_global_size(0) * (get_global_id(1) + get_global_size(1) * get_global_id(2)))"
-        )
+        item = "(get_global_id(0) + get_global_size(0) * (get_global_id(1) + get_global_size(1) * get_global_id(2)))"
         own = item if plan.threads else ask("get_global_id", 0)
         out.line(f"{declarator}const {pointer.identifier} = {pointer.identifier}slices + {own} * {size};")
 

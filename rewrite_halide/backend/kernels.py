@@ -118,9 +118,7 @@ class _Outside:
 
 
 def _as_let(loop: ir.For, index: Expr) -> Stmt:
-    return ir.LetStmt(
-        loop.name, index if build.constant_of(loop.min) == 0 else build.add(loop.min, index), loop.body
-    )
+    return ir.LetStmt(loop.name, index if build.constant_of(loop.min) == 0 else build.add(loop.min, index), loop.body)
 
 
 def _map_parallel_loops(kernel: Kernel) -> None:

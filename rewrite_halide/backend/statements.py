@@ -70,9 +70,7 @@ class Statements:
             case ir.Store() if stmt.predicate is ir.TRUE or stmt.predicate.type.is_vector:
                 self._store(stmt)
             case ir.Store():
-                yield self._visit(
-                    ir.IfThenElse(stmt.predicate, ir.Store(stmt.name, stmt.value, stmt.index, ir.TRUE))
-                )
+                yield self._visit(ir.IfThenElse(stmt.predicate, ir.Store(stmt.name, stmt.value, stmt.index, ir.TRUE)))
             case ir.Allocate():
                 self._allocate(stmt)
                 yield self._visit(stmt.body)

@@ -113,9 +113,7 @@ class Claim:
                 return node if overflows else build.const(node.type, result.item())
             return values.get(cast(Expr, node), node)
 
-        lhs, rhs, guard, *folds = (
-            transform(expr, change) for expr in (self.lhs, self.rhs, self.guard, *self.folds)
-        )
+        lhs, rhs, guard, *folds = (transform(expr, change) for expr in (self.lhs, self.rhs, self.guard, *self.folds))
         return Claim(lhs, rhs, guard, tuple(folds), self.is_real)
 
     def point(self, values: Mapping[str, int | float]) -> Points | None:
@@ -130,8 +128,7 @@ class Claim:
     def run(self, points: Points) -> Outcome:
         count = max(map(len, points.values()), default=1)
         (right, right_overflows), (holds, guard_overflows), (left, _), *_ = results = [
-            [np.broadcast_to(part, count) for part in evaluate_each(expr, points)]
-            for expr in (self.rhs, *self.given)
+            [np.broadcast_to(part, count) for part in evaluate_each(expr, points)] for expr in (self.rhs, *self.given)
         ]
         applies = holds & ~np.any([overflows for _, overflows in results[1:]], 0)
         return Outcome(applies, left, right, right_overflows, guard_overflows)

@@ -32,9 +32,7 @@ def check_files(
     return check_rules(rules, warnings=warnings, progress=progress)
 
 
-def check_rules(
-    rules: Iterable[Rule], *, warnings: bool = True, progress: Progress | None = None
-) -> list[RuleReport]:
+def check_rules(rules: Iterable[Rule], *, warnings: bool = True, progress: Progress | None = None) -> list[RuleReport]:
     """A report on each rule, in order. Warnings take longer to find than verdicts."""
     from .soundness import check_rule
 

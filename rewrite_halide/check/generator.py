@@ -147,13 +147,9 @@ class Generator:
     def _compound(self, kind: str, size: int) -> Stmt:
         match kind:
             case "for":
-                first = (
-                    build.mod(self._leaf(I32), 5) if self.pick((False, True)) else build.i32(self.pick((0, -2, 3)))
-                )
+                first = build.mod(self._leaf(I32), 5) if self.pick((False, True)) else build.i32(self.pick((0, -2, 3)))
                 fixed = self.pick((True, False))
-                extent = (
-                    build.i32(self.pick((3, 1, 0, 4))) if fixed else build.sub(build.mod(self._leaf(I32), 6), 1)
-                )
+                extent = build.i32(self.pick((3, 1, 0, 4))) if fixed else build.sub(build.mod(self._leaf(I32), 6), 1)
                 loop_kind = self.pick((ForKind.SERIAL, ForKind.UNROLLED)) if fixed else ForKind.SERIAL
                 return For(self._bind(I32).name, first, extent, self.stmt(size), loop_kind)
             case "let":

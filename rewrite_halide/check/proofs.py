@@ -100,9 +100,7 @@ def decide(claim: Claim, solver: Solver, effort: int) -> Finding:
     beyond_range = Finding()
     for question in questions(claim, solver, effort):
         # A wrapped value says nothing of the true one, so bit-vectors prove only what cannot overflow.
-        answer = question.ask(
-            f"(or {question.right_fails} {question.differ})" if question.wraps else question.differ
-        )
+        answer = question.ask(f"(or {question.right_fails} {question.differ})" if question.wraps else question.differ)
         if answer.is_impossible:
             return Finding(is_proved=True)
         if answer.model is None or (point := question.point(answer)) is None:
@@ -130,9 +128,7 @@ def decide_by_cases(claim: Claim, solver: Solver) -> Finding:
         for value in values:
             found = decide(claim.specialised({constant: build.const(constant.type, value)}), solver, _PER_CASE)
             if found.point is not None:
-                point = claim.point(
-                    {name: each.item() for name, each in found.point.items()} | {constant.name: value}
-                )
+                point = claim.point({name: each.item() for name, each in found.point.items()} | {constant.name: value})
                 return Finding(point=point, unbounded_right=found.unbounded_right)
             if not found.is_proved:
                 break

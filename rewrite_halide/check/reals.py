@@ -72,9 +72,7 @@ def _is_identity(claim: Claim, question: Question) -> bool:
     def symbol(wildcard: Variable) -> Any:
         term = question.encoding.term(wildcard)
         opposites = {"positive": "<=", "negative": ">=", "nonnegative": "<"}
-        signs = (
-            sign for sign, relation in opposites.items() if question.ask(f"({relation} {term} 0)").is_impossible
-        )
+        signs = (sign for sign, relation in opposites.items() if question.ask(f"({relation} {term} 0)").is_impossible)
         return sympy.Symbol(wildcard.name, **{next(signs, "real"): True})
 
     def translate(node: Node, args: list[Any]) -> Any:
@@ -156,9 +154,7 @@ def _value(expr: Expr, values: Mapping[str, Any]) -> Any:
 def _exact(constant: Const) -> Any:
     if not constant.is_finite:
         raise _CannotTell
-    return sympy.Rational(
-        as_written(constant.type, constant.value) if constant.type.is_float else int(constant.value)
-    )
+    return sympy.Rational(as_written(constant.type, constant.value) if constant.type.is_float else int(constant.value))
 
 
 def _sign(value: Any) -> int:

@@ -57,7 +57,5 @@ def _examples(claim: Claim) -> Iterator[Claim]:
         order = np.argsort(repeats + (sizes < 2).sum(0) + 4 * (~(sizes < 1024)).sum(0), kind="stable")
     choices = dict.fromkeys(tuple(points[each.name][index].item() for each in constants) for index in order)
     for choice in list(choices)[:_EXAMPLES]:
-        values: dict[Expr, Expr] = {
-            c: build.const(c.type, value) for c, value in zip(constants, choice, strict=True)
-        }
+        values: dict[Expr, Expr] = {c: build.const(c.type, value) for c, value in zip(constants, choice, strict=True)}
         yield claim.specialised(values)

@@ -99,9 +99,7 @@ def smallest(claim: Claim, points: Points, test: Test) -> Points | None:
         best, best_size = select_points(points, [index]), size[index]
         changes = {each.name: _simpler(each.type, best[each.name].item()) for each in claim.wildcards}
         points = {
-            name: np.concatenate(
-                [new if other == name else value.repeat(len(new)) for other, new in changes.items()]
-            )
+            name: np.concatenate([new if other == name else value.repeat(len(new)) for other, new in changes.items()])
             for name, value in best.items()
         }
     return best

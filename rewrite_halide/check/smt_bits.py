@@ -108,12 +108,8 @@ class BitVectors(Theory):
         if not type_.is_index or name not in ("add", "sub", "mul", "div"):
             return None
         if name == "div":
-            return (
-                f"(and (= {args[0]} {self.constant(type_, type_.lowest)}) (= {args[1]} {self.constant(type_, -1)}))"
-            )
-        a, b, wrapped = (
-            f"((_ sign_extend {type_.bits if name == 'mul' else 1}) {term})" for term in (*args, result)
-        )
+            return f"(and (= {args[0]} {self.constant(type_, type_.lowest)}) (= {args[1]} {self.constant(type_, -1)}))"
+        a, b, wrapped = (f"((_ sign_extend {type_.bits if name == 'mul' else 1}) {term})" for term in (*args, result))
         return f"(distinct (bv{name} {a} {b}) {wrapped})"
 
 

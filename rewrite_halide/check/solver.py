@@ -36,9 +36,7 @@ class Solver:
 
         return z3.Context()
 
-    def ask(
-        self, encoding: Encoding, condition: str, effort: int, wanted: Mapping[str, tuple[Type, str]]
-    ) -> Answer:
+    def ask(self, encoding: Encoding, condition: str, effort: int, wanted: Mapping[str, tuple[Type, str]]) -> Answer:
         """Can the condition hold? If so, the model gives a value to each `wanted` term, by its key."""
         import z3
 

@@ -125,9 +125,7 @@ def _narrower_than_written(rule: Rule) -> Iterator[str]:
 def _warnings(claims: dict[Type | None, list[Claim]], solver: Solver) -> tuple[str, ...]:
     every = [(type_, claim) for type_, both in claims.items() for claim in both]
     if all(_never_applies(claim, solver) for _, claim in every):
-        cause = (
-            "a fold or the left side always overflows" if every[0][1].guard is TRUE else "its guard can never hold"
-        )
+        cause = "a fold or the left side always overflows" if every[0][1].guard is TRUE else "its guard can never hold"
         return (f"{cause}, so it never fires",)
     for type_, claim in every:
         if claim.adds_arithmetic and (point := _overflowing_point(claim, solver)) is not None:

@@ -57,6 +57,4 @@ def _summary(reports: Sequence[RuleReport]) -> str:
     counts = Counter(report.verdict for report in reports)
     verdicts = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict)
     warned = sum(bool(report.warnings) for report in reports)
-    return f"{len(reports)} rule{'s' * (len(reports) != 1)}: {verdicts}" + f"; {warned} with warnings" * bool(
-        warned
-    )
+    return f"{len(reports)} rule{'s' * (len(reports) != 1)}: {verdicts}" + f"; {warned} with warnings" * bool(warned)

@@ -49,9 +49,7 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     *parameters, _ = signature.parameters.values()
     for name, (type_, flag, metavar, help_) in _FLAGS.items():
         if name not in signature.parameters:
-            option = typer.Option(
-                flag, metavar=metavar, help=help_, show_default=False, rich_help_panel="Saturation"
-            )
+            option = typer.Option(flag, metavar=metavar, help=help_, show_default=False, rich_help_panel="Saturation")
             kind, annotation = inspect.Parameter.KEYWORD_ONLY, Annotated[type_ | None, option]
             parameters.append(inspect.Parameter(name, kind, default=None, annotation=annotation))
     command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]

@@ -42,9 +42,7 @@ def fuzz(
     ] = None,
     start: Annotated[int, typer.Option(metavar="N", min=0, help="The first round, to resume a run.")] = 0,
     only: Annotated[Subject | None, typer.Option(help="Leave the other kind of case out.")] = None,
-    without: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Switch off a rule or a rule set.")
-    ] = None,
+    without: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Switch off a rule or a rule set.")] = None,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the scripts of failures go.")] = Path(),
     keep_going: Annotated[bool, typer.Option("--keep-going", help="Do not stop at the first failure.")] = False,
     shrink_seconds: Annotated[float, typer.Option(metavar="S", min=0, help="For each failure.")] = 60,

@@ -126,9 +126,7 @@ def _answer(
     for index, line in enumerate(lines):
         if not is_blank(line):
             try:
-                questions[index] = reasoner.question(
-                    line, is_condition=is_condition, file=file.name, line=index + 1
-                )
+                questions[index] = reasoner.question(line, is_condition=is_condition, file=file.name, line=index + 1)
             except HalideError as error:
                 typer.echo(f"error: {error}", err=True)
                 answers[index] = "error"

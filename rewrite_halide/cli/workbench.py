@@ -71,9 +71,7 @@ def extract(
     file: Annotated[Path, typer.Argument(metavar="FILE.json", help="An e-graph as egraph-serialize JSON.")],
     extractor: Annotated[str, typer.Option(metavar="tree|greedy|ilp")] = "greedy",
     seconds: Annotated[float, typer.Option("--extractor-seconds", "--seconds", help="The time limit of ilp.")] = 10,
-    root: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="A class. Default: the file's roots.")
-    ] = None,
+    root: Annotated[list[str] | None, typer.Option(metavar="ID", help="A class. Default: the file's roots.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Choose the cheapest term of an e-graph, and print its tree cost and DAG cost."""
@@ -85,9 +83,7 @@ def extract(
 
 def experiment(
     config: Annotated[Path, typer.Argument(metavar="CONFIG.toml")],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A folder. Default: CONFIG-results.")
-    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A folder. Default: CONFIG-results.")] = None,
     workers: Annotated[int | None, typer.Option(help="Local processes. Default: one a core.")] = None,
     dask: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
 ) -> None:

@@ -92,9 +92,7 @@ class Database:
         return len(iterations), bool(iterations and iterations[-1].rule_set_report.changed)
 
     def sizes(self) -> dict[str, int]:
-        return {
-            name: size for name, size in self.run_as_written("(print-size)")[0].sizes if not name.endswith(MIRROR)
-        }
+        return {name: size for name, size in self.run_as_written("(print-size)")[0].sizes if not name.endswith(MIRROR)}
 
     def numbers(self, function: str) -> list[tuple[int, int]]:
         """The rows of a function from i64 to i64, at far less cost than a snapshot."""

@@ -156,9 +156,7 @@ class Context:
         bound_at = self.scope.levels.get(node.name, 0) if isinstance(node, Variable) else 0
         level = max((home._levels[part] for home, part in zip(homes, parts, strict=True)), default=bound_at)
         self._levels[node] = level
-        is_arithmetic = isinstance(node, Const) or (
-            isinstance(node, Op) and node.op in OWN_TABLE and node.op != "cast"
-        )
+        is_arithmetic = isinstance(node, Const) or (isinstance(node, Op) and node.op in OWN_TABLE and node.op != "cast")
         if node.type.is_integer and not is_arithmetic:
             # A bound variable comes first at its level, below every leaf that depends on it.
             position = 0 if bound_at else min(len(self.numbers), 0xFFFF)

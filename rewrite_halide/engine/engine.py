@@ -109,9 +109,7 @@ class Engine:
             found = cast(list[Stmt], self.extract(run, roots))
         return dict(zip(shells, found, strict=True)), run.is_exhausted
 
-    def simplify_all(
-        self, exprs: Sequence[Expr], assume: Expr = TRUE, *, exact_integers: bool = False
-    ) -> list[Expr]:
+    def simplify_all(self, exprs: Sequence[Expr], assume: Expr = TRUE, *, exact_integers: bool = False) -> list[Expr]:
         """With `exact_integers`, int32 and int64 variables stand for integers, so a new sum of them may overflow."""
         plain = [self._shortened(inline_lets(expr), assume, exact_integers, FOR_REWRITING) for expr in exprs]
         short = [expr for expr, layers in plain if layers is None]
@@ -207,9 +205,7 @@ class Engine:
         """Whether the rules put the two expressions of each pair in one class."""
         terms, scope = Terms(), _assuming(assume)
         numbers = [
-            [context.add(inline_lets(side)) for side in pair]
-            for pair in pairs
-            for context in [terms.context(scope)]
+            [context.add(inline_lets(side)) for side in pair] for pair in pairs for context in [terms.context(scope)]
         ]
         with self.run(terms) as run:
             run.rewrite()

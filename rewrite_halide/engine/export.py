@@ -60,9 +60,7 @@ class Exported:
         """
         fitting = {row[0] for row in self.snapshot.rows("fits")}
         risky = {
-            eclass
-            for eclass, nodes in self.graph.items()
-            if eclass not in fitting and nodes[0].data[1] in _INDEX_TYPES
+            eclass for eclass, nodes in self.graph.items() if eclass not in fitting and nodes[0].data[1] in _INDEX_TYPES
         }
         sources = [n for n in self.terms.data if not variables_are_exact or self.terms.rows[n].kind != "Var"]
         never = risky & self._dependents(self.class_of[number] for number in sources)

@@ -15,7 +15,7 @@ from .scope import reads_memory
 
 def expose_lets(root: N, opaque: Collection[str] = ()) -> N:
     """Inline every let but those in `opaque` and the let statements that read memory, which a store may change."""
-    Call = Generator[Any, Any, Node]
+    Call = Generator[Any, Node, Node]
 
     def visit(node: Node, values: Mapping[str, Expr], taken: frozenset[str]) -> Call:
         if isinstance(node, Expr):

@@ -40,7 +40,9 @@ def with_consequences(operations: Iterable[Operation]) -> set[Operation]:
             if operator == "ne":
                 pending += [("eq", BOOL, operand), ("not", BOOL, BOOL)]
             if operand.is_index:
-                pending += [(new, BOOL if new in ("lt", "le") else operand, operand) for new in _RESPELLED.get(operator, ())]
+                pending += [
+                    (new, BOOL if new in ("lt", "le") else operand, operand) for new in _RESPELLED.get(operator, ())
+                ]
     if ("cast", I64, I32) in found:  # the form of an int32 term is that of its widening too
         found |= {(op, I64 if result == I32 else result, I64) for op, result, operand in found if operand == I32}
     return found

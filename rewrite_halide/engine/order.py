@@ -48,9 +48,7 @@ class Orders(NamedTuple):
 
     def of(self, expr: Expr) -> Order:
         plain = inline_lets(expr)
-        return (
-            Order.CONSTANT if plain in self.constant else Order.LINEAR if plain in self.planes else Order.NON_LINEAR
-        )
+        return Order.CONSTANT if plain in self.constant else Order.LINEAR if plain in self.planes else Order.NON_LINEAR
 
 
 def find_depths(engine: Engine, groups: Sequence[tuple[Iterable[Expr], Depth]]) -> list[dict[Node, int]]:

@@ -36,9 +36,7 @@ def possible_truths(condition: Expr, assume: Expr, points: int = FEW_POINTS) -> 
     if any(isinstance(node, Load | Call) or (isinstance(node, Expr) and node.type.is_vector) for node in nodes):
         return [True, False]
     variables = [node for node in nodes if isinstance(node, Variable)]
-    values = {
-        variable.name: _column(position, variable.type, points) for position, variable in enumerate(variables)
-    }
+    values = {variable.name: _column(position, variable.type, points) for position, variable in enumerate(variables)}
     truth, excluded = evaluate_each(condition, values)
     if assume is not TRUE:
         assumed, overflowed = evaluate_each(assume, values)

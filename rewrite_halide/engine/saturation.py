@@ -59,7 +59,8 @@ class Report:
 class Run:
     """One batch of terms in one database. Once a limit is passed, further steps do nothing."""
 
-    def __init__(self, database: Database, terms: Terms, limits: Limits, groups: Mapping[str, list[str]], *, backs_off: bool
+    def __init__(
+        self, database: Database, terms: Terms, limits: Limits, groups: Mapping[str, list[str]], *, backs_off: bool
     ) -> None:
         self._groups, self._backs_off = groups, backs_off
         self.database, self.terms, self.limits = database, terms, limits

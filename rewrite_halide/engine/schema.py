@@ -14,7 +14,9 @@ TYPES = {type_.short_name: type_ for type_ in SCALAR_TYPES}
 
 # These operators have a table each, which keeps joins small. The rest share Op1, Op2 and Op3.
 _ARITHMETIC = ("add", "sub", "mul", "div", "mod", "min", "max")
-OWN_TABLE = {name: name.capitalize() for name in (*_ARITHMETIC, "eq", "ne", "lt", "le", "and", "or", "not", "select", "cast")}
+OWN_TABLE = {
+    name: name.capitalize() for name in (*_ARITHMETIC, "eq", "ne", "lt", "le", "and", "or", "not", "select", "cast")
+}
 
 # The columns after the context and the type: `n` a number, `o` an operator's name, `x` a node, `l` a list of nodes.
 COLUMNS = {

@@ -127,9 +127,7 @@ class _Reader:
     def solution(self, condition: Expr) -> Solution:
         # With the rules switched off there are no goals.
         yes, no = (self._answers.asked.get((self._class_of[condition], truth), -1) for truth in (1, 0))
-        holds, fails, shared = (
-            unwind(self._where(goal)) for goal in (yes, no, self._answers.strictest.get(yes, yes))
-        )
+        holds, fails, shared = (unwind(self._where(goal)) for goal in (yes, no, self._answers.strictest.get(yes, yes)))
         return Solution(holds, fails, holds if shared == NOWHERE else shared)
 
     def _where(self, goal: int) -> Generator[Any, CounterSet, CounterSet]:

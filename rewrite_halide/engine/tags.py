@@ -57,9 +57,7 @@ def discover(
         for position in (len(choice.args) - 2, len(choice.args) - 1)
         if found.prefers(choice, choice.args[position])
     }
-    parts = {
-        choice: found.parts(choice, position) for choice, position in operands.items() if choice.op == "select"
-    }
+    parts = {choice: found.parts(choice, position) for choice, position in operands.items() if choice.op == "select"}
     return Preferences({guard for guard in guards if found.prefers(guard, guard)}, operands, parts)
 
 

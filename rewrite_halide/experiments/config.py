@@ -211,9 +211,7 @@ class _Reader:
                     added_rules(self.settings(files | {key: own[key]}))
 
     def settings(self, given: Mapping[str, Any]) -> Settings:
-        return settings_of(
-            {**given, "rules": [self.path.parent / path for path in texts(given.get("rules") or ())]}
-        )
+        return settings_of({**given, "rules": [self.path.parent / path for path in texts(given.get("rules") or ())]})
 
 
 def _stray_in(line: str, column: int) -> str:

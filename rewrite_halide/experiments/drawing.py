@@ -81,9 +81,7 @@ def _shown(named: Named, marked: Collection[str]) -> dict[int, list[ENode]]:
 def _rows(boxes: dict[int, _Box], roots: Collection[int], marked: Collection[str]) -> list[list[int]]:
     """Each class goes below all its users, but for those that close a cycle."""
     below = {
-        eclass: tuple(
-            c for n in sorted(box.nodes, key=lambda n: n.data in marked) for c in n.children if c in boxes
-        )
+        eclass: tuple(c for n in sorted(box.nodes, key=lambda n: n.data in marked) for c in n.children if c in boxes)
         for eclass, box in boxes.items()
     }
     order = list(chosen_classes({c: ENode(c, "", children, 0) for c, children in below.items()}, roots))[::-1]

@@ -43,15 +43,11 @@ class Extraction:
 class EGraph:
     """The part of an e-graph that its roots can use. Get one from `read_egraph` or `Saturation.egraph`."""
 
-    def __init__(
-        self, named: Named, known: Choice | None = None, spell: Callable[[Choice], str] | None = None
-    ) -> None:
+    def __init__(self, named: Named, known: Choice | None = None, spell: Callable[[Choice], str] | None = None) -> None:
         finite = extract_tree(named.graph)
         if endless := [root for root in named.roots if root not in finite]:
             name = named.class_ids[endless[0]]
-            raise HalideError(
-                f"the root {name!r} has no finite term: each of its nodes needs a cycle, or is left out"
-            )
+            raise HalideError(f"the root {name!r} has no finite term: each of its nodes needs a cycle, or is left out")
         usable: Graph = {
             eclass: [node for node in named.graph[eclass] if all(child in finite for child in node.children)]
             for eclass in finite

@@ -53,9 +53,7 @@ def rules_for(equality: Equality, prove: Prover, deadline: float) -> Iterator[st
     literal = Pattern(*equality, {variable: variable for variable in variables})
     general = literal = _renamed(literal)
     tried: set[Expr] = set()
-    while parts := [
-        p for p in parts_of(general.lhs)[:-1] if isinstance(p, Op) and _meaning(general, p) not in tried
-    ]:
+    while parts := [p for p in parts_of(general.lhs)[:-1] if isinstance(p, Op) and _meaning(general, p) not in tried]:
         part = max(parts, key=size_of)
         tried.add(_meaning(general, part))
         wider = _with_wildcard(general, part)
@@ -79,28 +77,20 @@ def _with_wildcard(pattern: Pattern, part: Expr) -> Pattern:
 
 def _renamed(pattern: Pattern) -> Pattern:
     """In the order in which they are met, with the names that the built-in rules use."""
-    conditions, values = (
-        chain(letters, map(f"{letters[0]}{{}}".format, count(1))) for letters in ("abd", "xyzwuv")
-    )
+    conditions, values = (chain(letters, map(f"{letters[0]}{{}}".format, count(1))) for letters in ("abd", "xyzwuv"))
     wildcards = [part for part in parts_of(pattern.lhs, pattern.rhs) if isinstance(part, Variable)]
     new = {old: Variable(old.type, next(conditions if old.type.is_bool else values)) for old in wildcards}
-    return Pattern(
-        replace(pattern.lhs, new), replace(pattern.rhs, new), {new[w]: pattern.stands_for[w] for w in new}
-    )
+    return Pattern(replace(pattern.lhs, new), replace(pattern.rhs, new), {new[w]: pattern.stands_for[w] for w in new})
 
 
 def _with_constant_wildcards(pattern: Pattern) -> Iterator[Pattern]:
     """The most constants first. Those that only the right side has may be computed from the others."""
-    left, right = (
-        [p for p in parts_of(side) if isinstance(p, Const) and p.type.is_integer] for side in pattern[:2]
-    )
+    left, right = ([p for p in parts_of(side) if isinstance(p, Const) and p.type.is_integer] for side in pattern[:2])
     made = [constant for constant in right if constant not in left]
     for size in range(len(left), 0, -1):
         # 0 and 1 are the likeliest to matter as they are.
         for chosen in combinations(sorted(left, key=lambda constant: abs(constant.value) < 2), size):
-            new: dict[Expr, Expr] = {
-                c: Variable(c.type, f"c{n}") for n, c in enumerate(sorted(chosen, key=left.index))
-            }
+            new: dict[Expr, Expr] = {c: Variable(c.type, f"c{n}") for n, c in enumerate(sorted(chosen, key=left.index))}
             values = {wildcard: constant for constant, wildcard in new.items()}
             for folds in islice(product(*([*islice(_folds(c, values), 3), c] for c in made)), 4):
                 rhs = replace(pattern.rhs, new | dict(zip(made, folds, strict=True)))
@@ -144,9 +134,7 @@ class _Guards:
             guard = build.all_of(sorted(chosen, key=conditions.index))
             admitted = outcome.applies & np.logical_and(*_defined(guard, points, total))
             # A wildcard that the guard holds to one value is only a constant in disguise.
-            if any(
-                len(np.unique(points[c.name][admitted])) < 2 for c in filter(is_constant_wildcard, claim.wildcards)
-            ):
+            if any(len(np.unique(points[c.name][admitted])) < 2 for c in filter(is_constant_wildcard, claim.wildcards)):
                 return None
             found = decide(Claim(claim.lhs, claim.rhs, unfolded(guard), claim.folds), Solver(), QUICK)
             if found.point is None:

@@ -72,9 +72,7 @@ def _shared(random: Random) -> Iterator[str]:
     while True:
         names = "abcde"[: random.randint(4, 5)]
         products = [" * ".join(random.sample(names, 2)) for _ in range(random.randint(4, 6))]
-        parts = [
-            f"({' + '.join(random.sample(products, random.randint(2, 3)))})" for _ in range(random.randint(3, 5))
-        ]
+        parts = [f"({' + '.join(random.sample(products, random.randint(2, 3)))})" for _ in range(random.randint(3, 5))]
         yield _extreme(parts, random)
 
 

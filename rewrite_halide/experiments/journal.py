@@ -69,9 +69,7 @@ class Journal:
         except ValueError:
             row = None
         if not isinstance(row, dict) or not {"version", "key"} <= row.keys():
-            raise _Damaged(
-                f"{self._path}:{number}: this is not a row of results; delete the line to redo its trial"
-            )
+            raise _Damaged(f"{self._path}:{number}: this is not a row of results; delete the line to redo its trial")
         if row["version"] != RESULT_VERSION:
             found = f"this row has version {row['version']}, and this release reads {RESULT_VERSION}"
             raise HalideError(f"{self._path}:{number}: {found}; choose another output folder")

@@ -109,9 +109,7 @@ def _rules(figure: Any, variants: Variants) -> None:
 def _lines(figure: Any, curves: Mapping[str, tuple[Any, Any]], across: str, up: str, style: str) -> Any:
     axes, shown = figure.subplots(), list(curves)[:_MOST_LINES]
     lines = [
-        axes.plot(
-            *curves[name], ls=_DASHES[n % 4], marker=_MARKERS[n % 6], ms=3.5, drawstyle=style, markevery=0.05
-        )[0]
+        axes.plot(*curves[name], ls=_DASHES[n % 4], marker=_MARKERS[n % 6], ms=3.5, drawstyle=style, markevery=0.05)[0]
         for n, name in enumerate(shown)
     ]
     axes.set(xlabel=across, ylabel=up)
@@ -132,6 +130,4 @@ def _logarithmic(axes: Any, axis: Any) -> None:
 
 def _label(name: str) -> str:
     text = "".join(char if char.isprintable() else "?" for char in name)
-    return (
-        text if len(text) <= _MOST_LETTERS else f"{text[: _MOST_LETTERS // 2]}\u2026{text[-_MOST_LETTERS // 2 :]}"
-    )
+    return text if len(text) <= _MOST_LETTERS else f"{text[: _MOST_LETTERS // 2]}\u2026{text[-_MOST_LETTERS // 2 :]}"

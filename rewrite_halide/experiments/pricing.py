@@ -29,10 +29,7 @@ class Priced:
         self._root, self._fields, self._cost = exported.class_of[root], list(self._terms.fields), cost
         safe = reachable(exported.without_overflow(variables_are_exact=not query.is_statement), [self._root])
         self._constants = {
-            eclass: self._constant(node)
-            for eclass, nodes in safe.items()
-            for node in nodes
-            if node.data[0] == "Const"
+            eclass: self._constant(node) for eclass, nodes in safe.items() for node in nodes if node.data[0] == "Const"
         }
         # An extractor takes the first of equals, and the compiler's own costs put the usual spelling first.
         priced = {

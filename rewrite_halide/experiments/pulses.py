@@ -113,8 +113,6 @@ class _Pulse:
         classes = len({row[-1] for table in (*COLUMNS, "Skip") for row in tables[table]})
         class_of, verdict = dict(tables["Input"]), run.truths().get(root)
         self.is_at_goal = verdict is not None if goal is None else class_of[root] == class_of[goal]
-        iteration = Iteration(
-            self.number, step, self.phase, nodes, classes, seconds, run.take_efforts(), tuple(banned)
-        )
+        iteration = Iteration(self.number, step, self.phase, nodes, classes, seconds, run.take_efforts(), tuple(banned))
         yield Checkpoint(iteration, pickle.dumps(tables), verdict, self.is_at_goal)
         self.started = time.perf_counter()

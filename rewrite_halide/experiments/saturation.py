@@ -56,9 +56,7 @@ class Saturation:
     @cached_property
     def input_cost(self) -> float:
         """With a subterm paid for once."""
-        return (
-            Priced(self._job.query, self._outcome.first.tables, self._job.settings.cost).egraph.extract().dag_cost
-        )
+        return Priced(self._job.query, self._outcome.first.tables, self._job.settings.cost).egraph.extract().dag_cost
 
     def to_egglog(self) -> str:
         """A program for egglog alone. It repeats the last pulse, bans included, and prints the smallest term."""
@@ -106,9 +104,7 @@ class Saturation:
         return f"<pre>{escape(str(self.best.term))}</pre><p>{self.best}</p>{drawing}{self.report._repr_html_()}"
 
 
-def saturate(
-    expr: str, *, assume: str | Iterable[str] = (), goal: str | None = None, **settings: Any
-) -> Saturation:
+def saturate(expr: str, *, assume: str | Iterable[str] = (), goal: str | None = None, **settings: Any) -> Saturation:
     """Grow the e-graph of an expression. A condition's goal is to be decided, unless `goal` is a term to equal."""
     chosen = settings_of(settings)
     with borrowed_worker() as worker:

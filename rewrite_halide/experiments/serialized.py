@@ -33,9 +33,7 @@ def to_json(named: Named) -> str:
         for node in members
     }
     class_data = {ids[eclass]: {"type": types[eclass]} for eclass in graph if eclass in types}
-    return json.dumps(
-        {"nodes": nodes, "root_eclasses": [ids[r] for r in roots], "class_data": class_data}, indent=1
-    )
+    return json.dumps({"nodes": nodes, "root_eclasses": [ids[r] for r in roots], "class_data": class_data}, indent=1)
 
 
 def from_json(text: str, file: str, roots: Sequence[str] = ()) -> Named:

@@ -92,9 +92,7 @@ def _phase(value: Any) -> Phase:
     if isinstance(value, str):
         names, colon, digits = value.rpartition(":")
         value = (
-            {"rules": names, "iterations": int(digits)}
-            if colon and digits.strip().isdecimal()
-            else {"rules": value}
+            {"rules": names, "iterations": int(digits)} if colon and digits.strip().isdecimal() else {"rules": value}
         )
     if not isinstance(value, Mapping) or value.keys() - Phase._fields:
         raise ValueError('phases such as "minmax,selects:3", or {rules = ["minmax"], iterations = 3}')

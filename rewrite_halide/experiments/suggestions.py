@@ -128,6 +128,4 @@ def suggest(
     suggester = Suggester(**options)
     listed = [conditions] if isinstance(conditions, str) else conditions
     questions = [suggester.question(text, is_condition=True) for text in listed]
-    return [
-        suggestion for finding in suggester.examine_all(questions, seconds) for suggestion in finding.suggestions
-    ]
+    return [suggestion for finding in suggester.examine_all(questions, seconds) for suggestion in finding.suggestions]

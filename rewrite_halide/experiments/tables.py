@@ -23,12 +23,8 @@ def as_text(rows: Rows) -> str:
 def as_html(rows: Rows) -> str:
     styles = {name: f' style="text-align:{"right" if _is_numeric(rows, name) else "left"}"' for name in rows[0]}
     head = "".join(f"<th{style}>{escape(name)}</th>" for name, style in styles.items())
-    body = (
-        "".join(f"<td{style}>{escape(_shown(row[name]))}</td>" for name, style in styles.items()) for row in rows
-    )
-    return (
-        f"<table><thead><tr>{head}</tr></thead><tbody>\n<tr>" + "</tr>\n<tr>".join(body) + "</tr></tbody></table>"
-    )
+    body = ("".join(f"<td{style}>{escape(_shown(row[name]))}</td>" for name, style in styles.items()) for row in rows)
+    return f"<table><thead><tr>{head}</tr></thead><tbody>\n<tr>" + "</tr>\n<tr>".join(body) + "</tr></tbody></table>"
 
 
 def as_csv(rows: Rows) -> str:

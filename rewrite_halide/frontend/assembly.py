@@ -121,9 +121,7 @@ def _reachable(output: FuncState) -> tuple[dict[FuncState, Function], list[Input
     inputs = [entity for entity in needs if isinstance(entity, Input) and entity is not output.output]
     for input_ in inputs:
         if input_.is_output:
-            raise HalideError(
-                f"the shape of {input_.label}'s output buffer is used, but the output is {output.label}"
-            )
+            raise HalideError(f"the shape of {input_.label}'s output buffer is used, but the output is {output.label}")
     return {state: functions[state] for state in TopologicalSorter(funcs).static_order()}, inputs
 
 

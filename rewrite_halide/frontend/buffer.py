@@ -49,9 +49,7 @@ def new_array(dtype: DTypeLike, sizes: Sequence[int], order: Sequence[int] = (),
     sizes = integers(sizes, "sizes")
     require_at_most(len(sizes), MAX_DIMENSIONS, "this buffer", "dimensions")
     if any(size < 0 for size in sizes) or max((prod(sizes), *sizes)) > I32.highest:
-        raise HalideError(
-            f"cannot allocate a buffer of sizes {list(sizes)}: the limits are 0 and 2^31 - 1 elements"
-        )
+        raise HalideError(f"cannot allocate a buffer of sizes {list(sizes)}: the limits are 0 and 2^31 - 1 elements")
     if prod(sizes) >= LEAST_ALIGNED:
         make = partial(_at_cache_line, make)
     if order and sorted(order) != list(range(len(sizes))):
@@ -306,9 +304,7 @@ class Buffer(Image):
         """In one dimension, or to a list of (min, extent)."""
         window: list[Any] = [slice(None)] * self.dimensions() + [...]  # which keeps a scalar a view
         mins = list(self._host.mins)
-        for d, (low, size) in (
-            enumerate(dimension) if isinstance(dimension, Sequence) else [(dimension, (min, extent))]
-        ):
+        for d, (low, size) in enumerate(dimension) if isinstance(dimension, Sequence) else [(dimension, (min, extent))]:
             start = low - self.dim(d).min()
             if not 0 <= start <= start + size <= self.dim(d).extent():
                 raise HalideError(f"cannot crop dimension {d} of {self!r} to [{low}, {low + size - 1}]")
@@ -352,7 +348,5 @@ def checked_view(array: Array, mins: tuple[int, ...], device: DeviceMemory | Non
     if reach // array.itemsize >= I32.highest:
         raise HalideError(f"an array of shape {array.shape[::-1]} spans more than 2^31 - 1 elements")
     if not all(I32.lowest <= low <= I32.highest - extent for low, extent in zip(mins, array.shape, strict=True)):
-        raise HalideError(
-            f"with mins {list(mins)} and extents {list(array.shape)}, coordinates do not fit an int32"
-        )
+        raise HalideError(f"with mins {list(mins)} and extents {list(array.shape)}, coordinates do not fit an int32")
     return HostBuffer(array, mins, device if array.size else None)

@@ -60,9 +60,7 @@ def _engine(options: Options) -> Engine:
         from ..check import require_sound  # which loads z3
 
         require_sound(added)
-    return Engine(
-        [*builtin_rules(), *added] if added else None, fast_math=options.fast_math, without=options.without
-    )
+    return Engine([*builtin_rules(), *added] if added else None, fast_math=options.fast_math, without=options.without)
 
 
 @cache

@@ -50,9 +50,7 @@ class FuncState(Entity):
     def _coordinates(self, key: Key) -> list[Expr]:
         args = coordinates(key, len(self.vars), f"Func {self.label}")
         if len(args) != len(self.vars):
-            raise HalideError(
-                f"Func {self.label} has {len(self.vars)} dimensions, but is given {len(args)} arguments"
-            )
+            raise HalideError(f"Func {self.label} has {len(self.vars)} dimensions, but is given {len(args)} arguments")
         return args
 
     def reschedule(self, uses: frozenset[Entity] = frozenset(), **changes: Any) -> None:
@@ -91,9 +89,7 @@ class FuncState(Entity):
                 self._refuse(f"the Var {shown(node.name)} is used for two arguments")
             names.append(node.name)
         if domains := domains_in(*values):
-            self._refuse(
-                f"RDom {domains[0].label} can only be used in an update, or inside sum, maximum and their kin"
-            )
+            self._refuse(f"RDom {domains[0].label} can only be used in an update, or inside sum, maximum and their kin")
         self._require_bound(values, names)
         found = (tuple(map(type_of, values)), len(args))
         if self.required not in (None, found):

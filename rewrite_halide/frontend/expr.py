@@ -202,9 +202,7 @@ def _beside(literal: ExprLike, other: ExprLike) -> ExprLike:
     if not isinstance(literal, _INTEGERS) or not isinstance(other, Operand) or not holds(I32, int(literal)):
         return literal
     if not holds(type_of(other), int(literal)):
-        raise HalideError(
-            f"the constant {literal} does not fit {type_of(other).dtype}, the type of {text_of(other)}"
-        )
+        raise HalideError(f"the constant {literal} does not fit {type_of(other).dtype}, the type of {text_of(other)}")
     return wrap(build.const(type_of(other), int(literal)))
 
 
@@ -216,9 +214,7 @@ def binary(operator: str, a: ExprLike, b: ExprLike) -> Expr:
         return _shift(operator, a, b)
     a, b = _beside(a, b), _beside(b, a)
     if operator in _LOGICAL and type_of(a).is_signed != type_of(b).is_signed:
-        raise HalideError(
-            f"{operator} needs two signed or two unsigned integers, not {type_of(a)} and {type_of(b)}"
-        )
+        raise HalideError(f"{operator} needs two signed or two unsigned integers, not {type_of(a)} and {type_of(b)}")
     if operator == "floordiv":
         quotient = arithmetic("div", a, b)
         return apply("floor", quotient) if type_of(quotient).is_float else quotient
@@ -269,7 +265,5 @@ def power(base: ExprLike, exponent: ExprLike) -> Expr:
         return apply("pow", to_float(base), convert(type_of(to_float(base)), exponent))
     result = one = convert(type_of(base), 1)
     for position, bit in enumerate(f"{abs(count):b}" if count else ""):
-        result = (
-            to_expr(base) if position == 0 else result * result * to_expr(base) if bit == "1" else result * result
-        )
+        result = to_expr(base) if position == 0 else result * result * to_expr(base) if bit == "1" else result * result
     return one / result if count < 0 else result

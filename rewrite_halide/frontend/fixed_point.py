@@ -112,9 +112,7 @@ def rounding_shift_right(a: ExprLike, b: ExprLike) -> Expr:
 def rounding_shift_left(a: ExprLike, b: ExprLike) -> Expr:
     """A negative amount shifts right, and rounds. A Python integer stays one, so that it widens nothing."""
     return (
-        rounding_shift_right(a, -(b if isinstance(b, int) else to_expr(b)))
-        if type_of(b).is_signed
-        else to_expr(a) << b
+        rounding_shift_right(a, -(b if isinstance(b, int) else to_expr(b))) if type_of(b).is_signed else to_expr(a) << b
     )
 
 

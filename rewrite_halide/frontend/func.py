@@ -29,9 +29,7 @@ class LoopLevel(HalideClass):
         if not isinstance(func, Func):
             raise HalideError(f"a loop level is a Func and one of its variables, not {func!r}")
         stage = stage_index if stage_index >= 0 else None
-        self._level: schedule.LoopLevel | None = schedule.LoopLevel(
-            func._state.name, loop_variable(var)._name, stage
-        )
+        self._level: schedule.LoopLevel | None = schedule.LoopLevel(func._state.name, loop_variable(var)._name, stage)
 
     @classmethod
     def _of(cls, level: schedule.LoopLevel | None) -> LoopLevel:
@@ -94,9 +92,7 @@ class Func(Schedulable, Realizable):
         return [var_named(name) for name in self._state.vars]
 
     def types(self) -> list[Type]:
-        return list(
-            map(user_type, self._state.required[0] if self._state.required else self._state.function().types)
-        )
+        return list(map(user_type, self._state.required[0] if self._state.required else self._state.function().types))
 
     def outputs(self) -> int:
         return len(self.types())
@@ -233,9 +229,7 @@ class Func(Schedulable, Realizable):
 
     def set_estimates(self, estimates: Sequence[RangeLike]) -> Self:
         if len(estimates) != self.dimensions():
-            raise HalideError(
-                f"Func {self.name()} has {self.dimensions()} dimensions, but {len(estimates)} estimates"
-            )
+            raise HalideError(f"Func {self.name()} has {self.dimensions()} dimensions, but {len(estimates)} estimates")
         for var, axis in zip(self.args(), ranges(estimates, f"the estimates of {self.name()}"), strict=False):
             self.set_estimate(var, axis.min, axis.extent)
         return self

@@ -44,21 +44,15 @@ def requested(
     return allocate(assembly, cast(Sequence[int], request)), True
 
 
-def allocate(
-    assembly: Assembly, sizes: Sequence[int], mins: tuple[int, ...] | None = None
-) -> dict[str, HostBuffer]:
+def allocate(assembly: Assembly, sizes: Sequence[int], mins: tuple[int, ...] | None = None) -> dict[str, HostBuffer]:
     output = assembly.pipeline.output
     if len(sizes) != len(output.vars):
-        raise HalideError(
-            f"Func {output.name} has {len(output.vars)} dimensions, but {len(sizes)} sizes were given"
-        )
+        raise HalideError(f"Func {output.name} has {len(output.vars)} dimensions, but {len(sizes)} sizes were given")
     arrays = {a.name: new_array(a.type.dtype, sizes, assembly.storage_order, np.empty) for a in assembly.outputs}
     return {name: checked_view(a, mins) if mins else HostBuffer(a, (0,) * a.ndim) for name, a in arrays.items()}
 
 
-def _adopt(
-    assembly: Assembly, given: Sequence[HostBuffer], inputs: Mapping[str, HostBuffer]
-) -> dict[str, HostBuffer]:
+def _adopt(assembly: Assembly, given: Sequence[HostBuffer], inputs: Mapping[str, HostBuffer]) -> dict[str, HostBuffer]:
     """The user's own buffers as the outputs."""
     if len(given) != len(assembly.outputs):
         name = assembly.pipeline.output.name

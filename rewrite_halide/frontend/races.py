@@ -47,9 +47,7 @@ class Analysis:
             advice = "Use rfactor(), or call atomic() first"
         else:
             advice = "Use rfactor()" if self.reduction else _OVERRIDE
-        return (
-            f"the loop over {shown(loop.var)} cannot be {loop.kind}, because of a {self.described(race)}. {advice}"
-        )
+        return f"the loop over {shown(loop.var)} cannot be {loop.kind}, because of a {self.described(race)}. {advice}"
 
     def objection_to_order(self, loops: Sequence[Loop]) -> str | None:
         if self.reduction and self.reduction.is_commutative:
@@ -62,9 +60,7 @@ class Analysis:
     def described(self, race: Race) -> str:
         found = race.collision
         if found is None:
-            return (
-                "possible race condition: it was not proved that no iteration stores where another stores or loads"
-            )
+            return "possible race condition: it was not proved that no iteration stores where another stores or loads"
         place = f"{shown(self._func)}[{', '.join(map(str, found.place)) or '()'}]"
         first, second = _assignments(found.first), _assignments(found.second)
         text = f"race condition: the iteration ({second}) stores to {place}, which ({first}) "

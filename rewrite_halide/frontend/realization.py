@@ -133,9 +133,7 @@ class Realizable(HalideClass):
         return list(self.lower(target, **keywords).lowered.attributes)
 
     @_naming_as_typed
-    def vertex_buffers(
-        self, sizes: Request, target: Target | None = None, **keywords: Unpack[Keywords]
-    ) -> list[Array]:
+    def vertex_buffers(self, sizes: Request, target: Target | None = None, **keywords: Unpack[Keywords]) -> list[Array]:
         """Run as `realize` does, and give the vertex buffer of each launch of a shader: a row for each corner."""
         staged: list[Array] = []
         self._runner().realize(sizes, {}, options_of(target, keywords), keywords.get("device"), staged)

@@ -47,9 +47,7 @@ def _reduce(recipe: _Recipe, rdom: RDom | None, expr: Expr, name: str) -> tuple[
     func.define(args, first)
     func.define(args, update(func.call(args)))
     if func.domains[1] is None:
-        problem = (
-            f"the expression given to {name} doesn't use RDom {domain.label}, so as in Halide it counts only once"
-        )
+        problem = f"the expression given to {name} doesn't use RDom {domain.label}, so as in Halide it counts only once"
         warnings.warn(problem, RuntimeWarning, stacklevel=4)
     return func.call([others[name] if name in others else var_named(name) for name in free]), domain
 
@@ -60,9 +58,7 @@ def _reduction(default_name: str, recipe: _Recipe, result: Callable[[list[Expr],
 
     def explicit(rdom: RDom, expr: ExprLike, name: str = default_name) -> Any:
         if not isinstance(rdom, RDom):
-            raise HalideError(
-                f"{default_name} takes an expression, or an RDom and an expression, not {rdom!r} first"
-            )
+            raise HalideError(f"{default_name} takes an expression, or an RDom and an expression, not {rdom!r} first")
         return result(*_reduce(recipe, rdom, to_expr(expr), checked_label(name) or default_name))
 
     def reduction(*args: Any, **keywords: Any) -> Any:

@@ -62,9 +62,7 @@ class FuncRef(Operand):
 
     def _as_expr(self) -> Expr:
         if len(self) != 1:
-            raise HalideError(
-                f"Func {self._func.label} gives a Tuple of {len(self)} values: pick one, as in f[x][0]"
-            )
+            raise HalideError(f"Func {self._func.label} gives a Tuple of {len(self)} values: pick one, as in f[x][0]")
         return self._elements()[0]
 
     __add__, __sub__, __mul__, __truediv__ = map(_updating, _IDENTITIES)
@@ -79,9 +77,7 @@ class FuncRef(Operand):
 
     def __getitem__(self, index: int) -> Expr:
         if len(self) == 1:
-            raise HalideError(
-                f"Func {self._func.label} gives one value, not a Tuple, so it cannot be indexed twice"
-            )
+            raise HalideError(f"Func {self._func.label} gives one value, not a Tuple, so it cannot be indexed twice")
         if not 0 <= index < len(self):
             raise HalideError(
                 f"Func {self._func.label} gives a Tuple of {len(self)} values, without an element {index}"

@@ -38,9 +38,7 @@ def rfactor(
     analysis = Analysis(state.name, definition)
     reduction = analysis.reduction
     if reduction is None:
-        refuse(
-            "rfactor needs an associative update, and this one was not found to be (docs/reductions.md lists those)"
-        )
+        refuse("rfactor needs an associative update, and this one was not found to be (docs/reductions.md lists those)")
     regrouped = sorted(loops, key=lambda loop: loop.var in preserved)
     race = None if reduction.is_commutative else analysis.races.on_reordering(definition.schedule, regrouped)
     if race and not reduction.is_commutative_but_for_ties:

@@ -94,9 +94,7 @@ class Runner:
 
     def infer_input_bounds(self, request: Request, lowered: Lowered) -> None:
         inputs = self.assembly.inputs.items()
-        unset = {
-            name: image for name, image in inputs if isinstance(image, ImageParamInput) and image.buffer is None
-        }
+        unset = {name: image for name, image in inputs if isinstance(image, ImageParamInput) and image.buffer is None}
         buffers, params = self.assembly.bind({image: _empty(image.argument) for image in unset.values()})
         results, _ = outputs.requested(self.assembly, request, {})
         known = self.assembly.values(buffers | results, params)

@@ -97,9 +97,7 @@ class Schedulable(HalideClass):
             self._refuse(f"{name} cannot be split by {constant}: the factor must be positive")
         strategy = schedule.TailStrategy[member_name(TailStrategy, tail)]
         if loop.is_reduction and tail.name in ("RoundUp", "ShiftInwards"):
-            self._refuse(
-                f"{tail.name} would change the points that {name} visits: use GuardWithIf, Predicate or Auto"
-            )
+            self._refuse(f"{tail.name} would change the points that {name} visits: use GuardWithIf, Predicate or Auto")
         if self._stage and tail.name == "ShiftInwards":
             self._refuse(f"splitting {name} with ShiftInwards would apply the update twice to some points")
         self._state.uses |= size._uses
@@ -148,9 +146,7 @@ class Schedulable(HalideClass):
         factors = flat[len(variables) :]
         count = len(factors)
         if keywords or not count or len(variables) not in (2 * count, 3 * count):
-            self._refuse(
-                f"{call} takes the old variables, optionally the outer ones, the inner ones, then the factors"
-            )
+            self._refuse(f"{call} takes the old variables, optionally the outer ones, the inner ones, then the factors")
         old, outer, inner = variables[:count], variables[-2 * count : -count], variables[-count:]
         for parts in zip(old, outer, inner, factors, strict=True):
             self.split(*parts, tail)
@@ -185,9 +181,7 @@ class Schedulable(HalideClass):
 
     def _partition(self, loops: Sequence[Loop], policy: Partition) -> Self:
         new = nodes.Partition[member_name(Partition, policy)]
-        return self._change(
-            loops=tuple(replace(p, partition=new) if p in loops else p for p in self._schedule.loops)
-        )
+        return self._change(loops=tuple(replace(p, partition=new) if p in loops else p for p in self._schedule.loops))
 
     def partition(self, var: VarOrRVar, partition_policy: Partition) -> Self:
         return self._partition([self._loop(var)], partition_policy)

@@ -101,16 +101,12 @@ def fixed_value(value: ExprLike, role: str) -> Expr:
     expr = index(value, role)
     calls = [node.name for node in walk(node_of(expr)) if isinstance(node, nodes.Call)]
     if moving := variables_in(expr) + calls:
-        raise HalideError(
-            f"{role} is {text_of(expr)}, which depends on {shown(moving[0])}: use constants and Params"
-        )
+        raise HalideError(f"{role} is {text_of(expr)}, which depends on {shown(moving[0])}: use constants and Params")
     return expr
 
 
 class Range(HalideClass):
-    def __init__(
-        self, min: ExprLike | tuple[ExprLike, ExprLike] | None = None, extent: ExprLike | None = None
-    ) -> None:
+    def __init__(self, min: ExprLike | tuple[ExprLike, ExprLike] | None = None, extent: ExprLike | None = None) -> None:
         low, extent = min if isinstance(min, tuple) else (min, extent)
         self.min, self.extent = Expr(low), Expr(extent)
 

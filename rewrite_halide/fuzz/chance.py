@@ -31,9 +31,7 @@ class Chance(Random):
             return self.randrange(2)
         if type_.is_float:
             return self.one_of(0.0, 1.0, 2.0, -1.0, 0.5, 0.1, 3.0, -2.5, 255.0)
-        return self.one_of(0, 1, 1, 2, 2, 3, 4, 5, 7, 8, 16, 100) * (
-            -1 if type_.is_signed and self.happens(0.3) else 1
-        )
+        return self.one_of(0, 1, 1, 2, 2, 3, 4, 5, 7, 8, 16, 100) * (-1 if type_.is_signed and self.happens(0.3) else 1)
 
     def awkward(self, type_: Type) -> int | float:
         return self.modest(type_) if self.happens(0.5) else self.values(type_, 1)[0].item()

@@ -88,9 +88,7 @@ def comparisons(builder: Builder, setup: Setup, manner: Manner, wanted: str = ""
     expected, agree = defined_values(builder), are_close if manner.approximate or manner.fast_math else same_bits
     if wanted != "Halide":
         device, rules, without = device_as(manner.as_gpu), setup.rules, setup.without
-        options = Keywords(
-            device=device, fast_math=manner.fast_math, rules=rules, check_rules=False, without=without
-        )
+        options = Keywords(device=device, fast_math=manner.fast_math, rules=rules, check_rules=False, without=without)
         yield from _compiled(builder, options, expected, agree)
     if manner.with_halide and importlib.util.find_spec("halide"):
         yield Step("Halide")

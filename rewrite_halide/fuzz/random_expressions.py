@@ -59,9 +59,7 @@ def _builtin_instances(type_: Type) -> list[list[Instance]]:
 
 
 def _variables(*exprs: Expr) -> list[Variable]:
-    return sorted(
-        {found for expr in exprs for found in traversal.free_variables(expr)}, key=lambda found: found.name
-    )
+    return sorted({found for expr in exprs for found in traversal.free_variables(expr)}, key=lambda found: found.name)
 
 
 def _any(chance: Chance, type_: Type, types: Sequence[Type]) -> Expr:
@@ -91,9 +89,7 @@ class _IndexArithmetic:
 
     def __init__(self, chance: Chance, type_: Type) -> None:
         self.chance, self.type = chance, type_
-        self.variables: list[Expr] = [
-            Variable(type_, name + f"_{type_.short_name}" * (type_ != I32)) for name in "xyz"
-        ]
+        self.variables: list[Expr] = [Variable(type_, name + f"_{type_.short_name}" * (type_ != I32)) for name in "xyz"]
         self.parts = list(self.variables)
 
     def question(self) -> Expr:
@@ -109,9 +105,7 @@ class _IndexArithmetic:
 
     def _constant(self) -> Expr:
         chance = self.chance
-        return build.const(
-            self.type, chance.awkward(self.type) if chance.happens(0.1) else chance.modest(self.type)
-        )
+        return build.const(self.type, chance.awkward(self.type) if chance.happens(0.1) else chance.modest(self.type))
 
     def _number(self, depth: int) -> Expr:
         chance = self.chance
@@ -132,6 +126,4 @@ class _IndexArithmetic:
         if depth > 1 and chance.happens(0.35):
             both = build.op(chance.one_of("and", "or"), self._condition(depth - 1), self._condition(depth - 1))
             return build.not_(both) if chance.happens(0.2) else both
-        return build.op(
-            chance.one_of("lt", "le", "gt", "ge", "eq", "ne"), self._number(depth), self._number(depth - 1)
-        )
+        return build.op(chance.one_of("lt", "le", "gt", "ge", "eq", "ne"), self._number(depth), self._number(depth - 1))

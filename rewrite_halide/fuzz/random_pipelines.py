@@ -97,9 +97,7 @@ class _Definitions:
     def _update(self, func: Source) -> None:
         chance, values, at = self.chance, self.values, list(VARS[: func.rank])
         values.reads, axis = [], chance.randrange(func.rank)
-        form = chance.one_of(
-            "pointwise", "slice", "window", "window", "window", "scan", "scan", "scatter", "scatter"
-        )
+        form = chance.one_of("pointwise", "slice", "window", "window", "window", "scan", "scan", "scatter", "scatter")
         domain, loops = ("", []) if form in ("pointwise", "slice") else self._domain()
         a, b = (loops[0].var, loops[-1].var) if loops else ("", "")
         site, before, source = list(at), list(at), list(at)

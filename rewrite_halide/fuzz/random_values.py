@@ -71,8 +71,7 @@ class Values:
         chance, draft, type_ = self.chance, self.draft, self.chance.choice(self.types)
         is_bounded = rank > 2 or chance.happens(0.35)
         shape = [
-            chance.one_of(2, 3, 5, 9, 20, 1 + self.is_portable) if is_bounded else _UNBOUNDED_SIZE
-            for _ in range(rank)
+            chance.one_of(2, 3, 5, 9, 20, 1 + self.is_portable) if is_bounded else _UNBOUNDED_SIZE for _ in range(rank)
         ]
         mins = [chance.one_of(0, 0, -1, 2) if is_bounded else _UNBOUNDED_MIN for _ in range(rank)]
         is_extreme = not (self.is_portable or self.is_real or type_.is_index) and chance.happens(0.3)

@@ -39,14 +39,10 @@ def example_of(instance: Instance, chance: Chance, suffix: str = "") -> Example:
     wildcards = sorted(traversal.free_variables(left), key=lambda wildcard: wildcard.name)
     hints = [node.value for node in traversal.walk(left, right, guard) if isinstance(node, Const)]
     points = {
-        each.name: small_values(each, _TRIES, chance)
-        if instance.is_real
-        else chance.values(each.type, _TRIES, hints)
+        each.name: small_values(each, _TRIES, chance) if instance.is_real else chance.values(each.type, _TRIES, hints)
         for each in wildcards
     }
-    (a, a_overflows), (b, b_overflows), (holds, overflows) = (
-        evaluate_each(e, points) for e in (left, right, guard)
-    )
+    (a, a_overflows), (b, b_overflows), (holds, overflows) = (evaluate_each(e, points) for e in (left, right, guard))
     applies = np.resize(holds & ~overflows & ~a_overflows & ~b_overflows, _TRIES)
     differs = ~(are_close if instance.is_real else same_bits)(np.resize(a, _TRIES), np.resize(b, _TRIES))
     best = int(np.argmax(applies * (1 + differs)))

@@ -112,9 +112,7 @@ def without_unused(source: str) -> str:
     blocks = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.If)]
     simple = [statement for block in blocks for statement in block.body if not isinstance(statement, ast.If)]
     used: set[str | None] = {None}
-    while (
-        new := {n.id for s in simple if _subject(s) in used for n in ast.walk(s) if isinstance(n, ast.Name)} - used
-    ):
+    while new := {n.id for s in simple if _subject(s) in used for n in ast.walk(s) if isinstance(n, ast.Name)} - used:
         used |= new
     for block in blocks[::-1]:
         block.body = [each for each in block.body if _subject(each) in used and getattr(each, "body", True)]

@@ -67,9 +67,7 @@ class Accumulation:
                 return None
             ufuncs.append(ufunc)
             terms.append(second)
-        return (
-            None if _loads(function, *terms, *update.args, update.predicate) else cls(tuple(ufuncs), tuple(terms))
-        )
+        return None if _loads(function, *terms, *update.args, update.predicate) else cls(tuple(ufuncs), tuple(terms))
 
     def apply(self, memories: Sequence[Memory], coordinates: Sequence[Array], terms: Sequence[Array]) -> bool:
         """False, with nothing done, if a sum might overflow on the way."""

@@ -85,12 +85,8 @@ class Memory:
     def _index(self, coordinates: Sequence[Array], access: str) -> tuple[Array, ...]:
         if all(axis.size for axis in coordinates) and not covers(self.box, box := box_around(coordinates)):
             name = as_typed(self.name)
-            raise HalideError(
-                f"{name} is {access} out of bounds: over {describe(box)}, but has {describe(self.box)}"
-            )
-        index = tuple(
-            [np.subtract(axis, low, dtype=np.intp) for axis, low in zip(coordinates, self.mins, strict=True)]
-        )
+            raise HalideError(f"{name} is {access} out of bounds: over {describe(box)}, but has {describe(self.box)}")
+        index = tuple([np.subtract(axis, low, dtype=np.intp) for axis, low in zip(coordinates, self.mins, strict=True)])
         if self.owned is not None and not self.owned[index].all():
             where = _first(coordinates, ~self.owned[index])
             raise HalideError(f"{as_typed(self.name)} is {access} out of bounds: at {where}, between its elements")

@@ -69,9 +69,7 @@ class _Scope:
         return self.shaped.get(f"{name}.{index}") or _find(self.shaped, name)
 
     def _read(self, node: ir.Load | ir.Call, coordinates: Sequence[Array]) -> Array:
-        memory = (
-            _find(self.flat, node.name) if isinstance(node, ir.Load) else self.element(node.name, node.value_index)
-        )
+        memory = _find(self.flat, node.name) if isinstance(node, ir.Load) else self.element(node.name, node.value_index)
         return np.asarray(_typed(memory, node).read(coordinates))
 
 

@@ -44,9 +44,7 @@ class HostBuffer:
     def shape_values(self, argument: BufferArgument) -> dict[str, int]:
         """The values of the variables that stand for the shape of `argument`."""
         values = {}
-        for dimension, (low, extent, stride) in enumerate(
-            zip(self.mins, self.array.shape, self.strides, strict=True)
-        ):
+        for dimension, (low, extent, stride) in enumerate(zip(self.mins, self.array.shape, self.strides, strict=True)):
             values[argument.min(dimension).name] = low
             values[argument.extent(dimension).name] = extent
             values[argument.stride(dimension).name] = stride

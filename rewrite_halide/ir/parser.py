@@ -45,9 +45,7 @@ _NO_TYPES: Mapping[str, Type] = MappingProxyType({})
 _LOOPS = {kind.value: kind for kind in ForKind}
 
 
-def parse_expr(
-    text: str, types: Mapping[str, Type] = _NO_TYPES, *, file: str = "<expression>", line: int = 1
-) -> Expr:
+def parse_expr(text: str, types: Mapping[str, Type] = _NO_TYPES, *, file: str = "<expression>", line: int = 1) -> Expr:
     """`types` declares variables, buffers and Funcs. A ParseError places the text at `line` of `file`."""
     tokens = Tokens(text, file, line)
     terms = read_terms(tokens)

@@ -153,9 +153,7 @@ class _Printer:
         if label is None:
             return self._stmt(node, level)
         return (
-            [f"{indent}{label}={{\n", *self._stmt(node, level + 1), indent, "}\n"]
-            if is_new
-            else [f"{indent}{label}\n"]
+            [f"{indent}{label}={{\n", *self._stmt(node, level + 1), indent, "}\n"] if is_new else [f"{indent}{label}\n"]
         )
 
     def _only(self, name: str, type_: Type) -> bool:
@@ -190,9 +188,7 @@ class _Printer:
                     (expr.index, _BARE),
                     "]",
                 ]
-                return (
-                    load if constant_of(expr.predicate) else ["(", *load, " if ", (expr.predicate, _ENCLOSED), ")"]
-                )
+                return load if constant_of(expr.predicate) else ["(", *load, " if ", (expr.predicate, _ENCLOSED), ")"]
             case Call():
                 element = f"[{expr.value_index}]" if expr.value_index else ""
                 return [self._callee(expr), "(", *_listed(expr.args), ")", element]
@@ -324,9 +320,7 @@ class _Printer:
             pieces += ["if (", (stmt.condition, _BARE), ") {\n", (stmt.then_case, depth + 1), indent, "}"]
             rest = stmt.else_case
             if not isinstance(rest, IfThenElse) or rest in self.to_label:
-                return (
-                    [*pieces, "\n"] if rest is NO_OP else [*pieces, " else {\n", (rest, depth + 1), indent, "}\n"]
-                )
+                return [*pieces, "\n"] if rest is NO_OP else [*pieces, " else {\n", (rest, depth + 1), indent, "}\n"]
             pieces.append(" else ")
             stmt = rest
 

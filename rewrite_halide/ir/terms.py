@@ -154,11 +154,7 @@ class _Reader:
             tokens.at += 1
             if word[0] == '"':
                 return self._add(Term(STRING, (), at, tokens.unquote(at)))
-            return (
-                self._prefix(Term(SAME, (), at, word))
-                if tokens.accept("=")
-                else self._add(Term(SAME, (), at, word))
-            )
+            return self._prefix(Term(SAME, (), at, word)) if tokens.accept("=") else self._add(Term(SAME, (), at, word))
         raise tokens.unexpected("an expression")
 
     def _read_number(self, at: int, sign: int, stated: Type | None) -> Term:
@@ -258,9 +254,7 @@ class _Reader:
         elif term.head == "if":
             if args[0].head != LOAD:
                 raise self.tokens.error("only a load takes a predicate", term.at)
-            term = Term(
-                LOAD, (args[0].args[0], args[1]), args[0].at, args[0].value, args[0].stated, depth=term.depth
-            )
+            term = Term(LOAD, (args[0].args[0], args[1]), args[0].at, args[0].value, args[0].stated, depth=term.depth)
         elif term.head == "negate":
             self.terms.append(zero := Term(NUMBER, (), term.at, 0))
             term.head, term.args = "sub", (zero, *args)

@@ -95,7 +95,5 @@ def accesses_of(name: str, definition: Definition) -> list[Access]:
     for condition in reading:
         accesses += [Access(name, call.name, call.args, limits) for call in calls_in([condition])]
         limits += tuple(limits_of(condition))
-    accesses += [
-        Access(name, call.name, call.args, limits) for call in calls_in(definition.args + definition.values)
-    ]
+    accesses += [Access(name, call.name, call.args, limits) for call in calls_in(definition.args + definition.values)]
     return [*dict.fromkeys(accesses), Access(name, name, definition.args, limits, is_store=True)]

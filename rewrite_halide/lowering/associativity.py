@@ -157,9 +157,7 @@ class _Step:
         types = {self.old[element].type for element in group}
         for operator in operators.products(types.pop(), len(group)) if len(types) == 1 else ():
             for elements in permutations(group) if len(group) == 2 else [tuple(group)]:
-                expected = operator.combine(
-                    [self.old[e] for e in elements], self._from(elements, operator.identity)
-                )
+                expected = operator.combine([self.old[e] for e in elements], self._from(elements, operator.identity))
                 needs = [[(self.new[e], value)] for e, value in zip(elements, expected, strict=True)]
                 yield _Guess(Part(elements, operator), needs)
 
@@ -176,17 +174,12 @@ class _Step:
             elements = (*order, *rest)
             old = [self.old[element] for element in elements]
             offers = [self._offers(key, elements[-1]) for key in order]
-            for operator, offered in product(
-                operators.searches([x.type for x in old], len(order)), product(*offers)
-            ):
+            for operator, offered in product(operators.searches([x.type for x in old], len(order)), product(*offers)):
                 assert operator.prefers_later
                 wins = operator.prefers_later(old, list(map(self.abstract, offered)))
                 options = [*([term] for term in offered), *map(self._offers, rest)]
                 needs = [
-                    [
-                        (self.new[element], build.select(wins, self.abstract(term), self.old[element]))
-                        for term in terms
-                    ]
+                    [(self.new[element], build.select(wins, self.abstract(term), self.old[element])) for term in terms]
                     for element, terms in zip(elements, options, strict=True)
                 ]
                 yield _Guess(Part(elements, operator, offered), needs)

@@ -55,9 +55,7 @@ def limits_of(condition: Expr) -> Iterator[Limit]:
             elif term.op == "mul":
                 for p, q in ((a, b), (b, a)):
                     if (factor := constant(q) or 0) > 0:
-                        found.append(
-                            Limit(p, low and quotient(plus(low, factor - 1), q), high and quotient(high, q))
-                        )
+                        found.append(Limit(p, low and quotient(plus(low, factor - 1), q), high and quotient(high, q)))
             elif term.op == "sub":
                 found.append(Limit(a, low and plus(low, b), high and plus(high, b)))
                 found.append(Limit(b, high and minus(a, high), low and minus(a, low)))

@@ -126,9 +126,7 @@ def schedule_text(pipeline: Pipeline, engine: Engine, target: Target) -> str:
 
 
 def _loop_tree(pipeline: Pipeline, engine: Engine, target: Target) -> LoopTree:
-    return (
-        _placed(pipeline, engine) if pipeline.is_scheduled else _placed_automatically(pipeline, engine, target)[1]
-    )
+    return _placed(pipeline, engine) if pipeline.is_scheduled else _placed_automatically(pipeline, engine, target)[1]
 
 
 def _placed_automatically(pipeline: Pipeline, engine: Engine, target: Target) -> tuple[Automatic, LoopTree]:

@@ -68,9 +68,7 @@ def _dense(realize: Realize) -> list[_Layout]:
     strides = [build.i32(1)]
     for extent in realize.extents:
         strides.append(times(strides[-1], extent))
-    names = (
-        [f"{realize.name}.{index}" for index in range(len(realize.types))] if realize.types[1:] else [realize.name]
-    )
+    names = [f"{realize.name}.{index}" for index in range(len(realize.types))] if realize.types[1:] else [realize.name]
     return [_Layout(name, realize.mins, strides[:-1]) for name in names]
 
 

@@ -145,9 +145,7 @@ class _Fusion:
         self._slots[value.type, name] = ir.Allocate(name, value.type, (build.i32(1),), NO_OP, MemoryType.GPUShared)
         self._cells.add(name)
         kept = build.load(value.type, name, zero)
-        rest = yield self._visit(
-            with_children(stmt, [kept if child is value else child for child in children(stmt)])
-        )
+        rest = yield self._visit(with_children(stmt, [kept if child is value else child for child in children(stmt)]))
         return [*self._only_first(THREAD, 0, [build.store(name, value, zero)]), *rest]
 
     def _claim(self, name: str, type_: Type, extents: Iterable[Expr]) -> str:

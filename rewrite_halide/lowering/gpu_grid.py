@@ -146,9 +146,7 @@ def _facts(expr: Expr, ranges: _Ranges) -> Expr:
     for variable, (low, high) in reversed(ranges.items()):
         if variable in needed and variable.type.is_index:
             needed |= free_variables(low) | free_variables(high)
-            facts += [
-                fact for fact in (build.le(low, variable), build.le(variable, high)) if not buffers_read(fact)
-            ]
+            facts += [fact for fact in (build.le(low, variable), build.le(variable, high)) if not buffers_read(fact)]
     return build.all_of(facts)
 
 

@@ -172,12 +172,7 @@ def _may_move(value: Expr, place: _Place) -> bool:
 
 
 def _is_offset(node: Expr) -> bool:
-    return (
-        isinstance(node, Op)
-        and node.op in ("add", "sub")
-        and node.type.is_index
-        and isinstance(node.args[1], Const)
-    )
+    return isinstance(node, Op) and node.op in ("add", "sub") and node.type.is_index and isinstance(node.args[1], Const)
 
 
 def _under(lets: _Lets, body: Stmt) -> Stmt:

@@ -114,9 +114,7 @@ def _as_one_expression(function: Function) -> Function:
     def step(value: Expr, point: Mapping[str, Expr], before: tuple[Expr, ...]) -> Expr:
         return transform(
             _at(value, point),
-            lambda node: (
-                before[node.value_index] if isinstance(node, Call) and node.name == function.name else node
-            ),
+            lambda node: before[node.value_index] if isinstance(node, Call) and node.name == function.name else node,
         )
 
     for update in function.stages[1:]:

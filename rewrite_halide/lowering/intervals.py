@@ -75,8 +75,7 @@ def _between(type_: Type, low: int, high: int) -> Interval:
 def _retyped(a: Interval, wide: Type) -> Interval:
     """For ends that are known to fit."""
     low, high = (
-        Const(wide, end.value) if isinstance(end, Const) else end and build.cast(wide, end)
-        for end in (a.min, a.max)
+        Const(wide, end.value) if isinstance(end, Const) else end and build.cast(wide, end) for end in (a.min, a.max)
     )
     return Interval(low, high)
 

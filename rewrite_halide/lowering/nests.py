@@ -154,11 +154,7 @@ class NestBuilder:
     def _measured(self, old: _Dimension, split: Split) -> _Dimension:
         """Rounding up an extent that only seems to vary would make a stage seem to read more than it does."""
         extent = extent_of(old.span)
-        if (
-            self._tail(split, old) is TailStrategy.RoundUp
-            and not self.host.knows(extent)
-            and may_be_constant(extent)
-        ):
+        if self._tail(split, old) is TailStrategy.RoundUp and not self.host.knows(extent) and may_be_constant(extent):
             ((low, high),) = self.engine.constant_bounds([extent])
             if low is not None and low == high:
                 return replace(old, span=span_of(old.span[0], build.i32(low)))
@@ -180,9 +176,7 @@ class NestBuilder:
             return tail
         if tail is TailStrategy.Predicate:
             has_tiles = not (extent and factor and extent < factor)
-            is_free = (
-                has_tiles and not old.is_shifted and (self._can_end_early(split) or self._can_move_back(split))
-            )
+            is_free = has_tiles and not old.is_shifted and (self._can_end_early(split) or self._can_move_back(split))
             return tail if is_free else TailStrategy.GuardWithIf
         return TailStrategy.GuardWithIf if old.is_reduction or old.must_fit else tail
 
@@ -222,9 +216,7 @@ class NestBuilder:
         """Whether the last vector can overlap the one before it, in place of the masks that OpenCL lacks."""
         inner, outer = self._kinds(split.inner, split), self._kinds(split.outer, split)
         is_repeatable = not self.stage and not self.function.schedule.trace_stores
-        return (
-            is_repeatable and set(outer) == {ForKind.SERIAL} and bool(inner) and set(inner) <= _MAX_EXTENTS.keys()
-        )
+        return is_repeatable and set(outer) == {ForKind.SERIAL} and bool(inner) and set(inner) <= _MAX_EXTENTS.keys()
 
     def _variable(self, var: str) -> Variable:
         return build.variable(f"{self.production}.s{self.stage}.{var}")
@@ -284,9 +276,7 @@ class NestBuilder:
             return _Value(plus(start, inner.term), (first, high))
         if tail is TailStrategy.Predicate:
             is_cut = self._may_be_partitioned(outer.term)
-            term = plus(
-                build.minimum(build.likely(start) if is_cut else start, greatest(last_start, low)), inner.term
-            )
+            term = plus(build.minimum(build.likely(start) if is_cut else start, greatest(last_start, low)), inner.term)
             if at_most(low, last_start) is not TRUE:
                 # The same test twice: a steady state can drop the first, and the second leaves the loop.
                 self.nest.guards.append(build.le(term, high) if is_cut else build.le(inner.term, minus(high, low)))
@@ -311,9 +301,7 @@ class NestBuilder:
 
     def _always_partitioned(self, term: Expr) -> bool:
         used = free_variables(term)
-        return any(
-            loop.variable in used and loop.scheduled.partition is Partition.Always for loop in self.nest.loops
-        )
+        return any(loop.variable in used and loop.scheduled.partition is Partition.Always for loop in self.nest.loops)
 
     def _may_be_partitioned(self, term: Expr) -> bool:
         used = free_variables(term)
@@ -322,9 +310,7 @@ class NestBuilder:
         )
 
     def _moves_innermost(self, term: Expr) -> bool:
-        kept = [
-            loop.variable for loop in self.nest.loops if loop.variable and loop.scheduled.kind not in _MAX_EXTENTS
-        ]
+        kept = [loop.variable for loop in self.nest.loops if loop.variable and loop.scheduled.kind not in _MAX_EXTENTS]
         return not free_variables(term).isdisjoint(kept[-1:])
 
     def _guard(self, term: Expr, high: Expr) -> None:
@@ -335,6 +321,4 @@ class NestBuilder:
         base, offset = base_and_offset(untagged(value.term))
         outside = free_variables(value.cover[0]) | free_variables(value.cover[1])  # the tile that it is a part of
         if base and (used := free_variables(base) & {loop.variable for loop in self.nest.loops} - outside):
-            self.nest.covers.append(
-                Cover(base, used, (minus(value.cover[0], offset), minus(value.cover[1], offset)))
-            )
+            self.nest.covers.append(Cover(base, used, (minus(value.cover[0], offset), minus(value.cover[1], offset))))

@@ -131,9 +131,7 @@ class _Placer:
             self._productions[function.name] += 1
             count = self._productions[function.name]
             name = function.name if count == 1 else f"{function.name}.copy{count}"
-            production = Production(
-                function, name, site, window.store_site, region.needed, window.box, window.folds
-            )
+            production = Production(function, name, site, window.store_site, region.needed, window.box, window.folds)
             site.productions.append(production)
             site.visible[function.name] = production
             exact = {function.vars[dimension] for dimension in window.exact}

@@ -74,9 +74,7 @@ class _Trial:
     unknowns: Mapping[str, int]
     fill: int
 
-    def search(
-        self, update: Update, hazard: Hazard
-    ) -> tuple[tuple[int, ...], dict[str, int], dict[str, int]] | None:
+    def search(self, update: Update, hazard: Hazard) -> tuple[tuple[int, ...], dict[str, int], dict[str, int]] | None:
         first = self._sample(update)
         second = {primed(name): values for name, values in first.items()}
         for ours, theirs in _meetings(*self._places(hazard.touch, first), *self._places(hazard.store, second)):

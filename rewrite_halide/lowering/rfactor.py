@@ -57,9 +57,7 @@ def factor(
         results = _loads(tie_breaker, point)
         kept = tuple(replace(variable, extent=least(variable.extent, _ONE)) for variable in kept)
     values = layout.merged(_loads(function, point), results)
-    return Factored(
-        partials, tie_breaker, Definition(point, values, _merge_loops(function, loops, preserved), kept)
-    )
+    return Factored(partials, tie_breaker, Definition(point, values, _merge_loops(function, loops, preserved), kept))
 
 
 class _Layout:
@@ -88,9 +86,7 @@ class _Layout:
             wins = _prefers_later(
                 part, _picked(old, part.elements), [substitute(key, coordinates) for key in part.keys]
             )
-            yield from (
-                build.select(wins, new, old[e]) for e, new in zip(position, coordinates.values(), strict=True)
-            )
+            yield from (build.select(wins, new, old[e]) for e, new in zip(position, coordinates.values(), strict=True))
         yield from [TRUE] * self.has_flag
 
     def merged(self, old: Values, partial: Values) -> tuple[Expr, ...]:

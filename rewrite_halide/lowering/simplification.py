@@ -33,9 +33,7 @@ def simplify_statements(
             return node
         loop, call = loops[node.value.name]
         pairs = zip(call.args, node.value.args, strict=True)
-        return substitute(
-            loop, {old.name: new for old, new in pairs if isinstance(old, Variable) and new is not old}
-        )
+        return substitute(loop, {old.name: new for old, new in pairs if isinstance(old, Variable) and new is not old})
 
     return without_idle_names(transform(rest, restored), names), names.union(opaque)
 

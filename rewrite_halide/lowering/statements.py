@@ -51,9 +51,7 @@ def tree_to_statement(tree: LoopTree, confinement: Confinement) -> Stmt:
         for production in stored[site]:
             body = _realize(production, body)
         for production in reversed(site.productions):
-            stages = build.block(
-                *(_unless_empty(stage, built[stage.sites[0]], tree) for stage in production.stages)
-            )
+            stages = build.block(*(_unless_empty(stage, built[stage.sites[0]], tree) for stage in production.stages))
             produce = ProducerConsumer(production.name, True, stages)
             if production is tree.output:
                 body = produce
@@ -90,9 +88,7 @@ def _enter(site: Site, body: Stmt) -> Stmt:
 
 def _in_storage_order(production: Production, per_dimension: Sequence[_T]) -> tuple[_T, ...]:
     function = production.function
-    return tuple(
-        per_dimension[function.vars.index(var)] for var in function.schedule.storage_order or function.vars
-    )
+    return tuple(per_dimension[function.vars.index(var)] for var in function.schedule.storage_order or function.vars)
 
 
 def _realize(production: Production, body: Stmt) -> Stmt:
@@ -114,9 +110,7 @@ def _store(stage: Stage, tree: LoopTree, confinement: Confinement) -> Stmt:
             return to_storage([confinement.confined(*axis, stage, None) for axis in axes])
         folded = [build.mod(arg, target.folds[d]) if d in target.folds else arg for d, arg in enumerate(args)]
         stored = zip(folded, target.mins, target.extents, strict=True)
-        return _in_storage_order(
-            target, to_storage([confinement.confined(*each, stage, target) for each in stored])
-        )
+        return _in_storage_order(target, to_storage([confinement.confined(*each, stage, target) for each in stored]))
 
     def redirect(node: Node, new: list[Node]) -> Node:
         if isinstance(node, Call) and node.kind is CallKind.FUNC:
@@ -143,9 +137,7 @@ def _store(stage: Stage, tree: LoopTree, confinement: Confinement) -> Stmt:
 def _trace(name: str, args: Sequence[Expr], values: Sequence[Expr]) -> list[Stmt]:
     point = [part for arg in args for part in (", ", arg)][1:]
     return [
-        _print(
-            f"Store {name}.{index}(", *point, ") = ", build.cast(U8, value) if value.type.is_bool else value, "\n"
-        )
+        _print(f"Store {name}.{index}(", *point, ") = ", build.cast(U8, value) if value.type.is_bool else value, "\n")
         for index, value in enumerate(values)
     ]
 

@@ -71,9 +71,7 @@ def build_shaders(root: Stmt, engine: Engine) -> Shaded:
     for loop, shader in shaders_in(root).items():
         body, chosen = _with_attributes(shader, engine)
         methods = _methods(shader, chosen, engine)
-        rasteriser = Rasteriser(
-            shader, [Varying(each.variable, each.plane, methods[each.variable]) for each in chosen]
-        )
+        rasteriser = Rasteriser(shader, [Varying(each.variable, each.plane, methods[each.variable]) for each in chosen])
         built[loop] = rasteriser.statement(body)
         lets |= rasteriser.names
         attributes += [
@@ -159,16 +157,12 @@ def _unsteady(body: Stmt) -> set[Node]:
     """The inner loops' counters, and the loads but those that each pixel does, of memory that none changes."""
 
     def unconditional(node: Node) -> Sequence[Node]:
-        may_skip = isinstance(node, ir.IfThenElse) or (
-            isinstance(node, ir.For) and (constant(node.extent) or 0) < 1
-        )
+        may_skip = isinstance(node, ir.IfThenElse) or (isinstance(node, ir.For) and (constant(node.extent) or 0) < 1)
         return [child for child in children(node) if not (may_skip and isinstance(child, Stmt))]
 
     inside = list(statements(body))
     written = {stmt.name for stmt in inside if isinstance(stmt, ir.Provide | ir.Realize)}
-    steady = {
-        node for node in walk(body, below=unconditional) if isinstance(node, Call) and node.name not in written
-    }
+    steady = {node for node in walk(body, below=unconditional) if isinstance(node, Call) and node.name not in written}
     bound = {stmt.name for stmt in inside if isinstance(stmt, ir.For | ir.LetStmt)}
     return {
         node

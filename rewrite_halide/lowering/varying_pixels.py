@@ -51,9 +51,7 @@ class Shader:
         body = IfThenElse(build.all_of(build.lt(axis.offset, axis.extent) for axis, _ in axes), body)
         for axis, size in axes:
             body = LetStmt(axis.coordinate.name, plus(axis.offset, axis.min), body)
-            body = LetStmt(
-                axis.offset.name, build.add(build.mul(axis.named("tile"), size), axis.named("item")), body
-            )
+            body = LetStmt(axis.offset.name, build.add(build.mul(axis.named("tile"), size), axis.named("item")), body)
         for axis, size in axes:
             body = For(axis.named("item").name, build.i32(0), build.i32(size), body, THREAD, Partition.Never)
         for axis, size in axes:
@@ -88,8 +86,7 @@ def _shader(rows: For) -> Shader:
         )
     for extra in loops_of(columns.body, PIXEL):
         raise HalideError(
-            f"the pixel loop over {place(extra)} is inside the two of a shader, "
-            f"over {place(columns)} and {place(rows)}"
+            f"the pixel loop over {place(extra)} is inside the two of a shader, over {place(columns)} and {place(rows)}"
         )
     body = columns.body
     if isinstance(body, For) and body.kind is ForKind.SERIAL and 0 < (constant(body.extent) or 0) <= _MOST_CHANNELS:

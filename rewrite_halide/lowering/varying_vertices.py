@@ -40,9 +40,7 @@ def _is_zero(expr: Expr) -> bool:
 
 
 def _moved(start: Expr, steps: Sequence[Expr], distances: Sequence[Expr]) -> Expr:
-    moves = [
-        build.mul(distance, step) for step, distance in zip(steps, distances, strict=True) if not _is_zero(step)
-    ]
+    moves = [build.mul(distance, step) for step, distance in zip(steps, distances, strict=True) if not _is_zero(step)]
     return reduce(build.add, moves, start)
 
 
@@ -126,9 +124,7 @@ class Rasteriser:
                 slope = build.cast(F32, build.div(rise, build.cast(F64, axis.extent)))
                 slope = self._named(self._slopes, f"{varying.variable.name}.slope_{letter}", slope)
                 centre = build.add(build.cast(F32, axis.offset), 0.5)
-                value = build.add(
-                    value, build.mul(self._named(self._inputs, axis.named("centre").name, centre), slope)
-                )
+                value = build.add(value, build.mul(self._named(self._inputs, axis.named("centre").name, centre), slope))
         if varying.method is Method.INTERPOLATED:
             return value
         return build.cast(

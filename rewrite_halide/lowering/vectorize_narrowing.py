@@ -94,9 +94,7 @@ class _Shape:
             if node in islands:
                 new[node] = build.broadcast(fold(islands[node], vector, vectors), node.type.lanes)
             elif not _is_arithmetic(node):
-                new[node] = (
-                    with_children(node, [new[part] for part in _operands(node)]) if _operands(node) else node
-                )
+                new[node] = with_children(node, [new[part] for part in _operands(node)]) if _operands(node) else node
         return new[self._nodes[-1]]
 
 

@@ -122,9 +122,7 @@ def _in_lanes(stmt: Stmt, update: _Update, lanes: int, name: str) -> Stmt:
     # If no point passed its guards, the element may not even exist.
     changes = build.ne(build.reinterpret(bits, total), build.reinterpret(bits, neutral))
     join = ir.Atomic(element.name, build.store(element.name, build.op(operator, element, total), element.index))
-    finish = ir.LetStmt(
-        total.name, _folded(operator, build.load(type_, name, all_lanes)), ir.IfThenElse(changes, join)
-    )
+    finish = ir.LetStmt(total.name, _folded(operator, build.load(type_, name, all_lanes)), ir.IfThenElse(changes, join))
     body = build.block(build.store(name, neutral, all_lanes), transform(stmt, redirected), finish)
     return ir.Allocate(name, type_, (build.i32(lanes),), body)
 

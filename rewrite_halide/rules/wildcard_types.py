@@ -25,9 +25,7 @@ class WildcardTypes(Inference):
             self.require_bool(guard[-1])
         left, right = resolve(self.slots[lhs[-1]]), resolve(self.slots[rhs[-1]])
         if isinstance(left, Type) and isinstance(right, Type) and left != right:
-            raise tokens.error(
-                f"the left side is {left.short_name}, but the right side is {right.short_name}", arrow
-            )
+            raise tokens.error(f"the left side is {left.short_name}, but the right side is {right.short_name}", arrow)
         self.result = self.agree(lhs[-1], [left, right])
         if isinstance(self.result, Unknown):
             self.result.has_variable = True  # as open as a wildcard, even where it is only numbers
@@ -36,8 +34,7 @@ class WildcardTypes(Inference):
         self.magnitudes = [(term, resolve(operand), resolve(result)) for term, operand, result in self.magnitudes]
         self.derived = {r for _, operand, r in self.magnitudes if isinstance(r, Unknown) and r is not operand}
         self.is_open = any(
-            isinstance(slot, Unknown) and slot.has_variable and slot not in self.derived
-            for slot in self.slots.values()
+            isinstance(slot, Unknown) and slot.has_variable and slot not in self.derived for slot in self.slots.values()
         )
         self.constrained = [
             term for term in self.terms if term in self.operand_slots or term.head in (NUMBER, "reinterpret")
@@ -76,9 +73,7 @@ class WildcardTypes(Inference):
             return found.get(slot) or (chosen if chosen and slot.has_variable else slot.usual)
 
         for _ in self.magnitudes[:2]:  # the operand of one abs may be the result of a later one
-            found |= {
-                result: magnitude_type(type_of(x)) for _, x, result in self.magnitudes if result in self.derived
-            }
+            found |= {result: magnitude_type(type_of(x)) for _, x, result in self.magnitudes if result in self.derived}
         return type_of
 
     def objection(self, chosen: Type | None) -> tuple[str, int] | None:

@@ -28,9 +28,7 @@ class Times(NamedTuple):
     steps: float = 1
     copies: float = 1  # in the code
     is_looped: bool = False
-    vector: tuple[str, int] | None = (
-        None  # a variable with its lanes, inside a reduction that has vectors of its own
-    )
+    vector: tuple[str, int] | None = None  # a variable with its lanes, inside a reduction that has vectors of its own
 
     def inside(self, body: Body, is_looped: bool) -> Times:
         if is_looped:
@@ -88,12 +86,7 @@ class Costs:
         for dimension in sorted(self._mixed[profile.function.name]) if profile.dense_var in pure else ():
             var = profile.function.vars[dimension]
             size = round(profile.sizes[var])
-            if (
-                var in pure
-                and var != profile.dense_var
-                and size > 1
-                and size * prod(chosen.values()) <= MOST_CHANNELS
-            ):
+            if var in pure and var != profile.dense_var and size > 1 and size * prod(chosen.values()) <= MOST_CHANNELS:
                 chosen[var] = size
         return chosen
 
@@ -122,17 +115,13 @@ class Costs:
             tally.chain = 0
         own = Read(profile.function.name, 0, profile.bits, place), count * (body.steps if body and moves else 1)
         options = [
-            Shape(
-                self._cycles(tally, own, profile, across, lanes, down, rows) / count, lanes, rows, channels, tally
-            )
+            Shape(self._cycles(tally, own, profile, across, lanes, down, rows) / count, lanes, rows, channels, tally)
             for lanes, rows in self._options(profile, tally, across, down)
         ]
         least = min(option.cycles for option in options)
         return next(option for option in options if option.cycles <= least * 1.05)  # small ones come first
 
-    def _options(
-        self, profile: Profile, tally: Tally, across: str | None, down: str | None
-    ) -> list[tuple[int, int]]:
+    def _options(self, profile: Profile, tally: Tally, across: str | None, down: str | None) -> list[tuple[int, int]]:
         machine, options = self.machine, [(1, 1)]
         if across is None or any(times.vector for _, times in tally.work):
             return options
@@ -167,9 +156,7 @@ class Costs:
                 found[name] = point
         return found
 
-    def _tally(
-        self, profile: Profile, body: Body | None, channels: Mapping[str, int], stored: Container[str]
-    ) -> Tally:
+    def _tally(self, profile: Profile, body: Body | None, channels: Mapping[str, int], stored: Container[str]) -> Tally:
         tally, name = Tally(), profile.function.name
         pending: list[tuple[Profile, Sequence[Body], Point, Times]] = []
         for indices in product(*map(range, channels.values())):
@@ -187,9 +174,7 @@ class Costs:
             for each in bodies:
                 times = outside.inside(each, is_looped)
                 tally.chain += times.steps * (is_looped and bool(each.domain) and owner.role is Role.PLAIN)
-                for read in _add(
-                    tally, each, dict(zip(owner.function.vars, point, strict=True)) | each.domain, times
-                ):
+                for read in _add(tally, each, dict(zip(owner.function.vars, point, strict=True)) | each.domain, times):
                     if read.target in stored or read.target in self.graph.images:
                         tally.operators += times.copies * (read not in tally.loads)
                         tally.loads.setdefault(read, times)

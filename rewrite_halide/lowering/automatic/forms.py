@@ -95,9 +95,7 @@ class Form(NamedTuple):
             limits = Range(self.limits.low + low, self.limits.high + high)
         identity = hash((self.identity, other.identity)) if other.identity else self.identity
         offset = Range(self.offset.low + low, self.offset.high + high)
-        return Form(
-            slopes, offset, limits, self.scattered | other.scattered, self.is_guess or other.is_guess, identity
-        )
+        return Form(slopes, offset, limits, self.scattered | other.scattered, self.is_guess or other.is_guess, identity)
 
     def within(self, limits: Range) -> Form:
         clamped = self._replace(limits=Range(max(self.limits.low, limits.low), min(self.limits.high, limits.high)))
@@ -184,9 +182,7 @@ def _nearly_linear(node: Op, parts: list[Form], variables: frozenset[str]) -> Fo
             return last._replace(scattered=variables, is_guess=True)
         case "min" | "max" if not (first.variables and last.variables):
             value, limit = (first, last) if first.variables or number is not None else (last, first)
-            return value.within(
-                Range(-inf, limit.offset.high) if node.op == "min" else Range(limit.offset.low, inf)
-            )
+            return value.within(Range(-inf, limit.offset.high) if node.op == "min" else Range(limit.offset.low, inf))
         case "select":
             liked = [part for part, arm in zip(parts, children(node), strict=True) if _is_tag(arm)]
             if liked:

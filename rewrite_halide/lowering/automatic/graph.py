@@ -213,9 +213,7 @@ class Graph:
 
         def computed(node: Node) -> Sequence[Node]:
             """A regular coordinate costs nothing: it becomes a part of an address."""
-            return (
-                [arg for arg in node.args if forms.of(arg).scattered] if isinstance(node, Call) else children(node)
-            )
+            return [arg for arg in node.args if forms.of(arg).scattered] if isinstance(node, Call) else children(node)
 
         free: dict[Node, frozenset[str]] = {}
 
@@ -230,9 +228,7 @@ class Graph:
         groups: dict[frozenset[str], list[tuple[float, int]]] = defaultdict(list)
         for node in nodes:
             if isinstance(node, Op):
-                groups[variables(node)].append(
-                    (instructions(node), max(node.type.bits, node.args[-1].type.bits, 8))
-                )
+                groups[variables(node)].append((instructions(node), max(node.type.bits, node.args[-1].type.bits, 8)))
         work = tuple(
             Work(used, len(ops), sum(count for count, _ in ops), sum(count * bits for count, bits in ops))
             for used, ops in groups.items()

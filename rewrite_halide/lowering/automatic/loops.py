@@ -127,9 +127,7 @@ class CpuLoops:
         """Where it reads a Func of half its size, the even and the odd points each get a vector."""
         graph = self._costs.graph
         is_large = 2 * volume(profile.layout.region) >= volume(graph.layouts[graph.output].region)
-        slopes = {abs(form.slope(profile.dense_var or "")) for read in shape.tally.loads for form in read.point} - {
-            0
-        }
+        slopes = {abs(form.slope(profile.dense_var or "")) for read in shape.tally.loads for form in read.point} - {0}
         if shape.lanes == 1 or shape.channels or shape.tally.chain or slopes != {0.5} or not is_large:
             return loops.vectorize(var, shape.lanes, tail)
         vectors, both = loops.split(var, "vector", "both", 2 * shape.lanes, tail)
@@ -154,9 +152,7 @@ class CpuLoops:
         is_safe = all(read.target not in self._costs.graph.images for read in loads) and not shape.tally.has_floats
         return TailStrategy.RoundUp if is_safe else TailStrategy.Predicate
 
-    def staged(
-        self, profile: Profile, body: Body, shape: Shape, is_root: bool, free: Collection[str]
-    ) -> StageSchedule:
+    def staged(self, profile: Profile, body: Body, shape: Shape, is_root: bool, free: Collection[str]) -> StageSchedule:
         """A stage of a Func whose updates need storage. No two iterations that differ in a `free` RVar meet."""
         loops, stage = _Loops(), body.definition
         sizes = {var: profile.sizes[var] for var in body.pure}
@@ -176,9 +172,7 @@ class CpuLoops:
         if is_root and others:
             longest = max(others, key=sizes.__getitem__)
             height = _power_of_two(sizes[longest] * _LEAST_TASK / cycles)
-            strips, others[others.index(longest)] = loops.split(
-                longest, "strip", "row", height, TailStrategy.Predicate
-            )
+            strips, others[others.index(longest)] = loops.split(longest, "strip", "row", height, TailStrategy.Predicate)
             tasks.append(strips)
         groups = loops.unroll(shape.channels)
         vectors = columns and loops.vectorize(columns, shape.lanes, TailStrategy.Predicate)
@@ -187,9 +181,7 @@ class CpuLoops:
         loops.add(None if is_scan else vectors, is_cut=True)
         loops.add(*groups, *others)
         loops.add(*tasks, kind=ForKind.PARALLEL)
-        return (
-            loops.schedule() if tasks or not is_root else _with_free_loop(loops.schedule(), free, ForKind.PARALLEL)
-        )
+        return loops.schedule() if tasks or not is_root else _with_free_loop(loops.schedule(), free, ForKind.PARALLEL)
 
 
 class GpuLoops:

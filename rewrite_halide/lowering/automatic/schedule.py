@@ -168,9 +168,7 @@ class _Writer:
 
     def _place(self, profile: Profile, function: Function, place: FuncSchedule) -> None:
         order = () if function.name == self._costs.graph.output else _order(function, profile.layout.dense or 0)
-        schedule = replace(
-            function.schedule, compute_at=place.compute_at, store_at=place.store_at, storage_order=order
-        )
+        schedule = replace(function.schedule, compute_at=place.compute_at, store_at=place.store_at, storage_order=order)
         self._stored[function.name] = replace(function, schedule=schedule)
 
 

@@ -94,9 +94,7 @@ class _Search:
         users, stored = self._users(name), self.shapes.keys() ^ {name}
         before = [(each, self.shapes[each]) for each in (name, *users) if each in self.shapes]
         after = {
-            each: self._costs.shapes(self._graph.profiles[each], stored)
-            for each in (name, *users)
-            if each in stored
+            each: self._costs.shapes(self._graph.profiles[each], stored) for each in (name, *users) if each in stored
         }
         cycles = inf if any(map(self._repeats_a_loop, after.values())) else self._cycles(after.items())
         if cycles >= self._cycles(before):

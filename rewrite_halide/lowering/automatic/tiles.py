@@ -194,9 +194,7 @@ class _Pricer:
         stages = [body.pure for body in profile.bodies] if profile.needs_storage else [profile.function.vars]
         for shape, pure in zip(self._shapes[name], stages, strict=True):
             rows = prod(sizes[var] for var in pure if var != profile.dense_var)
-            length = (
-                np.ceil(sizes[profile.dense_var] / shape.lanes) * shape.lanes if profile.dense_var in pure else 1
-            )
+            length = np.ceil(sizes[profile.dense_var] / shape.lanes) * shape.lanes if profile.dense_var in pure else 1
             cycles = cycles + tiles * rows * (length * shape.cycles + _ROW * (profile.dense_var in pure))
             for read, times in shape.tally.loads.items():
                 if times.vector:

@@ -84,9 +84,7 @@ class _Partitioner:
 
     def _plan(self, loops: Sequence[_Loop]) -> None:
         asked = {loop: self._questions(loop) for loop in loops}
-        questions = [
-            each.question for sites in asked.values() for each in sites.values() if isinstance(each, Asked)
-        ]
+        questions = [each.question for sites in asked.values() for each in sites.values() if isinstance(each, Asked)]
         solutions = solve(self._engine, questions)
         answers = {loop: _answers(sites, solutions) for loop, sites in asked.items()}
         planners = {
@@ -129,9 +127,7 @@ class _Partitioner:
         if loop.around.in_tail or loop.node.kind in STRAIGHT or self._engine.book.without:
             return
         reason = findings[0].reason if findings else "no likely tag depends on it"
-        raise HalideError(
-            f"the loop over {place(loop.node)} has Partition.Always, but cannot be partitioned: {reason}"
-        )
+        raise HalideError(f"the loop over {place(loop.node)} has Partition.Always, but cannot be partitioned: {reason}")
 
 
 def _answers(sites: Mapping[Site, Asked | str], solutions: Mapping[Question, Solution]) -> dict[Site, Solved | str]:
@@ -218,9 +214,7 @@ def _branches(counter: Expr, pieces: Sequence[Piece]) -> Stmt:
 def _unchanging(root: Stmt) -> list[Expr]:
     """The conditions of the choices that depend on no counter of a loop that can be partitioned."""
     bound = {
-        s.name
-        for s in statements(root)
-        if isinstance(s, LetStmt | For) and getattr(s, "kind", None) not in STRAIGHT
+        s.name for s in statements(root) if isinstance(s, LetStmt | For) and getattr(s, "kind", None) not in STRAIGHT
     }
     plain: dict[Node, Node] = {}
     conditions = (undecided(node.args[0], plain) for node in walk(root) if is_choice(node))

@@ -17,7 +17,7 @@ from rewrite_halide.testing import EXACT_OPERATORS, expressions, memories, point
 
 pytestmark = pytest.mark.egglog
 
-SEEDS = range(100 if os.environ.get("HYPOTHESIS_PROFILE") == "long" else 2)
+SEEDS = range(100) if os.environ.get("HYPOTHESIS_PROFILE") == "long" else (1, 2)
 fewer = settings(max_examples=settings().max_examples // 5)
 
 

@@ -92,12 +92,10 @@ def _read(path: Path) -> np.ndarray[Any, Any]:
     import imageio.v3 as imageio
 
     try:
-        pixels: np.ndarray[Any, Any] = imageio.imread(path, plugin="pillow", index=0, rotate=True)
+        pixels = imageio.imread(path, plugin="pillow", index=0, rotate=True)
         if pixels.dtype == np.uint16:
-            return (pixels >> 8).astype(np.uint8)
-        return np.asarray(
-            imageio.imread(path, plugin="pillow", index=0, rotate=True, mode="L" if pixels.ndim == 2 else "RGB")
-        )
+            return np.asarray(pixels >> 8, np.uint8)
+        return imageio.imread(path, plugin="pillow", index=0, rotate=True, mode="L" if pixels.ndim == 2 else "RGB")
     except OSError as error:
         raise HalideError(f"cannot read {path} as a picture: {error.strerror or 'its format is not known'}") from None
 

@@ -42,3 +42,10 @@ def test_two_steps_that_one_thread_does_in_a_loop_with_barriers(as_gpu):
         return h, [(-2, 17), (0, 1)]
 
     check_pipeline(pipeline, as_gpu=as_gpu)
+
+
+@pytest.mark.egglog
+def test_the_least_int64_has_no_negation():
+    """In egglog, an overflow is harmless in a rule's query but an error in its action."""
+    texts = ["uint1((int64)0 - bitwise_not((int64)9223372036854775807))", "(int64)x * -9223372036854775808 == (int64)y"]
+    assert Engine().prove_all(list(map(parse_expr, texts)))[1] is None

@@ -100,7 +100,7 @@ def test_tail_on_the_device_at_every_size(tail):
         np.testing.assert_array_equal(total.realize(sizes), total.interpret(sizes))
 
 
-@pytest.mark.parametrize(("tail", "stores"), zip(TAILS, [12, 10, 10, 12, 12], strict=True))
+@pytest.mark.parametrize(("tail", "stores"), list(zip(TAILS, [12, 10, 10, 12, 12], strict=True)))
 def test_points_that_a_tail_computes(tail, stores):
     h = scheduled(hl, f"g.compute_root().split(x, xo, xi, 4, Tail.{tail})")
     assert Interpreted(h, [9, 1]).stores["g"] == stores * 2

@@ -21,6 +21,11 @@ _NO_DEVICE = (
 )
 _IEEE_FLOATS = cl.device_fp_config.ROUND_TO_NEAREST | cl.device_fp_config.INF_NAN  # optional if it is embedded
 
+# Linux often wakes PoCL's threads on one core, which halves the speed of a short kernel. PoCL reads this setting as
+# it starts, and pins thread n to core n, so it suits only a process that may use every core.
+if sys.platform == "linux" and len(os.sched_getaffinity(0)) == os.cpu_count():
+    os.environ.setdefault("POCL_AFFINITY", "1")
+
 
 @dataclass(frozen=True)
 class Connection:

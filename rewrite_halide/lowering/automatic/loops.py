@@ -112,7 +112,8 @@ class CpuLoops:
         if rows and shape.rows > 1:
             rows, lines = loops.split(rows, "block", "line", shape.rows, TailStrategy.Predicate)
             loops.add(lines, kind=ForKind.UNROLLED)
-        loops.add(vectors, is_cut=is_cut)
+        # A last vector that is moved back would hide which points are even.
+        loops.add(vectors, is_cut=is_cut or self._has_phases(profile, shape))
         loops.add(*groups, *(depth if holds_depth else ()))
         loops.add(rows, is_cut=shape.rows > 1)
         outside = [] if holds_depth else depth
@@ -123,12 +124,15 @@ class CpuLoops:
         storage = (serial or spread)[0]
         return loops.schedule(), Levels(storage, rows or storage, vectors)
 
-    def _vectorize(self, loops: _Loops, var: str, profile: Profile, shape: Shape, tail: TailStrategy) -> str:
+    def _has_phases(self, profile: Profile, shape: Shape) -> bool:
         """Where it reads a Func of half its size, the even and the odd points each get a vector."""
         graph = self._costs.graph
         is_large = 2 * volume(profile.layout.region) >= volume(graph.layouts[graph.output].region)
         slopes = {abs(form.slope(profile.dense_var or "")) for read in shape.tally.loads for form in read.point} - {0}
-        if shape.lanes == 1 or shape.channels or shape.tally.chain or slopes != {0.5} or not is_large:
+        return shape.lanes > 1 and not shape.channels and not shape.tally.chain and slopes == {0.5} and is_large
+
+    def _vectorize(self, loops: _Loops, var: str, profile: Profile, shape: Shape, tail: TailStrategy) -> str:
+        if not self._has_phases(profile, shape):
             return loops.vectorize(var, shape.lanes, tail)
         vectors, both = loops.split(var, "vector", "both", 2 * shape.lanes, tail)
         lanes, phase = loops.split(both, "lane", "phase", 2, TailStrategy.GuardWithIf)

@@ -59,17 +59,20 @@ class Group:
     price: _Price
     cycles: float = 0
     choice: int = 0
+    has_room: bool = False  # whether a row of twice the width would stay in the same cache
     per_tile: frozenset[str] = frozenset()  # the members that are computed for a whole tile at once
 
     @property
     def tiling(self) -> Tiling:
         tiling = self.tilings[self.choice]
+        if not self.down or tiling.width < self.host.sizes[self.across or ""]:
+            return tiling
         # What a member needs of a whole row would be computed again for each tile of a wider picture.
         spans = [form.offset.size for point in self.members.values() for form in point if not form.slopes]
-        is_whole = (
-            self.down and max(spans, default=0) >= _LONG_SPAN and tiling.width >= self.host.sizes[self.across or ""]
-        )
-        return tiling._replace(width=_ANY_WIDTH) if is_whole else tiling
+        if max(spans, default=0) >= _LONG_SPAN:
+            return tiling._replace(width=_ANY_WIDTH)
+        # The picture may be wider than was assumed, and whole rows stream best.
+        return tiling._replace(width=tiling.width * (1 + self.has_room))
 
     @property
     def slides(self) -> bool:
@@ -228,7 +231,8 @@ class _Pricer:
         cycles = cycles + passed * self._prices(held) + tiles * _TASK
         cycles = cycles * (1 + (machine.workers - 1) / 2 / tiles)  # the others wait for the last tile
         best = int(np.argmax(cycles <= cycles.min() * _CLOSE))
-        return replace(group, cycles=float(cycles.min()), choice=best)
+        has_room = machine.price(2 * held[best]) == machine.price(held[best])
+        return replace(group, cycles=float(cycles.min()), choice=best, has_room=has_room)
 
     def _prices(self, held: Iterable[float]) -> Numbers:
         return np.array([self._machine.price(size) for size in held])

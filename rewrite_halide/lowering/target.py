@@ -17,6 +17,3 @@ class Target:
         if self.shapes is None:
             return None if dimension else 1
         return dict(self.shapes).get(f"{buffer}.stride.{dimension}")
-
-    def has_unit_stride(self, buffer: str, dimension: int) -> bool:
-        return self.stride(buffer, dimension) == 1

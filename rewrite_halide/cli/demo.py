@@ -134,7 +134,7 @@ def _lines(stmt: Stmt, depth: int) -> Iterator[str]:
             nodes = list(walk(value))
             choices = [node for node in nodes if isinstance(node, Op) and node.op in ("min", "max")]
             clamps = sum(any(each.name.endswith(".v") for each in free_variables(node)) for node in choices)
-            yield line(f"store: {sum(isinstance(node, Load) for node in nodes)} loads, {clamps or 'no'} clamps a pixel")
+            yield line(f"store: {sum(isinstance(node, Load) for node in nodes)} loads and {clamps or 'no'} clamps")
         case _:
             for part in children(stmt):
                 if isinstance(part, Stmt):

@@ -12,7 +12,7 @@ from typing import cast
 from ..extract import DEVICE, CostModel, extract_dag
 from ..ir import build
 from ..ir.nodes import TRUE, Expr, Node, Op, Stmt
-from ..ir.traversal import N, inline_lets, walk
+from ..ir.traversal import N, count_nodes, inline_lets, walk
 from ..rules.library import builtin_rules
 from ..rules.model import Rule
 from .batches import STATEMENTS, STEADY, WARY, in_batches
@@ -96,9 +96,9 @@ class Engine:
         sizes = {shell: shell.size() for shell in shells_of(layers.top(exposed))}
         found = assembled(layers.top(exposed), in_batches(self._simplify_shells, sizes, STATEMENTS))
         if lower := layers.lower:
-            if sum(1 for _ in walk(*lower)) <= _MOST_IN_LOWER_LAYERS:
+            if count_nodes(*lower) <= _MOST_IN_LOWER_LAYERS:
                 lower = self._for_parts_of(exposed)._simplify_each(lower, TRUE, False)
-            (found,) = layers.joined([found], lower)
+            found = layers.joined(found, lower)
         return cast(N, found)
 
     def _simplify_shells(self, shells: list[Shell]) -> tuple[dict[Shell, Stmt], bool]:
@@ -135,13 +135,13 @@ class Engine:
             whole = Layers([expr], most, as_variables=is_pure)
             if not whole.lower:
                 break
-            before, size = size, sum(1 for _ in walk(expr))
+            before, size = size, count_nodes(expr)
             if before and size > _WORTHWHILE * before:
                 return expr, whole
             layers = whole if most == FOR_REWRITING else Layers([expr], FOR_REWRITING, as_variables=is_pure)
             parts = [layers.top(expr), *layers.lower]
             top, *lower = self._for_parts_of(expr)._simplify_each(parts, assume, exact_integers)
-            (expr,) = layers.joined([top], lower)
+            expr = layers.joined(top, lower)
         return expr, None
 
     def _bounded(self, expr: Expr, assume: Expr) -> Expr:
@@ -234,7 +234,7 @@ class Engine:
 
 
 def _sizes(exprs: Iterable[Expr]) -> dict[Expr, int]:
-    return {expr: sum(1 for _ in walk(expr)) for expr in exprs}
+    return {expr: count_nodes(expr) for expr in exprs}
 
 
 def _assuming(condition: Expr) -> Scope:

@@ -56,13 +56,13 @@ class Layers:
         """Each layer is the operands of one call, so that what they share stays shared."""
         return [Call(I32, "", tuple(self.top(cast(Expr, node)) for node in nodes)) for nodes in self._in_order()]
 
-    def joined(self, tops: Sequence[N], lower: Sequence[Expr]) -> list[N]:
-        """Put together terms that equal the tops and the `lower` layers."""
+    def joined(self, top: N, lower: Sequence[Expr]) -> N:
+        """Put together terms that equal the top and the `lower` layers."""
         done: dict[Node, Node] = {}
         for nodes, layer in zip(self._in_order(), lower, strict=True):
             for node, found in zip(nodes, children(layer), strict=True):
                 done[self._stand_ins[node]] = fold(found, with_children, done)
-        return [cast(N, fold(top, with_children, done)) for top in tops]
+        return cast(N, fold(top, with_children, done))
 
     def _in_order(self) -> list[list[Node]]:
         return [self._layers[level] for level in sorted(self._layers)]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..ir import build
 from ..ir.nodes import NO_OP, Block, Expr, For, Free, Node, Stmt, Variable
-from ..ir.traversal import children, free_variables, unwind, walk, with_children
+from ..ir.traversal import children, count_nodes, free_variables, unwind, with_children
 from .scope import OPEN_SCOPE, Scope
 
 
@@ -27,7 +27,7 @@ class Shell(NamedTuple):
         return Scope({name: level for level, name in enumerate(self.bound, 1)}, self.assumptions, self.data)
 
     def size(self) -> int:
-        return sum(1 for _ in walk(self.stmt, *self.assumptions))
+        return count_nodes(self.stmt, *self.assumptions)
 
 
 def shells_of(root: Stmt) -> list[Shell]:

@@ -59,6 +59,11 @@ def walk(*roots: Node, below: Callable[[Node], Iterable[Node]] = children) -> It
                 yield path.pop()
 
 
+def count_nodes(*roots: Node) -> int:
+    """A shared node counts once."""
+    return sum(1 for _ in walk(*roots))
+
+
 def fold(root: Node, combine: Callable[[Node, list[R]], R], memo: dict[Node, R] | None = None) -> R:
     """Combine each node with its children's results. Nodes already in `memo` are not entered."""
     results = {} if memo is None else memo

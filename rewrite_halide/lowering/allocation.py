@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ..ir import build
 from ..ir.nodes import Expr
-from ..ir.traversal import walk
+from ..ir.traversal import count_nodes
 from ..ir.types import I32
 from .accesses import Access
 from .ends import Box, constant, extent_of, greatest, hull, least, span_of
@@ -50,7 +50,7 @@ class Footprints:
         most = {e: MAX_ROUNDED_ROW if e in rows else MAX_ROUNDED_EXTENT for e in moving}
         found = {e: build.i32(max(n, 0)) for e, n in sizes.items() if n is not None and n <= most[e]}
         # Loop variables that cancel, as in a tile whose size is a Param, would make an interval far too wide.
-        open_ = [e for e in moving if e not in found and sum(1 for _ in walk(e)) <= _MAX_SIMPLIFIED_NODES]
+        open_ = [e for e in moving if e not in found and count_nodes(e) <= _MAX_SIMPLIFIED_NODES]
         simple = dict(zip(open_, _ask(self._engine.simplify_all, open_), strict=True))
 
         def ceiling(extent: Expr) -> Expr | None:

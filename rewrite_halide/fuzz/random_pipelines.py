@@ -13,6 +13,7 @@ from .random_schedules import add_schedule
 from .random_values import Values
 from .rule_examples import instances_of
 
+_FUNCS, _FUNCS_IN_A_CHAIN = (*[1] * 8, *[2] * 6, 3, 3, 3, 4, 5, 6), (2, 2, 3, 3, 4, 6)
 _SIZES = ((1, 2, 3, 5, 7, 8, 11, 17, 33), (1, 2, 3, 5, 6), (1, 2, 3))
 _APPROXIMATE = ("hl.sin(hl.atan({}))", "hl.exp(hl.tanh({}))", "hl.log(hl.abs({}) + 2)", "hl.pow(hl.abs({}), 0.25)")
 _PREDICATES = ("{v} + {w} < 3", "{v} >= 1", "({v} + {w}) % 2 == 0", "{v} != {p}", "{v} * {v} <= {w} + 2")
@@ -23,7 +24,7 @@ def random_pipeline(chance: Chance, added: Sequence[Rule] = ()) -> PipelineCase:
     draft = Draft()
     values = Values(chance, draft, instances_of(added, is_real=False))
     definitions = _Definitions(chance, draft, values)
-    for _ in range(chance.randint(2, 3) if values.is_chain else chance.one_of(1, 1, 1, 1, 2, 2, 2, 3)):
+    for _ in range(chance.choice(_FUNCS_IN_A_CHAIN if values.is_chain else _FUNCS)):
         definitions.add_func()
     output = draft.funcs[-1]
     is_approximate = output.types[0].is_float and not values.is_real and chance.happens(0.1)

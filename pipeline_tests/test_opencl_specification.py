@@ -3,6 +3,7 @@
 import re
 import weakref
 from dataclasses import replace
+from itertools import combinations, starmap
 
 import numpy as np
 import pyopencl as cl
@@ -133,3 +134,28 @@ def test_local_memory_for_bytes_is_aligned_for_words():
     g.compute_at(f, xo).gpu_threads(x)
     assert re.findall(r"^ +__local (\w+) \*\w+[,)]", f.compile_to_opencl(), re.MULTILINE) == ["uint"]
     np.testing.assert_array_equal(f.realize([8]), np.arange(8) * 2 + 1)
+
+
+@pytest.mark.parametrize(
+    "views",
+    [lambda a: (a[:40], a[:40]), lambda a: (a[:40], a[20:60]), lambda a: (a[:80:2], a[79::-2])],
+    ids=["the same", "shifted", "interleaved"],
+)
+def test_no_two_buffers_of_a_run_have_overlapping_host_pointers(views, monkeypatch):
+    x, a, b = hl.Var("x"), hl.ImageParam(hl.Int(32), 1, "a"), hl.ImageParam(hl.Int(32), 1, "b")
+    f = hl.lambda_func(x, a[x] * 1000 + b[x] * b.dim(0).stride())
+    first, second = views(PIXELS)
+    a.set(hl.Buffer(first))
+    b.set(hl.Buffer(second.copy()))
+    f.realize([40])  # a run that could be repeated
+    spans, make = [], cl.Buffer
+
+    def watched(context, flags, size=0, hostbuf=None):
+        spans.extend([hostbuf] * bool(flags & cl.mem_flags.USE_HOST_PTR))
+        return make(context, flags, size, hostbuf)
+
+    monkeypatch.setattr(cl, "Buffer", watched)
+    b.set(hl.Buffer(second))
+    np.testing.assert_array_equal(f.realize([40]), first * 1000 + second * (second.strides[0] // 4))
+    assert len(spans) == 3 * device_for("own").works_in_place
+    assert not any(starmap(np.may_share_memory, combinations(spans, 2)))

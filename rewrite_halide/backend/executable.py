@@ -59,7 +59,7 @@ class Executable:
         params: Mapping[str, Scalar] = {},
         staged: list[Array] | None = None,
     ) -> Replay | None:
-        """The buffers have the program's types and ranks, and no output overlaps another buffer.
+        """The buffers have the program's types and ranks, and no two on the host overlap.
 
         The buffers that the host fills are added to `staged`. Gives a way to repeat the run, if it has one.
         """

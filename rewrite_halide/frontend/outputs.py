@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import cast
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from ..backend.device_arrays import is_device_array
 from ..ir.buffers import Array, HostBuffer
@@ -85,11 +86,24 @@ def _overlaps_itself(array: Array) -> bool:
     return any(overlap(array[(0,) * d][:1], array[(0,) * d][1:]) for d in range(array.ndim))
 
 
-def staged(buffers: Mapping[str, HostBuffer], outputs: Iterable[str]) -> dict[str, HostBuffer]:
-    """Copies of the buffers that OpenCL cannot take: unaligned ones, and outputs interleaved with other buffers."""
-    awkward = [name for name, buffer in buffers.items() if not buffer.array.flags.aligned]
-    for name in outputs:
-        others = (other.array for other_name, other in buffers.items() if other_name != name)
-        if not buffers[name].device and any(np.may_share_memory(buffers[name].array, other) for other in others):
-            awkward.append(name)
-    return {name: HostBuffer(buffers[name].array.copy("K"), buffers[name].mins) for name in awkward}
+def staged(buffers: Mapping[str, HostBuffer]) -> dict[str, HostBuffer]:
+    """Copies of the arrays that OpenCL cannot take: unaligned ones, and those in the memory of an earlier one."""
+    copies, in_place = {}, list[Array]()
+    for name, buffer in buffers.items():
+        array = buffer.array
+        if buffer.device or (array.flags.aligned and not any(np.may_share_memory(array, a) for a in in_place)):
+            in_place.append(array)
+        else:
+            copies[name] = HostBuffer(_copy(buffer), buffer.mins)
+    return copies
+
+
+def _copy(buffer: HostBuffer) -> Array:
+    """With the same strides if they are whole elements, since a pipeline can read them."""
+    array = buffer.array
+    if any(stride % array.itemsize for stride in array.strides):
+        return array.copy("K")
+    span, origin = buffer.flat()
+    copy = as_strided(np.empty_like(span)[origin:], array.shape, array.strides)
+    copy[...] = array
+    return copy

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import starmap
+from itertools import combinations, starmap
 from typing import TYPE_CHECKING, Any, cast
 from weakref import ref
 
@@ -76,6 +76,5 @@ class Repetition:
         return new
 
     def _fit(self, buffers: Sequence[HostBuffer]) -> bool:
-        outputs = range(len(self._images), len(buffers))
-        pairs = ((buffers[place].array, other.array) for place in outputs for other in buffers[:place])
+        pairs = combinations([buffer.array for buffer in buffers], 2)
         return _layouts(buffers) == self._layouts and not any(starmap(may_share_memory, pairs))

@@ -131,7 +131,7 @@ class Runner:
         self._repetition = None
         inputs, results, params, is_allocated = arguments = self._arguments(request, given)
         buffers = inputs | results
-        copies = outputs.staged(buffers, () if is_allocated else results)
+        copies = outputs.staged(buffers)
         buffers |= copies
         built = self._built_for(buffers, options, device)
         try:

@@ -6,6 +6,7 @@ import pytest
 import rewrite_halide as hl
 from rewrite_halide.ir import build, limits
 from rewrite_halide.ir.traversal import free_variables
+from rewrite_halide.lowering import inlining
 from rewrite_halide.reasoning import prove
 
 x, y = hl.vars("x y")
@@ -58,6 +59,24 @@ def test_a_program_past_the_limit_is_refused(script, message, monkeypatch):
     monkeypatch.setattr(limits, "MAX_NODES", 2000)
     with pytest.raises(hl.HalideError, match=f"{message}.* more than 2,000 nodes"):
         script().lower()
+
+
+@pytest.mark.parametrize("is_scheduled", [True, False])
+@pytest.mark.parametrize("step", [lambda f: f[f[x]], lambda f: f[2 * x] + f[2 * x + 1]], ids=["nested", "doubling"])
+def test_exponential_inlining_is_refused_before_any_is_done(step, is_scheduled, monkeypatch):
+    monkeypatch.delattr(inlining._Inliner, "expand")
+    f = hl.lambda_func(x, x * x)
+    for _ in range(40):
+        f = hl.lambda_func(x, step(f))
+    with pytest.raises(hl.HalideError, match="inlined, the pipeline has more than 200,000 nodes"):
+        (f.compute_root() if is_scheduled else f).lower()
+
+
+def test_a_chain_of_stencils_counts_each_point_once():
+    f = hl.lambda_func(x, hl.u32(x))
+    for _ in range(20):  # 3^20 paths, to 41 points
+        f = hl.lambda_func(x, f[x - 1] + f[x] + f[1 + x])
+    assert np.asarray(f.compute_root().realize([3])).tolist() == [0, 3**20, 2 * 3**20 % 2**32]
 
 
 def nested_levels():

@@ -8,14 +8,14 @@ from itertools import product
 from math import prod
 from typing import cast
 
-from ..ir import build
+from ..ir import build, limits
 from ..ir.definitions import Definition, Function, Pipeline
-from ..ir.limits import require_size
-from ..ir.nodes import TRUE, Call, CallKind, Expr, Node
+from ..ir.nodes import TRUE, Call, CallKind, Expr, Node, Variable
 from ..ir.schedule import Loop, StageSchedule
-from ..ir.traversal import children, inline_lets, substitute, transform, walk, with_children
-from .accesses import callees, map_function, pure_dimensions
+from ..ir.traversal import children, fold, inline_lets, transform, walk, with_children
+from .accesses import callees, expressions_of, map_function, pure_dimensions
 from .ends import constant, plus
+from .inlining_size import check_inlined_size, require_inlined_size
 
 # A reduction with no storage of its own is written out as one expression, up to these sizes.
 MAX_WINDOW_POINTS = 32
@@ -34,7 +34,10 @@ def inline_functions(pipeline: Pipeline) -> Pipeline:
             or (function.stages[1:] and function.name in hosts)
             or not inliner.add(function)
         ):
-            kept.append(map_function(function, inliner.expand))
+            kept.append(function)
+    if inliner.may_explode(kept):
+        check_inlined_size(kept, inliner.functions)
+    kept = [map_function(function, inliner.expand) for function in kept]
     needed = {pipeline.output.name}
     for function in reversed(kept):
         if function.name in needed:
@@ -44,7 +47,7 @@ def inline_functions(pipeline: Pipeline) -> Pipeline:
 
 class _Inliner:
     def __init__(self) -> None:
-        self._functions: dict[str, Function] = {}
+        self.functions: dict[str, Function] = {}
         self._sizes: dict[str, int] = {}  # at least the number of nodes, once inlined
         self._bodies: dict[Node, Expr] = {}
         self._expanded: dict[Node, Node] = {}
@@ -55,9 +58,12 @@ class _Inliner:
             if not self._is_small_window(function):
                 return False
             function = _as_one_expression(function)
-        self._functions[function.name] = function
+        self.functions[function.name] = function
         self._sizes[function.name] = self._size(function.stages[0].values)
         return True
+
+    def may_explode(self, kept: Iterable[Function]) -> bool:
+        return any(self._size(expressions_of(stage)) > limits.MAX_NODES for each in kept for stage in each.stages)
 
     def expand(self, expr: Expr) -> Expr:
         done = self._expanded
@@ -65,16 +71,14 @@ class _Inliner:
             if node not in done:
                 parts = [done[part] for part in self._below(node)]
                 done[node] = parts[0] if node in self._bodies else with_children(node, parts)
-                if node in self._bodies:
-                    subject = f"with {cast(Call, node).name} inlined, the pipeline"
-                    require_size(len(done), subject, "Give some Funcs a compute level")
         return cast(Expr, done[expr])
 
     def _below(self, node: Node) -> Iterable[Node]:
-        if not (isinstance(node, Call) and node.kind is CallKind.FUNC and node.name in self._functions):
+        if not (isinstance(node, Call) and node.kind is CallKind.FUNC and node.name in self.functions):
             return children(node)
         if node not in self._bodies:
-            function = self._functions[node.name]
+            require_inlined_size(len(self._expanded) + len(self._bodies), node.name)
+            function = self.functions[node.name]
             args = dict(zip(function.vars, node.args, strict=True))
             self._bodies[node] = _at(function.stages[0].values[node.value_index], args)
         return (self._bodies[node],)
@@ -99,12 +103,12 @@ class _Inliner:
 def _at(expr: Expr, args: Mapping[str, Expr]) -> Expr:
     """Calls that reach one point by different offsets become one node, or a chain of stencils would explode."""
 
-    def merge_offsets(node: Node) -> Node:
+    def moved(node: Node, parts: list[Node]) -> Node:
         if isinstance(node, Call) and node.kind is not CallKind.INTRINSIC:
-            return with_children(node, [plus(arg, 0) for arg in node.args])
-        return node
+            parts = [plus(cast(Expr, part), 0) for part in parts]
+        return args.get(node.name, node) if isinstance(node, Variable) else with_children(node, parts)
 
-    return transform(substitute(expr, args), merge_offsets)
+    return cast(Expr, fold(expr, moved))
 
 
 def _as_one_expression(function: Function) -> Function:

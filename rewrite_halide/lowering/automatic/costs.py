@@ -182,7 +182,7 @@ class Costs:
                         tally.inlined[read.target][read.point] = times
                         callee = self.graph.profiles[read.target]
                         pending.append((callee, callee.bodies, read.point, times))
-            if tally.operators > MOST_OPERATORS and owner is not profile:
+            if max(tally.operators, len(pending)) > MOST_OPERATORS and owner is not profile:
                 break
         return tally
 

@@ -11,8 +11,8 @@ from rewrite_halide.frontend.shapes import short_sides
 from rewrite_halide.fuzz.passes import Arguments
 from rewrite_halide.ir.nodes import ForKind
 from rewrite_halide.ir.traversal import walk
-from rewrite_halide.lowering import Target
-from rewrite_halide.lowering.automatic import schedule_automatically, script_of
+from rewrite_halide.lowering import Target, driver
+from rewrite_halide.lowering.automatic import Automatic, schedule_automatically, script_of
 from rewrite_halide.lowering.driver import loop_nests
 
 x, y, c = hl.Var("x"), hl.Var("y"), hl.Var("c")
@@ -186,6 +186,21 @@ def test_the_printed_schedule_runs_and_is_right_at_every_size(name, is_gpu):
     for sizes in all_sizes:
         found = Arguments(original, [(0, size) for size in sizes]).interpret(ours.checked(ours.body))
         np.testing.assert_array_equal(found[0], original.interpret(sizes))
+
+
+def test_a_refused_schedule_gives_way_to_a_serial_one_with_a_warning(monkeypatch):
+    def defined():
+        square = hl.Func("square")
+        square[x] = x * x
+        return square, hl.lambda_func(x, square[words[x]])
+
+    words = hl.Buffer(np.array([3, -70], np.int32))
+    unbounded, reader = defined()
+    unbounded.compute_root()
+    refused = Automatic(reader._runner().assembly.pipeline)
+    monkeypatch.setattr(driver, "schedule_automatically", lambda *_: refused)
+    with pytest.warns(RuntimeWarning, match="runs serially.* no bounds"):
+        assert np.asarray(defined()[1].realize([2])).tolist() == [9, 4900]
 
 
 def test_every_size_works_even_in_a_given_buffer():

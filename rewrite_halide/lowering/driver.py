@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -134,9 +135,12 @@ def _placed_automatically(pipeline: Pipeline, engine: Engine, target: Target) ->
     chosen = schedule_automatically(pipeline, target, engine)
     try:
         return chosen, _placed(chosen.pipeline, engine)
-    except HalideError:
+    except HalideError as refusal:
         chosen = schedule_plainly(pipeline)
-        return chosen, _placed(chosen.pipeline, engine)
+        tree = _placed(chosen.pipeline, engine)
+        problem = f"{pipeline.output.name} runs serially, since its automatic schedule was refused: {refusal}"
+        warnings.warn(problem, RuntimeWarning, stacklevel=1)
+        return chosen, tree
 
 
 def _placed(pipeline: Pipeline, engine: Engine) -> LoopTree:

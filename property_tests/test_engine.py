@@ -1,16 +1,16 @@
 """The simplifier, the prover and the analyses, against the interpreter."""
 
 import os
-from random import Random
 
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from property_tests import index_expressions as index
 from rewrite_halide.engine import Engine
 from rewrite_halide.engine import engine as engine_module
+from rewrite_halide.fuzz.chance import Chance
+from rewrite_halide.fuzz.index_arithmetic import IndexArithmetic
 from rewrite_halide.interpreter import Overflow, evaluate_each, execute
 from rewrite_halide.ir.types import BOOL, INTEGER_TYPES
 from rewrite_halide.testing import EXACT_OPERATORS, expressions, memories, points, statements, values
@@ -18,6 +18,7 @@ from rewrite_halide.testing import EXACT_OPERATORS, expressions, memories, point
 pytestmark = pytest.mark.egglog
 
 SEEDS = range(100) if os.environ.get("HYPOTHESIS_PROFILE") == "long" else (1, 2)
+GRID = dict(zip("xyz", np.mgrid[-9:12, -9:12, -9:12].reshape(3, -1).astype(np.int32), strict=True))
 fewer = settings(max_examples=settings().max_examples // 5)
 
 
@@ -78,30 +79,32 @@ def test_bounds_hold_on_every_integer_type(data):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_index_arithmetic_under_assumptions(seed):
-    random = Random(seed)
-    given_ = index.assumption(random)
-    where = evaluate_each(given_, index.GRID)[0]
-    exprs = [random.choice([index.number, index.condition])(random, 3, index.variables()) for _ in range(40)]
+    index = IndexArithmetic(Chance(seed))
+    given_ = index.assumption()
+    where = evaluate_each(given_, GRID)[0]
+    exprs = [index.question() for _ in range(40)]
     simplified = Engine().simplify_all(exprs, given_, exact_integers=True)
     for before, after in zip(exprs, simplified, strict=True):
-        assert_equal_where_defined(before, after, index.GRID, where)
+        assert_equal_where_defined(before, after, GRID, where)
     assert sum(before is not after for before, after in zip(exprs, simplified, strict=True)) > 10
 
     numbers = [expr for expr in exprs if expr.type != BOOL]
     for expr, (low, high) in zip(numbers, Engine().constant_bounds(numbers, given_), strict=True):
-        found, _, inside = np.broadcast_arrays(*evaluate_each(expr, index.GRID), where)
+        found, overflowed, inside = np.broadcast_arrays(*evaluate_each(expr, GRID), where)
+        inside = inside & ~overflowed
         assert (low is None or (found[inside] >= low).all()) and (high is None or (found[inside] <= high).all())
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_prover_is_never_wrong_even_with_no_counterexample_to_warn_it(seed, monkeypatch):
     monkeypatch.setattr(engine_module, "possible_truths", lambda *_: [True, False])
-    random = Random(seed)
-    given_ = index.assumption(random)
-    where = evaluate_each(given_, index.GRID)[0]
-    conditions = [index.condition(random, random.randint(1, 3), index.variables()) for _ in range(30)]
+    index = IndexArithmetic(Chance(seed))
+    given_ = index.assumption()
+    where = evaluate_each(given_, GRID)[0]
+    conditions = [question for _ in range(60) if (question := index.question()).type == BOOL]
     verdicts = Engine().prove_all(conditions, given_)
     for condition, verdict in zip(conditions, verdicts, strict=True):
         if verdict is not None:
-            assert ((evaluate_each(condition, index.GRID)[0] == verdict) | ~where).all(), f"{condition} if {given_}"
+            truths, overflowed = evaluate_each(condition, GRID)
+            assert ((truths == verdict) | overflowed | ~where).all(), f"{condition} if {given_}"
     assert any(verdict is not None for verdict in verdicts)

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from functools import cache
 
 from ..check.generator import ALL_OPERATORS, EXACT_OPERATORS
-from ..ir import build, traversal
+from ..ir import traversal
 from ..ir.nodes import TRUE, Const, Expr, Variable
 from ..ir.types import BOOL, I32, I64, INTEGER_TYPES, SCALAR_TYPES, Type
 from ..rules.library import builtin_rules
 from ..rules.model import Instance, Rule
 from .chance import Chance
 from .expressions import ExpressionsCase
+from .index_arithmetic import IndexArithmetic
 from .rule_examples import Example, example_of, instances_of, small_values
 
 # Most of the cost of a question is that of its batch. An added rule needs few, and a failure shrinks sooner.
@@ -32,7 +33,8 @@ def random_expressions(chance: Chance, added: Sequence[Rule] = ()) -> Expression
     is_aimed = bool(exact) and chance.happens(0.8)
     kind = "rules" if is_aimed else chance.one_of("any", "one type", "indices", "indices", "rules")
     if kind == "indices":
-        arithmetic = _IndexArithmetic(chance, chance.one_of(I32, I32, I32, I32, I64, chance.choice(INTEGER_TYPES)))
+        index_type = chance.one_of(I32, I32, I32, I32, I64, chance.choice(INTEGER_TYPES))
+        arithmetic = IndexArithmetic(chance, index_type, awkward_share=0.1)
         assume = arithmetic.assumption() if chance.happens(0.4) else TRUE
         exprs = [arithmetic.question() for _ in range(_BATCH)]
     elif kind == "rules":
@@ -82,48 +84,3 @@ def _of_reals(chance: Chance, rules: Sequence[Sequence[Instance]], lanes: int) -
     exprs = [example_of(chance.choice(chance.choice(rules)), chance, f"_{n}").left for n in range(_AIMED_BATCH)]
     points = {each.name: small_values(each, _POINTS, chance) for each in _variables(*exprs)}
     return ExpressionsCase(tuple(exprs), points, TRUE, lanes, fast_math=True)
-
-
-class _IndexArithmetic:
-    """What bounds inference makes. Parts are used again, since unrelated ones cancel too seldom."""
-
-    def __init__(self, chance: Chance, type_: Type) -> None:
-        self.chance, self.type = chance, type_
-        self.variables: list[Expr] = [Variable(type_, name + f"_{type_.short_name}" * (type_ != I32)) for name in "xyz"]
-        self.parts = list(self.variables)
-
-    def question(self) -> Expr:
-        self.parts, depth = list(self.variables), self.chance.randint(1, 3)
-        return self._number(depth + 1) if self.chance.happens(0.5) else self._condition(depth)
-
-    def assumption(self) -> Expr:
-        chance, self.parts = self.chance, list(self.variables)
-        least = max(self.type.lowest, -9)
-        bounds = [build.ge(each, chance.randint(least, 1)) for each in self.variables if chance.happens(0.5)]
-        bounds += [build.le(each, chance.randint(2, 11)) for each in self.variables if chance.happens(0.5)]
-        return build.all_of([*bounds, self._condition(1)])
-
-    def _constant(self) -> Expr:
-        chance = self.chance
-        return build.const(self.type, chance.awkward(self.type) if chance.happens(0.1) else chance.modest(self.type))
-
-    def _number(self, depth: int) -> Expr:
-        chance = self.chance
-        if depth <= 0:
-            return chance.choice(self.parts) if chance.happens(0.85) else self._constant()
-        a, b = (self._number(depth - chance.randint(1, 2)) for _ in range(2))
-        if chance.happens(0.08):
-            made = build.select(self._condition(depth - 2), a, b)
-        elif chance.happens(0.45):
-            made = build.op(chance.one_of("add", "add", "mul", "mul", "div", "div", "mod"), a, self._constant())
-        else:
-            made = build.op(chance.one_of(*("add", "sub", "min", "max") * 4, "mul", "div", "mod"), a, b)
-        self.parts.append(made)
-        return made
-
-    def _condition(self, depth: int) -> Expr:
-        chance = self.chance
-        if depth > 1 and chance.happens(0.35):
-            both = build.op(chance.one_of("and", "or"), self._condition(depth - 1), self._condition(depth - 1))
-            return build.not_(both) if chance.happens(0.2) else both
-        return build.op(chance.one_of("lt", "le", "gt", "ge", "eq", "ne"), self._number(depth), self._number(depth - 1))

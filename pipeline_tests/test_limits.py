@@ -79,6 +79,18 @@ def test_a_chain_of_stencils_counts_each_point_once():
     assert np.asarray(f.compute_root().realize([3])).tolist() == [0, 3**20, 2 * 3**20 % 2**32]
 
 
+def test_the_interpreter_names_a_func_that_it_has_no_memory_for(monkeypatch):
+    ramp = hl.Func("ramp")
+    ramp[x] = x
+    monkeypatch.setattr(np, "arange", lambda *_, **__: np.empty(2**60, np.int32))
+    with pytest.raises(hl.HalideError, match=r"no memory for ramp over \[0, 7\]"):
+        ramp.interpret([8])
+
+
+def endless_domain():
+    hl.lambda_func(x, hl.sum(x + hl.RDom([(0, 2**16)] * 4).x)).interpret([8])
+
+
 def nested_levels():
     f = hl.lambda_func(x, x)
     for _ in range(70):
@@ -99,6 +111,7 @@ def many_splits():
     [
         (nested_levels, "65 Funcs around its compute level"),
         (many_splits, "65 splits"),
+        (endless_domain, "a domain that is interpreted has .* points"),
         (lambda: hl.Func().__setitem__([hl.Var() for _ in range(70)], 0), "70 dimensions"),
         (lambda: hl.RDom([(0, 1)] * 70), "70 dimensions"),
         (lambda: hl.Buffer(hl.UInt(8), [1] * 70), "70 dimensions"),

@@ -18,11 +18,12 @@ from numpy.typing import ArrayLike
 from ..ir.buffers import Array, HostBuffer, Scalar
 from ..ir.definitions import Function, Pipeline
 from ..ir.errors import HalideError
+from ..ir.names import as_typed
 from ..ir.nodes import Call, CallKind, Expr, Load
 from .accumulation import Accumulation, changes, changing_iterations
 from .expressions import Evaluator
 from .indexing import is_grid
-from .memory import Box, Memory, box_around, covers, volume
+from .memory import Box, Memory, box_around, covers, describe, volume
 from .stages import Points, Stage, batches, count, part_of, size
 from .waves import waves
 
@@ -92,6 +93,15 @@ def _union(a: Box, b: Box) -> Box:
     return tuple(range(min(p.start, q.start), max(p.stop, q.stop)) for p, q in zip(a, b, strict=True))
 
 
+@contextlib.contextmanager
+def _naming_lack_of_memory(func: _Func) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        name, box = as_typed(func.function.name), describe(func.needed[-1])
+        raise HalideError(f"the interpreter has no memory for {name} over {box}: {error}") from None
+
+
 class _Run:
     def __init__(self, pipeline: Pipeline, images: Mapping[str, Memory], values: Mapping[str, ArrayLike]) -> None:
         self.funcs = {f.name: _Func(f, [Stage.of(f, stage) for stage in f.stages]) for f in pipeline.functions}
@@ -105,11 +115,13 @@ class _Run:
         for other, func in reversed(self.funcs.items()):
             if other in wanted and not func.error and not func.has(wanted[other]):
                 func.need(len(func.stages) - 1, wanted[other])
-                self._look_ahead(func, wanted)
+                with _naming_lack_of_memory(func):
+                    self._look_ahead(func, wanted)
                 stale.append(func)
         for func in reversed(stale):
             try:
-                self._compute(func)
+                with _naming_lack_of_memory(func):
+                    self._compute(func)
             except HalideError as error:
                 func.error, func.running = error, 0
 

@@ -11,9 +11,10 @@ import numpy as np
 from ..ir.buffers import Array
 from ..ir.contents import conjuncts
 from ..ir.definitions import Definition, Function
+from ..ir.limits import require_at_most
 from ..ir.nodes import Call, CallKind, Expr, Node, Variable
 from ..ir.traversal import children, inline_lets, walk
-from .memory import Box
+from .memory import MAX_ELEMENTS, Box, volume
 
 Points = Mapping[str, Array]  # variables' values, which broadcast against each other
 
@@ -66,6 +67,7 @@ class Stage:
 
     def domain_points(self, domain: Box) -> Points:
         """In the order of iteration."""
+        require_at_most(volume(domain), MAX_ELEMENTS, "a domain that is interpreted", "points")
         outermost_first = [np.arange(axis.start, axis.stop, dtype=np.int32) for axis in reversed(domain)]
         grids = np.meshgrid(*outermost_first, indexing="ij")[::-1]
         shape = [-1] + [1] * len(self.definition.args)

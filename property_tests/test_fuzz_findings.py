@@ -1,10 +1,12 @@
 """What the fuzzer has found, each shrunk."""
 
+import random
+
 import numpy as np
 import pytest
 
 import rewrite_halide as hl
-from rewrite_halide.engine import Engine, Stop
+from rewrite_halide.engine import Engine, Limits, Stop
 from rewrite_halide.fuzz import check_pipeline
 from rewrite_halide.ir.parser import parse_expr
 
@@ -16,6 +18,19 @@ def test_bounds_do_not_creep_where_nothing_is_reached(assume):
     engine.simplify_all(exprs, parse_expr(assume))
     assert engine.constant_bounds(exprs, parse_expr(assume)) == [(0, 0)]
     assert all(report.stop is not Stop.NODES and report.nodes < 5000 for report in engine.reports)
+
+
+@pytest.mark.egglog
+def test_elimination_stops_close_to_the_node_limit():
+    """Dense inequalities multiply at each step: checked every 16 steps, this run reaches 72,000 nodes."""
+    rng = random.Random(1)
+    rows = [
+        " + ".join(f"v{i}*{rng.choice([-3, -2, -1, 1, 2, 3])}" for i in range(5)) + f" <= {rng.randint(-9, -1)}"
+        for _ in range(14)
+    ]
+    engine = Engine(limits=Limits(nodes=2000))
+    engine.prove_all([parse_expr(f"!({' && '.join(rows)})")])
+    assert engine.reports[-1].stop is Stop.NODES and engine.reports[-1].nodes < 40_000
 
 
 def test_a_float_tuple_is_computed_whole_before_it_is_stored():

@@ -15,7 +15,7 @@ import numpy as np
 
 import rewrite_halide as hl
 
-SIZES = {"sum": (2_500, 10_000), "chain": (500, 2_000)}
+SIZES = {"sum": (2_500, 10_000), "chain": (500, 2_000), "funcs": (500, 2_000)}
 
 
 def defined(program: str, size: int) -> hl.Func:
@@ -23,6 +23,8 @@ def defined(program: str, size: int) -> hl.Func:
     value = pixels[x]
     for step in range(1, size):
         value = value + pixels[x + step] if program == "sum" else (value ^ (value >> 3)) * 5 + step
+        if program == "funcs":
+            value = hl.lambda_func(x, value)[x]
     return hl.lambda_func(x, value)
 
 

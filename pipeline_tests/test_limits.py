@@ -7,6 +7,7 @@ import rewrite_halide as hl
 from rewrite_halide.ir import build, limits
 from rewrite_halide.ir.traversal import free_variables
 from rewrite_halide.lowering import inlining
+from rewrite_halide.lowering.automatic import storage
 from rewrite_halide.reasoning import prove
 
 x, y = hl.vars("x y")
@@ -19,6 +20,16 @@ def test_two_thousand_nested_values_run_on_the_device():
         value, values = value * value + step, values * values + np.uint32(step)
     f = hl.lambda_func(x, value).compute_root()
     assert np.array_equal(f.realize([8]), values) and np.array_equal(f.interpret([8]), values)
+
+
+def test_a_long_pointwise_chain_is_priced_in_runs(monkeypatch):
+    tried, flip = set(), storage._Search.try_flipping
+    monkeypatch.setattr(storage._Search, "try_flipping", lambda search, name: tried.add(name) or flip(search, name))
+    values = np.arange(8, dtype=np.uint32)
+    f = hl.Buffer(values.copy())
+    for step in range(300):
+        f, values = hl.lambda_func(x, (f[x] ^ step) * 3), (values ^ np.uint32(step)) * np.uint32(3)
+    assert np.array_equal(f.realize([8]), values) and 0 < len(tried) < 30
 
 
 def test_a_long_shader_still_has_attributes():

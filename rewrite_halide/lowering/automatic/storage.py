@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from math import inf, prod
 
 from .costs import Costs, Shape
-from .forms import FAR
+from .forms import FAR, form_of_variable
 from .graph import SIDE, Profile, Role, volume
 
 _SWEEPS = 3
@@ -15,6 +15,8 @@ _NEAR = 64  # reads that spread further are unlikely to be served from a tile
 _OPERATOR = 1000  # cycles that each operator in the code must save, for the time that it takes to compile
 _LOOP_OPERATORS = 10
 _PARTITIONS = 3
+_MANY_FUNCS = 64
+_LINKED_OPERATORS = 64
 
 
 def choose_storage(costs: Costs) -> dict[str, list[Shape]]:
@@ -38,6 +40,8 @@ class _Search:
         profiles = costs.graph.profiles
         optional = [p for p in profiles.values() if not p.needs_storage and p.function.name != costs.graph.output]
         inlined = {p.function.name for p in optional if self._must_be_inlined(p)}
+        if len(optional) > _MANY_FUNCS:
+            inlined.update(self._links(optional))
         self.free = [p.function.name for p in optional if p.function.name not in inlined]
         stored = profiles.keys() - inlined
         self.shapes = {name: costs.shapes(profile, stored) for name, profile in profiles.items() if name in stored}
@@ -51,6 +55,20 @@ class _Search:
         region = profile.layout.region
         is_huge = any(span.size >= FAR for span in region) or volume(region) > _MOST_ELEMENTS
         return is_huge or (is_skewed and not profile.bodies[1:]) or profile.role is Role.LANES
+
+    def _links(self, optional: Iterable[Profile]) -> Iterator[str]:
+        """Short runs of a pointwise chain, to inline unasked: each flip along a chain would price all of it anew."""
+        carried: dict[str, int] = {}  # the operators that are inlined into a Func in this way
+        for profile in optional:
+            name, (body, *updates) = profile.function.name, profile.bodies
+            readers = [self._graph.profiles[reader] for reader in self._graph.readers[name]]
+            if updates or len(readers) != 1 or readers[0].bodies[1:] or readers[0].function.name in carried:
+                continue
+            points = {read.point for read in readers[0].bodies[0].reads if read.target == name}
+            size = carried.get(name, 0) + len(body.reads) + sum(work.operators for work in body.work)
+            if points == {tuple(map(form_of_variable, readers[0].function.vars))} and size <= _LINKED_OPERATORS:
+                carried[readers[0].function.name] = size
+                yield name
 
     def _traffic_of(self, profile: Profile) -> float:
         """Storage that a tile of its readers can hold stays in a cache."""

@@ -121,8 +121,7 @@ def test_random_expressions_a_point_a_lane(dialect, lanes):
         check(exprs, lanes, dialect)
 
 
-# PoCL's wheel may crash on the standard built-ins for vectors of more than 256 bits. Oclgrind gets those.
-@pytest.mark.parametrize(("dialect", "most_lanes"), [("own", 70), ("standard", 7)])
+@pytest.mark.parametrize(("dialect", "most_lanes"), [("own", 70), ("standard", 20)])
 def test_random_vector_expressions(dialect, most_lanes):
     types = st.builds(Type.with_lanes, st.sampled_from(SCALAR_TYPES), st.integers(2, most_lanes))
     exprs = types.flatmap(lambda t: strategies.expressions(t, operators=strategies.EXACT_OPERATORS, max_size=4))

@@ -59,6 +59,20 @@ def test_two_steps_that_one_thread_does_in_a_loop_with_barriers(as_gpu):
     check_pipeline(pipeline, as_gpu=as_gpu)
 
 
+@pytest.mark.parametrize(("dtype", "lanes"), [("uint64", 8), ("int32", 16), ("float64", 16)])
+def test_standard_code_with_vectors_of_512_bits(dtype, lanes):
+    """On Zen 4, PoCL's wheel passes these to its built-in functions wrongly."""
+
+    def pipeline(hl, scheduled):
+        x, f = hl.Var("x"), hl.Func("f")
+        f[x] = hl.u32(hl.Buffer(np.arange(40, dtype=dtype))[x]) % 7
+        if scheduled:
+            f.vectorize(x, lanes)
+        return f, [(0, 32)]
+
+    check_pipeline(pipeline, as_gpu=True)
+
+
 @pytest.mark.egglog
 def test_the_least_int64_has_no_negation():
     """In egglog, an overflow is harmless in a rule's query but an error in its action."""

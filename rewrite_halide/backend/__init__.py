@@ -11,10 +11,10 @@ from ..ir.nodes import Op
 from ..ir.traversal import walk
 from .device_arrays import device_for
 from .devices import Device, choose_device, is_pocl_on_cpu, list_devices
-from .dialect import Dialect
+from .dialect import STANDARD_LANES, Dialect
 from .emitted import Emitted
 from .executable import Executable
-from .pocl_wheel import unused_features
+from .pocl_wheel import has_wider_library, unused_features
 
 __all__ = [
     "Device",
@@ -38,7 +38,8 @@ def dialect_of(device: Device, fast_math: bool) -> Dialect:
     """All that the emitter knows of a device."""
     rounds = bool(device.handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT)
     features = unused_features(device.handle) if device.is_native else ()
-    return Dialect(device.is_native, not fast_math, rounds, features, is_pocl_on_cpu(device.handle))
+    lanes = 4 if has_wider_library(device.handle) else STANDARD_LANES  # of 64 bits at most, so 256 in all
+    return Dialect(device.is_native, not fast_math, rounds, features, is_pocl_on_cpu(device.handle), lanes)
 
 
 def emit_for(program: Program, dialect: Dialect) -> Emitted:

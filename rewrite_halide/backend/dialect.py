@@ -26,10 +26,11 @@ class Dialect:
     rounds_division: bool = True  # whether the device can round float32 division and square roots correctly
     cpu_features: tuple[str, ...] = ()
     loops_over_threads: bool = False  # PoCL on a CPU makes a loop of the code between two barriers
+    standard_lanes: int = STANDARD_LANES
 
     @property
     def widest(self) -> int:
-        return 64 if self.native else STANDARD_LANES
+        return 64 if self.native else self.standard_lanes
 
 
 def signed(type_: Type) -> Type:

@@ -31,6 +31,11 @@ def unused_features(device: cl.Device) -> tuple[str, ...]:
     return tuple(sorted((_FEATURES_NEEDED[b"skx"] | {"avx512vbmi"}) & _cpu_features()))
 
 
+def has_wider_library(device: cl.Device) -> bool:
+    """Whether a built-in function, even `vload8`, looks for a 512-bit vector where kernels do not put it."""
+    return bool(unused_features(device)) and device.version.endswith("-znver3")
+
+
 def name_unknown_cpu(device: cl.Device) -> None:
     """LLVM calls such a CPU "generic", clang refuses that name, and every build fails.
 

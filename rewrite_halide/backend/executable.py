@@ -32,12 +32,9 @@ class Executable:
         self._program, self._host, self._device = emitted, emitted.host(), device
         self._connection, self._limits = device.connection, Limits.of(device)
         self._params = [(param.name, np.dtype(param.type.dtype).type) for param in emitted.params]
-        self._kernels: list[BuiltKernel] = []
-        if emitted.kernels:
-            built = self._compile(emitted)
-            self._kernels = [BuiltKernel.of(source, built, device) for source in emitted.kernels]
+        self._kernels = self._compile(emitted) if emitted.kernels else []
 
-    def _compile(self, emitted: Emitted) -> cl.Program:
+    def _compile(self, emitted: Emitted) -> list[BuiltKernel]:
         options = ["-w"]
         if emitted.dialect.exact_floats and emitted.dialect.rounds_division:
             options.append("-cl-fp32-correctly-rounded-divide-sqrt")
@@ -49,7 +46,7 @@ class Executable:
                 warnings.simplefilter("ignore", cl.CompilerWarning)
                 program = cl.Program(self._connection.context, self.source)
                 program.build(options, [self._device.handle])
-                return program
+                return [BuiltKernel.of(source, program, self._device) for source in emitted.kernels]
         except cl.Error as error:
             raise HalideError(f"{self._device.name} could not compile {self._program.name}: {error}") from error
 

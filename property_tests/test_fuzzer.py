@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from rewrite_halide import HalideError
 from rewrite_halide.cli import app
 from rewrite_halide.fuzz import check_expressions, fuzz
-from rewrite_halide.fuzz.cases import Setup
+from rewrite_halide.fuzz.cases import Setup, Unfit
 from rewrite_halide.fuzz.chance import Chance
 from rewrite_halide.fuzz.diagnosis import least_needed
 from rewrite_halide.fuzz.pipelines import Manner, PipelineCase
@@ -59,6 +59,12 @@ def test_a_crash_a_hang_and_a_stray_exception_are_findings():
         assert fault_of("1 / 0").kind == "ZeroDivisionError in pipeline"
         trials.step_seconds = 0.5
         assert fault_of("__import__('time').sleep(99)").kind == "hang"
+
+
+def test_a_schedule_that_is_too_long_to_interpret_is_skipped():
+    source = "def pipeline(hl, scheduled):\n    x = hl.Var()\n    return hl.lambda_func(x, x), [(0, 10**6)]"
+    with pytest.raises(Unfit, match="more than 10,000 values"):
+        list(PipelineCase(source, Manner()).compare(Setup.of((), ())))
 
 
 @pytest.mark.parametrize("needed", [[], ["a"], ["z"], ["c", "q"], ["a", "b", "y"]])

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from math import inf
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -27,6 +29,7 @@ from .script_cuts import smaller_scripts
 Builder = Callable[[Any, bool], tuple[Any, Region]]
 _Agreement = Callable[[Array, Array], Array]
 _IMPORTS = "import numpy as np\n\nfrom rewrite_halide.fuzz import check_pipeline, pixels\n"
+_MOST_STORES = 10_000  # a schedule may recompute so much that interpreting it would look like a hang
 
 
 @lru_cache(maxsize=64)
@@ -59,7 +62,7 @@ class PipelineCase:
         return names["pipeline"]  # type: ignore[no-any-return]
 
     def compare(self, setup: Setup, wanted: str = "") -> Iterator[Step]:
-        return comparisons(self.builder(), setup, self.manner, wanted)
+        return comparisons(self.builder(), setup, self.manner, wanted, _MOST_STORES)
 
     def smaller(self) -> Iterator[PipelineCase]:
         if self.manner.as_gpu:
@@ -83,20 +86,30 @@ def defined_values(builder: Builder) -> list[Array]:
     return arguments.cropped(results)
 
 
-def comparisons(builder: Builder, setup: Setup, manner: Manner, wanted: str = "") -> Iterator[Step]:
+def comparisons(
+    builder: Builder, setup: Setup, manner: Manner, wanted: str = "", most_stores: float = inf
+) -> Iterator[Step]:
     yield Step("the definitions")
     expected, agree = defined_values(builder), are_close if manner.approximate or manner.fast_math else same_bits
     if wanted != "Halide":
         device, rules, without = device_as(manner.as_gpu), setup.rules, setup.without
         options = Keywords(device=device, fast_math=manner.fast_math, rules=rules, check_rules=False, without=without)
-        yield from _compiled(builder, options, expected, agree)
+        yield from _compiled(builder, options, expected, agree, most_stores)
     if manner.with_halide and importlib.util.find_spec("halide"):
         yield Step("Halide")
         found, region = _in_halide(builder)
         _require_equal(found, expected, region, lambda a, b: agree(a, b) | (a == b))
 
 
-def _compiled(builder: Builder, options: Keywords, expected: Sequence[Array], agree: _Agreement) -> Iterator[Step]:
+def _compiled(
+    builder: Builder, options: Keywords, expected: Sequence[Array], agree: _Agreement, most_stores: float
+) -> Iterator[Step]:
+    stores = itertools.count(1)
+
+    def count_store(*_: object) -> None:
+        if next(stores) > most_stores:
+            raise Unfit(f"its schedule stores more than {most_stores:,} values")
+
     try:
         yield Step("lowering")
         func, region = builder(_our_module(), True)
@@ -106,7 +119,8 @@ def _compiled(builder: Builder, options: Keywords, expected: Sequence[Array], ag
             yield Step(f"pass {name}")
             try:
                 if body is not before:
-                    _require_equal(arguments.interpret(body), expected, region, agree)
+                    found = arguments.interpret(body, count_store if before is None else None)
+                    _require_equal(found, expected, region, agree)
             except HalideError as error:
                 # A schedule computes points that nothing needs. They too must not overflow, or leave the inputs.
                 if before is None and (isinstance(error, Overflow) or "but covers only" in str(error)):

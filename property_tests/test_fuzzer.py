@@ -63,7 +63,7 @@ def test_a_crash_a_hang_and_a_stray_exception_are_findings():
 
 def test_a_schedule_that_is_too_long_to_interpret_is_skipped():
     source = "def pipeline(hl, scheduled):\n    x = hl.Var()\n    return hl.lambda_func(x, x), [(0, 10**6)]"
-    with pytest.raises(Unfit, match="more than 10,000 values"):
+    with pytest.raises(Unfit, match="more than 4,000 values"):
         list(PipelineCase(source, Manner()).compare(Setup.of((), ())))
 
 

@@ -29,7 +29,7 @@ from .script_cuts import smaller_scripts
 Builder = Callable[[Any, bool], tuple[Any, Region]]
 _Agreement = Callable[[Array, Array], Array]
 _IMPORTS = "import numpy as np\n\nfrom rewrite_halide.fuzz import check_pipeline, pixels\n"
-_MOST_STORES = 10_000  # a schedule may recompute so much that interpreting it would look like a hang
+_MOST_STORES = 4_000  # a schedule may recompute so much that interpreting it would look like a hang
 
 
 @lru_cache(maxsize=64)

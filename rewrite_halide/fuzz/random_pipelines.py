@@ -13,7 +13,7 @@ from .random_schedules import add_schedule
 from .random_values import Values
 from .rule_examples import instances_of
 
-_FUNCS, _FUNCS_IN_A_CHAIN = (*[1] * 8, *[2] * 6, 3, 3, 3, 4, 5, 6), (2, 2, 3, 3, 4, 6)
+_FUNCS, _FUNCS_IN_A_CHAIN = (*[1] * 22, *[2] * 13, 3, 3, 3, 4, 6), (*[2] * 7, 3, 3, 3, 4, 5)
 _SIZES = ((1, 2, 3, 5, 7, 8, 11, 17, 33), (1, 2, 3, 5, 6), (1, 2, 3))
 _APPROXIMATE = ("hl.sin(hl.atan({}))", "hl.exp(hl.tanh({}))", "hl.log(hl.abs({}) + 2)", "hl.pow(hl.abs({}), 0.25)")
 _PREDICATES = ("{v} + {w} < 3", "{v} >= 1", "({v} + {w}) % 2 == 0", "{v} != {p}", "{v} * {v} <= {w} + 2")

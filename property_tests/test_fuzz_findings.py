@@ -42,6 +42,14 @@ def test_a_float_tuple_is_computed_whole_before_it_is_stored():
         assert [buffer[0] for buffer in result] == [16, 18]
 
 
+def test_a_float64_param_keeps_all_its_bits():
+    """Halide gives 0.10000000149."""
+    tenth = hl.Param(hl.Float(64), "tenth")
+    tenth.set(0.1)
+    f = hl.lambda_func(hl.Var("x"), tenth)
+    assert f.interpret([1])[0] == f.realize([1])[0] == 0.1
+
+
 @pytest.mark.parametrize("as_gpu", [False, True])
 def test_two_steps_that_one_thread_does_in_a_loop_with_barriers(as_gpu):
     def pipeline(hl, scheduled):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..check.generator import EXACT_OPERATORS
 from ..ir.nodes import Variable
 from ..ir.types import F32, F64, I32, SCALAR_TYPES, U32, Type
@@ -172,5 +174,8 @@ class Values:
         if chance.happens(0.2):
             return spelled_cast(type_, I32, f"hl.i32({chance.choice(at)})")
         if chance.happens(0.15) and not type_.is_bool:
-            return self.param(f"p_{type_.short_name}_", type_, chance.modest(type_))
+            value = chance.modest(type_)
+            if type_.is_float and self.is_portable:  # Halide's binding rounds even a float64 Param to float32
+                value = float(np.float32(value))
+            return self.param(f"p_{type_.short_name}_", type_, value)
         return self.read(type_, at)

@@ -89,21 +89,26 @@ FAULTS = {
         "partitioning", "lowering/partition/questions.py", "allocated | buffers_written(self._loop)", "allocated"
     ),
     "division-by-zero-gives-the-dividend": Fault(
-        "emitter", "backend/arithmetic.py", 'c.select(c.compare(b, "==", 0), zero, quotient)', "quotient"
+        "emitter", "backend/codegen/arithmetic.py", 'c.select(c.compare(b, "==", 0), zero, quotient)', "quotient"
     ),
     "shift-by-the-width": Fault(
-        "emitter", "backend/arithmetic.py", '(distance, "<", a.type.bits)', '(distance, "<=", a.type.bits)'
+        "emitter", "backend/codegen/arithmetic.py", '(distance, "<", a.type.bits)', '(distance, "<=", a.type.bits)'
     ),
     "nan-to-integer": Fault(
         "emitter",
-        "backend/arithmetic.py",
+        "backend/codegen/arithmetic.py",
         'c.select(c.compare(a, "==", a), a, zero) if target.is_signed else a',
         "a",
     ),
     "narrow-operands-stay-promoted": Fault(
-        "emitter", "backend/dialect.py", "(a, b), own, needs), a.type)", "(a, b), own, needs), _promoted(a.type))"
+        "emitter",
+        "backend/codegen/dialect.py",
+        "(a, b), own, needs), a.type)",
+        "(a, b), own, needs), _promoted(a.type))",
     ),
-    "reversed-store-off-by-one": Fault("emitter", "backend/expressions.py", "start + width - 1), ", "start + width), "),
+    "reversed-store-off-by-one": Fault(
+        "emitter", "backend/codegen/expressions.py", "start + width - 1), ", "start + width), "
+    ),
 }
 
 

@@ -13,7 +13,7 @@ import rewrite_halide as hl
 from pipeline_tests.programs import device_for, host_buffers, program_of
 from pipeline_tests.simulator import needs_oclgrind, under_oclgrind
 from rewrite_halide import backend
-from rewrite_halide.backend.launching import Limits, Run
+from rewrite_halide.backend.runtime.launching import Limits, Run
 from rewrite_halide.ir import build
 from rewrite_halide.ir import nodes as ir
 from rewrite_halide.ir.types import I32

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import rewrite_halide as hl
-from rewrite_halide.backend.executable import Executable
+from rewrite_halide.backend.runtime.executable import Executable
 
 x, y, yo, yi = (hl.Var(name) for name in ("x", "y", "yo", "yi"))
 image, gain = hl.ImageParam(hl.Float(32), 2, "image"), hl.Param(hl.Float(32), "gain")

@@ -9,12 +9,12 @@ import pyopencl as cl
 from ..ir.definitions import Program
 from ..ir.nodes import Op
 from ..ir.traversal import walk
+from .codegen.dialect import STANDARD_LANES, Dialect
 from .device_arrays import device_for
-from .devices import Device, choose_device, is_pocl_on_cpu, list_devices
-from .dialect import STANDARD_LANES, Dialect
+from .drivers.devices import Device, choose_device, is_pocl_on_cpu, list_devices
+from .drivers.pocl_wheel import has_wider_library, unused_features
 from .emitted import Emitted
-from .executable import Executable
-from .pocl_wheel import has_wider_library, unused_features
+from .runtime.executable import Executable
 
 __all__ = [
     "Device",
@@ -44,7 +44,7 @@ def dialect_of(device: Device, fast_math: bool) -> Dialect:
 
 def emit_for(program: Program, dialect: Dialect) -> Emitted:
     """OpenCL's options hold for a whole program, so one strict expression keeps the compiler strict throughout."""
-    from .host import emit_program  # a program from the disk cache runs without the emitter
+    from .codegen.host import emit_program  # a program from the disk cache runs without the emitter
 
     if any(isinstance(node, Op) and node.op == "strict_float" for node in walk(program.body)):
         dialect = replace(dialect, exact_floats=True)

@@ -13,7 +13,7 @@ import pyopencl as cl
 
 from ..ir.buffers import Array, HostBuffer
 from ..ir.errors import HalideError
-from .devices import Device, choose_device, in_context
+from .drivers.devices import Device, choose_device, in_context
 
 
 class _Mirror(mmap.mmap):

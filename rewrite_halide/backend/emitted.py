@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from ..ir.definitions import BufferArgument
 from ..ir.nodes import Variable
-from .dialect import Dialect
-from .log import Message
+from .codegen.dialect import Dialect
+from .codegen.log import Message
 
 
 class Area(NamedTuple):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import backend
-from ..backend.warm_up import warm_up_compiler
+from ..backend.runtime.warm_up import warm_up_compiler
 from ..ir.definitions import Pipeline
 from . import stored
 from .options import Options

@@ -17,7 +17,7 @@ from .outputs import allocate, destinations
 from .params import ScalarInput
 
 if TYPE_CHECKING:
-    from ..backend.replay import Replay
+    from ..backend.runtime.replay import Replay
 
 
 def _layouts(buffers: Iterable[HostBuffer]) -> list[tuple[Any, ...]]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from ..ir.types import F64, I32, Type
+from ...ir.types import F64, I32, Type
 from .dialect import C, signed
 from .library import builtin
 from .terms import Term

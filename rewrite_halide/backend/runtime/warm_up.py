@@ -8,7 +8,7 @@ from functools import cache
 
 import pyopencl as cl
 
-from .devices import Device
+from ..drivers.devices import Device
 
 # It fails to link, and so PoCL's cache never answers in the linker's place.
 _UNLINKABLE = "void missing(void); __kernel void warm_up(void) { missing(); }"

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from ..ir.buffers import Array
-from ..ir.errors import HalideError
-from ..ir.names import as_typed
-from ..ir.nodes import Call, CallKind, Expr, StringImm
-from ..ir.types import U8, U64, Type
+from ...ir.buffers import Array
+from ...ir.errors import HalideError
+from ...ir.names import as_typed
+from ...ir.nodes import Call, CallKind, Expr, StringImm
+from ...ir.types import U8, U64, Type
 from .dialect import C, unsigned
 from .terms import Term, Writer
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..interpreter.arithmetic import FUNCTIONS, convert
-from ..ir.nodes import Const, Op
-from ..ir.types import F32, I32, I64, Type
+from ...interpreter.arithmetic import FUNCTIONS, convert
+from ...ir.nodes import Const, Op
+from ...ir.types import F32, I32, I64, Type
 
 _ON_ANY_TYPE = {
     "or": "{0} or {1}",

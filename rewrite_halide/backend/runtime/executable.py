@@ -8,10 +8,10 @@ from collections.abc import Mapping
 import numpy as np
 import pyopencl as cl
 
-from ..ir.buffers import Array, HostBuffer, Scalar
-from ..ir.errors import HalideError
-from .devices import Device
-from .emitted import Emitted
+from ...ir.buffers import Array, HostBuffer, Scalar
+from ...ir.errors import HalideError
+from ..drivers.devices import Device
+from ..emitted import Emitted
 from .launching import BuiltKernel, Limits, Run
 from .replay import Replay
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..ir.types import BOOL, I8, I32, U32, U64, Kind, Type
+from ...ir.types import BOOL, I8, I32, U32, U64, Kind, Type
 from .terms import Precedence, Term, Writer, c_type
 
 STANDARD_LANES = 16

@@ -16,12 +16,12 @@ import numpy as np
 import pyopencl as cl
 from numpy.lib.stride_tricks import as_strided
 
-from ..ir.buffers import Array, HostBuffer
-from ..ir.errors import HalideError
-from . import log
-from .device_arrays import DeviceArray
-from .devices import Connection, Device
-from .emitted import Signature
+from ...ir.buffers import Array, HostBuffer
+from ...ir.errors import HalideError
+from ..codegen import log
+from ..device_arrays import DeviceArray
+from ..drivers.devices import Connection, Device
+from ..emitted import Signature
 from .replay import Replay
 
 _MOST_ELEMENTS = (1 << 31) - 1  # indices are int32

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Generator, Mapping
 from typing import Any
 
-from ..ir import nodes as ir
-from ..ir.build import constant_of
-from ..ir.contents import buffers_read, inner_statements, statements
-from ..ir.errors import HalideError
-from ..ir.nodes import Expr, Stmt
-from ..ir.traversal import unwind, walk
-from ..ir.types import I8, I32, I64
+from ...ir import nodes as ir
+from ...ir.build import constant_of
+from ...ir.contents import buffers_read, inner_statements, statements
+from ...ir.errors import HalideError
+from ...ir.nodes import Expr, Stmt
+from ...ir.traversal import unwind, walk
+from ...ir.types import I8, I32, I64
 from .atomics import atomic_store, write_atomic_store
 from .dialect import C
 from .expressions import Scope, Translation, has_few_gathers, is_sum

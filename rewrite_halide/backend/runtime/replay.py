@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyopencl as cl
 
-from ..ir.buffers import Array
-from ..ir.errors import HalideError
-from .devices import Connection
+from ...ir.buffers import Array
+from ...ir.errors import HalideError
+from ..drivers.devices import Connection
 
 if TYPE_CHECKING:
     from .launching import BuiltKernel

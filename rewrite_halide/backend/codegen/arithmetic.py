@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from ..ir.types import F32, F64, I32, Type
+from ...ir.types import F32, F64, I32, Type
 from . import elementary
 from .dialect import C, signed, unsigned
 from .library import builtin

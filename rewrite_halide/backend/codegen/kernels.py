@@ -8,13 +8,13 @@ from functools import reduce
 from math import prod
 from typing import cast
 
-from ..ir import build
-from ..ir import nodes as ir
-from ..ir.contents import buffers_written, inner_statements, statements
-from ..ir.errors import HalideError
-from ..ir.nodes import Expr, ForKind, Node, Stmt
-from ..ir.traversal import children, transform, walk, with_children
-from ..ir.types import I64, Type
+from ...ir import build
+from ...ir import nodes as ir
+from ...ir.contents import buffers_written, inner_statements, statements
+from ...ir.errors import HalideError
+from ...ir.nodes import Expr, ForKind, Node, Stmt
+from ...ir.traversal import children, transform, walk, with_children
+from ...ir.types import I64, Type
 from .atomics import atomic_store
 from .dialect import Dialect
 from .memory import stored_as

@@ -12,7 +12,7 @@ import numpy as np
 import pyopencl as cl
 from pyopencl.tools import ImmediateAllocator, MemoryPool
 
-from ..ir.errors import HalideError
+from ...ir.errors import HalideError
 from .pocl_wheel import name_unknown_cpu
 
 _NO_DEVICE = (

@@ -7,7 +7,7 @@ clang's own built-ins, and the rest is called on vectors that both sides pass in
 
 from __future__ import annotations
 
-from ..ir.types import F32, U32, U64
+from ...ir.types import F32, U32, U64
 from .dialect import C, unsigned
 from .terms import Precedence, Term, c_type
 

@@ -9,16 +9,16 @@ from enum import Flag, auto
 from itertools import count, groupby
 from typing import Any, cast
 
-from ..ir import build
-from ..ir import nodes as ir
-from ..ir.contents import buffers_read, buffers_written, statements
-from ..ir.definitions import Program
-from ..ir.errors import HalideError
-from ..ir.nodes import Expr, ForKind, Node, Stmt
-from ..ir.traversal import children, fold, inline_lets, substitute, unwind, walk
+from ...ir import build
+from ...ir import nodes as ir
+from ...ir.contents import buffers_read, buffers_written, statements
+from ...ir.definitions import Program
+from ...ir.errors import HalideError
+from ...ir.nodes import Expr, ForKind, Node, Stmt
+from ...ir.traversal import children, fold, inline_lets, substitute, unwind, walk
+from ..emitted import Emitted
+from ..runtime.host_values import numpy_function, python_template
 from .dialect import C, Dialect
-from .emitted import Emitted
-from .host_values import numpy_function, python_template
 from .kernel_source import HostMemory, KernelSource, origin_of, slice_size, write_kernel
 from .kernels import UnknownOutside, allocation_size, plan_kernel
 from .log import Message, message_parts

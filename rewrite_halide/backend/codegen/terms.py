@@ -12,10 +12,10 @@ from enum import IntEnum
 from itertools import count
 from typing import cast
 
-from ..ir.errors import HalideError
-from ..ir.nodes import Node
-from ..ir.traversal import walk
-from ..ir.types import Kind, Type
+from ...ir.errors import HalideError
+from ...ir.nodes import Node
+from ...ir.traversal import walk
+from ...ir.types import Kind, Type
 
 _C_NAMES = {8: "char", 16: "short", 32: "int", 64: "long"}
 _LONGEST_REPEATED = 24  # characters; longer text is named when it is used twice

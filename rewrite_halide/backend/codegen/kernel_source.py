@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from ..ir import build, contents
-from ..ir.contents import buffers_read, buffers_written
-from ..ir.nodes import BARRIER, Expr, Variable
-from ..ir.traversal import free_variables
-from ..ir.types import I32, I64, U32, U64, Type
+from ...ir import build, contents
+from ...ir.contents import buffers_read, buffers_written
+from ...ir.nodes import BARRIER, Expr, Variable
+from ...ir.traversal import free_variables
+from ...ir.types import I32, I64, U32, U64, Type
+from ..emitted import Area, Signature
 from .dialect import C
-from .emitted import Area, Signature
 from .expressions import Scope
 from .kernels import TASK, THREAD, Kernel, Storage
 from .log import LOG_PARAMETERS

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..ir.types import I64, U8, Type
+from ...ir.types import I64, U8, Type
 from .dialect import C, signed
 from .terms import Precedence, Term, c_type
 

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import cast
 
-from ..ir import build
-from ..ir import nodes as ir
-from ..ir.contents import buffers_read
-from ..ir.nodes import Expr, Node
-from ..ir.traversal import fold, walk, with_children
-from ..ir.types import U32, U64, Type
+from ...ir import build
+from ...ir import nodes as ir
+from ...ir.contents import buffers_read
+from ...ir.nodes import Expr, Node
+from ...ir.traversal import fold, walk, with_children
+from ...ir.types import U32, U64, Type
 from .arithmetic import apply
 from .dialect import C, unsigned
 from .expressions import Scope, Translation

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import cast
 
-from ..ir.build import constant_of
-from ..ir.errors import HalideError
-from ..ir.nodes import Const, Expr, Load, Node, Op, Shuffle, Store, Variable
-from ..ir.traversal import children, walk
-from ..ir.types import BOOL, I8, I32, I64, U64
-from ..lowering.vectorize_accesses import clamped_ramp, steps_from_ramp
+from ...ir.build import constant_of
+from ...ir.errors import HalideError
+from ...ir.nodes import Const, Expr, Load, Node, Op, Shuffle, Store, Variable
+from ...ir.traversal import children, walk
+from ...ir.types import BOOL, I8, I32, I64, U64
+from ...lowering.vectorize_accesses import clamped_ramp, steps_from_ramp
 from .arithmetic import apply
 from .dialect import C
 from .memory import Pointer

@@ -1,0 +1,1 @@
+"""The OpenCL drivers of this process, and their devices."""

@@ -1,0 +1,1 @@
+"""Building emitted programs, and running them."""

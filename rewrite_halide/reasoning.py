@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypedDict, TypeVar, Unpack
 
+from .check import require_sound
 from .engine import Engine, Limits
 from .engine.program import named_analysis_rules
 from .extract import SIZE
@@ -79,8 +80,6 @@ class Reasoner:
         paths = [rules] if isinstance(rules, str | os.PathLike) else rules
         added = [rule for path in paths for rule in load_rules(path)]
         if added and check_rules:
-            from .check import require_sound  # which loads z3
-
             require_sound(added)
         self._rules = (*builtin_rules(), *added)
         self._without = [name for text in _listed(without) for name in text.replace(",", " ").split()]

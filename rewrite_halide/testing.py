@@ -24,9 +24,9 @@ __all__ = [
 
 
 def assert_sound(
-    path: str | os.PathLike[str], *, allow_tested: bool = True, allow_warnings: bool = True
+    path: str | os.PathLike[str], *, allow_tested: bool = False, allow_warnings: bool = True
 ) -> list[RuleReport]:
-    """Fail, with the counterexamples, if a rule of the file is disproved. The options make it stricter."""
+    """Fail, with counterexamples or advice, unless every rule of the file is proved."""
     __tracebackhide__ = True
     accepted = (Verdict.PROVED, Verdict.TESTED) if allow_tested else (Verdict.PROVED,)
     reports = check_files(path, warnings=not allow_warnings)

@@ -10,8 +10,6 @@ from rewrite_halide.ir import build
 from rewrite_halide.ir.types import BOOL, F32, I8, I32, U8
 from rewrite_halide.lowering import associativity_operators as operators
 from rewrite_halide.lowering.associativity import recognise
-from rewrite_halide.rules.library import reduction_laws
-from rewrite_halide.testing import assert_sound
 
 pytestmark = pytest.mark.egglog
 
@@ -100,10 +98,6 @@ def test_recognised(names, types, step):
 @pytest.mark.parametrize(("types", "step"), NEITHER)
 def test_not_associative(types, step):
     assert reduction_of(types, step) is None
-
-
-def test_the_laws_are_sound():
-    assert_sound(reduction_laws()[0].file)
 
 
 OPERATORS = [

@@ -1,9 +1,10 @@
+from pathlib import Path
+
 from rewrite_halide.check import Verdict, check_files
+from rewrite_halide.rules import library
 
 
-def test_no_built_in_rule_is_disproved_and_nearly_all_are_proved():
-    reports = check_files(warnings=False)
-    unproved = [report for report in reports if report.verdict is not Verdict.PROVED]
-    details = "\n".join(map(str, unproved))
-    assert not any(report.verdict is Verdict.DISPROVED for report in unproved), details
-    assert len(unproved) <= 0.05 * len(reports), details
+def test_every_built_in_rule_is_proved():
+    reports = check_files(*sorted(Path(library.__file__).parent.rglob("*.rules")), warnings=False)
+    assert {report.rule for report in reports} >= {*library.builtin_rules(), *library.reduction_laws()}
+    assert [str(report) for report in reports if report.verdict is not Verdict.PROVED] == []

@@ -16,8 +16,8 @@ from rewrite_halide.rules.loader import parse_rules
 from rewrite_halide.testing import assert_sound
 
 
-def report_on(text, warnings=False):
-    return check_rules(parse_rules(f"rule: {text}"), warnings=warnings)[0]
+def report_on(text):
+    return soundness.check_rule(parse_rules(f"rule: {text}")[0], warnings=False)
 
 
 @pytest.mark.parametrize(
@@ -117,23 +117,22 @@ def test_without_the_solver_eight_bits_are_exhausted_and_wider_types_are_tested(
     assert needle.verdict is Verdict.DISPROVED
 
 
-@pytest.mark.parametrize(
-    ("text", "warning"),
-    [
-        ("min(x, y) + 1 => min(x + 1, y + 1) for index", "can introduce overflow"),
-        ("x + c0 => x if c0 > 0 && c0 < 0 for int", "guard can never hold"),
-        ("x + c0 => x if c0 + 1 < c0 for i32", "guard can never hold"),
-        ("x * y => 0 if x < 0 for u32", "guard can never hold"),
-        ("(x + y) - y => x for index", "already derive"),
-        ("popcount(x) + 0 <=> popcount(x) for i32", "already derive"),
-        ("abs(x) => x for int", "does not fit i8, i16, i32, i64"),
-        ("!!a <=> a", "never fires from the right"),
-    ],
-)
-def test_warnings(text, warning):
-    report = report_on(text, warnings=True)
-    assert report.verdict is Verdict.PROVED
-    assert any(warning in each for each in report.warnings)
+WARNINGS = {
+    "min(x, y) + 1 => min(x + 1, y + 1) for index": "can introduce overflow",
+    "x + c0 => x if c0 > 0 && c0 < 0 for int": "guard can never hold",
+    "x + c0 => x if c0 + 1 < c0 for i32": "guard can never hold",
+    "x * y => 0 if x < 0 for u32": "guard can never hold",
+    "(x + y) - y => x for index": "already derive",
+    "popcount(x) + 0 <=> popcount(x) for i32": "already derive",
+    "abs(x) => x for int": "does not fit i8, i16, i32, i64",
+    "!!a <=> a": "never fires from the right",
+}
+
+
+def test_warnings():
+    reports = check_rules(parse_rules("".join(f"r{n}: {text}\n" for n, text in enumerate(WARNINGS))))
+    for report, warning in zip(reports, WARNINGS.values(), strict=True):
+        assert report.verdict is Verdict.PROVED and any(warning in each for each in report.warnings), report
 
 
 def test_a_rule_is_derived_from_its_neighbours_but_not_from_itself_or_from_a_false_rule():

@@ -10,7 +10,7 @@ import pytest
 
 from rewrite_halide import HalideError
 from rewrite_halide.experiments import Stop, saturate
-from rewrite_halide.experiments.workers import borrowed_worker
+from rewrite_halide.workers import borrowed_worker
 
 pytestmark = pytest.mark.egglog
 

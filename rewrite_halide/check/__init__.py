@@ -1,4 +1,4 @@
-"""The rule checker. z3, sympy and Hypothesis are imported only when a rule has to be examined."""
+"""The rule checker. Importing it loads neither z3, sympy nor Hypothesis."""
 
 from .driver import check_files, check_rules, require_sound
 from .reports import Counterexample, RuleReport, Verdict

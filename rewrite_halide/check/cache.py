@@ -19,6 +19,9 @@ def recall(rule: Rule) -> RuleReport | None:
 
 
 def remember(report: RuleReport) -> None:
+    """`tested` is never kept: some parts of z3 give up by the clock, so a later try may find the proof."""
+    if Verdict.TESTED in report.by_type.values():
+        return
     found = report.counterexample
     _entry(report.rule).write(json.dumps([list(report.by_type.items()), found and asdict(found)]).encode())
 

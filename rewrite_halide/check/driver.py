@@ -1,18 +1,19 @@
-"""Checks many rules, on all cores."""
+"""Checks many rules, on all cores. The solvers are loaded only in child processes."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
-from warnings import filterwarnings
 
 from ..ir.errors import HalideError
 from ..rules.library import builtin_rules
 from ..rules.loader import load_rules
 from ..rules.model import Rule
+from ..workers import Crash, Crew, Worker
 from . import cache
 from .reports import RuleReport, Verdict
 
@@ -22,6 +23,9 @@ _T = TypeVar("_T")
 Progress = Callable[[str, int, int], object]
 
 _RULES_PER_PROCESS = 4  # for fewer, starting a process costs more than it saves
+_DERIVED = "the other rules already derive it"
+_REFUSAL = "an added rule is used only if it is proved:"
+_WAY_ROUND = "A tested rule may be false. To use it all the same, give check_rules=False, or --no-check to a command."
 
 
 def check_files(
@@ -34,39 +38,61 @@ def check_files(
 
 def check_rules(rules: Iterable[Rule], *, warnings: bool = True, progress: Progress | None = None) -> list[RuleReport]:
     """A report on each rule, in order. Warnings take longer to find than verdicts."""
-    from .soundness import check_rule
-
-    reports = list(_each(partial(check_rule, warnings=warnings), list(rules), "checking", progress))
-    if not warnings:
-        return reports
-
-    from .redundancy import DERIVED, is_derived
-
-    sound = [report.rule for report in reports if report.verdict is not Verdict.DISPROVED]
-    answers = list(_each(partial(is_derived, companions=sound), sound, "comparing", progress))
-    derived = {rule for rule, answer in zip(sound, answers, strict=True) if answer}
-    return [replace(each, warnings=(*each.warnings, DERIVED)) if each.rule in derived else each for each in reports]
+    with closing(Crew()) as crew:
+        reports = _each(crew, partial(_report, warnings=warnings), list(rules), "checking", progress)
+        if not warnings:
+            return reports
+        proved = [report.rule for report in reports if report.verdict is Verdict.PROVED]
+        answers = _each(crew, partial(_is_derived, companions=proved), proved, "comparing", progress)
+    derived = {rule for rule, answer in zip(proved, answers, strict=True) if answer}
+    return [replace(each, warnings=(*each.warnings, _DERIVED)) if each.rule in derived else each for each in reports]
 
 
 def require_sound(rules: Iterable[Rule]) -> None:
-    """Raise HalideError, with the counterexamples, if any rule is disproved. Verdicts are kept on disk."""
+    """Raise HalideError, with counterexamples or advice, unless every rule is proved. Verdicts are kept on disk."""
     known = {rule: cache.recall(rule) for rule in rules}
     if unknown := [rule for rule, report in known.items() if report is None]:
-        for report in check_rules(unknown, warnings=False):
+        for rule, report in zip(unknown, check_rules(unknown, warnings=False), strict=True):
             cache.remember(report)
-            known[report.rule] = report
-    if disproved := [str(report) for report in known.values() if report and report.verdict is Verdict.DISPROVED]:
-        raise HalideError("\n".join(["a disproved rule cannot be used:", *disproved]))
+            known[rule] = report
+    refused = [report for report in known.values() if report and report.verdict is not Verdict.PROVED]
+    if refused:
+        is_in_doubt = any(report.verdict is Verdict.TESTED for report in refused)
+        raise HalideError("\n".join([_REFUSAL, *map(str, refused), *[_WAY_ROUND] * is_in_doubt]))
 
 
-def _each(work: Callable[[Rule], _T], rules: Sequence[Rule], task: str, progress: Progress | None) -> Iterator[_T]:
-    from joblib import Parallel, cpu_count, delayed
+def _each(
+    crew: Crew, work: Callable[[Rule], _T], rules: Sequence[Rule], task: str, progress: Progress | None
+) -> list[_T]:
+    def in_worker(rule: Rule, worker: Worker) -> _T:
+        try:
+            return worker.call(work, rule)
+        except Crash as crash:
+            raise HalideError(f"{rule.file}:{rule.line}: the checker failed on {rule.name}: {crash}") from None
 
-    filterwarnings("ignore", "A worker stopped while", module="joblib")  # it replaces one that has grown large
     tell = progress or (lambda *_: None)
     tell(task, 0, len(rules))
-    processes = max(1, min(cpu_count(), len(rules) // _RULES_PER_PROCESS))
-    results = Parallel(processes, return_as="generator", batch_size=1)(map(delayed(work), rules))
-    for done, result in enumerate(results, 1):
+    results = {}
+    for done, (rule, result) in enumerate(crew.share(in_worker, rules, _RULES_PER_PROCESS), 1):
+        results[rule] = result
         tell(task, done, len(rules))
-        yield result
+    return [results[rule] for rule in rules]
+
+
+def _report(rule: Rule, warnings: bool) -> RuleReport:
+    from hypothesis.configuration import set_hypothesis_home_dir
+
+    from .advice import advice_on
+    from .solver import Solver
+    from .soundness import check_rule
+
+    set_hypothesis_home_dir(os.devnull)  # or it leaves a cache in the user's current folder
+    solver = Solver()
+    report = check_rule(rule, warnings=warnings, solver=solver)
+    return replace(report, advice=advice_on(report, solver)) if report.verdict is Verdict.TESTED else report
+
+
+def _is_derived(rule: Rule, companions: Sequence[Rule]) -> bool:
+    from .redundancy import is_derived
+
+    return is_derived(rule, companions)

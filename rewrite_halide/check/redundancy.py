@@ -15,8 +15,6 @@ from ..rules.model import Rule, is_constant_wildcard
 from .claims import Claim, select_points
 from .search import random_points
 
-DERIVED = "the other rules already derive it"
-
 _EXAMPLES = 6  # choices of the constant wildcards, for each type
 
 

@@ -33,6 +33,7 @@ class RuleReport:
     by_type: Mapping[str | None, Verdict]  # the one key is None if the rule leaves no type open
     counterexample: Counterexample | None = None
     warnings: tuple[str, ...] = ()
+    advice: tuple[str, ...] = ()  # for a tested rule: what stands in the way of a proof, and what gives one
 
     @property
     def name(self) -> str:
@@ -53,6 +54,7 @@ class RuleReport:
             "counterexample_type": found and found.type,
             "types": {type_: verdict.value for type_, verdict in self.by_type.items() if type_},
             "warnings": list(self.warnings),
+            "advice": list(self.advice),
             "file": self.rule.file,
             "line": self.rule.line,
         }
@@ -66,4 +68,6 @@ class RuleReport:
         lines = [f"{self.rule.file}:{self.rule.line}: {self.name}: {scope}"]
         if self.counterexample:
             lines += [self.rule.text, f"counterexample: {self.counterexample}"]
+        if self.advice:
+            lines += [self.rule.text, *(f"advice: {each}" for each in self.advice)]
         return "\n    ".join([*lines, *(f"warning: {warning}" for warning in self.warnings)])

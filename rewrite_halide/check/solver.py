@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +30,7 @@ class Solver:
 
     def __init__(self) -> None:
         self.impossible: set[str] = set()
+        self.ran_out_of_time = False
 
     @cached_property
     def context(self) -> Any:
@@ -45,7 +47,7 @@ class Solver:
             return Answer(is_impossible=True)
         blasts = isinstance(encoding.integers, BitVectors) or "FloatingPoint" in question
         solver = (z3.Solver if blasts or " Real" in question else z3.SimpleSolver)(ctx=self.context)
-        solver.set(rlimit=effort, timeout=_LAST_RESORT_MS)
+        solver.set(rlimit=effort, timeout=_LAST_RESORT_MS, ctrl_c=False)  # z3 would replace the SIGINT handler
         names = {key: f"w{index}" for index, key in enumerate(wanted)}
         solver.from_string(
             question
@@ -54,7 +56,9 @@ class Solver:
                 for key, (type_, term) in wanted.items()
             )
         )
+        started = time.monotonic()
         result = solver.check()
+        self.ran_out_of_time |= result == z3.unknown and (time.monotonic() - started) * 1000 >= _LAST_RESORT_MS
         if result == z3.unsat:
             self.impossible.add(question)
         if result != z3.sat:

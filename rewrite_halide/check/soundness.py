@@ -20,17 +20,19 @@ from .solver import Solver
 _FEW_POINTS, _MANY_POINTS = 1 << 17, 1 << 25  # two and three 8-bit wildcards, and a bool
 
 
-def check_rule(rule: Rule, *, warnings: bool = True) -> RuleReport:
+def check_rule(rule: Rule, *, warnings: bool = True, solver: Solver | None = None) -> RuleReport:
     """The verdict, with the warnings that need no other rule."""
-    solver = Solver()
-    claims = {type_: _claims(rule, type_) for type_ in rule.types}
+    solver = solver or Solver()
+    claims = _claims_by_type(rule)
     by_type: dict[Type | None, Verdict] = {}
     counterexamples: dict[Type | None, Counterexample] = {}
-    for type_ in sorted(claims, key=lambda each: each.bits if each else 0):
+    for type_ in _narrowest_first(rule):
         by_type[type_] = Verdict.PROVED
         for backwards, claim in enumerate(claims[type_]):
             # Once a proof of the whole rule is out of reach, a long search for one at a wider type buys little.
             found = _examine(claim, solver, is_patient=set(by_type.values()) == {Verdict.PROVED})
+            if not (found.is_proved or found.point is not None or claim.is_real):
+                found = Finding(point=search_with_hypothesis(claim))
             if found.point is not None:
                 by_type[type_] = Verdict.DISPROVED
                 counterexamples[type_] = _counterexample(claim, found, type_, bool(backwards))
@@ -40,6 +42,25 @@ def check_rule(rule: Rule, *, warnings: bool = True) -> RuleReport:
     shown = counterexamples.get(I32) or next(iter(counterexamples.values()), None)
     remarks = (*_narrower_than_written(rule), *_warnings(claims, solver)) if warnings and not shown else ()
     return RuleReport(rule, {_name(type_): by_type[type_] for type_ in claims}, shown, remarks)
+
+
+def is_proved(rule: Rule, *, is_patient: bool = True) -> bool:
+    """Whether `check_rule` proves it. This stops at the first doubt, and without patience gives up sooner."""
+    solver, claims = Solver(), _claims_by_type(rule)
+    return all(_examine(c, solver, is_patient).is_proved for type_ in _narrowest_first(rule) for c in claims[type_])
+
+
+def can_fire(rule: Rule) -> bool:
+    solver = Solver()
+    return not all(_never_applies(Claim.of(instance), solver) for instance in rule.instances)
+
+
+def _narrowest_first(rule: Rule) -> list[Type | None]:
+    return sorted(rule.types, key=lambda each: each.bits if each else 0)
+
+
+def _claims_by_type(rule: Rule) -> dict[Type | None, list[Claim]]:
+    return {type_: _claims(rule, type_) for type_ in rule.types}
 
 
 def _claims(rule: Rule, type_: Type | None) -> list[Claim]:
@@ -67,7 +88,7 @@ def _examine(claim: Claim, solver: Solver, is_patient: bool) -> Finding:
         found = attempt()
         if found.is_proved or found.point is not None:
             return found
-    return Finding(point=search_with_hypothesis(claim))
+    return Finding()
 
 
 def _exhaust(claim: Claim, limit: int) -> Finding:

@@ -43,6 +43,7 @@ def _check_with_progress(files: Sequence[Path], warnings: bool) -> list[RuleRepo
     console = Console(stderr=True)
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        console.show_cursor()  # Ctrl-C ends the process at once, which would leave it hidden
         line = bar.add_task("reading", total=None)
 
         def show(task: str, done: int, total: int) -> None:
@@ -57,4 +58,5 @@ def _summary(reports: Sequence[RuleReport]) -> str:
     counts = Counter(report.verdict for report in reports)
     verdicts = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict)
     warned = sum(bool(report.warnings) for report in reports)
-    return f"{len(reports)} rule{'s' * (len(reports) != 1)}: {verdicts}" + f"; {warned} with warnings" * bool(warned)
+    summary = f"{len(reports)} rule{'s' * (len(reports) != 1)}: {verdicts}" + f"; {warned} with warnings" * bool(warned)
+    return "A tested rule may be false, so --rules and rules= refuse it.\n" * bool(counts[Verdict.TESTED]) + summary

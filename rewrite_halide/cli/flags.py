@@ -12,7 +12,7 @@ import typer
 # By setting: its type, its flag, what its value is called, and its help.
 _FLAGS: dict[str, tuple[Any, str, str | None, str]] = {
     "rules": (list[Path], "--rules", "FILE", "Add the rules of this file."),
-    "check_rules": (bool, "--check/--no-check", None, "Refuse an added rule that is disproved. Default: on."),
+    "check_rules": (bool, "--check/--no-check", None, "Refuse an added rule that is not proved. Default: on."),
     "without": (list[str], "--without", "NAME", "Switch off a rule or a rule set."),
     "fast_math": (bool, "--fast-math", None, "Let floats follow the rules of real arithmetic."),
     "builtin_rules": (

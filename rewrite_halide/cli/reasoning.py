@@ -22,7 +22,7 @@ File = Annotated[
 Assume = Annotated[list[str] | None, typer.Option("--assume", metavar="COND", help="Take this as given.")]
 Rules = Annotated[list[Path] | None, typer.Option("--rules", metavar="FILE", help="Add the rules of this file.")]
 CheckRules = Annotated[
-    bool, typer.Option("--check/--no-check", help="Check added rules, and refuse one that is disproved.")
+    bool, typer.Option("--check/--no-check", help="Check added rules, and refuse one that is not proved.")
 ]
 Without = Annotated[
     list[str] | None, typer.Option("--without", metavar="NAME", help="Switch off a rule or a rule set.")

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..check import Verdict
 from ..check.claims import Claim, unfolded
 from ..check.proofs import QUICK, decide
 from ..check.solver import Solver
-from ..check.soundness import check_rule
+from ..check.soundness import is_proved
 from ..interpreter import evaluate_each
 from ..ir import build
 from ..ir.buffers import Array
@@ -215,5 +214,5 @@ def _checked_text(pattern: Pattern, guard: Expr) -> str | None:
             (parsed,) = parse_rules(f"suggested: {rule}")
         except HalideError:
             continue
-        return rule if check_rule(parsed, warnings=False).verdict is Verdict.PROVED else None
+        return rule if is_proved(parsed) else None
     return None

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..check import require_sound
 from ..engine.encoding import Terms
 from ..engine.lets import expose_lets
 from ..engine.rulebook import Rulebook, rulebook
@@ -88,8 +89,6 @@ def added_rules(settings: Settings) -> tuple[Rule, ...]:
     for name in (name for phase in settings.phases for name in phase.rules if name not in known):
         raise HalideError(f"there is no rule or rule set {name!r} to run in a phase{nearest(name, known)}")
     if added and settings.check_rules:
-        from ..check import require_sound  # which loads z3
-
         require_sound(added)
     return added
 

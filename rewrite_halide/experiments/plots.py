@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
+from ..workers import Worker
 from .trials import Row
 
 Variants = Mapping[str, Sequence[Row]]  # the finished trials of each
@@ -36,6 +37,15 @@ class Plot(NamedTuple):
 
 
 def plots_of(variants: Variants) -> list[Plot]:
+    """They are drawn in a child, since matplotlib sets a variable and complains where it can't write its cache."""
+    worker = Worker()
+    try:
+        return worker.call(_drawn, variants)
+    finally:
+        worker.finish()  # so that matplotlib removes a temporary cache
+
+
+def _drawn(variants: Variants) -> list[Plot]:
     solving = "Conditions decided within each time. If none was, runs that saturated."
     growing = "The geometric mean over inputs. A run that has stopped keeps its last size."
     costing = "Over all trials: the dearest rules, and below them the analyses."

@@ -14,13 +14,13 @@ from ..engine.standalone import standalone_program
 from ..extract import SIZE
 from ..ir.errors import HalideError
 from ..ir.printer import to_text
+from ..workers import OutOfMemory, Overtime, Worker, borrowed_worker
 from .egraph import RESULT_VERSION, EGraph, Extraction
 from .jobs import Job, Query, added_rules, read_query, rulebook_of, rules_of
 from .pricing import Priced
 from .pulses import Checkpoint, End, run_pulse
 from .reports import Iteration, Report, Stop
 from .settings import Cost, settings_of
-from .workers import OutOfMemory, Overtime, Worker, borrowed_worker
 
 # A worker that is a little late may finish its step, which saves starting another.
 _GRACE, _MOST_GRACE_SECONDS = 0.2, 0.5
@@ -156,7 +156,9 @@ def supervise(job: Job, worker: Worker) -> Outcome:
             stop, note = Stop.MEMORY, _CUT_SHORT
     worker.deadline = outer_deadline
     assert started is not None
-    report = Report(stop, tuple(iterations), (ended or time.monotonic()) - started, note)
+    # If the first step's news came late, the clock here started late.
+    elapsed = max((ended or time.monotonic()) - started, sum(each.seconds for each in iterations))
+    report = Report(stop, tuple(iterations), elapsed, note)
     return Outcome(report, checkpoints[0][1], *checkpoints[-1])
 
 

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import threading
-from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from pathlib import Path
-from queue import SimpleQueue
 
 from ..ir.errors import HalideError
+from ..workers import Crew
 from .config import read_config
 from .files import PathLike
 from .journal import Journal
 from .results import Results
 from .settings import checked, whole
 from .trials import Row, Trial, run_trial, trials_of
-from .workers import Worker
 
 _CONNECT_SECONDS = 15
 
@@ -34,9 +31,7 @@ def run_experiment(
     `output` is by default NAME-results in the current folder. `dask` is a scheduler's address. `progress` is told
     how many trials are done, and how many there are.
     """
-    from joblib import cpu_count
-
-    count = cpu_count() if workers is None else checked("workers", workers, {"workers": whole(1, 1024)})
+    count = None if workers is None else checked("workers", workers, {"workers": whole(1, 1024)})
     study = read_config(config)
     trials, tell = trials_of(study), progress or (lambda *_: None)
     folder = Path(f"{study.path.stem}-results" if output is None else output)
@@ -53,41 +48,10 @@ def run_experiment(
     return results
 
 
-def _locally(trials: Sequence[Trial], count: int) -> Generator[Row, None, None]:
-    """Each thread only watches over a process."""
-    waiting, finished = deque(trials), SimpleQueue[Row | BaseException]()
-
-    def work(worker: Worker) -> None:
-        try:
-            while trial := _taken(waiting):
-                finished.put(run_trial(trial, worker))
-        except BaseException as error:
-            finished.put(error)
-        finally:
-            worker.stop()
-
-    workers = [Worker() for _ in trials[:count]]
-    threads = [threading.Thread(target=work, args=(worker,), daemon=True) for worker in workers]
-    try:
-        for thread in threads:
-            thread.start()
-        for _ in trials:
-            if isinstance(row := finished.get(), BaseException):
-                raise row
+def _locally(trials: Sequence[Trial], count: int | None) -> Generator[Row, None, None]:
+    with closing(Crew(count)) as crew:
+        for _, row in crew.share(run_trial, trials):
             yield row
-    finally:
-        waiting.clear()
-        for worker in workers:
-            worker.is_cancelled = True
-        for thread in filter(threading.Thread.is_alive, threads):
-            thread.join(1)
-
-
-def _taken(waiting: deque[Trial]) -> Trial | None:
-    try:
-        return waiting.popleft()
-    except IndexError:
-        return None
 
 
 def _on_cluster(trials: Sequence[Trial], address: str) -> Generator[Row, None, None]:

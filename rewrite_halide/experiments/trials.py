@@ -19,13 +19,13 @@ from ..frontend.realization import Realizable
 from ..ir.errors import HalideError
 from ..ir.printer import to_text
 from ..rules import library
+from ..workers import Crash, OutOfMemory, Overtime, Worker, borrowed_worker
 from .config import Config, Input, Variant
 from .egraph import RESULT_VERSION
 from .files import read_text
 from .jobs import Job, Query
 from .saturation import Outcome, Saturation, supervise
 from .settings import Settings
-from .workers import Crash, OutOfMemory, Overtime, Worker, borrowed_worker
 
 Row = dict[str, Any]
 

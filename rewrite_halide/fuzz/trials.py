@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..experiments.workers import Crash, OutOfMemory, Overtime, Worker
+from ..workers import Crash, OutOfMemory, Overtime, Worker
 from .cases import Case, Mismatch, Setup, Step, Unfit
 
 _MOST_MEGABYTES = 3000

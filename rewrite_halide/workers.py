@@ -1,4 +1,7 @@
-"""Child processes to run egglog in. A step of egglog can't be interrupted, but its process can be ended."""
+"""Child processes for work that can't be interrupted, or whose libraries would change the caller's process.
+
+They are plain subprocesses, so a forked or daemonic process can have them too.
+"""
 
 from __future__ import annotations
 
@@ -7,18 +10,19 @@ import os
 import pickle
 import subprocess
 import sys
-import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import IO, Any, TypeVar
 
-from ..ir.errors import HalideError
+from .ir.errors import HalideError
 
 _T = TypeVar("_T")
-_POLL_SECONDS = 0.02
+_Item = TypeVar("_Item")
+_POLL_SECONDS, _EXIT_SECONDS = 0.02, 5
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
 
@@ -54,14 +58,22 @@ class Worker:
         if child:
             child.end()
 
+    def finish(self) -> None:
+        """Stop an idle child after its exit handlers have run."""
+        if self._child:
+            with suppress(OSError, subprocess.TimeoutExpired):
+                _send(self._child.process.stdin, None)
+                self._child.process.wait(_EXIT_SECONDS)
+        self.stop()
+
     def stream(self, work: Callable[..., Iterator[_T]], *arguments: Any) -> Iterator[_T]:
-        """What a generator yields in the child. `deadline` may be moved meanwhile."""
+        """What a generator yields, or passes to `tell`, in the child. `deadline` may be moved meanwhile."""
         if self._child and self._child.megabytes() > 0.75 * self.megabytes:  # earlier work had a higher limit
             self.stop()
         child, is_idle = self.start(), False
         try:
             with suppress(OSError):  # if the child has died, the reader finds out
-                _send(child.process.stdin, (work, arguments))
+                _send(child.process.stdin, (work, arguments, self.megabytes))
             while (message := self._next(child))[0] == "item":
                 yield message[1]
             is_idle = child.megabytes() < self.megabytes / 2  # freed memory is seldom given back
@@ -95,18 +107,20 @@ class _Child:
     def __init__(self) -> None:
         import psutil
 
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         # In a session of its own it doesn't get the terminal's Ctrl-C.
         self.process = subprocess.Popen(
             [sys.executable, "-c", _START, *map(os.path.abspath, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=self._errors,
+            stderr=subprocess.PIPE,
             start_new_session=True,
         )
         self._watched = psutil.Process(self.process.pid)
         self.messages: SimpleQueue[bytes] = SimpleQueue()
         threading.Thread(target=_relay, args=(self.process.stdout, self.messages), daemon=True).start()
+        self._errors: deque[bytes] = deque(maxlen=8)
+        self._listener = threading.Thread(target=_collect, args=(self.process.stderr, self._errors), daemon=True)
+        self._listener.start()
 
     def megabytes(self) -> float:
         import psutil
@@ -118,19 +132,75 @@ class _Child:
     def last_words(self) -> str:
         self.process.kill()
         status = self.process.wait()
-        self._errors.seek(0)
-        said = self._errors.read()[-300:].decode(errors="replace").strip()
+        self._listener.join(1)
+        said = b"".join(self._errors)[-300:].decode(errors="replace").strip()
         return f"the worker process ended with status {status}" + f": {said}" * bool(said)
 
     def end(self) -> None:
         self.process.kill()
         self.process.wait()
-        for file in (self.process.stdin, self._errors):
-            with suppress(OSError):
-                file.close()  # type: ignore[union-attr]
+        with suppress(OSError):
+            self.process.stdin.close()  # type: ignore[union-attr]
+
+
+class Crew:
+    """Workers that share out a list of tasks, by default one a core. Close it to end them."""
+
+    def __init__(self, size: int | None = None) -> None:
+        self._size, self._workers = size, [Worker()]
+        self._threads: list[threading.Thread] = []
+
+    def share(
+        self, work: Callable[[_Item, Worker], _T], items: Sequence[_Item], per_worker: int = 1
+    ) -> Iterator[tuple[_Item, _T]]:
+        """Each item with its result, as they finish. `work` runs in a thread here, and watches over its worker."""
+        waiting, finished = deque(items), SimpleQueue[tuple[_Item, _T] | BaseException]()
+
+        def take_turns(worker: Worker) -> None:
+            while not worker.is_cancelled:
+                try:
+                    item = waiting.popleft()
+                except IndexError:
+                    return
+                try:
+                    finished.put((item, work(item, worker)))
+                except BaseException as error:
+                    finished.put(error)
+                    return
+
+        wanted = len(items) // per_worker
+        if wanted > 1:
+            self._size = self._size or self._workers[0].call(_usable_cores)
+            self._workers += [Worker() for _ in range(len(self._workers), min(wanted, self._size))]
+        self._threads = [threading.Thread(target=take_turns, args=(each,), daemon=True) for each in self._workers]
+        for thread in self._threads:
+            thread.start()
+        for _ in items:
+            if isinstance(result := finished.get(), BaseException):
+                raise result
+            yield result
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.is_cancelled = True
+        for thread in filter(threading.Thread.is_alive, self._threads):
+            thread.join(1)
+        for worker in self._workers:
+            worker.stop()
+
+
+def _usable_cores() -> int:
+    """The count allows for a container's quota. It is asked of a child, since importing joblib sets a variable."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 _idle: list[Worker] = []
+# These three are for the child's side.
+_answers: IO[bytes] | None = None
+_answering = threading.Lock()
+_allowed_megabytes = float("inf")  # which holds for a worker's own workers too
 
 
 @contextmanager
@@ -140,7 +210,7 @@ def borrowed_worker() -> Iterator[Worker]:
         worker = _idle.pop()
     except IndexError:
         worker = Worker()
-    worker.deadline = worker.megabytes = float("inf")
+    worker.deadline, worker.megabytes = float("inf"), _allowed_megabytes
     try:
         yield worker
     finally:
@@ -160,25 +230,40 @@ if hasattr(os, "register_at_fork"):
 
 def serve() -> None:
     """The child's side. It ends as soon as its parent does, even in the middle of a step."""
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # what a pipeline's script prints must not get among the answers
+    global _answers, _allowed_megabytes
+    questions, _answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # A pipeline's script must neither read the requests nor print among the answers.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
     requests: SimpleQueue[bytes] = SimpleQueue()
 
     def listen() -> None:
-        _relay(os.fdopen(os.dup(0), "rb"), requests)
+        _relay(questions, requests)
         os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    while request := requests.get():
+    while data := requests.get():
         try:
-            work, arguments = pickle.loads(request)
+            if (request := pickle.loads(data)) is None:
+                return
+            work, arguments, _allowed_megabytes = request
             for item in work(*arguments):
-                _send(answers, ("item", item))
-            _send(answers, ("done", None))
+                tell(item)
+            _answer("done", None)
         except HalideError as error:
-            _send(answers, ("error", str(error)))
+            _answer("error", str(error))
         except BaseException as error:  # egglog's panics are not Exceptions
-            _send(answers, ("crash", f"{type(error).__name__}: {error}"))
+            _answer("crash", f"{type(error).__name__}: {error}")
+
+
+def tell(item: object) -> None:
+    """Put an item into the parent's stream at once, from a callback in the child that can't yield it."""
+    _answer("item", item)
+
+
+def _answer(kind: str, content: object) -> None:
+    with _answering:
+        _send(_answers, (kind, content))
 
 
 def _once(work: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
@@ -196,3 +281,9 @@ def _relay(pipe: IO[bytes], messages: SimpleQueue[bytes]) -> None:
         while True:
             messages.put(pickle.load(pipe))
     messages.put(b"")
+
+
+def _collect(pipe: IO[bytes], latest: deque[bytes]) -> None:
+    with pipe:
+        while text := os.read(pipe.fileno(), 4096):
+            latest.append(text)

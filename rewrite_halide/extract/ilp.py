@@ -6,63 +6,109 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..workers import OutOfMemory, Overtime, borrowed_worker, tell
 from .dag import extract_dag
 from .graph import Choice, ENode, Graph, chosen_classes, dag_cost, reachable
 
 _RIVALS = 64  # a node is compared with this many others at most, to see if one of them makes it needless
+_GRACE, _MOST_GRACE_SECONDS = 0.2, 0.5  # a solver that is a little late may still give its status
+_TOLERANCE = 2e-6
+
+_PlainNode = tuple[int, tuple[int, ...], float, bool]  # its class, children and cost, and whether greedy chose it
+
+
+class _Bound(NamedTuple):
+    value: float
+    tolerance: float = 0.0
+    is_attained: bool = False  # the solver ended with the status optimal
 
 
 def extract_ilp(
     graph: Graph, roots: Sequence[int], known: Choice | None = None, *, seconds: float = math.inf, seed: int = 0
 ) -> tuple[Choice, float]:
-    """An acyclic choice that is no dearer than the greedy one, and a lower bound on the cost of any."""
+    """An acyclic choice that is no dearer than the greedy one, and a lower bound on the cost of any.
+
+    The bound equals the cost only if the solver has shown that. HiGHS can go long without a look at its clock, so it
+    runs in a child process, which is ended if it is late.
+    """
+    started = time.monotonic()
+    best = extract_dag(graph, roots, known)
+    seconds -= time.monotonic() - started
+    cost, bound = dag_cost(best, roots), _Bound(0.0)
+    if cost == 0 or seconds <= 0:
+        return best, 0.0
+    nodes = [node for eclass in best for node in graph[eclass]]
+    plain = [(node.eclass, node.children, node.cost, node is best[node.eclass]) for node in nodes]
+    start_solver()
+    with borrowed_worker() as worker, suppress(Overtime, OutOfMemory):
+        worker.deadline = time.monotonic() + seconds + min(_GRACE * seconds, _MOST_GRACE_SECONDS)
+        for news in worker.stream(_search, plain, list(roots), seconds, seed):
+            if isinstance(news, _Bound):
+                bound = news
+            elif _is_term(found := {nodes[n].eclass: nodes[n] for n in news}, roots) and dag_cost(found, roots) < cost:
+                best, cost = found, dag_cost(found, roots)
+    if bound.is_attained and cost <= bound.value + bound.tolerance:
+        return best, cost
+    return best, max(0.0, min(bound.value, cost) - bound.tolerance)
+
+
+def start_solver() -> None:
+    """Have an idle child with HiGHS loaded, so that no time limit pays for that."""
+    with borrowed_worker() as worker:
+        worker.call(_load)
+
+
+def _load() -> None:
+    import highspy  # noqa: F401
+
+
+def _search(plain: list[_PlainNode], roots: list[int], seconds: float, seed: int) -> Iterator[list[int] | _Bound]:
+    """In the child: better and better choices, as places in `plain`, and bounds, of which the last stands."""
     import highspy
 
     deadline = time.monotonic() + seconds
-    greedy = extract_dag(graph, roots, known)
+    graph: Graph = defaultdict(list)
+    greedy: Choice = {}
+    for place, (eclass, children, cost, is_greedy) in enumerate(plain):
+        graph[eclass].append(node := ENode(eclass, "", children, cost, place))
+        if is_greedy:
+            greedy[eclass] = node
     ceiling = dag_cost(greedy, roots)
-    if ceiling == 0:
-        return greedy, 0.0
     useful = reachable({eclass: _useful(graph[eclass], greedy, ceiling) for eclass in greedy}, roots)
     scale = 1 if 1 <= ceiling <= 1e6 else 1e3 / ceiling  # the solver's tolerances are absolute
-    program = _Program(useful, roots, scale)
+    program, highest = _Program(useful, roots, scale), 0.0
+
+    def chosen(columns: Sequence[float]) -> list[int]:
+        return [node.data for node, value in zip(program.nodes, columns, strict=False) if value > 0.5]
+
+    def tell_bound(event: Any) -> None:
+        nonlocal highest
+        if highest < event.data_out.mip_dual_bound < math.inf:
+            highest = event.data_out.mip_dual_bound
+            tell(_Bound(highest / scale, _TOLERANCE / scale))
 
     solver: Any = highspy.Highs()
-    remaining = max(0.0, deadline - time.monotonic())
-    for option, value in {
-        "output_flag": False,
-        "mip_rel_gap": 0,
-        "random_seed": seed,
-        "time_limit": remaining,
-    }.items():
+    for option, value in {"output_flag": False, "mip_rel_gap": 0, "random_seed": seed}.items():
         solver.setOptionValue(option, value)
     program.load(solver, greedy)
-    _solve(solver)
-
-    solution, best = solver.getSolution(), greedy
-    if solution.value_valid:
-        found = {
-            node.eclass: node for node, value in zip(program.nodes, solution.col_value, strict=False) if value > 0.5
-        }
-        if _is_term(found, roots):
-            best = min(greedy, found, key=lambda choice: dag_cost(choice, roots))
-    cost, bound = dag_cost(best, roots), max(0.0, solver.getInfo().mip_dual_bound / scale)
-    return best, cost if bound >= cost - 2e-6 / scale else bound
+    solver.cbMipImprovingSolution.subscribe(lambda event: tell(chosen(event.data_out.mip_solution)))
+    solver.cbMipInterrupt.subscribe(tell_bound)
+    solver.setOptionValue("time_limit", max(0.0, deadline - time.monotonic()))
+    solver.run()
+    if (solution := solver.getSolution()).value_valid:
+        yield chosen(solution.col_value)
+    yield _final_bound(solver.getModelStatus().name, solver.getInfo().mip_dual_bound, scale)
 
 
-def _solve(solver: Any) -> None:
-    """In another thread, so that this one sees Ctrl-C."""
-    solver.HandleUserInterrupt = True
-    thread = ThreadPoolExecutor(1)
-    try:
-        thread.submit(solver.run).result()
-    finally:
-        solver.cancelSolve()
-        thread.shutdown(wait=False)
+def _final_bound(status: str, dual_bound: float, scale: float) -> _Bound:
+    """The greedy term is a solution, so any other status, such as infeasible, is the solver's own failure."""
+    if status in ("kOptimal", "kTimeLimit") and math.isfinite(dual_bound):
+        return _Bound(dual_bound / scale, _TOLERANCE / scale, status == "kOptimal")
+    return _Bound(0.0)
 
 
 def _useful(nodes: list[ENode], greedy: Choice, ceiling: float) -> list[ENode]:

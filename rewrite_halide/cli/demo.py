@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import textwrap
 import timeit
 from collections.abc import Iterator
@@ -106,7 +107,7 @@ def _planes(pixels: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
 
 def _unused_path(stem: str) -> Path:
     paths = (Path(f"{stem}-{number}.png" if number > 1 else f"{stem}.png") for number in count(1))
-    return next(path for path in paths if not path.exists())
+    return next(path for path in paths if not os.path.lexists(path))
 
 
 def _outline(program: Stmt) -> Iterator[str]:

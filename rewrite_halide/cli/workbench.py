@@ -36,6 +36,7 @@ def saturate(
     from .. import experiments
     from ..experiments.files import write_text
 
+    _require_separate({"--write-egg": write_egg, "--write-json": write_json}, settings)
     result = experiments.saturate(expression, assume=assume or (), goal=goal, **settings)
     if write_egg:
         write_text(write_egg, result.to_egglog())
@@ -59,6 +60,7 @@ def show(
 
     if output.suffix.lower() not in (".svg", ".html"):
         raise HalideError(f"cannot draw to {output}: its name must end in .svg or .html")
+    _require_separate({"--output": output}, settings)
     result = experiments.saturate(expression, assume=assume or (), goal=goal, **settings)
     if output.suffix.lower() == ".svg":
         write_text(output, result.egraph.to_svg(result.best))
@@ -131,6 +133,15 @@ def suggest(
     typer.echo(f"rules proposed: {proposed}; conditions still unknown: {unknown} of {len(questions)}", err=True)
     if len(questions) < len(lines):
         raise typer.Exit(1)
+
+
+def _require_separate(outputs: dict[str, Path | None], settings: dict[str, Any]) -> None:
+    from ..experiments.files import require_separate
+    from ..experiments.jobs import files_read
+    from ..experiments.settings import settings_of
+
+    named = {f"{flag} {path}": path for flag, path in outputs.items()}
+    require_separate({"printing": "/dev/stdout", **named}, files_read(settings_of(settings)))
 
 
 @contextmanager

@@ -51,6 +51,7 @@ class Config:
     timeout: float
     inputs: list[Input]
     variants: list[Variant]
+    files: list[Path]  # itself, and those that it names
 
 
 def _table(value: Any) -> dict[str, Any]:
@@ -94,6 +95,7 @@ class _Reader:
     def __init__(self, path: Path) -> None:
         self.path, self.text = path, read_text(path)
         self.lines = self.text.split("\n")
+        self.files = [path]
 
     def config(self) -> Config:
         top = self.checked(self.parsed(), _TOP)
@@ -105,7 +107,9 @@ class _Reader:
         if not 0 < trials <= _MOST_TRIALS:
             raise HalideError(f"{self.path}: this makes {trials:,} trials; expected 1 to {_MOST_TRIALS:,}")
         title, timeout = top.get("title", self.path.stem), top.get("timeout", 60.0)
-        return Config(self.path, self.text, title, timeout, inputs, self.variants(top, seed))
+        variants = self.variants(top, seed)
+        files = dict.fromkeys([*self.files, *(Path(path) for each in variants for path in each.settings.rules)])
+        return Config(self.path, self.text, title, timeout, inputs, variants, [path.absolute() for path in files])
 
     def parsed(self) -> dict[str, Any]:
         try:
@@ -151,7 +155,8 @@ class _Reader:
             if kind == "pipeline":
                 return [self.pipeline(value, given)]
             if kind == "file":
-                source, lines = value, numbered_queries(self.path.parent / value)
+                self.files.append(self.path.parent / value)
+                source, lines = value, numbered_queries(self.files[-1])
             elif kind == "generate":
                 source, lines = value, list(enumerate(islice(GENERATORS[value](Random(seed)), count or 20), 1))
             else:
@@ -167,6 +172,7 @@ class _Reader:
             raise HalideError('expected pipeline = "script.py:name" alone, where name is a Func or returns one')
         path = (self.path.parent / script).absolute()
         read_text(path)
+        self.files.append(path)
         return Input(value, 1, name, None, path)
 
     def axes(self, top: Mapping[str, Any]) -> dict[str, list[Any]]:

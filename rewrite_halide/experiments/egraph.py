@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from ..extract import Choice, Graph, extract_tree
@@ -14,7 +16,7 @@ from ..extract.graph import chosen_classes, dag_cost, reachable, tree_cost
 from ..ir.errors import HalideError
 from . import serialized
 from .drawing import draw
-from .files import PathLike, read_text, write_text
+from .files import PathLike, read_text, require_separate, write_text
 from .serialized import Named
 
 RESULT_VERSION = 1
@@ -44,6 +46,7 @@ class EGraph:
     """The part of an e-graph that its roots can use. Get one from `read_egraph` or `Saturation.egraph`."""
 
     def __init__(self, named: Named, known: Choice | None = None, spell: Callable[[Choice], str] | None = None) -> None:
+        self.sources: Sequence[Path] = ()  # the files that it was made from
         finite = extract_tree(named.graph)
         if endless := [root for root in named.roots if root not in finite]:
             name = named.class_ids[endless[0]]
@@ -80,7 +83,8 @@ class EGraph:
         return Extraction(extractor, tree_cost(choice, roots), cost, gap, elapsed, term, choices)
 
     def write(self, path: PathLike) -> None:
-        """As egraph-serialize JSON."""
+        """As egraph-serialize JSON. A file that the graph was made from is refused."""
+        require_separate({f"write({os.fspath(path)!r})": path}, self.sources)
         write_text(path, serialized.to_json(self._named))
 
     def to_svg(self, marked: Extraction | None = None) -> str:
@@ -96,4 +100,6 @@ class EGraph:
 
 def read_egraph(path: PathLike, *, roots: Sequence[str] = ()) -> EGraph:
     """From egraph-serialize JSON. `roots` are ids of classes, and replace the file's own."""
-    return EGraph(serialized.from_json(read_text(path), str(path), roots))
+    graph = EGraph(serialized.from_json(read_text(path), str(path), roots))
+    graph.sources = [Path(path).absolute()]
+    return graph

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from ..check import require_sound
@@ -20,6 +21,7 @@ from ..ir.printer import to_text
 from ..ir.traversal import free_variables, inline_lets
 from ..ir.types import BOOL
 from ..reasoning import Reasoner
+from ..rules import library
 from ..rules.library import builtin_rules
 from ..rules.loader import load_rules
 from ..rules.model import Rule
@@ -91,6 +93,12 @@ def added_rules(settings: Settings) -> tuple[Rule, ...]:
     if added and settings.check_rules:
         require_sound(added)
     return added
+
+
+def files_read(settings: Settings) -> list[Path]:
+    """The added rule files, the built-in ones and the analyses, by paths that outlast a change of folder."""
+    built_in = (path for pattern in ("*.rules", "*.egg") for path in Path(library.__file__).parent.rglob(pattern))
+    return [*(Path(path).absolute() for path in settings.rules), *built_in]
 
 
 def rulebook_of(settings: Settings, added: Sequence[Rule]) -> Rulebook:

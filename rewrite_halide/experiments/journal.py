@@ -11,6 +11,8 @@ from ..ir.errors import HalideError
 from .egraph import RESULT_VERSION
 from .trials import Row
 
+_ROW_START = b'{"version":'
+
 
 class Journal:
     """It is locked while it is open, so that two runs can't both do a trial."""
@@ -24,7 +26,7 @@ class Journal:
             raise HalideError(f"cannot write {path}: {error.strerror}") from None
         try:
             self._lock()
-            self.rows = {row["key"]: row for row in self._read()}
+            self.rows = self._read()
         except BaseException:
             self.close()
             raise
@@ -37,7 +39,7 @@ class Journal:
             os.fsync(self._file.fileno())
         except OSError as error:
             raise HalideError(f"cannot write {self._path}: {error.strerror}") from None
-        self.rows[row["key"]] = row
+        self.rows.append(row)
 
     def close(self) -> None:
         self._file.close()
@@ -60,6 +62,8 @@ class Journal:
             rows.append(self._row(unfinished, len(lines) + 1))
             self._file.write(b"\n")
         except _Damaged:  # a kill came in the middle of a line, so its trial is not done
+            if not _ROW_START.startswith(unfinished.strip(b" \t\r\0")[: len(_ROW_START)]):
+                raise
             self._file.truncate(len(content) - len(unfinished))
         return rows
 

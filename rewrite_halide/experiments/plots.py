@@ -14,6 +14,7 @@ from .trials import Row
 
 Variants = Mapping[str, Sequence[Row]]  # the finished trials of each
 
+PLOTS = ("solved", "growth", "rules")
 _MOST_RULES, _MOST_LINES, _MOST_LETTERS = 12, 20, 48
 _MARKERS, _DASHES = "osD^vP", ("-", "--", "-.", ":")
 _STYLE: Any = {
@@ -49,11 +50,12 @@ def _drawn(variants: Variants) -> list[Plot]:
     solving = "Conditions decided within each time. If none was, runs that saturated."
     growing = "The geometric mean over inputs. A run that has stopped keeps its last size."
     costing = "Over all trials: the dearest rules, and below them the analyses."
-    return [
-        Plot("solved", "Solved against time", solving, _svg(_solved, variants)),
-        Plot("growth", "Growth per iteration", growing, _svg(_growth, variants)),
-        Plot("rules", "Cost per rule", costing, _svg(_rules, variants, height=7)),
+    parts = [
+        ("Solved against time", solving, _svg(_solved, variants)),
+        ("Growth per iteration", growing, _svg(_growth, variants)),
+        ("Cost per rule", costing, _svg(_rules, variants, height=7)),
     ]
+    return [Plot(name, *each) for name, each in zip(PLOTS, parts, strict=True)]
 
 
 def _svg(draw: Callable[[Any, Variants], None], variants: Variants, height: float = 4) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from base64 import b64encode
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -12,10 +13,12 @@ from typing import Any
 
 from . import tables
 from .config import Config
-from .files import write_text
-from .plots import Plot, plots_of
+from .dependencies import files_among
+from .files import require_separate, write_text
+from .plots import PLOTS, Plot, plots_of
 from .trials import Row
 
+JOURNAL = "results.jsonl"
 _COLUMNS = (
     *("source", "number", "input", "variant", "seed", "status", "stop", "is_at_goal", "verdict", "iterations"),
     *("nodes", "classes", "seconds", "input_cost", "tree_cost", "dag_cost", "gap", "extractor_seconds", "term"),
@@ -32,6 +35,12 @@ h2 { margin-top: 2.2rem; font-size: 1.2rem } p { color: #475569 } img { max-widt
 th, td { padding: .25rem .7rem; border-bottom: 1px solid #e2e8f0; vertical-align: top } th { background: #f1f5f9 }
 pre { background: #f1f5f9; padding: 1rem; overflow-x: auto } summary { cursor: pointer }
 """
+
+
+def require_room(config: Config, folder: Path, used: Iterable[Path] = ()) -> None:
+    """Refuse a folder in which a file of results would replace an input, or one of the files in `used`."""
+    names = (JOURNAL, "results.csv", "summary.csv", "report.html", *(f"{name}.svg" for name in PLOTS))
+    require_separate({str(folder / name): folder / name for name in names}, [*config.files, *used])
 
 
 class Results:
@@ -68,6 +77,10 @@ class Results:
         return summary
 
     def write(self) -> None:
+        scripts = (each.script for each in self._config.inputs for _ in self._config.variants)
+        pairs = zip(scripts, self.rows, strict=True)
+        used = {path for script, row in pairs if script for path in files_among(row["depends_on"], script)}
+        require_room(self._config, self.folder, used)
         # The byte-order mark tells a spreadsheet that this is UTF-8.
         write_text(self.folder / "results.csv", tables.as_csv(list(map(_flat, self.rows))), "utf-8-sig")
         write_text(self.folder / "summary.csv", tables.as_csv(self.summary), "utf-8-sig")

@@ -16,7 +16,7 @@ from ..ir.errors import HalideError
 from ..ir.printer import to_text
 from ..workers import OutOfMemory, Overtime, Worker, borrowed_worker
 from .egraph import RESULT_VERSION, EGraph, Extraction
-from .jobs import Job, Query, added_rules, read_query, rulebook_of, rules_of
+from .jobs import Job, Query, added_rules, files_read, read_query, rulebook_of, rules_of
 from .pricing import Priced
 from .pulses import Checkpoint, End, run_pulse
 from .reports import Iteration, Report, Stop
@@ -39,13 +39,16 @@ class Saturation:
 
     def __init__(self, job: Job, outcome: Outcome) -> None:
         self._job, self._outcome = job, outcome
+        self._sources = files_read(job.settings)
         self.report = outcome.report
         self.verdict = outcome.last.verdict  # True or False for a condition that was decided, and otherwise None
         self.is_at_goal = outcome.last.is_at_goal
 
     @cached_property
     def egraph(self) -> EGraph:
-        return Priced(self._outcome.query, self._outcome.last.tables, self._job.settings.cost).egraph
+        graph = Priced(self._outcome.query, self._outcome.last.tables, self._job.settings.cost).egraph
+        graph.sources = self._sources
+        return graph
 
     @cached_property
     def best(self) -> Extraction:

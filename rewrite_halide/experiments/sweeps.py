@@ -11,9 +11,9 @@ from ..workers import Crew
 from .config import read_config
 from .files import PathLike
 from .journal import Journal
-from .results import Results
+from .results import JOURNAL, Results, require_room
 from .settings import checked, whole
-from .trials import Row, Trial, run_trial, trials_of
+from .trials import Row, Trial, current_rows, run_trial, trial_key, trials_of
 
 _CONNECT_SECONDS = 15
 
@@ -26,7 +26,7 @@ def run_experiment(
     dask: str | None = None,
     progress: Callable[[int, int], object] | None = None,
 ) -> Results:
-    """Do the trials that `output` has no row for, then write its tables, plots and report.
+    """Do the trials that `output` has no current row for, then write its tables, plots and report.
 
     `output` is by default NAME-results in the current folder. `dask` is a scheduler's address. `progress` is told
     how many trials are done, and how many there are.
@@ -35,15 +35,18 @@ def run_experiment(
     study = read_config(config)
     trials, tell = trials_of(study), progress or (lambda *_: None)
     folder = Path(f"{study.path.stem}-results" if output is None else output)
-    with closing(Journal(folder / "results.jsonl")) as journal:
-        missing = [trial for trial in trials if trial.key not in journal.rows]
-        tell(len(trials) - len(missing), len(trials))
+    require_room(study, folder)
+    with closing(Journal(folder / JOURNAL)) as journal:
+        done = current_rows(trials, journal.rows)
+        missing = [trial for trial in trials if trial.key not in done]
+        tell(len(done), len(trials))
         with closing(_on_cluster(missing, dask) if dask and missing else _locally(missing, count)) as rows:
-            for done, row in enumerate(rows, len(trials) - len(missing) + 1):
+            for row in rows:
                 journal.append(row)
-                tell(done, len(trials))
+                done[trial_key(row)] = row
+                tell(len(done), len(trials))
         # An input may have moved in its file since its row was written.
-        results = Results(study, [journal.rows[t.key] | {"number": t.input.number} for t in trials], folder)
+        results = Results(study, [done[t.key] | {"number": t.input.number} for t in trials], folder)
         results.write()
     return results
 
@@ -70,5 +73,7 @@ def _on_cluster(trials: Sequence[Trial], address: str) -> Generator[Row, None, N
                 yield future.result()
             except KilledWorker:
                 yield futures[future].row("crash", "each Dask worker that ran it died")
+            except HalideError:
+                raise
             except Exception as error:  # the cluster is at fault, so the trial stays to be done
                 raise HalideError(f"the cluster at {address} failed: {error!r}; run again to resume") from None

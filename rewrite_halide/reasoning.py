@@ -13,13 +13,14 @@ from .engine import Engine, Limits
 from .engine.program import named_analysis_rules
 from .extract import SIZE
 from .ir.build import all_of
-from .ir.errors import HalideError
+from .ir.errors import HalideError, reporting_bugs
 from .ir.nodes import TRUE, Expr
 from .ir.parser import parse_expr
 from .ir.prefix import as_infix
 from .ir.printer import to_infix
 from .ir.traversal import free_variables
 from .ir.types import BOOL, I32, Type
+from .process import is_switched_on
 from .rules.library import builtin_rules
 from .rules.loader import load_rules
 
@@ -84,7 +85,7 @@ class Reasoner:
         self._rules = (*builtin_rules(), *added)
         self._without = [name for text in _listed(without) for name in text.replace(",", " ").split()]
         if fast_math is None:
-            fast_math = os.environ.get("REWRITE_HALIDE_FAST_MATH", "") not in ("", "0")
+            fast_math = is_switched_on("REWRITE_HALIDE_FAST_MATH")
         self._fast_math, self._limits = fast_math, limits
         self._assumptions = [as_infix(text, "<assumption>") for text in _listed(assume)]
         self._declared = _declarations(self._assumed({}))
@@ -108,6 +109,7 @@ class Reasoner:
         found = self._each(lambda some, given: self.engine.simplify_all(some, given, exact_integers=True), exprs)
         return list(map(to_infix, found))
 
+    @reporting_bugs("explaining")
     def explain(self, expr: str) -> Explanation:
         """A condition that can be decided is proved, and anything else is simplified."""
         question = self.question(expr)
@@ -160,11 +162,12 @@ class Reasoner:
         groups: dict[Expr, list[Expr]] = defaultdict(list)
         for expr, assumption in questions:
             groups[assumption].append(expr)
-        answers = {
-            (expr, assumption): answer
-            for assumption, exprs in groups.items()
-            for expr, answer in zip(exprs, ask(exprs, assumption), strict=True)
-        }
+        with reporting_bugs("answering"):
+            answers = {
+                (expr, assumption): answer
+                for assumption, exprs in groups.items()
+                for expr, answer in zip(exprs, ask(exprs, assumption), strict=True)
+            }
         return [answers[question] for question in questions]
 
 

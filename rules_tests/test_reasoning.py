@@ -93,6 +93,12 @@ def test_an_assumption_holds_for_its_question_only():
     assert prove("x < 4") is None
 
 
+@pytest.mark.parametrize(("setting", "is_on"), [("false", False), ("off", False), ("1", True)])
+def test_the_environment_switches_fast_math(monkeypatch, setting, is_on):
+    monkeypatch.setenv("REWRITE_HALIDE_FAST_MATH", setting)
+    assert ("3.0f" in simplify("((float32)f + 1.0f) + 2.0f")) == is_on
+
+
 def test_real_arithmetic_needs_fast_math():
     text = "((float32)f + 1.0f) + 2.0f"
     assert parse_expr(simplify(text)) is parse_expr(text)

@@ -77,7 +77,7 @@ def first_run(tmp_path_factory):
 
 
 @pytest.fixture
-def row(first_run, tmp_path, monkeypatch):
+def row(first_run, tmp_path, monkeypatch, no_plots):
     """The first run's row, in a copy of its folder that is reached through a link."""
     shutil.copytree(first_run[0], tmp_path / "copy")
     (tmp_path / "link").symlink_to("copy")

@@ -133,7 +133,8 @@ class _Watcher:
             self.note(f"import:{module}")
             folders = [each for each in sys.path if each not in (*self._search_path, str(self._script.parent))]
         for folder in folders:
-            if not os.path.abspath(stem := os.path.join(folder, module.rpartition(".")[2])).startswith(_INSTALLED):
+            stem = os.path.join(folder, module.rpartition(".")[2])
+            if not os.path.abspath(stem).startswith((*_INSTALLED, _OURS)):
                 self.note(_file_name(f"{stem}.py", self._script))
                 self.note(_file_name(os.path.join(stem, "__init__.py"), self._script))
 

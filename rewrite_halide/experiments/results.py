@@ -79,7 +79,7 @@ class Results:
     def write(self) -> None:
         scripts = (each.script for each in self._config.inputs for _ in self._config.variants)
         pairs = zip(scripts, self.rows, strict=True)
-        used = {path for script, row in pairs if script for path in files_among(row["depends_on"], script)}
+        used = {path for script, row in pairs if script for path in files_among(row.get("depends_on", ()), script)}
         require_room(self._config, self.folder, used)
         # The byte-order mark tells a spreadsheet that this is UTF-8.
         write_text(self.folder / "results.csv", tables.as_csv(list(map(_flat, self.rows))), "utf-8-sig")

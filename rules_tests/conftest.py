@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    """Drawing them takes most of a small experiment's time."""
+    monkeypatch.setattr("rewrite_halide.experiments.results.plots_of", lambda _: [])

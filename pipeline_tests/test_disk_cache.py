@@ -1,5 +1,7 @@
 """Compiled pipelines on disk."""
 
+import json
+import math
 import os
 import subprocess
 import sys
@@ -10,7 +12,12 @@ import pytest
 
 import rewrite_halide as hl
 from rewrite_halide import disk_cache
+from rewrite_halide.backend.emitted import RECORD_CLASSES, Dialect
 from rewrite_halide.frontend import compilation, stored
+from rewrite_halide.ir import build
+from rewrite_halide.ir.nodes import For, ForKind
+from rewrite_halide.ir.records import from_json, to_json
+from rewrite_halide.ir.types import F32, I32, U64
 
 SCRIPT = """
 import sys
@@ -26,7 +33,7 @@ try:
     f.realize([9])
 except hl.HalideError as error:
     assert "too small" in str(error)
-    print([name for name in ("egglog", "rewrite_halide.lowering") if name in sys.modules])
+    print([name for name in ("rewrite_halide.engine", "rewrite_halide.lowering") if name in sys.modules])
 """
 
 
@@ -54,7 +61,7 @@ def test_a_new_process_runs_without_the_compiler_whatever_else_it_defined(shelf)
     def loaded(unused):
         return subprocess.run([sys.executable, "-c", SCRIPT, unused], capture_output=True, text=True, check=True)
 
-    assert "egglog" in loaded("0").stdout
+    assert "engine" in loaded("0").stdout
     assert loaded("5").stdout == "[]\n"
 
 
@@ -94,7 +101,7 @@ def test_a_damaged_entry_is_rebuilt(shelf, lowerings, damage):
     assert len(lowerings) == 2
 
 
-@pytest.mark.parametrize("folder", ["off", __file__])
+@pytest.mark.parametrize("folder", ["off", "False", " no", __file__])
 def test_without_a_usable_folder_it_compiles_each_time(tmp_path, monkeypatch, lowerings, folder):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("REWRITE_HALIDE_CACHE", folder)
@@ -131,21 +138,29 @@ def test_a_reader_sees_one_writer_s_whole_entry(shelf):
 def test_importing_the_package_loads_no_compiler_and_no_solver():
     script = "import sys, rewrite_halide; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    heavy = {"egglog", "z3", "sympy", "hypothesis", "matplotlib", "highspy", "rewrite_halide.lowering"}
+    heavy = {"egglog", "z3", "sympy", "hypothesis", "matplotlib", "highspy", "pyopencl", "rewrite_halide.lowering"}
     assert "numpy" in loaded and not heavy.intersection(loaded)
 
 
-@pytest.mark.egglog
-def test_egglog_s_own_api_loads_only_when_it_is_used():
-    script = """
-import sys
-from rewrite_halide.engine import Engine
-from rewrite_halide.ir import build
+def test_an_entry_is_json_and_may_name_only_the_records_of_a_program(shelf):
+    run_afresh()
+    (entry,) = shelf.iterdir()
+    body = entry.read_bytes().partition(b"\n")[2]
+    assert json.loads(body) and b"def host" not in body
+    with pytest.raises(KeyError, match="Popen"):
+        from_json(json.dumps([[], ["Popen", "true"]]), RECORD_CLASSES)
 
-x = build.variable("x")
-assert Engine().simplify(build.add(x, 0)) is x and "egglog.builtins" not in sys.modules
-import egglog
 
-assert egglog.EGraph().extract(egglog.i64(2) + 3).value == 5 and egglog.bindings.EGraph
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
+def test_a_record_keeps_every_node_however_deep():
+    deep = build.variable("x", F32)
+    for number in range(3000):
+        deep = build.add(deep, build.const(F32, (-0.0, math.inf, math.nan, 0.1)[number % 4]))
+    loop = For(
+        "i\ud800",
+        build.i32(0),
+        build.i32(9),
+        build.store("a", deep, build.cast(I32, build.const(U64, 2**64 - 1))),
+        ForKind.PARALLEL,
+    )
+    record = (loop, frozenset("ab"), None, Dialect(True))
+    assert from_json(to_json(record), RECORD_CLASSES) == record

@@ -13,10 +13,12 @@ import rewrite_halide as hl
 from pipeline_tests.programs import device_for, host_buffers, program_of
 from pipeline_tests.simulator import needs_oclgrind, under_oclgrind
 from rewrite_halide import backend
-from rewrite_halide.backend.runtime.launching import Limits, Run
+from rewrite_halide.backend.drivers.devices import describe
+from rewrite_halide.backend.runtime.connection import connection_to
+from rewrite_halide.backend.runtime.launching import Run
 from rewrite_halide.ir import build
 from rewrite_halide.ir import nodes as ir
-from rewrite_halide.ir.types import I32
+from rewrite_halide.ir.types import F32, I32
 
 i = build.variable("i")
 PIXELS = np.arange(100, dtype=np.int32)
@@ -48,7 +50,7 @@ def test_a_driver_that_caches_host_pointers_gets_copies(monkeypatch):
 
     monkeypatch.setattr(cl, "Buffer", Cached)
     program, arrays = doubling()
-    backend.build(program, replace(device_for("own"))).run(host_buffers(arrays))
+    backend.build(program, replace(device_for("own"), selector="")).run(host_buffers(arrays))
     np.testing.assert_array_equal(arrays["out"], PIXELS * 2)
 
 
@@ -64,8 +66,8 @@ def test_on_the_cpu_nothing_is_copied(monkeypatch):
 
 def test_memory_that_the_host_fills_lives_as_long_as_the_run():
     device = device_for("own")
-    run = Run("test", device.connection, Limits.of(device), [])
-    watched = weakref.ref(run.stage("vertices", 16, "float32").span)
+    run = Run(backend.emit(doubling()[0]), connection_to(device), device, [], [])
+    watched = weakref.ref(run.stage("vertices", 16, F32).span)
     assert watched() is not None
 
 
@@ -74,21 +76,22 @@ def test_memory_that_the_host_fills_lives_as_long_as_the_run():
     [
         ({"opencl_c_version": "OpenCL C 1.1 "}, "1.2 is needed"),
         ({"endian_little": not np.little_endian}, "byte order"),
-        ({"profile": "EMBEDDED_PROFILE"}, "64-bit integers"),
+        ({"compiler_available": False}, "no compiler"),
+        ({"profile": "EMBEDDED_PROFILE", "extensions": ""}, "64-bit integers"),
         ({"single_fp_config": cl.device_fp_config.ROUND_TO_ZERO}, "nearest"),
     ],
 )
 def test_a_device_that_cannot_keep_the_semantics_is_refused(answers, cause):
     with pytest.raises(hl.HalideError, match=cause):
-        backend.build(doubling()[0], replace(device_for("own"), handle=Handle(**answers)))
+        backend.build(doubling()[0], describe(Handle(**answers), ""))
 
 
 def test_a_work_group_fits_the_first_dimension(monkeypatch):
-    groups, enqueue, limits_of = [], cl.enqueue_nd_range_kernel, Limits.of
-    monkeypatch.setattr(Limits, "of", lambda device: replace(limits_of(device), threads=(8, 8, 8)))
+    groups, enqueue, device = [], cl.enqueue_nd_range_kernel, device_for("standard")
+    device = replace(device, is_gpu=True, limits=device.limits._replace(group_extents=(8, 8, 8), compute_units=2))
     monkeypatch.setattr(cl, "enqueue_nd_range_kernel", lambda *args: groups.append(args[3]) or enqueue(*args))
     program, arrays = doubling()
-    backend.build(program, device_for("standard")).run(host_buffers(arrays))
+    backend.build(program, device).run(host_buffers(arrays))
     assert groups == [(8,)]
     np.testing.assert_array_equal(arrays["out"], PIXELS * 2)
 
@@ -157,5 +160,5 @@ def test_no_two_buffers_of_a_run_have_overlapping_host_pointers(views, monkeypat
     monkeypatch.setattr(cl, "Buffer", watched)
     b.set(hl.Buffer(second))
     np.testing.assert_array_equal(f.realize([40]), first * 1000 + second * (second.strides[0] // 4))
-    assert len(spans) == 3 * device_for("own").works_in_place
+    assert len(spans) == 3 * connection_to(device_for("own")).works_in_place
     assert not any(starmap(np.may_share_memory, combinations(spans, 2)))

@@ -12,6 +12,7 @@ import pytest
 import rewrite_halide as hl
 from pipeline_tests.programs import assert_same, both_dialects, device_for, interpreted, on_device, program_of
 from rewrite_halide import backend
+from rewrite_halide.backend.runtime.connection import connection_to
 from rewrite_halide.engine import Engine
 from rewrite_halide.ir import build
 from rewrite_halide.ir import nodes as ir
@@ -74,7 +75,7 @@ def test_too_many_lanes_are_refused():
 
 
 def test_a_cpu_works_in_the_arrays_themselves():
-    device = replace(device_for("own"))  # with a pool of its own
+    device = replace(device_for("own"), selector="")  # with a pool of its own
     if not device.is_native:
         pytest.skip("the default device is not PoCL's CPU")
     arrays = {"a": np.ones(1 << 20, np.uint8)[1:], "b": np.zeros(1 << 20, np.uint8)[1:]}
@@ -84,7 +85,7 @@ def test_a_cpu_works_in_the_arrays_themselves():
     executable.run({name: HostBuffer(array, (0,)) for name, array in arrays.items()})
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert arrays["b"].all() and peak < 1 << 18 and device.connection.pool.managed_bytes == 0
+    assert arrays["b"].all() and peak < 1 << 18 and connection_to(device).pool.managed_bytes == 0
 
 
 @both_dialects

@@ -129,7 +129,7 @@ from .ir.errors import HalideError
 
 _ = Var("_")
 _0, _1, _2, _3, _4, _5, _6, _7, _8, _9 = map(Var.implicit, range(10))
-__getattr__ = _module_getattr("halide")
+__getattr__ = _module_getattr("halide", globals())
 
 # fmt: off
 __all__ = [

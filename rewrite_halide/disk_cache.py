@@ -11,6 +11,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from .process import truth_of
+
 MOST_BYTES = 128 << 20  # on each shelf
 _ENTRY = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{16})?")  # or its draft
 
@@ -19,9 +21,10 @@ class Entry:
     """The place of one result on a shelf, which is a folder for results of one kind."""
 
     def __init__(self, shelf: str, key: bytes) -> None:
-        folder = os.environ.get("REWRITE_HALIDE_CACHE") or user_cache_path("rewrite-halide")
+        setting = os.environ.get("REWRITE_HALIDE_CACHE", "")
+        folder = user_cache_path("rewrite-halide") if not setting or truth_of(setting) else setting
         self._name = hashlib.sha256(key).hexdigest()
-        self._path = None if folder in ("off", "0") else Path(os.path.expanduser(folder), shelf, self._name)
+        self._path = None if truth_of(setting) is False else Path(os.path.expanduser(folder), shelf, self._name)
 
     def read(self) -> bytes | None:
         if self._path is None:
@@ -34,9 +37,10 @@ class Entry:
             os.utime(self._path)  # which puts it last in line for removal
         return body if seal == self._seal(body) else None
 
-    def write(self, body: bytes) -> None:
+    def write(self, body: bytes) -> bool:
+        """Says whether it was kept."""
         if self._path is None:
-            return
+            return False
         draft = self._path.with_suffix(f".{os.urandom(8).hex()}")
         with suppress(OSError):
             self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -46,6 +50,8 @@ class Entry:
             finally:
                 draft.unlink(missing_ok=True)
             _trim(self._path.parent)
+            return True
+        return False
 
     def _seal(self, body: bytes) -> bytes:
         return hashlib.sha256(self._name.encode() + body).hexdigest().encode()

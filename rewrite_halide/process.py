@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import threading
 
 from .ir.errors import HalideError
 
@@ -26,13 +25,12 @@ def is_switched_on(variable: str) -> bool:
     return truth
 
 
+def checked_switch(keyword: str, value: object) -> bool:
+    """A keyword that is on or off. Python would take the text "false" for on, and None for off."""
+    if value not in (True, False):
+        raise HalideError(f"{keyword} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-def fork_safe_lock() -> threading.RLock:
-    """A lock for a module to keep. A forked child finds it free, since the thread that held it is not there."""
-    lock = threading.RLock()
-    if sys.platform != "win32":
-        os.register_at_fork(after_in_child=lock._at_fork_reinit)  # type: ignore[attr-defined]
-    return lock

@@ -1,24 +1,22 @@
-"""Lowered programs as OpenCL C, and on OpenCL devices. Importing this loads pyopencl."""
+"""Lowered programs as OpenCL C, and on OpenCL devices. pyopencl is loaded when a device is first asked for."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-import pyopencl as cl
-
 from ..ir.definitions import Program
 from ..ir.nodes import Op
 from ..ir.traversal import walk
-from .codegen.dialect import STANDARD_LANES, Dialect
 from .device_arrays import device_for
-from .drivers.devices import Device, choose_device, is_pocl_on_cpu, list_devices
-from .drivers.pocl_wheel import has_wider_library, unused_features
-from .emitted import Emitted
+from .drivers import Device, choose_device, list_devices
+from .emitted import STANDARD_LANES, Dialect, Emitted
 from .runtime.executable import Executable
+from .runtime.groups import GroupTooLarge
 
 __all__ = [
     "Device",
     "Executable",
+    "GroupTooLarge",
     "build",
     "choose_device",
     "device_for",
@@ -35,11 +33,15 @@ def emit(program: Program, *, fast_math: bool = False, for_gpu: bool = False) ->
 
 
 def dialect_of(device: Device, fast_math: bool) -> Dialect:
-    """All that the emitter knows of a device."""
-    rounds = bool(device.handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT)
-    features = unused_features(device.handle) if device.is_native else ()
-    lanes = 4 if has_wider_library(device.handle) else STANDARD_LANES  # of 64 bits at most, so 256 in all
-    return Dialect(device.is_native, not fast_math, rounds, features, is_pocl_on_cpu(device.handle), lanes)
+    return Dialect(
+        device.is_native,
+        not fast_math,
+        device.rounds_division,
+        "cl_khr_fp64" in device.extensions,
+        device.cpu_features if device.is_native else (),
+        device.is_pocl_on_cpu,
+        4 if device.has_wider_library else STANDARD_LANES,  # of 64 bits at most, so 256 in all
+    )
 
 
 def emit_for(program: Program, dialect: Dialect) -> Emitted:

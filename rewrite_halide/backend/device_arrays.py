@@ -5,15 +5,20 @@ from __future__ import annotations
 import mmap
 import sys
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 import numpy as np
-import pyopencl as cl
 
 from ..ir.buffers import Array, HostBuffer
 from ..ir.errors import HalideError
-from .drivers.devices import Device, choose_device, in_context
+from .drivers import Device, choose_device
+from .drivers.fork import drivers, refusal
+
+if TYPE_CHECKING:
+    import pyopencl as cl
 
 
 class _Mirror(mmap.mmap):
@@ -32,10 +37,18 @@ def _address(array: Array) -> int:
     return int(array.__array_interface__["data"][0])
 
 
+def _require_own_drivers() -> None:
+    if drivers.are_inherited:
+        raise refusal("A pyopencl array")
+
+
 class DeviceArray:
     """`view` lies in a mirror as the array lies in its allocation, so NumPy answers for views and overlaps."""
 
     def __init__(self, array: Any) -> None:
+        import pyopencl as cl
+
+        _require_own_drivers()
         if not isinstance(array.base_data, cl.MemoryObjectHolder):
             raise HalideError("a pyopencl array must lie in an OpenCL buffer, not in shared virtual memory")
         self.memory: Any = array.base_data
@@ -59,11 +72,14 @@ class DeviceArray:
 
     def wait(self) -> None:
         """For whatever the user has queued."""
+        _require_own_drivers()
         self._array.finish()
         if self._array.queue is not None:
             self._array.queue.finish()
 
     def fetch(self, span: Array) -> None:
+        import pyopencl as cl
+
         self.wait()
         start = self.place_of(span) * span.itemsize
         target = np.frombuffer(self._mirror, np.uint8, span.nbytes, start)
@@ -80,15 +96,20 @@ class DeviceArray:
         return [self._array.queue.device] * (self._array.queue is not None) + list(self.context.devices)
 
 
-def device_for(buffers: Iterable[HostBuffer], wanted: Device | cl.Device | str | None) -> Device:
+def device_for(buffers: Iterable[HostBuffer], wanted: Device | cl.Device | str | None, wants_gpu: bool) -> Device:
     """The device that is wanted, in the context of the buffers that are pyopencl arrays."""
     arrays = [buffer.device for buffer in buffers if isinstance(buffer.device, DeviceArray)]
     if not arrays:
-        return choose_device(wanted)
+        return choose_device(wanted, wants_gpu=wants_gpu)
     context, usable = arrays[0].context, arrays[0].devices
     if any(array.context != context for array in arrays):
         raise HalideError("the pyopencl arrays of one run must belong to one context")
     device = choose_device(usable[0] if wanted is None else wanted)
     if device.handle not in usable:
         raise HalideError(f"the pyopencl arrays are on {usable[0].name.strip()}, so {device.name} cannot use them")
-    return in_context(device, context)
+    return _in_context(device, context)
+
+
+@lru_cache(maxsize=8)
+def _in_context(device: Device, context: cl.Context) -> Device:
+    return replace(device, context=context)

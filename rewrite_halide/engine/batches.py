@@ -10,6 +10,8 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple, TypeVar
 
+from ..process import usable_cores
+
 _Q = TypeVar("_Q")
 _A = TypeVar("_A")
 
@@ -52,7 +54,7 @@ def in_batches(
         while batch := taken():
             answer(batch)
 
-    threads = min(os.cpu_count() or 1, _MOST_THREADS, len(pending))
+    threads = min(usable_cores(), _MOST_THREADS, len(pending))
     helpers = [_helpers(os.getpid()).submit(drain) for _ in range(threads - 1)]
     try:
         drain()

@@ -4,25 +4,31 @@ from __future__ import annotations
 
 import importlib
 import sys
-import threading
+from functools import cache
 from importlib.machinery import PathFinder
-from importlib.util import LazyLoader, find_spec, module_from_spec
+from importlib.util import find_spec, module_from_spec
 from typing import Any
 
+from ..ir.locks import fork_safe_lock
+
 _NAME = "egglog.bindings"
-_lock = threading.Lock()
+_lock = fork_safe_lock()
 
 
 def egglog_bindings() -> Any:
-    """The package is registered too, and runs when somebody first uses it."""
+    """It leaves no trace in `sys.modules`. A later `import egglog` runs as usual, and shares the same classes."""
     with _lock:
-        package = None if "egglog" in sys.modules else find_spec("egglog")
-        extension = package and PathFinder.find_spec(_NAME, package.submodule_search_locations)
-        if package and package.loader and extension and extension.loader:
-            bindings = sys.modules[_NAME] = module_from_spec(extension)
-            extension.loader.exec_module(bindings)
-            package.loader = LazyLoader(package.loader)
-            lazy = sys.modules["egglog"] = module_from_spec(package)
-            package.loader.exec_module(lazy)
-            lazy.bindings = bindings  # type: ignore[attr-defined]
-        return sys.modules.get(_NAME) or importlib.import_module(_NAME)
+        return _loaded()
+
+
+@cache
+def _loaded() -> Any:
+    package = None if "egglog" in sys.modules else find_spec("egglog")
+    extension = package and PathFinder.find_spec(_NAME, package.submodule_search_locations)
+    if not (extension and extension.loader):
+        return importlib.import_module(_NAME)
+    bindings = module_from_spec(extension)
+    extension.loader.exec_module(bindings)
+    if "egglog" not in sys.modules:
+        sys.modules.pop(_NAME, None)
+    return bindings

@@ -134,7 +134,8 @@ class Buffer(Image):
             kind = type(buffer).__name__
             raise HalideError(f"a Buffer is made from a NumPy array or a pyopencl one, not from a {kind}") from None
         element_type(array.dtype)
-        self._views = [checked_view(array.T if reverse_axes else array.view(), (0,) * array.ndim, device)]
+        source = buffer if isinstance(buffer, np.ndarray) else None
+        self._views = [checked_view(array.T if reverse_axes else array.view(), (0,) * array.ndim, device, source)]
 
     @classmethod
     def _of(cls, host: HostBuffer, name: str) -> Buffer:
@@ -150,6 +151,8 @@ class Buffer(Image):
     def _writable(self) -> Array:
         if self._host.device:
             raise HalideError(f"Buffer {self._label} is on a device: change it through its pyopencl array")
+        if not self._host.is_writable:
+            raise HalideError(f"Buffer {self._label} is read-only")
         return self._host.array
 
     def _input(self) -> ImageInput:
@@ -160,10 +163,17 @@ class Buffer(Image):
         return list(zip(self._host.mins, self._host.array.shape, strict=True))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        return np.array(self._host.on_host().array.T, dtype, copy=copy)
+        return np.array(self._elements(), dtype, copy=copy)
 
     def __buffer__(self, flags: int) -> memoryview:
-        return self._host.on_host().array.T.data
+        return self._elements().data
+
+    def _elements(self) -> Array:
+        """In NumPy's axis order."""
+        host = self._host.on_host()
+        view = host.array.T
+        view.flags.writeable = host.is_writable
+        return view
 
     @staticmethod
     def make_scalar(type: Type, name: str = "") -> Buffer:
@@ -285,7 +295,7 @@ class Buffer(Image):
         """Every `realize` sees what the host holds."""
 
     def _view(self, array: Array, mins: Sequence[int]) -> Buffer:
-        return Buffer._of(checked_view(array, tuple(mins), self._host.device), self._label)
+        return Buffer._of(checked_view(array, tuple(mins), self._host.device, self._host.source), self._label)
 
     def set_min(self, mins: Sequence[int]) -> None:
         given = integers(mins, "mins")
@@ -342,11 +352,13 @@ def host_of(buffer: Buffer | Array) -> HostBuffer:
     return (buffer if isinstance(buffer, Buffer) else Buffer(buffer))._host
 
 
-def checked_view(array: Array, mins: tuple[int, ...], device: DeviceMemory | None = None) -> HostBuffer:
+def checked_view(
+    array: Array, mins: tuple[int, ...], device: DeviceMemory | None = None, source: Array | None = None
+) -> HostBuffer:
     """Kernels index with int32."""
     reach = sum(abs(stride) * (extent - 1) for stride, extent in zip(array.strides, array.shape, strict=True))
     if reach // array.itemsize >= I32.highest:
         raise HalideError(f"an array of shape {array.shape[::-1]} spans more than 2^31 - 1 elements")
     if not all(I32.lowest <= low <= I32.highest - extent for low, extent in zip(mins, array.shape, strict=True)):
         raise HalideError(f"with mins {list(mins)} and extents {list(array.shape)}, coordinates do not fit an int32")
-    return HostBuffer(array, mins, device if array.size else None)
+    return HostBuffer(array, mins, device if array.size else None, source)

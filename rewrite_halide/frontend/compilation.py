@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
-import threading
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import PurePath
@@ -12,9 +12,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .. import backend
-from ..backend.runtime.warm_up import warm_up_compiler
+from .. import backend, progress
 from ..ir.definitions import Pipeline
+from ..ir.errors import reporting_bugs
+from ..ir.locks import fork_safe_lock
+from ..ir.names import as_typed
+from ..process import usable_cores
 from . import stored
 from .options import Options
 
@@ -25,7 +28,9 @@ if TYPE_CHECKING:
     from .shapes import KnownShapes
 
 # Threads that want the same pipeline wait for one compilation.
-_lock = threading.RLock()
+_lock = fork_safe_lock()
+# Where a built kernel allowed fewer threads in a block than its device does: that number.
+_group_sizes: dict[tuple[Pipeline, backend.Device], int] = {}
 _VECTOR_BITS = {"X86_V4": 512, "AVX512_SKX": 512, "X86_V3": 256, "AVX2": 256}  # by NumPy's names
 
 
@@ -59,6 +64,7 @@ def _engine(options: Options) -> Engine:
     if added and options.check_rules:
         from ..check import require_sound  # which loads z3
 
+        progress.announce("checking the added rules")
         require_sound(added)
     return Engine([*builtin_rules(), *added] if added else None, fast_math=options.fast_math, without=options.without)
 
@@ -70,55 +76,88 @@ def _vector_bits() -> int:
     return max(_VECTOR_BITS.get(name, 128) for name in ("", *extensions["baseline"], *extensions.get("found", ())))
 
 
-def target_of(is_gpu: bool, shapes: KnownShapes) -> Target:
+def _machine(pipeline: Pipeline, device: backend.Device | None) -> dict[str, int]:
+    """What lowering is told of a device. With none, it is this machine's CPU."""
+    if device is None or not device.is_gpu:
+        return {"vector_bits": _vector_bits(), "cores": usable_cores()}
+    limits = device.limits
+    group_size = _group_sizes.get((pipeline, device)) or min(limits.group_size, limits.group_extents[0])
+    return {"group_size": group_size, "local_memory": limits.local_memory}
+
+
+def _target(pipeline: Pipeline, device: backend.Device | None, shapes: KnownShapes) -> Target:
     from ..lowering import Target
 
-    return Target(is_gpu, frozenset(shapes), _vector_bits(), os.cpu_count() or 1)
+    return Target(bool(device and device.is_gpu), frozenset(shapes), **_machine(pipeline, device))
+
+
+@contextmanager
+def _compiling(pipeline: Pipeline) -> Iterator[None]:
+    name = as_typed(pipeline.output.name)
+    with _lock, progress.watching(name), reporting_bugs(f"compiling {name}"):
+        yield
 
 
 @lru_cache(maxsize=64)
 def _lower(pipeline: Pipeline, options: Options, target: Target) -> Compilation:
+    progress.announce("loading the rules")
     from .. import lowering
 
     engine = _engine(options)
     return Compilation(lowering.lower(pipeline, engine, target), Counter(engine.fired))
 
 
-def lower(pipeline: Pipeline, options: Options, is_gpu: bool, shapes: KnownShapes) -> Compilation:
-    with _lock:
-        return _lower(pipeline, options, target_of(is_gpu, shapes))
+def lower(pipeline: Pipeline, options: Options, device: backend.Device | None, shapes: KnownShapes) -> Compilation:
+    with _compiling(pipeline):
+        return _lower(pipeline, options, _target(pipeline, device, shapes))
+
+
+def _emitted(pipeline: Pipeline, options: Options, device: backend.Device, shapes: KnownShapes) -> stored.Stored:
+    dialect = backend.dialect_of(device, options.fast_math)
+    # A rule file may move. Its stem names its rule set.
+    files = tuple((PurePath(path).stem, content.hex()) for path, content in options.rule_files)
+    machine = (device.is_gpu, dialect, *_machine(pipeline, device).items())
+    entry = stored.entry_for(pipeline, options._replace(rule_files=()), files, machine, shapes)
+    found = stored.recall(entry)
+    if found is None:
+        from ..backend.runtime.warm_up import warm_up_compiler
+
+        warm_up_compiler(device)
+        lowered = lower(pipeline, options, device, shapes).lowered
+        progress.announce("writing OpenCL C")
+        found = stored.Stored(backend.emit_for(lowered.program, dialect), lowered.output_region)
+        stored.remember(entry, found)
+    return found
 
 
 @lru_cache(maxsize=64)
 def _build(pipeline: Pipeline, options: Options, device: backend.Device, shapes: KnownShapes) -> Built:
-    dialect = backend.dialect_of(device, options.fast_math)
-    # A rule file may move. Its stem names its rule set.
-    files = tuple((PurePath(path).stem, content) for path, content in options.rule_files)
-    machine = (str(device), device.handle.driver_version, device.is_gpu, dialect, _vector_bits(), os.cpu_count())
-    entry = stored.entry_for(pipeline, options._replace(rule_files=files), machine, shapes)
-    found = stored.recall(entry)
-    if found is None:
-        warm_up_compiler(device)
-        lowered = lower(pipeline, options, device.is_gpu, shapes).lowered
-        found = stored.Stored(backend.emit_for(lowered.program, dialect), lowered.output_region)
-        stored.remember(entry, found)
-    return Built(backend.Executable(found.emitted, device), found.output_region)
+    while True:
+        found = _emitted(pipeline, options, device, shapes)
+        try:
+            return Built(backend.Executable(found.emitted, device), found.output_region)
+        except backend.GroupTooLarge as error:
+            # Blocks that we chose are halved until they fit. Those that the user wrote are refused once ours are less.
+            _, threads, largest = error.args
+            if not device.is_gpu or not 1 < threads <= _machine(pipeline, device)["group_size"]:
+                raise
+            _group_sizes[pipeline, device] = max(1, min(largest, threads // 2))
 
 
 def build(pipeline: Pipeline, options: Options, device: backend.Device, shapes: KnownShapes) -> Built:
-    with _lock:
+    with _compiling(pipeline):
         return _build(pipeline, options, device, shapes)
 
 
-def loop_nest_text(pipeline: Pipeline, options: Options, target: Target) -> str:
+def loop_nest_text(pipeline: Pipeline, options: Options, device: backend.Device | None, shapes: KnownShapes) -> str:
     from .. import lowering
 
-    with _lock:
-        return lowering.loop_nest_text(pipeline, _engine(options), target)
+    with _compiling(pipeline):
+        return lowering.loop_nest_text(pipeline, _engine(options), _target(pipeline, device, shapes))
 
 
-def schedule_text(pipeline: Pipeline, options: Options, target: Target) -> str:
+def schedule_text(pipeline: Pipeline, options: Options, device: backend.Device | None, shapes: KnownShapes) -> str:
     from .. import lowering
 
-    with _lock:
-        return lowering.schedule_text(pipeline, _engine(options), target)
+    with _compiling(pipeline):
+        return lowering.schedule_text(pipeline, _engine(options), _target(pipeline, device, shapes))

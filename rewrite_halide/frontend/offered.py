@@ -1,9 +1,13 @@
-"""What happens when a script uses a part of Halide's API that is missing here."""
+"""What happens when a script uses a part of Halide's API that is missing here, or a name that neither has."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import tomllib
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
 from enum import Enum, EnumType
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from ..ir.errors import HalideError
@@ -17,8 +21,26 @@ def not_offered(name: str) -> NoReturn:
     raise NotOffered(f"{name} is not offered by rewrite_halide (docs/api.md lists what is)")
 
 
-def module_getattr(module: str) -> Callable[[str], NoReturn]:
-    return lambda name: not_offered(f"{module}.{name}")
+@cache
+def missing_names() -> dict[str, list[str]]:
+    """The public names of Halide 21 that are not offered, by the module or class that has them."""
+    return tomllib.loads(Path(__file__).with_name("not_offered.toml").read_text("utf-8"))
+
+
+def _no_attribute(owner: str, name: str, offered: Iterable[str]) -> NoReturn:
+    """Tell a part of Halide that is missing from a slip of the keyboard."""
+    if name.startswith("_"):  # Python and NumPy try these all the time
+        raise AttributeError(f"{owner} has no attribute {name!r}")
+    if name in missing_names().get(owner, ()):
+        not_offered(f"{owner}.{name}")
+    spellings = {each.lower(): each for each in offered if not each.startswith("_")}
+    near = get_close_matches(name.lower(), spellings, 1)
+    hint = f". Did you mean {spellings[near[0]]!r}?" if near else ""
+    raise AttributeError(f"{owner} has no attribute {name!r}{hint}")
+
+
+def module_getattr(module: str, offered: Iterable[str]) -> Callable[[str], NoReturn]:
+    return lambda name: _no_attribute(module, name, offered)
 
 
 class HalideClass:
@@ -27,7 +49,7 @@ class HalideClass:
     if not TYPE_CHECKING:  # or every misspelt attribute would type-check
 
         def __getattr__(self, name):
-            not_offered(f"{type(self).__name__}.{name}")
+            _no_attribute(type(self).__name__, name, dir(type(self)))
 
 
 class _HalideEnumType(EnumType):
@@ -36,7 +58,7 @@ class _HalideEnumType(EnumType):
         def __getattr__(cls, name):
             if not name.startswith("_") and name in cls._member_map_:
                 return cls._member_map_[name]
-            not_offered(f"{cls.__name__}.{name}")
+            _no_attribute(cls.__name__, name, vars(cls).get("_member_map_", ()))
 
 
 class HalideEnum(Enum, metaclass=_HalideEnumType):

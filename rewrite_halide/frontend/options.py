@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple, TypedDict
 
 from ..ir.errors import HalideError
+from ..process import checked_switch, is_switched_on
 from .enums import TargetFeature
 from .target import Target
 
@@ -38,7 +39,7 @@ def options_of(target: Target | None, keywords: Keywords) -> Options:
     if target is None and len(keywords) == ("fast_math" in keywords) and not os.environ.get(_WITHOUT):
         # The usual call, which a small realize would otherwise spend a fifth of its time on.
         fast_math = keywords.get("fast_math")
-        return _PLAIN[os.environ.get(_FAST_MATH, "") not in ("", "0") if fast_math is None else bool(fast_math)]
+        return _PLAIN[is_switched_on(_FAST_MATH) if fast_math is None else checked_switch("fast_math", fast_math)]
     if unknown := keywords.keys() - Keywords.__optional_keys__:
         raise HalideError(f"unknown keyword {min(unknown)}: use {', '.join(Keywords.__annotations__)} or target")
     if not isinstance(target, Target | None):
@@ -46,13 +47,14 @@ def options_of(target: Target | None, keywords: Keywords) -> Options:
     fast_math, without = keywords.get("fast_math"), keywords.get("without")
     if fast_math is None:
         is_strict = target is not None and target.has_feature(TargetFeature.StrictFloat)
-        fast_math = os.environ.get(_FAST_MATH, "") not in ("", "0") and not is_strict
+        fast_math = is_switched_on(_FAST_MATH) and not is_strict
     if without is None:
         without = os.environ.get(_WITHOUT, "")
     names = without.replace(",", " ").split() if isinstance(without, str) else without
     paths = keywords.get("rules") or ()
     files = tuple(map(_rule_file, paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]))
-    return Options(bool(fast_math), files, keywords.get("check_rules", True), tuple(sorted(names)))
+    check_rules = checked_switch("check_rules", keywords.get("check_rules", True))
+    return Options(checked_switch("fast_math", fast_math), files, check_rules, tuple(sorted(names)))
 
 
 def _rule_file(path: PathLike) -> tuple[str, bytes]:

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from ..backend.device_arrays import is_device_array
 from ..ir.buffers import Array, HostBuffer
+from ..ir.definitions import BufferArgument
 from ..ir.errors import HalideError
 from .assembly import Assembly
 from .buffer import Buffer, checked_view, host_of, new_array
@@ -24,14 +25,28 @@ def _is_buffer(value: object) -> bool:
     return isinstance(value, Buffer | np.ndarray) or is_device_array(value)
 
 
-def destinations(request: Request, dimensions: int) -> list[HostBuffer]:
+def request_of(sizes: Request, dst: Request | None) -> Request:
+    """An array that is given as `dst` is never read as sizes."""
+    if dst is None:
+        return sizes
+    if not (isinstance(sizes, tuple) and sizes == ()):
+        raise HalideError("realize takes sizes or dst, but not both")
+    return Buffer(dst) if isinstance(dst, np.ndarray) else dst
+
+
+def destinations(request: Request, output: BufferArgument) -> list[HostBuffer]:
     """Empty if the request is for sizes, as a short NumPy array of integers is in Halide."""
     if isinstance(request, list | tuple | range):
         are_buffers = bool(request) and _is_buffer(request[0])
         return list(map(host_of, cast(Sequence[Buffer], request))) if are_buffers else []
     if not _is_buffer(request):
         raise HalideError(f"expected a list of sizes or a Buffer, as in realize([640, 480]), not {request!r}")
-    if isinstance(request, np.ndarray) and request.shape == (dimensions,) and request.dtype.kind == "i":
+    if isinstance(request, np.ndarray) and request.shape == (output.dimensions,) and request.dtype.kind == "i":
+        if output.dimensions == 1 and request.dtype == output.type.dtype:
+            raise HalideError(
+                f"an array of one {request.dtype} could be the size of {output.name} or its output. "
+                "Give a size as a list, and an output as dst= or as a Buffer"
+            )
         return []
     return [host_of(cast(Buffer, request))]
 
@@ -40,7 +55,7 @@ def requested(
     assembly: Assembly, request: Request, inputs: Mapping[str, HostBuffer]
 ) -> tuple[dict[str, HostBuffer], bool]:
     """The outputs, and whether they were allocated here."""
-    if given := destinations(request, assembly.outputs[0].dimensions):
+    if given := destinations(request, assembly.outputs[0]):
         return _adopt(assembly, given, inputs), False
     return allocate(assembly, cast(Sequence[int], request)), True
 
@@ -64,7 +79,7 @@ def _adopt(assembly: Assembly, given: Sequence[HostBuffer], inputs: Mapping[str,
         check_fit(buffer, argument, role)
         if (buffer.mins, array.shape) != (given[0].mins, given[0].array.shape):
             raise HalideError(f"the buffers of the Tuple {assembly.pipeline.output.name} differ in mins or extents")
-        if not array.flags.writeable:
+        if not buffer.is_writable:
             raise HalideError(f"{role} is read-only")
         if _overlaps_itself(array):
             raise HalideError(f"{role} overlaps itself: its strides are {list(buffer.strides)}")

@@ -12,7 +12,7 @@ from .definitions import FuncState
 from .func import Func, states_of
 from .offered import not_offered
 from .options import Keywords
-from .outputs import Request, destinations, overlap
+from .outputs import Request, destinations, overlap, request_of
 from .params import Argument
 from .realization import Realizable, in_argument_order
 from .running import Runner
@@ -45,7 +45,7 @@ class Pipeline(Realizable):
 
     def _requests(self, request: Request) -> Iterator[tuple[_Output, Request]]:
         """The same sizes for each output, or its share of the buffers."""
-        given = destinations(request, self._funcs[0].dimensions())
+        given = destinations(request, self._outputs[0]._runner().assembly.outputs[0])
         counts = [func.outputs() for func in self._funcs]
         if given and len(given) != sum(counts):
             raise HalideError(f"{self!r} has {sum(counts)} values, but {len(given)} buffers were given")
@@ -65,7 +65,7 @@ class Pipeline(Realizable):
         dst: Request | None = None,
         **keywords: Unpack[Keywords],
     ) -> Any:
-        requests = self._requests(sizes if dst is None else dst)
+        requests = self._requests(request_of(sizes, dst))
         return _joined([output.realize(request, target, **keywords) for output, request in requests])
 
     def interpret(self, sizes: Request = ()) -> Any:

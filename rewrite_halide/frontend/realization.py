@@ -6,10 +6,11 @@ import functools
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar, Unpack
 
-from ..backend import choose_device
+from ..backend import Device, list_devices
 from ..ir.buffers import Array
+from ..ir.definitions import Pipeline
 from ..ir.errors import HalideError
 from ..ir.names import as_typed
 from .assembly import assemble
@@ -18,10 +19,11 @@ from .definitions import FuncState
 from .enums import ArgumentKind, StmtOutputFormat
 from .images import Input
 from .offered import HalideClass
-from .options import Keywords, PathLike, options_of
-from .outputs import Request
+from .options import Keywords, Options, PathLike, options_of
+from .outputs import Request, request_of
 from .params import Argument, ArgumentLike, ScalarInput, input_of
 from .running import Runner
+from .shapes import KnownShapes
 from .target import Target
 from .values import scalar_of
 
@@ -34,13 +36,20 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
+class _Described(NamedTuple):
+    pipeline: Pipeline
+    options: Options
+    device: Device | None
+    shapes: KnownShapes
+
+
 def _naming_as_typed(function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
         try:
             return function(*args, **kwargs)
         except HalideError as error:
-            error.args = (as_typed(str(error)),)
+            error.args = (as_typed(str(error)), *error.args[1:])
             raise
 
     return wrapper
@@ -50,10 +59,6 @@ def _value_of(parameter: Input, value: Any) -> Any:
     if isinstance(parameter, ScalarInput):
         return scalar_of(parameter.variable.type, value, f"Param {parameter.label}")
     return host_of(value)
-
-
-def _is_gpu(device: Any) -> bool:
-    return device is not None and choose_device(device).is_gpu
 
 
 class Realizable(HalideClass):
@@ -69,7 +74,14 @@ class Realizable(HalideClass):
 
     def _built(self, target: Target | None, keywords: Keywords) -> Built:
         runner = self._runner()
-        return runner.built(options_of(target, keywords), keywords.get("device"), runner.expected_strides())
+        options, device = options_of(target, keywords), runner.expected_device(keywords.get("device"))
+        return runner.built(options, device, runner.expected_strides())
+
+    def _described(self, target: Target | None, keywords: Keywords) -> _Described:
+        """What a run would compile. A machine with no device is taken for its CPU, unless one was asked for."""
+        runner, options, wanted = self._runner(), options_of(target, keywords), keywords.get("device")
+        device = runner.expected_device(wanted) if wanted is not None or list_devices() else None
+        return _Described(runner.assembly.pipeline, options, device, runner.expected_strides())
 
     @_naming_as_typed
     def realize(
@@ -81,7 +93,7 @@ class Realizable(HalideClass):
         **keywords: Unpack[Keywords],
     ) -> Any:
         """Run on an OpenCL device, into buffers, or to sizes, giving a Buffer (a tuple of them for a Tuple)."""
-        request = sizes if dst is None else dst
+        request = request_of(sizes, dst)
         return self._runner().realize(request, {}, options_of(target, keywords), keywords.get("device"))
 
     @_naming_as_typed
@@ -117,12 +129,11 @@ class Realizable(HalideClass):
     def lower(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> Compilation:
         """The final `statement`, the program after each of the `passes`, and the rules that `fired`.
 
-        It is lowered as for a CPU unless `device` is given, so no device is needed.
+        It is lowered for the device that would run it, or for this machine's CPU if there is none.
         """
         from .compilation import lower
 
-        runner, is_gpu = self._runner(), _is_gpu(keywords.get("device"))
-        return lower(runner.assembly.pipeline, options_of(target, keywords), is_gpu, runner.expected_strides())
+        return lower(*self._described(target, keywords))
 
     def partition_report(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> PartitionReport:
         """For each `likely` tag: the loop, the interval and whether it is tight, or why it was dropped."""
@@ -161,26 +172,23 @@ class Realizable(HalideClass):
     @_naming_as_typed
     def print_loop_nest(self, *, device: Any = None) -> None:
         """To standard error, as in Halide."""
-        from .compilation import loop_nest_text, target_of
+        from .compilation import loop_nest_text
 
-        runner = self._runner()
-        target = target_of(_is_gpu(device), runner.expected_strides())
-        text = loop_nest_text(runner.assembly.pipeline, options_of(None, {}), target)
+        text = loop_nest_text(*self._described(None, {"device": device}))
         print(as_typed(text), end="", file=sys.stderr)
 
     @_naming_as_typed
     def schedule_source(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> str:
         """The automatic schedule as Python calls, which take `hl` and a `pipeline` with this output."""
-        from .compilation import schedule_text, target_of
+        from .compilation import schedule_text
 
-        runner = self._runner()
-        if runner.assembly.pipeline.is_scheduled:
+        described = self._described(target, keywords)
+        if described.pipeline.keeps_schedule(bool(described.device and described.device.is_gpu)):
             raise HalideError(
                 f"{self._state.label} has no automatic schedule: a pipeline with any scheduling call is compiled "
                 "as written. print_loop_nest() shows its loops"
             )
-        machine = target_of(_is_gpu(keywords.get("device")), runner.expected_strides())
-        return schedule_text(runner.assembly.pipeline, options_of(target, keywords), machine)
+        return schedule_text(*described)
 
     def print_schedule(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> None:
         print(self.schedule_source(target, **keywords), end="")

@@ -21,10 +21,7 @@ if TYPE_CHECKING:
 
 
 def _layouts(buffers: Iterable[HostBuffer]) -> list[tuple[Any, ...]]:
-    return [
-        ((a := b.array).shape, a.strides, a.dtype, a.flags.writeable, a.flags.aligned, b.mins, b.device)
-        for b in buffers
-    ]
+    return [((a := b.array).shape, a.strides, a.dtype, a.flags.aligned, b.mins, b.device) for b in buffers]
 
 
 class Repetition:
@@ -61,10 +58,13 @@ class Repetition:
             new = [HostBuffer(empty(self._plain_sizes or (), dtype, "F"), self._origin) for dtype in self._dtypes]
         elif isinstance(request, Buffer):
             buffers.append(request._host)
-        elif own := destinations(request, len(self._origin)):
+        elif own := destinations(request, self._assembly.outputs[0]):
             buffers += own
         else:
             buffers += (new := [*allocate(self._assembly, request).values()])
+        for buffer in () if new else buffers[len(self._images) :]:
+            if not buffer.is_writable:  # unlike a view's layout, this can change
+                return None
         users = [*map(ref, buffers)]
         if is_plain:
             buffers += new
@@ -72,8 +72,7 @@ class Repetition:
             if not self._fit(buffers):
                 return None
             self._approved = users
-        self._replay.run([buffer.array for buffer in buffers])
-        return new
+        return new if self._replay.run([buffer.array for buffer in buffers]) else None
 
     def _fit(self, buffers: Sequence[HostBuffer]) -> bool:
         pairs = combinations([buffer.array for buffer in buffers], 2)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
-from ..backend import choose_device, device_for
+from .. import progress
+from ..backend import Device, choose_device, device_for
 from ..interpreter import evaluate, run_pipeline
 from ..ir import build
 from ..ir.buffers import Array, HostBuffer, Scalar
@@ -53,38 +54,48 @@ class Runner:
         self.assembly, self._label = assembly, label
         self._built: dict[tuple[Any, ...], Built] = {}
         self._declared = declared_shapes(assembly)
+        self._wants_gpu = assembly.pipeline.has_gpu_loops
         self._last_shapes: KnownShapes | None = None
         self._repetition: Repetition | None = None
 
-    def built(self, options: Options, device: Any, strides: KnownShapes) -> Built:
-        key = (options, choose_device(device), strides)
+    def built(self, options: Options, device: Device, strides: KnownShapes) -> Built:
+        key = (options, device, strides)
         if key not in self._built:
             from . import compilation
 
             self._built[key] = compilation.build(self.assembly.pipeline, *key)
         return self._built[key]
 
-    def expected_strides(self) -> KnownShapes:
-        """For compiling outside a run: the last run's, or else those of the buffers that are set, or usual ones."""
-        if self._last_shapes is not None:
-            return self._last_shapes
+    def _set_inputs(self) -> Buffers:
+        """With an empty buffer for each ImageParam that is not set."""
         buffers = {}
         for argument in self.assembly.pipeline.images:
             buffers[argument.name] = _empty(argument)
             with contextlib.suppress(HalideError):
                 buffers[argument.name] = cast(ImageInput, self.assembly.inputs[argument.name]).host()
+        return buffers
+
+    def expected_device(self, wanted: Any) -> Device:
+        """For compiling outside a run: the device that a run with the inputs that are set would take."""
+        return device_for(self._set_inputs().values(), wanted, self._wants_gpu)
+
+    def expected_strides(self) -> KnownShapes:
+        """For compiling outside a run: the last run's, or else those of the buffers that are set, or usual ones."""
+        if self._last_shapes is not None:
+            return self._last_shapes
+        buffers = self._set_inputs()
         output = self.assembly.outputs[0]
         sizes = [self._declared.get(output.extent(d).name, LEAST_PIXELS) for d in range(output.dimensions)]
         usual = outputs.allocate(self.assembly, [min(max(size, 0), LEAST_PIXELS) for size in sizes])
         return tuple(sorted((dict(known_shapes(buffers | usual, {})) | self._declared).items()))
 
-    def _built_for(self, buffers: Buffers, options: Options, device: Any) -> Built:
-        shapes = known_shapes(buffers, self._declared)
-        if not self.assembly.pipeline.is_scheduled:
+    def _built_for(self, buffers: Buffers, options: Options, wanted: Any) -> Built:
+        device, shapes = device_for(buffers.values(), wanted, self._wants_gpu), known_shapes(buffers, self._declared)
+        if not self.assembly.pipeline.is_scheduled or (device.is_gpu and not self._wants_gpu):
             name = self.assembly.outputs[0].name
             shapes += short_sides(name, buffers[name])
         self._last_shapes = shapes
-        return self.built(options, device_for(buffers.values(), device), shapes)
+        return self.built(options, device, shapes)
 
     def _arguments(self, request: Any, given: Mapping[Input, Any]) -> _Arguments:
         inputs, params = self.assembly.bind(given)
@@ -125,10 +136,16 @@ class Runner:
         staged: list[Array] | None = None,
     ) -> Any:
         if (repetition := self._repetition) and staged is None:
-            new = repetition.attempt((options, choose_device(device)), given, request)
+            new = repetition.attempt((options, choose_device(device, wants_gpu=self._wants_gpu)), given, request)
             if new is not None:
                 return _result(new, self._label) if new else None
         self._repetition = None
+        with progress.watching(self._label):
+            return self._run(request, given, options, device, staged)
+
+    def _run(
+        self, request: Request, given: Mapping[Input, Any], options: Options, device: Any, staged: list[Array] | None
+    ) -> Any:
         inputs, results, params, is_allocated = arguments = self._arguments(request, given)
         buffers = inputs | results
         copies = outputs.staged(buffers)
@@ -138,7 +155,7 @@ class Runner:
             if results[self.assembly.outputs[0].name].array.size:
                 replay = built.executable.run(buffers, params, staged)
                 if replay and not copies:
-                    settings = options, choose_device(device)
+                    settings = options, choose_device(device, wants_gpu=self._wants_gpu)
                     self._repetition = Repetition(self.assembly, replay, settings, buffers, params)
         except HalideError:
             if not is_allocated or not (copies := self._enlarged(built, buffers, params)):

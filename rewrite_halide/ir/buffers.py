@@ -27,6 +27,12 @@ class HostBuffer:
     array: Array
     mins: tuple[int, ...]
     device: DeviceMemory | None = None  # if the elements lie there, and `array` only mirrors their places
+    source: Array | None = None  # the user's own array, of which `array` is a view
+
+    @property
+    def is_writable(self) -> bool:
+        """A view keeps the flag that it was made with, so the user's array is asked too."""
+        return self.array.flags.writeable and (self.source is None or self.source.flags.writeable)
 
     def on_host(self) -> HostBuffer:
         """Itself, or a copy of what the device holds."""

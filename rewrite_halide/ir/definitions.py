@@ -8,9 +8,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from .nodes import TRUE, Expr, Stmt, Variable
+from .nodes import TRUE, Expr, ForKind, Stmt, Variable
 from .schedule import FuncSchedule, StageSchedule
 from .types import I32, Type
+
+_GPU_LOOPS = (ForKind.GPU_BLOCK, ForKind.GPU_THREAD, ForKind.GPU_PIXEL)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ class Definition:
     schedule: StageSchedule
     domain: tuple[ReductionVariable, ...] = ()
     predicate: Expr = TRUE
+
+    @property
+    def has_gpu_loops(self) -> bool:
+        return any(loop.kind in _GPU_LOOPS for loop in self.schedule.loops)
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,16 @@ class Pipeline:
     def output(self) -> Function:
         return self.functions[-1]
 
+    @property
+    def has_gpu_loops(self) -> bool:
+        return any(stage.has_gpu_loops for function in self.functions for stage in function.stages)
+
+    def keeps_schedule(self, on_gpu: bool) -> bool:
+        """Whether it runs as it was scheduled. A schedule for a CPU would leave most of a GPU idle."""
+        if not (self.is_scheduled and on_gpu):
+            return self.is_scheduled
+        return self.has_gpu_loops or any(function.schedule.trace_stores for function in self.functions)
+
 
 @dataclass(frozen=True)
 class Program:
@@ -89,3 +105,4 @@ class Program:
     outputs: tuple[BufferArgument, ...]
     params: tuple[Variable, ...]
     body: Stmt
+    overwrites_outputs: bool = False  # whether it stores each element of an output before it reads it

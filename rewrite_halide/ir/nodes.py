@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
-import threading
 from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 from weakref import WeakValueDictionary
 
+from .locks import fork_safe_lock
 from .types import BOOL, HANDLE, Type
 
 _T = TypeVar("_T")
 _live: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
-_live_lock = threading.RLock()
+_live_lock = fork_safe_lock()
 
 
 class _Interned(type):

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from .. import progress
 from ..ir import build
 from ..ir.definitions import BufferArgument, Pipeline, Program
 from ..ir.errors import HalideError
 from ..ir.nodes import Expr, IfThenElse, Stmt
 from ..ir.schedule import ROOT
 from .allocation import Footprints, allocate
-from .automatic import Automatic, schedule_automatically, schedule_plainly, script_of
+from .automatic import Automatic, schedule_automatically, schedule_plainly, script_of, spread_over_gpu, without_schedule
 from .checks import add_checks
 from .confinement import Confinement
 from .coordinates import simplify_coordinates
@@ -90,6 +92,7 @@ def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
 
     def after(name: str, body: Stmt) -> Stmt:
         passes.append((name, nests.checked(body)))
+        progress.announce(f"pass {len(passes) + 1}, after {name}")
         return body
 
     body = after("loop nests", nests.body)
@@ -112,7 +115,8 @@ def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     body = body if target.is_gpu else after("prefetch", prefetch_streams(body))
     body = after("share", share_subexpressions(body))
     output = pipeline.output
-    program = Program(output.name, pipeline.images, output.buffers, pipeline.params, passes[-1][1])
+    arguments = pipeline.images, output.buffers, pipeline.params
+    program = Program(output.name, *arguments, passes[-1][1], overwrites_outputs=True)
     return Lowered(program, tuple(passes), nests.output_region, nests.input_regions, partitioning, attributes)
 
 
@@ -127,26 +131,47 @@ def schedule_text(pipeline: Pipeline, engine: Engine, target: Target) -> str:
 
 
 def _loop_tree(pipeline: Pipeline, engine: Engine, target: Target) -> LoopTree:
-    return _placed(pipeline, engine) if pipeline.is_scheduled else _placed_automatically(pipeline, engine, target)[1]
+    if pipeline.keeps_schedule(target.is_gpu):
+        return _placed_as_written(pipeline, engine, target)[1]
+    return _placed_automatically(pipeline, engine, target)[1]
+
+
+def _placed_as_written(pipeline: Pipeline, engine: Engine, target: Target) -> tuple[Pipeline, LoopTree]:
+    if target.is_gpu:
+        check_schedules(_with_output_at_root(pipeline))
+        # A Func that moves to the root may have no bounds there.
+        with suppress(HalideError):
+            return (spread := spread_over_gpu(pipeline, target)), _placed(spread, engine)
+    return pipeline, _placed(pipeline, engine)
 
 
 def _placed_automatically(pipeline: Pipeline, engine: Engine, target: Target) -> tuple[Automatic, LoopTree]:
     """A schedule that rests on estimates may be refused. The plainest is refused only for the user's mistakes."""
-    chosen = schedule_automatically(pipeline, target, engine)
+    progress.announce("choosing a schedule")
+    if pipeline.is_scheduled:  # for another kind of device, where its mistakes would show
+        check_schedules(_with_output_at_root(pipeline))
+    chosen = schedule_automatically(without_schedule(pipeline) if pipeline.is_scheduled else pipeline, target, engine)
     try:
         return chosen, _placed(chosen.pipeline, engine)
     except HalideError as refusal:
-        chosen = schedule_plainly(pipeline)
-        tree = _placed(chosen.pipeline, engine)
-        problem = f"{pipeline.output.name} runs serially, since its automatic schedule was refused: {refusal}"
+        plain = pipeline if pipeline.is_scheduled else schedule_plainly(pipeline).pipeline
+        plain, tree = _placed_as_written(plain, engine, target)
+        manner = "a Func at a time" if target.is_gpu else "serially"
+        progress.erase()
+        problem = f"{pipeline.output.name} runs {manner}, since its automatic schedule was refused: {refusal}"
         warnings.warn(problem, RuntimeWarning, stacklevel=1)
-        return chosen, tree
+        return Automatic(plain), tree
+
+
+def _with_output_at_root(pipeline: Pipeline) -> Pipeline:
+    """As in Halide, a Func that is placed inside its consumer can still be realized by itself."""
+    output = replace(pipeline.output, schedule=replace(pipeline.output.schedule, compute_at=ROOT, store_at=None))
+    return replace(pipeline, functions=(*pipeline.functions[:-1], output))
 
 
 def _placed(pipeline: Pipeline, engine: Engine) -> LoopTree:
-    # As in Halide, a Func that is placed inside its consumer can still be realized by itself.
-    output = replace(pipeline.output, schedule=replace(pipeline.output.schedule, compute_at=ROOT, store_at=None))
-    pipeline = replace(pipeline, functions=(*pipeline.functions[:-1], output))
+    progress.announce("placing loops and inferring bounds")
+    pipeline = _with_output_at_root(pipeline)
     check_schedules(pipeline)
     pipeline = simplify_coordinates(inline_functions(pipeline), engine)
     return place_functions(clamp_coordinate_values(pipeline), engine)

@@ -12,6 +12,8 @@ class Target:
     shapes: frozenset[tuple[str, int]] | None = None
     vector_bits: int = 512  # of a CPU's registers
     cores: int = 4
+    group_size: int = 256  # the most threads that a block of an automatic schedule may have, on a GPU
+    local_memory: int = 32 << 10  # the bytes that those share
 
     def stride(self, buffer: str, dimension: int) -> int | None:
         if self.shapes is None:

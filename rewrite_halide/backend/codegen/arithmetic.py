@@ -9,6 +9,7 @@ from ...ir.types import F32, F64, I32, Type
 from . import elementary
 from .dialect import C, signed, unsigned
 from .library import builtin
+from .rounding import rounded
 from .terms import Term, c_type
 
 _RING = {"add": "+", "sub": "-", "mul": "*"}
@@ -56,6 +57,8 @@ def _on_floats(c: C, name: str, args: list[Term]) -> Term:
     a, b = args[0], args[-1]
     rounds_badly = a.type.element == F32 and c.dialect.exact_floats and not c.dialect.rounds_division
     match name:
+        case "div" | "sqrt" if rounds_badly and not c.dialect.has_float64:
+            return rounded(c, name, args)
         case "div" | "sqrt" if rounds_badly:  # float64 is wide enough for the second rounding to be harmless
             return c.convert(_on_floats(c, name, [c.convert(arg, F64) for arg in args]), F32)
         case "div":

@@ -7,30 +7,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from ...ir.types import BOOL, I8, I32, U32, U64, Kind, Type
+from ..emitted import STANDARD_LANES, Dialect
 from .terms import Precedence, Term, Writer, c_type
 
-STANDARD_LANES = 16
 _ARITHMETIC = {"+": Precedence.SUM, "-": Precedence.SUM, "*": Precedence.PRODUCT, "/": Precedence.PRODUCT}
 _SUFFIXES = {"int32": "", "uint32": "u", "int64": "L", "uint64": "UL"}
-
-
-@dataclass(frozen=True)
-class Dialect:
-    native: bool  # for PoCL's CPU device, where vloadN is slow and 16 lanes do not fill a register
-    exact_floats: bool = True
-    rounds_division: bool = True  # whether the device can round float32 division and square roots correctly
-    cpu_features: tuple[str, ...] = ()
-    loops_over_threads: bool = False  # PoCL on a CPU makes a loop of the code between two barriers
-    standard_lanes: int = STANDARD_LANES
-
-    @property
-    def widest(self) -> int:
-        return 64 if self.native else self.standard_lanes
 
 
 def signed(type_: Type) -> Type:

@@ -12,18 +12,18 @@ from ...ir import build, contents
 from ...ir.contents import buffers_read, buffers_written
 from ...ir.nodes import BARRIER, Expr, Variable
 from ...ir.traversal import free_variables
-from ...ir.types import I32, I64, U32, U64, Type
-from ..emitted import Area, Signature
+from ...ir.types import I32, U32, U64, Type
+from ..emitted import Area, EmittedKernel, fixed_extents
 from .dialect import C
 from .expressions import Scope
-from .kernels import TASK, THREAD, Kernel, Storage
+from .kernels import TASK, THREAD, Kernel
 from .log import LOG_PARAMETERS
 from .memory import Pointer, stored_as
-from .statements import Statements
+from .statements import STOP_PARAMETER, Statements
 from .terms import Term, Writer
 
 _ARGUMENT_BYTES = 1024  # that every device takes, for all arguments together
-_OTHER_ARGUMENTS = 4  # at most: the log's three, and the counter
+_OTHER_ARGUMENTS = 5  # at most: the log's three, the counter and the stop flag
 _LAST_WORD = r"(\w+)(?:,|$)"  # of each parameter, which is its name
 _MOST_SCALARS_OPTIMISED = 600  # lines in one block: LLVM's time grows faster than their square
 
@@ -36,21 +36,12 @@ class HostMemory:
     origin: Variable | None = None  # where index 0 lies, if not at the start
 
 
-@dataclass(frozen=True)
-class KernelSource:
-    signature: Signature
-    text: str
-    buffers: tuple[str, ...]
-    scalars: tuple[tuple[Expr, Type], ...]  # each with the type that it is passed as
-    layout: struct.Struct
-
-
 def slice_size(size: Expr) -> Expr:
     """Rounded up, so that no two work-items share a cache line."""
     return build.mul(build.div(build.add(size, 63), 64), 64)
 
 
-def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemory]) -> KernelSource:
+def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemory]) -> EmittedKernel:
     out, scope = Writer(), Scope()
     # PoCL optimises three copies of a kernel, but only one of a function that it calls and cannot inline.
     is_called = c.dialect.native and not plan.threads
@@ -73,12 +64,13 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
     def passed_as(type_: Type) -> Type:
         return U64 if type_ == I32 and c.dialect.native else stored_as(type_)
 
-    # Widest first, so that the struct has no padding but at its end.
+    # Widest first, so that the struct needs padding only at its end. Drivers disagree on whether that counts.
     fields = sorted(((key, passed_as(value.type)) for key, value in scalars.items()), key=lambda f: -f[1].bits)
     codes = "".join(_STRUCT_CODES[type_.is_float, type_.bits] for _, type_ in fields)
-    layout = struct.Struct(f"@{codes}0{codes[0]}" if codes else "")
+    padding = -struct.calcsize(f"={codes}") % (fields[0][1].bits // 8) if fields else 0
+    layout = f"={codes}{padding}x"
     pointers = len(buffers) + len(plan.local) + len(plan.scratch) + _OTHER_ARGUMENTS
-    access = "->" if fields and layout.size + 8 * pointers > _ARGUMENT_BYTES else "."
+    access = "->" if fields and struct.calcsize(layout) + 8 * pointers > _ARGUMENT_BYTES else "."
     members = []
     for key, type_ in fields:
         identifier = out.identifier(key)
@@ -88,6 +80,7 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
         if type_ == U64 and scalars[key].type == I32:
             scope.wide[key] = value
         scope.values[key] = [c.convert(value, scalars[key].type)]
+    members += [f"    uchar padding{byte};" for byte in range(padding)]
 
     parameters, changed = [], buffers_written(plan.body)
     has_barrier = BARRIER in contents.statements(plan.body)
@@ -126,6 +119,7 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
 
     has_counter = bool(plan.scratch and plan.tasks and not plan.threads)
     parameters += [LOG_PARAMETERS] * bool(statements.messages) + ["volatile __global uint *next_task"] * has_counter
+    parameters += [STOP_PARAMETER] * plan.is_stoppable
     declarations = ["typedef struct {", *members, f"}} {name}_scalars;", ""] if members else []
     if members:
         parameters.append(f"const {name}_scalars scalars" if access == "." else f"__global {name}_scalars *scalars")
@@ -134,29 +128,37 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
         header = _header(f"{c.called()}void {name}_body", [*parameters, *(f"size_t {n}" for n in asked.values())])
         declarations += [header, *lines, "}", ""]
         lines = [f"    {name}_body({', '.join([*re.findall(_LAST_WORD, ','.join(parameters)), *asked])});"]
-    text = "\n".join([*declarations, _header(f"__kernel {c.target()}void {name}", parameters), *lines, "}"])
-    passed = tuple((scalars[key], type_) for key, type_ in fields)
-    described = Signature(
+    text = "\n".join(
+        [*declarations, _header(f"__kernel {c.target()}{_group(plan)}void {name}", parameters), *lines, "}"]
+    )
+    return EmittedKernel(
         name,
         plan.name,
-        bool(plan.threads),
-        _areas(plan.local),
-        _areas(plan.scratch),
+        text,
+        tuple(plan.tasks),
+        tuple(plan.threads),
+        tuple(buffers),
+        tuple(Area(part.name, part.type.bits // 8, part.size) for part in plan.local.values()),
+        tuple(Area(part.name, part.type.bits // 8, slice_size(part.size)) for part in plan.scratch.values()),
         tuple(statements.messages),
         has_counter,
+        plan.is_stoppable,
+        tuple(scalars[key] for key, _ in fields),
+        layout,
         scalars_in_buffer=access == "->",
         is_too_long_to_optimise=out.most_scalars > _MOST_SCALARS_OPTIMISED,
     )
-    return KernelSource(described, text, tuple(buffers), passed, layout)
+
+
+def _group(plan: Kernel) -> str:
+    """Without this attribute a compiler guesses how many threads share its registers, and AMD's allows 256."""
+    sizes = fixed_extents(plan.threads)
+    return f"__attribute__((reqd_work_group_size{(*sizes, 1, 1)[:3]})) " if sizes else ""
 
 
 def _header(function: str, parameters: Sequence[str]) -> str:
     listed = ",".join(f"\n        {parameter}" for parameter in parameters)
     return f"{function}({listed or 'void'}) {{"
-
-
-def _areas(storage: Mapping[str, Storage]) -> tuple[Area, ...]:
-    return tuple(Area(part.name, part.type.bits // 8) for part in storage.values())
 
 
 _STRUCT_CODES = {(True, 32): "f", (True, 64): "d"} | {(False, 8 << n): code for n, code in enumerate("BHIQ")}
@@ -193,7 +195,3 @@ def _find_task(
         is_last = variable is TASK[len(extents) - 1]
         scope.values[variable.name] = [c.convert(rest if is_last else c.infix(rest, "%", extent), I32)]
         rest = c.infix(rest, "/", extent)
-
-
-def origin_of(buffer: str) -> Variable:
-    return Variable(I64, f"{buffer}.$origin")

@@ -15,8 +15,8 @@ from ...ir.errors import HalideError
 from ...ir.nodes import Expr, ForKind, Node, Stmt
 from ...ir.traversal import children, transform, walk, with_children
 from ...ir.types import I64, Type
+from ..emitted import Dialect
 from .atomics import atomic_store
-from .dialect import Dialect
 from .memory import stored_as
 
 # The variables that tell work-items apart. No name of a user's starts with a dollar sign.
@@ -48,6 +48,7 @@ class Kernel:
     local: dict[str, Storage] = field(default_factory=dict)
     scratch: dict[str, Storage] = field(default_factory=dict)  # global memory, a slice for each work-item
     private: dict[ir.Allocate, int] = field(default_factory=dict)  # in elements
+    is_stoppable: bool = False  # whether it returns early once the host raises a flag, as on Ctrl-C
 
 
 class UnknownOutside(HalideError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Generator, Mapping
 from typing import Any
 
@@ -9,24 +10,33 @@ from ...ir import nodes as ir
 from ...ir.build import constant_of
 from ...ir.contents import buffers_read, inner_statements, statements
 from ...ir.errors import HalideError
-from ...ir.nodes import Expr, Stmt
+from ...ir.nodes import Expr, Node, Stmt
 from ...ir.traversal import unwind, walk
 from ...ir.types import I8, I32, I64
+from ..messages import Message, message_parts
 from .atomics import atomic_store, write_atomic_store
 from .dialect import C
 from .expressions import Scope, Translation, has_few_gathers, is_sum
 from .kernels import THREAD, Kernel, storage_key
-from .log import Message, message_parts, write_entry
+from .log import write_entry
 from .memory import Pointer, stored_as
 from .terms import Term, Writer, harmless
 
+STOP_PARAMETER = "__global const int *restrict stop"
 _CACHE_LINE_BITS, _MOST_LINES_PREFETCHED = 512, 8
+_MOST_BRIEF_STEPS = 1 << 16
 
 
 def _has_vectors(root: Stmt) -> bool:
     """Whether it stores any, outside the loops that it holds."""
     parts = walk(root, below=lambda stmt: () if isinstance(stmt, ir.For) else inner_statements(stmt))
     return any(isinstance(stmt, ir.Store) and stmt.value.type.is_vector for stmt in parts)
+
+
+def _most_steps(stmt: Node, inside: list[float]) -> float:
+    """How many innermost iterations a statement can make, given those of its parts."""
+    extent = constant_of(stmt.extent) if isinstance(stmt, ir.For) else 1
+    return math.inf if extent is None else max(extent, 1) * max(inside, default=1)
 
 
 class Statements:
@@ -36,12 +46,21 @@ class Statements:
         has_barrier = ir.BARRIER in statements(kernel.body) or bool(kernel.scratch and kernel.local)
         self._hides_threads = c.dialect.loops_over_threads and has_barrier
         self._fallbacks: set[ir.For] = set()  # scalar loops that stand in for a last, partial vector
+        self._steps: dict[Node, float] = {}
+        for stmt in walk(kernel.body, below=inner_statements):
+            self._steps[stmt] = _most_steps(stmt, [self._steps[part] for part in inner_statements(stmt)])
 
     def write(self) -> None:
+        # Read once for a block of threads, whose loop a volatile would keep scalar.
+        self._allow_stop(is_volatile=bool(self._kernel.scratch or not self._kernel.threads))
         unwind(self._visit(self._kernel.body))
 
     def barrier(self) -> None:
         self._out.line("barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);")
+
+    def _allow_stop(self, is_volatile: bool = True) -> None:
+        if self._kernel.is_stoppable:
+            self._out.line(f"if (*{'(volatile __global const int *)' * is_volatile}stop) return;")
 
     def _translation(self) -> Translation:
         return Translation(self._c, self._scope)
@@ -147,6 +166,8 @@ class Statements:
             elif c.dialect.native:
                 scope.wide[loop.name] = counter
             scope.values[loop.name] = [value]
+            if self._steps[loop] > _MOST_BRIEF_STEPS and self._steps[loop.body] > 1:  # never in an innermost loop
+                self._allow_stop()
             yield self._visit(loop.body)
         if not is_offset:
             out.release(name)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import ctypes
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pyopencl as cl
+if TYPE_CHECKING:
+    import pyopencl as cl
 
 _WHEEL = "OpenCL 3.0 PoCL 3.0-rc2  Linux, Release, RELOC, LLVM 14.0.6, SLEEF, DISTRO, POCL_DEBUG"
 _OFFSET_OF_LLVM_CPU = 640
@@ -24,9 +26,13 @@ def _cpu_features() -> frozenset[str]:
     return frozenset(Path("/proc/cpuinfo").read_text().split())
 
 
+def is_wheel(device: cl.Device) -> bool:
+    return device.platform.version == _WHEEL
+
+
 def unused_features(device: cl.Device) -> tuple[str, ...]:
     """The parts of AVX-512 that the CPU has. LLVM takes Zen 4 for Zen 3, and elsewhere prefers half the width."""
-    if device.platform.version != _WHEEL or not _FEATURES_NEEDED[b"skx"] <= _cpu_features():
+    if not is_wheel(device) or not _FEATURES_NEEDED[b"skx"] <= _cpu_features():
         return ()
     return tuple(sorted((_FEATURES_NEEDED[b"skx"] | {"avx512vbmi"}) & _cpu_features()))
 
@@ -42,7 +48,7 @@ def name_unknown_cpu(device: cl.Device) -> None:
     This PoCL has no setting for the name, so it is overwritten in the device's record, whose layout is known for
     this one build only.
     """
-    if device.platform.version != _WHEEL or not device.version.endswith("-x86_64-unknown-linux-gnu-generic"):
+    if not is_wheel(device) or not device.version.endswith("-x86_64-unknown-linux-gnu-generic"):
         return
     address = ctypes.c_size_t.from_address(device.int_ptr + _OFFSET_OF_LLVM_CPU).value
     if ctypes.string_at(address) == _UNKNOWN:

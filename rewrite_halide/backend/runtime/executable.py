@@ -1,54 +1,54 @@
-"""Building a program for a device, and running it on the host's buffers."""
+"""An emitted program that is ready to run on a device, in this process or else in a helper."""
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
-
-import numpy as np
-import pyopencl as cl
+from math import prod
+from typing import TYPE_CHECKING
 
 from ...ir.buffers import Array, HostBuffer, Scalar
 from ...ir.errors import HalideError
-from ..drivers.devices import Device
+from ..drivers import Device
+from ..drivers.fork import drivers
+from ..drivers.pocl_folder import current_folder, is_usable
 from ..emitted import Emitted
-from .launching import BuiltKernel, Limits, Run
-from .replay import Replay
+from .groups import check_group
 
-_MOST_BYTES_KEPT = 1 << 30  # of intermediate buffers, for the next run
+if TYPE_CHECKING:
+    from .delegation import DelegatedProgram
+    from .loaded import LoadedProgram
+    from .replay import Replay
+
 _PURPOSES = {"cl_khr_fp64": "float64", "cl_khr_int64_base_atomics": "64-bit atomic updates"}
+
+
+def can_run_here(device: Device) -> bool:
+    """Not after a fork, nor once the disk of PoCL's folder has filled: a driver cannot be started again."""
+    return not drivers.are_inherited and (not device.is_pocl_on_cpu or is_usable(current_folder()))
 
 
 class Executable:
     def __init__(self, emitted: Emitted, device: Device) -> None:
-        if shortcoming := device.shortcoming:
-            raise HalideError(f"{emitted.name} cannot run on {device.name}, which {shortcoming}")
+        if device.shortcoming:
+            raise HalideError(f"{emitted.name} cannot run on {device.name}, which {device.shortcoming}")
         for extension in sorted(emitted.extensions - device.extensions):
-            need = _PURPOSES[extension]
-            if extension == "cl_khr_fp64" and emitted.dialect.exact_floats and not emitted.dialect.rounds_division:
-                need += " (as do exact float32 division and square roots there, without fast_math)"
-            raise HalideError(f"{emitted.name} needs {need}, and {device.name} lacks {extension}")
-        self.source = emitted.source
-        self._program, self._host, self._device = emitted, emitted.host(), device
-        self._connection, self._limits = device.connection, Limits.of(device)
-        self._params = [(param.name, np.dtype(param.type.dtype).type) for param in emitted.params]
-        self._kernels = self._compile(emitted) if emitted.kernels else []
+            raise HalideError(f"{emitted.name} needs {_PURPOSES[extension]}, and {device.name} lacks {extension}")
+        for kernel in emitted.kernels:
+            if prod(kernel.fixed_threads) > 1:
+                check_group(kernel.func, kernel.fixed_threads, device, device.limits.group_size)
+        self.emitted, self._device = emitted, device
+        self._loaded: LoadedProgram | None = None
+        self._delegated: DelegatedProgram | None = None
+        if can_run_here(device):
+            from .loaded import LoadedProgram
 
-    def _compile(self, emitted: Emitted) -> list[BuiltKernel]:
-        options = ["-w"]
-        if emitted.dialect.exact_floats and emitted.dialect.rounds_division:
-            options.append("-cl-fp32-correctly-rounded-divide-sqrt")
-        # Oclgrind's optimiser makes instructions that it cannot simulate.
-        if self._device.platform == "Oclgrind" or any(k.is_too_long_to_optimise for k in emitted.kernels):
-            options.append("-cl-opt-disable")
-        try:
-            with self._connection.lock, warnings.catch_warnings():
-                warnings.simplefilter("ignore", cl.CompilerWarning)
-                program = cl.Program(self._connection.context, self.source)
-                program.build(options, [self._device.handle])
-                return [BuiltKernel.of(source, program, self._device) for source in emitted.kernels]
-        except cl.Error as error:
-            raise HalideError(f"{self._device.name} could not compile {self._program.name}: {error}") from error
+            self._loaded = LoadedProgram(emitted, device)
+        else:
+            self._delegate().build()
+
+    @property
+    def source(self) -> str:
+        return self.emitted.source
 
     def run(
         self,
@@ -60,27 +60,14 @@ class Executable:
 
         The buffers that the host fills are added to `staged`. Gives a way to repeat the run, if it has one.
         """
-        program, connection = self._program, self._connection
-        run = Run(program.name, connection, self._limits, self._kernels)
-        run.staged = [] if staged is None else staged
-        arguments = [scalar_type(params[name]).item() for name, scalar_type in self._params]
-        memories = []
-        for group, is_output in ((program.inputs, False), (program.outputs, True)):
-            for argument in group:
-                buffer = buffers[argument.name]
-                memory = run.share(argument.name, buffer, is_output)
-                memories.append(memory)
-                arguments += (memory, memory.origin, *buffer.mins, *buffer.array.shape, *buffer.strides)
-        with connection.lock:
-            try:
-                for memory in memories[len(program.inputs) :] if program.swaps_neighbours else ():
-                    run.pad_to_words(memory)
-                self._host(run, *arguments)
-                run.finish()
-            except cl.Error as error:
-                raise HalideError(f"{self._device.name} could not run {program.name}: {error}") from error
-            finally:
-                connection.queue.finish()  # nothing may outlive the arrays that it works on
-                if connection.pool.managed_bytes > _MOST_BYTES_KEPT:
-                    connection.pool.free_held()
-        return run.replay
+        staged = [] if staged is None else staged
+        if self._loaded and not drivers.are_inherited:
+            return self._loaded.run(buffers, params, staged)
+        self._delegate().run(buffers, params, staged)
+        return None
+
+    def _delegate(self) -> DelegatedProgram:
+        from .delegation import DelegatedProgram
+
+        self._delegated = self._delegated or DelegatedProgram(self.emitted, self._device)
+        return self._delegated

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import prod
 from typing import Any
 
@@ -18,70 +18,26 @@ from numpy.lib.stride_tricks import as_strided
 
 from ...ir.buffers import Array, HostBuffer
 from ...ir.errors import HalideError
-from ..codegen import log
+from ...ir.types import Type
 from ..device_arrays import DeviceArray
-from ..drivers.devices import Connection, Device
-from ..emitted import Signature
+from ..drivers import Device
+from ..emitted import Emitted
+from .built_kernel import BuiltKernel
+from .connection import Connection
+from .groups import check_group, tasks_in_a_group
+from .log import Log
 from .replay import Replay
 
 _MOST_ELEMENTS = (1 << 31) - 1  # indices are int32
 _MOST_WAITING = 4096
 _SCRATCH_BYTES = 256 << 20  # more workers are started only while their scratch memory fits in this
-_GROUP_SIZE = 64  # for parallel loops, on devices that run a work-group in lockstep
-_PLAIN = (bytes, int)
+# For each compute unit. A CPU's driver hands a thread several work-groups at once, so there must be more than threads.
+_CPU_WORKERS, _GPU_WORKERS = 4, 1024
 _COPIED = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
 _SHARED = {
     False: cl.mem_flags.READ_ONLY | cl.mem_flags.USE_HOST_PTR,
     True: cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR,
 }
-
-
-@dataclass(frozen=True)
-class Limits:
-    name: str
-    is_native: bool
-    works_in_place: bool
-    allocation: int
-    local_memory: int
-    threads: tuple[int, ...]
-    workers: int
-
-    @staticmethod
-    def of(device: Device) -> Limits:
-        handle = device.handle
-        # PoCL hands a thread several work-groups at once, so there must be more of them than threads.
-        workers = handle.max_compute_units * (4 if device.is_native else 1024)
-        sizes = tuple(handle.max_work_item_sizes)
-        memory = handle.max_mem_alloc_size, handle.local_mem_size
-        return Limits(device.name, device.is_native, device.works_in_place, *memory, sizes, workers)
-
-
-@dataclass(slots=True)
-class BuiltKernel:
-    source: Signature
-    handle: cl.Kernel
-    largest_group: int
-    plain_arguments: dict[int, bytes | int] = field(default_factory=dict)  # as last set, by position
-    last_values: Sequence[Any] | None = None  # the very list, if a replay was the last to set them
-
-    @staticmethod
-    def of(source: Signature, program: cl.Program, device: Device) -> BuiltKernel:
-        handle = cl.Kernel(program, source.name)
-        largest = handle.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle)
-        return BuiltKernel(source, handle, largest)
-
-    def set_arguments(self, values: Sequence[Any]) -> None:
-        """Each is None, a buffer, bytes, or a size of local memory. pyopencl is slow to set the last two kinds."""
-        self.last_values = None
-        for position, value in enumerate(values):
-            if value is None:
-                continue
-            if not isinstance(value, _PLAIN):
-                self.handle.set_arg(position, value)
-            elif self.plain_arguments.get(position) != value:
-                argument: Any = cl.LocalMemory(value) if isinstance(value, int) else value
-                self.handle.set_arg(position, argument)
-                self.plain_arguments[position] = value
 
 
 @dataclass(slots=True)
@@ -105,15 +61,26 @@ class _Launch:
 
 
 class Run:
-    def __init__(self, name: str, connection: Connection, limits: Limits, kernels: Sequence[BuiltKernel]) -> None:
-        self._connection, self._limits, self._kernels = connection, limits, kernels
+    def __init__(
+        self,
+        program: Emitted,
+        connection: Connection,
+        device: Device,
+        kernels: Sequence[BuiltKernel],
+        staged: list[Array],
+    ) -> None:
+        self._connection, self._device, self._kernels = connection, device, kernels
+        self._overwrites_outputs = program.overwrites_outputs
+        self.is_brief = False  # whether it is expected to end too soon for a signal to matter
+        self.has_new_variants = False
+        self._uploads: list[cl.Event] = []  # pyopencl waits for one when it is dropped
         self._waiting: deque[_Launch] = deque()
         self._copied_back: list[tuple[Memory, Array]] = []
         self._padded: list[tuple[Memory, cl.Buffer]] = []  # each with the buffer that it stands in for
         # The buffers that the host fills. A kernel may use one in place, so they must outlive the queue's work.
-        self.staged: list[Array] = []
+        self.staged = staged
         # It is dropped unless the launches follow from the shapes and the Params alone.
-        self.replay = Replay(connection, name) if limits.works_in_place else None
+        self.replay = Replay(connection, program.name) if connection.works_in_place else None
 
     def share(self, name: str, buffer: HostBuffer, is_output: bool) -> Memory:
         if buffer.device or not (buffer.array.flags.forc and buffer.array.size):
@@ -123,7 +90,7 @@ class Run:
             return Memory(name, resident.size, None, resident.place_of(buffer.array), is_output, resident.memory)
         span, origin = buffer.flat()
         memory = Memory(name, self._fitting(name, span.nbytes), span, origin, is_output)
-        if is_output and not self._limits.works_in_place:
+        if is_output and not self._connection.works_in_place:
             self._copied_back.append((memory, buffer.array))
         if self.replay:
             memory.slot = len(self.replay.flags)
@@ -137,14 +104,17 @@ class Run:
             cl.enqueue_copy(self._connection.queue, memory.buffer, own, byte_count=memory.size)
             self._padded.append((memory, own))
 
-    def allocate(self, name: str, elements: int, element_size: int) -> Memory:
+    def allocate(self, name: str, elements: int, type_: Type) -> Memory:
+        return self._allocate(name, elements, type_.bits // 8)
+
+    def _allocate(self, name: str, elements: int, element_size: int) -> Memory:
         if elements > _MOST_ELEMENTS:
             raise HalideError(f"{name} needs {elements} elements, and a buffer holds at most {_MOST_ELEMENTS}")
         return Memory(name, self._fitting(name, elements * element_size))
 
-    def stage(self, name: str, elements: int, dtype: str) -> Memory:
+    def stage(self, name: str, elements: int, type_: Type) -> Memory:
         """Memory that the host fills before it launches what reads it."""
-        span, self.replay = np.zeros(elements, dtype), None
+        span, self.replay = np.zeros(elements, type_.dtype), None
         self.staged.append(span)
         return Memory(name, span.nbytes, span)
 
@@ -156,6 +126,7 @@ class Run:
         if not 0 <= position < memory.size // value.itemsize:
             raise HalideError(f"index {index} is outside {memory.name}")
         self._send()
+        self._wait()
         cl.enqueue_copy(self._connection.queue, value, self._buffer(memory), src_offset=position * value.itemsize)
         return value.item()
 
@@ -180,8 +151,8 @@ class Run:
             items = [count * size for count, size in zip([*tasks, 1, 1], group, strict=False)]
         else:
             group = [1] * len(items)
-            if tasks and not self._limits.is_native:
-                group[0] = min(_GROUP_SIZE, kernel.largest_group, self._limits.threads[0])
+            if tasks:
+                group[0] = tasks_in_a_group(tasks[0], self._device, kernel.largest_group, kernel.preferred_group)
                 items = [-(-tasks[0] // group[0]) * group[0], *tasks[1:]]
         if scratch:
             items, group = self._workers(kernel, prod(tasks), group, scratch, arguments)
@@ -193,6 +164,7 @@ class Run:
         self._send()
         for memory, own in self._padded:
             cl.enqueue_copy(self._connection.queue, own, memory.buffer, byte_count=memory.size)
+        self._wait()
         for memory, array in self._copied_back:
             if memory.buffer is not None and memory.span is not None and array.size:
                 # The span may have gaps that are somebody else's.
@@ -202,29 +174,26 @@ class Run:
                 if has_gaps:
                     array[...] = as_strided(span[memory.origin :], array.shape, array.strides)
 
+    def _wait(self) -> None:
+        self._connection.queue.finish() if self.is_brief else self._connection.wait()
+
     def _fitting(self, name: str, size: int) -> int:
-        limits = self._limits
-        if size > limits.allocation:
-            raise HalideError(f"{name} needs {size} bytes, and {limits.name} allocates at most {limits.allocation}")
+        if size > (most := self._device.limits.allocation):
+            raise HalideError(f"{name} needs {size} bytes, and {self._device.name} allocates at most {most}")
         return size
 
     def _work_group(self, kernel: BuiltKernel, threads: list[int], dimensions: int) -> list[int]:
-        limits = self._limits
-        group = [max(1, extent) for extent in threads] + [1] * (dimensions - len(threads))
-        if prod(group) > kernel.largest_group or any(a > b for a, b in zip(group, limits.threads, strict=False)):
-            raise HalideError(
-                f"the blocks of {kernel.source.func} have {'x'.join(map(str, threads))} threads, and "
-                f"{limits.name} runs at most {kernel.largest_group}, within {'x'.join(map(str, limits.threads))}"
-            )
-        return group
+        group = [max(1, extent) for extent in threads]
+        check_group(kernel.source.func, group, self._device, kernel.largest_group)
+        return group + [1] * (dimensions - len(threads))
 
     def _local_memory(self, kernel: BuiltKernel, elements: list[int]) -> list[int]:
         storage = kernel.source.local
         sizes = [_whole_words(count * part.element_size) for count, part in zip(elements, storage, strict=True)]
-        if sum(sizes) > self._limits.local_memory:
+        if sum(sizes) > self._device.limits.local_memory:
             raise HalideError(
                 f"{', '.join(part.name for part in storage)} needs {sum(sizes)} bytes of local memory in each "
-                f"block of {kernel.source.func}, and {self._limits.name} has {self._limits.local_memory}"
+                f"block of {kernel.source.func}, and {self._device.name} has {self._device.limits.local_memory}"
             )
         return sizes
 
@@ -232,19 +201,20 @@ class Run:
         self, kernel: BuiltKernel, tasks: int, group: list[int], elements: list[int], arguments: list[Any]
     ) -> tuple[list[int], list[int]]:
         """Add scratch memory for a few workers to the arguments, and give the shape of their launch."""
-        source = kernel.source
+        source, device = kernel.source, self._device
         slices = [
-            self.allocate(part.name, count, part.element_size)
+            self._allocate(part.name, count, part.element_size)
             for count, part in zip(elements, source.scratch, strict=True)
         ]
-        size = prod(group) if source.has_threads else 1
-        room = min(_SCRATCH_BYTES, self._limits.allocation) // max(1, size * sum(part.size for part in slices))
+        size = prod(group) if source.threads else 1
+        room = min(_SCRATCH_BYTES, device.limits.allocation) // max(1, size * sum(part.size for part in slices))
         # A CPU's threads get a slice each even over the budget, as long as the device can allocate them.
-        if self._limits.is_native and not source.has_threads:
-            room = self._limits.allocation // max(1, sum(part.size for part in slices))
-        workers = max(1, min(tasks, self._limits.workers, room))
+        if not device.is_gpu and not source.threads:
+            room = device.limits.allocation // max(1, sum(part.size for part in slices))
+        most = device.limits.compute_units * (_GPU_WORKERS if device.is_gpu else _CPU_WORKERS)
+        workers = max(1, min(tasks, most, room))
         arguments += [Memory(part.name, self._fitting(part.name, part.size * size * workers)) for part in slices]
-        if source.has_threads:
+        if source.threads:
             return [workers * group[0], *group[1:]], group
         width = min(workers, group[0])
         return [workers // width * width], [width]
@@ -252,12 +222,12 @@ class Run:
     def _buffer(self, memory: Memory) -> Any:
         if memory.buffer is None:
             connection, span = self._connection, memory.span
-            if span is not None and span.size and self._limits.works_in_place:
+            if span is not None and span.size and self._connection.works_in_place:
                 memory.buffer = cl.Buffer(connection.context, _SHARED[memory.is_output], hostbuf=span)
             else:
                 memory.buffer = connection.pool.allocate(_whole_words(memory.size))
-                if span is not None and span.size:
-                    cl.enqueue_copy(connection.queue, memory.buffer, span)
+                if span is not None and span.size and not (memory.is_output and self._overwrites_outputs):
+                    self._uploads.append(cl.enqueue_copy(connection.queue, memory.buffer, span, is_blocking=False))
         return memory.buffer
 
     def _send(self) -> None:
@@ -266,27 +236,29 @@ class Run:
             launch = self._waiting.popleft()
             source = launch.kernel.source
             values = [self._buffer(part) if isinstance(part, Memory) else part for part in launch.arguments]
-            if source.messages:
-                rows = log.new_log(source.messages)
-                logged = cl.Buffer(context, _COPIED, hostbuf=rows)
-                values += [logged, np.uint32(rows.shape[1]), np.uint32(len(rows))]
+            log = Log(source.messages, self._connection) if source.messages else None
+            if log:
+                values += log.arguments
             if source.has_counter:
                 values.append(cl.Buffer(context, _COPIED, hostbuf=bytes(4)))
+            if source.is_stoppable:
+                values.append(self._connection.stop_flag)
             if source.scalars_in_buffer:
                 values.append(cl.Buffer(context, _COPIED, hostbuf=launch.scalars))
             elif launch.scalars:
                 values.append(launch.scalars)
             launch.kernel.set_arguments(values)
             items, group = tuple(launch.items), tuple(launch.group)
+            self.has_new_variants |= launch.kernel.note_launch(items, group)
             cl.enqueue_nd_range_kernel(queue, launch.kernel.handle, items, group)
             if self.replay:
                 parts = enumerate(launch.arguments)
                 slots = {n: part.slot for n, part in parts if isinstance(part, Memory) and part.slot is not None}
-                if source.messages or not self.replay.add(launch.kernel, values, slots, items, group):
+                if log or not self.replay.add(launch.kernel, values, slots, items, group):
                     self.replay = None
-            if source.messages:
-                cl.enqueue_copy(queue, rows, logged)
-                log.report(source.messages, rows)
+            if log:
+                self._wait()
+                log.report()
 
 
 def _whole_words(size: int) -> int:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, NamedTuple
+from time import monotonic
+from typing import Any, NamedTuple
 
 import pyopencl as cl
 
 from ...ir.buffers import Array
 from ...ir.errors import HalideError
-from ..drivers.devices import Connection
-
-if TYPE_CHECKING:
-    from .launching import BuiltKernel
+from ..drivers.fork import drivers, holders
+from .built_kernel import BuiltKernel
+from .connection import BRIEF_SECONDS, Connection
 
 _MOST_LAUNCHES = 64
 _MOST_BYTES_HELD = 4 << 20  # of intermediate buffers; a run that needs more is too long to gain
@@ -35,6 +35,9 @@ class Replay:
         self._steps: list[_Step] = []
         self._bytes_held = 0
         self.flags: list[int] = []  # for each of the user's arrays
+        self.is_brief = False  # as the last run was
+        self._is_spoilt = False  # an interrupted kernel leaves its counter of tasks anywhere
+        holders.add(self)
 
     def add(
         self,
@@ -50,10 +53,16 @@ class Replay:
         self._bytes_held += sum(value.size for value in kept if isinstance(value, cl.MemoryObjectHolder))
         return len(self._steps) <= _MOST_LAUNCHES and self._bytes_held <= _MOST_BYTES_HELD
 
-    def run(self, arrays: Sequence[Array]) -> None:
-        """The inputs, then the outputs. They are contiguous, and laid out as those of the first run."""
-        context, queue = self._connection.context, self._connection.queue
-        with self._connection.lock:
+    def run(self, arrays: Sequence[Array]) -> bool:
+        """The inputs, then the outputs, contiguous and laid out as those of the first run. Says whether it ran."""
+        if drivers.are_inherited:
+            return False
+        connection, buffers = self._connection, []
+        context, queue = connection.context, connection.queue
+        with connection.lock:
+            if self._is_spoilt or connection.abandoned:
+                return False
+            started = monotonic()
             try:
                 buffers = [*map(cl.Buffer, repeat(context), self.flags, repeat(0), arrays)]
                 for kernel, kept, slots, items, group in self._steps:
@@ -63,7 +72,12 @@ class Replay:
                     for position, slot in slots.items():
                         kernel.handle.set_arg(position, buffers[slot])
                     cl.enqueue_nd_range_kernel(queue, kernel.handle, items, group)
-            except cl.Error as error:
-                raise HalideError(f"could not run {self._name}: {error}") from error
-            finally:
-                queue.finish()
+                queue.finish() if self.is_brief else connection.wait()
+            except BaseException as error:
+                self._is_spoilt = True
+                connection.abandon(self, buffers)
+                if isinstance(error, cl.Error):
+                    raise HalideError(f"could not run {self._name}: {error}") from error
+                raise
+            self.is_brief = monotonic() - started < BRIEF_SECONDS
+        return True

@@ -13,11 +13,13 @@ from ...ir.nodes import ForKind, Partition
 from ...ir.schedule import Loop, Split, StageSchedule, TailStrategy
 from .costs import Costs, Shape
 from .graph import Body, Point, Profile, volume
-from .tiles import GPU_THREADS, Group
+from .machine import Machine
+from .tiles import Group
 
 _LEAST_TASK = 20_000  # cycles; a stage with fewer in all is neither parallel nor vectorized
 _SCAN_BYTES = 1024  # of each row, for one task of a scan down the columns
 _GRID_DIMENSIONS = 3
+_MOST_IN_A_ROW = 64  # threads, for a stage with one Var: it has few points, and they should make many blocks
 
 
 class Levels(NamedTuple):
@@ -189,6 +191,9 @@ class CpuLoops:
 
 
 class GpuLoops:
+    def __init__(self, machine: Machine) -> None:
+        self._threads = machine.threads
+
     def host(self, group: Group, shape: Shape) -> tuple[StageSchedule, Levels]:
         """A thread for each point of a block, or for a few rows of one column."""
         profile, loops = group.host, _Loops()
@@ -223,16 +228,19 @@ class GpuLoops:
         return loops.schedule()
 
     def staged(self, profile: Profile, body: Body, free: Collection[str]) -> StageSchedule:
-        loops = _Loops()
-        axes = sorted(body.pure, key=lambda var: var != profile.dense_var)[:2]
-        if not axes:
+        if not body.pure:
             return _with_free_loop(plain_loops(body.definition), free, ForKind.GPU_BLOCK)
-        sizes = GPU_THREADS if axes[1:] else (prod(GPU_THREADS) // 4,)
+        return self.by_points(body.definition, sorted(body.pure, key=lambda var: var != profile.dense_var))
+
+    def by_points(self, stage: Definition, variables: Sequence[str]) -> StageSchedule:
+        """A thread for each point of the first two Vars. It runs the other loops."""
+        loops, axes = _Loops(), variables[:2]
+        sizes = self._threads if axes[1:] else (min(prod(self._threads), _MOST_IN_A_ROW),)
         halves = [
             loops.split(v, "block", "thread", n, TailStrategy.GuardWithIf) for v, n in zip(axes, sizes, strict=True)
         ]
-        loops.add_reductions(body.definition)
-        loops.add(*(var for var in body.pure if var not in axes))
+        loops.add_reductions(stage)
+        loops.add(*variables[2:])
         loops.add(*(threads for _, threads in halves), kind=ForKind.GPU_THREAD)
         loops.add(*(blocks for blocks, _ in halves), kind=ForKind.GPU_BLOCK)
         return loops.schedule()

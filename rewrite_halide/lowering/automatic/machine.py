@@ -8,6 +8,7 @@ from ...ir.nodes import Const, Op
 from ..target import Target
 
 CACHE_LINE = 64
+_WARP, _BEST_BLOCK = 32, 256  # threads
 
 _FREE = ("likely", "likely_if_innermost", "strict_float", "reinterpret")
 _LIBRARY = ("sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh")
@@ -40,11 +41,14 @@ class Machine:
     # The size of each cache and the price of moving a line to or from it, nearest first. Then that of memory.
     caches: tuple[tuple[int, float], ...]
     memory_price: float
+    threads: tuple[int, int] = (1, 1)  # of a GPU's block, across and down
 
     @staticmethod
     def of(target: Target) -> Machine:
         if target.is_gpu:
-            return Machine(True, 32, 8, 16, ((16 << 10, 16),), 128)
+            threads = 1 << min(target.group_size, _BEST_BLOCK).bit_length() - 1
+            across, local = min(threads, _WARP), min(target.local_memory // 2, 16 << 10)
+            return Machine(True, 32, 8, 16, ((local, 16),), 128, (across, threads // across))
         accumulators = 16 if target.vector_bits >= 512 else 8
         return Machine(False, target.vector_bits, accumulators, target.cores, ((32 << 10, 0), (512 << 10, 2)), 10)
 

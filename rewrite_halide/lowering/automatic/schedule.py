@@ -21,7 +21,7 @@ from .graph import Body, Graph, Profile, Role
 from .loops import CpuLoops, GpuLoops, Levels, accumulator_loops, lane_loops, plain_loops
 from .machine import Machine
 from .storage import choose_storage
-from .tiles import GPU_THREADS, Group, choose_groups
+from .tiles import Group, choose_groups
 
 if TYPE_CHECKING:
     from ...engine import Engine
@@ -68,7 +68,7 @@ class _Writer:
     def __init__(self, costs: Costs, shapes: Mapping[str, list[Shape]], engine: Engine) -> None:
         self._costs, self._shapes, self._engine = costs, shapes, engine
         self._profiles, self._is_gpu = costs.graph.profiles, costs.machine.is_gpu
-        self._cpu, self._gpu = CpuLoops(costs), GpuLoops()
+        self._cpu, self._gpu = CpuLoops(costs), GpuLoops(costs.machine)
         # The Funcs with their updates, which stay inlined or move into registers unless they need storage.
         self._inner = {
             name: _with_loops(p.function, map(plain_loops, p.function.stages)) for name, p in self._profiles.items()
@@ -120,7 +120,8 @@ class _Writer:
             elif self._is_gpu:
                 moving = dict(zip(profile.function.vars, point, strict=True))
                 axes = [v for axis in (group.across, group.down) for v in moving if axis and moving[v].slope(axis)]
-                sizes = GPU_THREADS if group.down else (prod(GPU_THREADS),)
+                threads = self._costs.machine.threads
+                sizes = threads if group.down else (prod(threads),)
                 self._write_pure(
                     profile, self._gpu.member(profile, list(dict.fromkeys(axes))[: len(sizes)], sizes), place
                 )

@@ -22,7 +22,6 @@ from .machine import CACHE_LINE
 
 Numbers = NDArray[np.float64]
 
-GPU_THREADS = (32, 8)
 _WIDTHS = tuple(1 << n for n in range(13))
 _LENGTHS = tuple(1 << n for n in range(0, 17, 2))  # where there are no rows
 _HEIGHTS = tuple(1 << n for n in range(8))
@@ -130,11 +129,8 @@ class _Pricer:
 
     def _tilings(self, host: Profile, shape: Shape, down: str | None, has_depth: bool) -> list[Tiling]:
         if self._machine.is_gpu:
-            return [
-                Tiling(GPU_THREADS[0], GPU_THREADS[1] * shape.rows, False)
-                if down
-                else Tiling(prod(GPU_THREADS), 1, False)
-            ]
+            across, rows = self._machine.threads
+            return [Tiling(across, rows * shape.rows, False) if down else Tiling(across * rows, 1, False)]
         length, height = (host.sizes[var] if var else 1 for var in (host.dense_var, down))
         widths = [w for w in (_WIDTHS if down else _LENGTHS) if shape.lanes <= w < 4 * max(length, shape.lanes)]
         heights = [h for h in _HEIGHTS if shape.rows <= h < 2 * height]

@@ -18,6 +18,7 @@ from .ir.nodes import TRUE, Expr
 from .ir.parser import parse_expr
 from .ir.prefix import as_infix
 from .ir.printer import to_infix
+from .ir.tokens import is_blank
 from .ir.traversal import free_variables
 from .ir.types import BOOL, I32, Type
 from .process import is_switched_on
@@ -169,6 +170,11 @@ class Reasoner:
                 for expr, answer in zip(exprs, ask(exprs, assumption), strict=True)
             }
         return [answers[question] for question in questions]
+
+
+def holds_expression(line: str) -> bool:
+    """Whether a line of an expression file is neither blank nor a comment, which may also start with egg's `;`."""
+    return not is_blank(line.partition(";")[0])
 
 
 def _listed(texts: str | Iterable[str]) -> list[str]:

@@ -97,6 +97,13 @@ def test_bounds_that_contradict_the_guard_are_not_advised():
     assert len(report.advice) == 1 and "`sin`" in report.advice[0]
 
 
+def test_a_proof_is_not_lent_to_a_rule_that_starts_alike(monkeypatch, tmp_path):
+    monkeypatch.setenv("REWRITE_HALIDE_CACHE", str(tmp_path))
+    cache.remember(check_rule(rule_of("`x#` + 0 => `x#` for u8"), warnings=False))
+    assert cache.recall(rule_of("`x#` + 0 => `x#` for u8  # `again`")).verdict is Verdict.PROVED
+    assert cache.recall(rule_of("`x#` + 1 => `x#` for u8")) is None
+
+
 def test_a_verdict_that_the_clock_gave_is_not_kept(monkeypatch, tmp_path):
     monkeypatch.setenv("REWRITE_HALIDE_CACHE", str(tmp_path))
     monkeypatch.setattr(solver, "_LAST_RESORT_MS", 1)

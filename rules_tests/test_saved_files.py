@@ -3,6 +3,8 @@
 import pytest
 
 import rewrite_halide as hl
+from rewrite_halide.experiments.files import numbered_queries
+from rewrite_halide.experiments.jobs import read_query
 from rewrite_halide.reasoning import list_rules, prove
 from rewrite_halide.rules.loader import parse_rules
 from rules_tests.test_commands import run  # noqa: F401
@@ -30,9 +32,11 @@ def test_a_file_of_rules(saving, tmp_path):
 
 @pytest.mark.parametrize("saving", SAVINGS)
 def test_a_file_of_expressions(saving, run, tmp_path):  # noqa: F811
-    text = "# note\nx <= x # note\n\n// C++\n(< x x) # note\nx < y\n"
+    text = "# note\nx <= x # note\n\n// C++\n(< x x) # note\n; egg\nx < y\n"
     (tmp_path / "q.txt").write_bytes(SAVINGS[saving](text))
-    assert run("prove", "--file", "q.txt") == (0, "\ntrue\n\n\nfalse\nunknown\n", "")
+    assert run("prove", "--file", "q.txt") == (0, "\ntrue\n\n\nfalse\n\nunknown\n", "")
+    found = [(number, read_query(line).text) for number, line in numbered_queries("q.txt")]
+    assert found == [(2, "(x <= x)"), (5, "(x < x)"), (7, "(x < y)")]
 
 
 @pytest.mark.parametrize(

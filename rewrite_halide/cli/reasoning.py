@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..ir.errors import HalideError
-from ..ir.tokens import is_blank
 
 if TYPE_CHECKING:
     from ..reasoning import Question, Reasoner
@@ -114,6 +113,8 @@ def _answer(
     file: File,
     is_condition: bool,
 ) -> None:
+    from ..reasoning import holds_expression
+
     if (expression is None) == (file is None):
         raise HalideError("give either an expression, in quotes, or --file")
     if expression is not None:
@@ -124,7 +125,7 @@ def _answer(
     lines = [line.decode("utf-8-sig", "replace") for line in file.read().splitlines()]
     answers, questions = [""] * len(lines), {}
     for index, line in enumerate(lines):
-        if not is_blank(line):
+        if holds_expression(line):
             try:
                 questions[index] = reasoner.question(line, is_condition=is_condition, file=file.name, line=index + 1)
             except HalideError as error:

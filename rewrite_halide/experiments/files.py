@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..ir.errors import HalideError
+from ..reasoning import holds_expression
 
 PathLike = str | os.PathLike[str]
 
@@ -50,4 +51,4 @@ def _identity(path: PathLike) -> Hashable:
 def numbered_queries(path: PathLike) -> list[tuple[int, str]]:
     """The lines of an expression file that are neither blank nor comments."""
     lines = enumerate(read_text(path).split("\n"), 1)
-    return [(number, line) for number, line in lines if line.strip() and not line.lstrip().startswith(("#", ";"))]
+    return [(number, line) for number, line in lines if holds_expression(line)]

@@ -133,7 +133,7 @@ class _RuleReader:
 
         instances_at = _LazyInstances(typed, roots, both_ways, is_real)
         name = named[1] if named else f"{rule_set}:{tokens.first_line}"
-        text = tokens.text[named.end() if named else 0 :].partition("#")[0].strip()
+        text = re.sub(r"(`[^`]*`)|#.*", r"\1", tokens.text[named.end() if named else 0 :]).strip()
         listed = dict.fromkeys(type_ for _, types, _ in self.claims for type_ in types if typed.is_open)
         unfit = tuple(type_ for type_ in listed if type_ not in is_real)
         return Rule(name, rule_set, text, tokens.file, tokens.first_line, tuple(is_real), instances_at, unfit)

@@ -1,7 +1,6 @@
 """The caches of PoCL and pyopencl, when they are damaged, unwritable or full."""
 
-import shutil
-import subprocess
+import os
 
 import pytest
 
@@ -13,9 +12,9 @@ SCRIPT = "assert values(ramp(3)) == [0, 3, 6, 9]"
 HOST_STARTS = "import pyopencl as cl; [platform.get_devices() for platform in cl.get_platforms()]"
 
 
-def run_with_caches_in(folder, script=SCRIPT, before="", launcher=(), **variables):
+def run_with_caches_in(folder, script=SCRIPT, before="", **variables):
     usual = {"XDG_CACHE_HOME": folder, "POCL_CACHE_DIR": None, "REWRITE_HALIDE_CACHE": None}
-    return run_script(script, before, launcher, **usual | variables)
+    return run_script(script, before, **usual | variables)
 
 
 def halved(data):
@@ -70,26 +69,29 @@ def test_with_our_cache_off_pocl_s_does_not_grow(tmp_path):
     assert (tmp_path / "pocl").is_dir() and not list(tmp_path.rglob("program.bc"))
 
 
-def on_a_disk(folder, options):
-    """A launcher that mounts a small disk on the folder, for its command alone."""
-    launcher = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
-    launcher += ['mount -t tmpfs -o "$1" none "$2" && shift 2 && exec "$@"', "sh", options, str(folder)]
-    if not shutil.which("unshare") or subprocess.run([*launcher, "true"], capture_output=True).returncode:
-        pytest.skip("this process may not mount a disk of its own")
-    return launcher
+@pytest.mark.parametrize("report", [{"f_bavail": 2}, {"f_flag": getattr(os, "ST_NOEXEC", 0)}], ids=["full", "noexec"])
+def test_pocl_is_kept_off_a_disk_that_is_full_or_not_for_programs(tmp_path, report):
+    require_pocl()
+    disk = f"""
+        import os, types
+        statvfs = os.statvfs
+
+        def reported(path):
+            fields = {{name: getattr(statvfs(path), name) for name in dir(statvfs(path)) if name.startswith("f_")}}
+            return types.SimpleNamespace(**fields | ({report} if str(path).startswith("{tmp_path}") else {{}}))
+
+        os.statvfs = reported
+    """
+    run_with_caches_in(tmp_path, before=disk)
+    assert (tmp_path / "pocl").is_dir() and not list(tmp_path.rglob("program.bc"))
 
 
-@pytest.mark.parametrize("options", ["ro", "size=8k", "noexec"])
-def test_a_disk_that_is_read_only_full_or_not_for_programs(tmp_path, options):
-    run_with_caches_in(tmp_path, launcher=on_a_disk(tmp_path, options))
-
-
-def test_a_disk_that_fills_while_the_process_runs(tmp_path):
+def test_the_caches_become_unwritable_while_the_process_runs(tmp_path):
     script = f"""
-        import contextlib
+        import os
         {SCRIPT}
-        with contextlib.suppress(OSError), open("{tmp_path}/filler", "wb") as filler:
-            filler.write(bytes(64 << 20))
+        os.rename("{tmp_path}/cache", "{tmp_path}/moved")
+        open("{tmp_path}/cache", "w").close()
         print(values(ramp(4)))
     """
-    assert run_with_caches_in(tmp_path, script, launcher=on_a_disk(tmp_path, "size=64m")) == "[0, 4, 8, 12]"
+    assert run_with_caches_in(tmp_path / "cache", script) == "[0, 4, 8, 12]"

@@ -11,7 +11,7 @@ from ..ir import build
 from ..ir.nodes import NO_OP, Expr, Node, Op
 from ..ir.traversal import children, with_children
 from .encoding import Terms
-from .schema import TYPES, constant_of
+from .schema import TYPES, WITH_FIELDS, constant_of
 
 
 def decode(choice: Choice, roots: Sequence[int], terms: Terms) -> list[Node]:
@@ -31,8 +31,8 @@ def _rebuild(node: ENode, operands: list[Any], fields: list[Node]) -> Node:
             return NO_OP
         case "Const":
             return constant_of(TYPES[type_name], number)
-        case "Var" | "Broadcast" | "Ramp" | "Other" | "For" | "IfThenElse" | "AssertStmt":
-            return _refill(fields[number], operands)
+    if table in WITH_FIELDS:
+        return _refill(fields[number], operands)
     if node.op in ("cast", "reinterpret"):
         return Op(TYPES[type_name].with_lanes(operands[0].type.lanes), node.op, tuple(operands))
     return build.op(node.op, *operands)

@@ -45,6 +45,7 @@ class Terms:
         self.fields: dict[Node, int] = {}
         # Terms that a user's data may flow into, as opposed to loop counters and shapes.
         self.data: list[int] = []
+        self.vectors: set[int] = set()
         self._free: dict[Node, frozenset[Variable]] = {}
 
     def context(self, scope: Scope = OPEN_SCOPE, about: Iterable[Expr] | None = None) -> Context:
@@ -150,6 +151,8 @@ class Context:
             terms.operations.add(operation_of(node))
         if self.scope.is_data(node):
             terms.data.append(number)
+        if node.type.is_vector:
+            terms.vectors.add(number)
         if node.type.is_float and not self.is_strict:
             terms.mark("inexact", number, self.number)
 

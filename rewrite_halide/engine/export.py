@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from math import inf
 from typing import Any, Protocol
 
 from ..extract import Choice, CostModel, ENode, Graph
+from ..ir.nodes import Expr
 from .encoding import Row, Terms
-from .schema import COLUMNS, OWN_TABLE
+from .schema import COLUMNS, OWN_TABLE, WITH_FIELDS
 
 _OPERATOR_OF = {table: name for name, table in OWN_TABLE.items()}
 _INDEX_TYPES = ("i32", "i64")
@@ -30,13 +31,18 @@ class Tables(Protocol):
 
 
 class Exported:
-    """Each node's `data` is its table, its type, and its number if it has one."""
+    """The classes of a run. Each node's `data` is its table, its type, and its number if it has one.
+
+    `given` is the last resort of every extractor. It has one of the input's own nodes for each class of the input, so
+    it is acyclic and overflows no more than the input. Its nodes are in `graph` and in `without_overflow`, wherever
+    the run stopped.
+    """
 
     def __init__(self, snapshot: Tables, terms: Terms, costs: CostModel) -> None:
         self.snapshot, self.terms = snapshot, terms
         self.class_of: dict[int, int] = dict(snapshot.rows("Input"))
         self.graph: Graph = defaultdict(list)
-        self.given: Choice = {}  # for each class of the input, the node that came first
+        self.given: Choice = {}
         constants = {row[-1] for row in snapshot.rows("Const")}
         given = self._given_nodes()
         position = {eclass: number for number, eclass in sorted(self.class_of.items(), reverse=True)}
@@ -51,17 +57,18 @@ class Exported:
             self.graph[eclass].append(node)
             if is_first:
                 self.given[eclass] = node
+        if terms.vectors:
+            self._keep_scalars_scalar()
 
-    def without_overflow(self, *, variables_are_exact: bool) -> Graph:
-        """Drop each node that could see an int32 or int64 overflow that the input doesn't have.
+    def without_overflow(self, *, variables_are_exact: bool, types: Collection[str] = _INDEX_TYPES) -> Graph:
+        """Drop each node that could see an overflow, in one of `types`, that the input doesn't have.
 
         Sums and products of coordinates and shapes may wrap on the way to a result that fits.
         With `variables_are_exact`, anything goes that reads no memory.
         """
-        fitting = {row[0] for row in self.snapshot.rows("fits")}
-        risky = {
-            eclass for eclass, nodes in self.graph.items() if eclass not in fitting and nodes[0].data[1] in _INDEX_TYPES
-        }
+        # A run that met a limit may not have come to `overflow.egg`. The input fits by its contract.
+        fitting = {row[0] for row in self.snapshot.rows("fits")} | self.given.keys()
+        risky = {eclass for eclass, nodes in self.graph.items() if eclass not in fitting and nodes[0].data[1] in types}
         sources = [n for n in self.terms.data if not variables_are_exact or self.terms.rows[n].kind != "Var"]
         never = risky & self._dependents(self.class_of[number] for number in sources)
 
@@ -71,10 +78,26 @@ class Exported:
 
         return {eclass: list(filter(is_safe, nodes)) for eclass, nodes in self.graph.items()}
 
-    def _dependents(self, sources: Iterable[int]) -> set[int]:
+    def _keep_scalars_scalar(self) -> None:
+        """Drop the vectors from each class that the input uses as a scalar, such as `(v + x) - v` from that of `x`."""
+        fields = list(self.terms.fields)
+        scalars = {eclass for number, eclass in self.class_of.items() if number not in self.terms.vectors}
+
+        def is_vector(node: ENode, vectors: Collection[int]) -> bool:
+            table, _, number = node.data
+            if table in WITH_FIELDS:
+                return isinstance(shell := fields[number], Expr) and shell.type.is_vector
+            return any(child in vectors for child in node.children)
+
+        sources = {eclass for eclass, nodes in self.graph.items() if any(is_vector(node, ()) for node in nodes)}
+        vectors = self._dependents(sources - scalars, apart_from=scalars)
+        for eclass in scalars:
+            self.graph[eclass] = [node for node in self.graph[eclass] if not is_vector(node, vectors)]
+
+    def _dependents(self, sources: Iterable[int], apart_from: Collection[int] = ()) -> set[int]:
         users: dict[int, list[int]] = defaultdict(list)
         for eclass, nodes in self.graph.items():
-            for node in nodes:
+            for node in nodes if eclass not in apart_from else ():
                 for child in node.children:
                     users[child].append(eclass)
         reached = set(sources)
@@ -104,10 +127,14 @@ class Exported:
                 yield eclass, (table, type_, op, number, tuple(operands))
 
     def _given_nodes(self) -> dict[tuple[int, tuple[Any, ...]], bool]:
-        """The input's nodes, as `_keys` gives them, and whether each is the first of its class."""
+        """The input's nodes, as `_keys` gives them, and whether each is the first of its class, scalars first.
+
+        The operands of a first node came before it, so following first nodes never leads round a cycle.
+        """
         rows, seen = self.terms.rows, set()
         given: dict[tuple[int, tuple[Any, ...]], bool] = {}
-        for number, eclass in sorted(self.class_of.items()):
+        for number in sorted(self.class_of, key=lambda number: (number in self.terms.vectors, number)):
+            eclass = self.class_of[number]
             kind, _, type_, operator, field, operands = rows[number]
             if kind == "Other":
                 operands = tuple(_listed(rows, operands[0]))

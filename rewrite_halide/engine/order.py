@@ -107,8 +107,9 @@ def _read(engine: Engine, snapshot: Snapshot, context: Context) -> Orders:
     exported = Exported(snapshot, context.terms, engine.costs)
     orders, series, depths = (dict(snapshot.rows(table)) for table in ("order", "plane", "varies-at"))
     monomials = {row[-1]: row[:-1] for row in snapshot.rows("Monomial")}
-    # The class of a coefficient may also hold terms such as x - x.
-    choice = extract_tree({eclass: nodes for eclass, nodes in exported.graph.items() if not depths.get(eclass)})
+    # A coefficient is widened so that it fits, but its int32 parts are not. Its class may also hold terms like x - x.
+    safe = exported.without_overflow(variables_are_exact=False, types=("i32",))
+    choice = extract_tree({eclass: nodes for eclass, nodes in safe.items() if not depths.get(eclass)})
     constant, coefficients = set(), {}
     for node, number in context.numbers.items():
         eclass = exported.class_of[number]

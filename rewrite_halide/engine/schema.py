@@ -29,6 +29,8 @@ COLUMNS = {
     **dict.fromkeys(("For", "IfThenElse"), "nxxx"),
     "AssertStmt": "nxx",
 }
+# The tables whose number stands for a node of `Terms.fields`.
+WITH_FIELDS = ("Var", "Broadcast", "Ramp", "Other", "For", "IfThenElse", "AssertStmt")
 
 
 def table_of(operator: str) -> str:

@@ -41,8 +41,7 @@ class Priced:
         graph: dict[int, list[ENode]] = {eclass: [] for eclass in safe}
         for node in priced.values():
             graph[node.eclass].append(node)
-        given = [exported.given[eclass] for eclass in chosen_classes(exported.given, [self._root])]
-        known = {node.eclass: priced[node] for node in given} if all(node in priced for node in given) else None
+        known = {eclass: priced[exported.given[eclass]] for eclass in chosen_classes(exported.given, [self._root])}
         types = {eclass: nodes[0].data[1] for eclass, nodes in safe.items() if nodes}
         self.egraph = EGraph(Named(graph, (self._root,), {c: str(c) for c in safe}, types), known, self._spell)
 

@@ -117,7 +117,10 @@ class Context:
         self._levels: dict[Node, int] = {}
 
     def add(self, root: Expr) -> int:
-        for node in walk(root, below=lambda node: () if node in self.numbers or _is_wall(node) else children(node)):
+        def unseen_parts(node: Node) -> Iterable[Node]:
+            return () if node in self.numbers or self._is_wall(node) else children(node)
+
+        for node in walk(root, below=unseen_parts):
             if node not in self.numbers:
                 assert isinstance(node, Expr)
                 self._add_node(node)
@@ -125,7 +128,7 @@ class Context:
 
     def _add_node(self, node: Expr) -> None:
         terms, parts = self.terms, children(node)
-        if _is_wall(node):
+        if self._is_wall(node):
             is_strict = self.is_strict or isinstance(node, Op)
             homes = [Context(terms, self.scope, is_strict=is_strict) for _ in parts]
         else:
@@ -165,7 +168,9 @@ class Context:
             position = 0 if bound_at else min(len(self.numbers), 0xFFFF)
             terms.append(Row("rank", number=(min(level, 0xFFF) << 16 | position) << 32, operands=(number,)))
 
+    def _is_wall(self, node: Node) -> bool:
+        """Whether the node's operands get contexts of their own.
 
-def _is_wall(node: Node) -> bool:
-    """Its operands get contexts of their own: fast math stops at strict_float, and lanes change at a shuffle."""
-    return isinstance(node, Shuffle) or (isinstance(node, Op) and node.op == "strict_float")
+        Lanes change at a shuffle. Fast math stops at the outermost strict_float, so those inside it are no walls.
+        """
+        return isinstance(node, Shuffle) or (isinstance(node, Op) and node.op == "strict_float" and not self.is_strict)

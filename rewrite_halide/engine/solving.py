@@ -111,6 +111,9 @@ class _Wide(NamedTuple):
     magnitude: int  # the most that it can be
 
 
+_Writing = Generator[Any, _Wide, _Wide]  # for `unwind`, since atoms nest as deeply as the program's terms
+
+
 class _Reader:
     """Reads the solved goals of one context. A goal that no rule solved is known to hold nowhere."""
 
@@ -157,13 +160,13 @@ class _Reader:
             case ("Given", condition, truth):
                 return CounterSet(provided=self._term(condition) if truth else build.not_(self._term(condition)))
             case ("GivenForm", form, offset):
-                return CounterSet(provided=build.ge(self._form(form, offset).term, 0))
+                return CounterSet(provided=build.ge(unwind(self._form(form, offset)).term, 0))
             case ("From", *quotient):
-                return CounterSet(start=self._quotient(*quotient).term)
+                return CounterSet(start=unwind(self._quotient(*quotient)).term)
             case ("Until", *quotient):
-                return CounterSet(end=self._quotient(*quotient).term)
+                return CounterSet(end=unwind(self._quotient(*quotient)).term)
             case ("Strided", sign, factor, form, offset):
-                stride, (rest, magnitude) = build.cast(I64, self._term(factor)), self._form(form, offset)
+                stride, (rest, magnitude) = build.cast(I64, self._term(factor)), unwind(self._form(form, offset))
                 if self._term(factor).type == I64 or magnitude > I64.highest // 2:
                     raise _Unwritable
                 if sign > 0:
@@ -189,12 +192,12 @@ class _Reader:
             _, coefficient, atom, form = node
             yield coefficient, atom
 
-    def _form(self, form: int, offset: int) -> _Wide:
+    def _form(self, form: int, offset: int) -> _Writing:
         added: list[Expr] = []
         subtracted: list[Expr] = []
         magnitude = abs(offset)
         for coefficient, atom in self._addends(form):
-            term, most = self._atom(atom)
+            term, most = yield self._atom(atom)
             magnitude += abs(coefficient) * most
             if magnitude > I64.highest:
                 raise _Unwritable
@@ -205,19 +208,19 @@ class _Reader:
         total = reduce(build.sub, subtracted, reduce(build.add, added))
         return _Wide((build.add if offset > 0 else build.sub)(total, abs(offset)) if offset else total, magnitude)
 
-    def _quotient(self, form: int, offset: int, divisor: int) -> _Wide:
+    def _quotient(self, form: int, offset: int, divisor: int) -> _Writing:
         if self._node(form) == ("Zero",):
-            return self._form(form, offset // divisor)
-        term, magnitude = self._form(form, offset)
+            return (yield self._form(form, offset // divisor))
+        term, magnitude = yield self._form(form, offset)
         return _Wide(term if divisor == 1 else build.div(term, divisor), magnitude // divisor + 1)
 
-    def _atom(self, atom: int) -> _Wide:
+    def _atom(self, atom: int) -> _Writing:
         if atom not in self._atoms:
             match self._node(atom):
                 case ("Quotient", *quotient):
-                    wide = self._quotient(*quotient)
+                    wide = yield self._quotient(*quotient)
                 case ("Pick", choice, first, second, offset):
-                    a, b = self._form(first, 0), self._form(second, offset)
+                    a, b = (yield self._form(first, 0)), (yield self._form(second, offset))
                     _, *condition = self._node(choice)
                     term = build.op("select" if condition else "min", *map(self._term, condition), a.term, b.term)
                     wide = _Wide(term, max(a.magnitude, b.magnitude))

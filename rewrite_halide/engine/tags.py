@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Generator, Iterable
 from dataclasses import dataclass
-from functools import cache
+from typing import Any
 
 from ..ir import build
 from ..ir.nodes import Expr, Op
+from ..ir.traversal import unwind
 from .database import Snapshot
 from .encoding import Context, Terms
 from .engine import Engine
@@ -87,18 +88,17 @@ class _Findings:
     def parts(self, select: Op, position: int) -> Parts:
         """The conditions along a chain of selects that ends in the likely arm, with the rare arm beside each."""
         likely, rare = self._class_of[select.args[position]], self._class_of[select.args[3 - position]]
-        entered: set[int] = set()
+        chains: dict[int, Parts | None] = {likely: ()}
 
-        @cache
-        def chain(eclass: int) -> Parts | None:
-            if eclass == likely:
-                return ()
-            if eclass not in entered:
-                entered.add(eclass)
+        def chain(eclass: int) -> Generator[Any, Parts | None, Parts | None]:
+            if eclass not in chains:
+                chains[eclass] = None  # a chain does not lead through itself
                 for condition, truth, arm in self._selects[eclass, rare]:
-                    if (rest := chain(arm)) is not None:
-                        return ((build.broadcast(condition, select.type.lanes), truth), *rest)
-            return None
+                    if (rest := (yield chain(arm))) is not None:
+                        chains[eclass] = ((build.broadcast(condition, select.type.lanes), truth), *rest)
+                        break
+            return chains[eclass]
 
-        parts = tuple(dict.fromkeys(chain(self._class_of[select]) or ()))
+        found = unwind(chain(self._class_of[select]))
+        parts = tuple(dict.fromkeys(found or ()))
         return parts if 0 < len(parts) <= _MOST_PARTS else ((select.args[0], position == 1),)

@@ -44,6 +44,6 @@ def environment_with(variables):
 def run_script(script, before="", launcher=(), **variables):
     """What it prints. It must succeed, and write nothing to standard error."""
     command, environment = [*launcher, *command_for(script, before)], environment_with(variables)
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=240)
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=180)
     assert (done.returncode, done.stderr) == (0, ""), done.stderr
     return done.stdout.strip()

@@ -42,6 +42,29 @@ def test_the_workers_of_a_pool_run_old_pipelines_and_compile_new_ones():
     assert run_script(script, FORKING) == "[([0, 7, 14, 21], [0, 3, 6, 9]), ([0, 7, 14, 21], [0, 4, 8, 12])] True"
 
 
+@pytest.mark.egglog
+@pytest.mark.parametrize("host_imports", ["", "import egglog"])
+def test_a_child_and_a_grandchild_saturate_and_exit(host_imports):
+    script = """
+        from rewrite_halide.engine import pool
+        from rewrite_halide.reasoning import prove
+
+        def work():
+            with pool.borrowed([]):  # it ends by freeing a copy of the database
+                pass
+            ramp(3).vectorize(x, 4).lower()
+            print(prove("min(x, y) <= x"), flush=True)
+
+        work()
+        for _ in range(2):
+            if os.fork():
+                sys.exit(os.wait()[1])
+            signal.alarm(100)
+            work()
+    """
+    assert run_script(script, f"{FORKING}\nimport signal\n{host_imports}").split() == ["True"] * 3
+
+
 def test_a_child_s_errors_traces_children_and_exit_are_its_own():
     script = """
         small, traced = hl.lambda_func(x, hl.Buffer(np.arange(3))[x]), hl.lambda_func(x, x + 5).trace_stores()

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import sys
+from pathlib import Path
 
 from .ir.errors import HalideError
 
 _SPELLINGS = dict.fromkeys(("1", "true", "on", "yes"), True) | dict.fromkeys(("0", "false", "off", "no"), False)
+_FORKED_WITHOUT_EXEC = 0x40  # a flag in /proc/self/stat
 
 
 def truth_of(setting: str) -> bool | None:
@@ -34,3 +37,22 @@ def checked_switch(keyword: str, value: object) -> bool:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def own_file(name: str) -> bytes:
+    """One of the files in which Linux describes this process. Elsewhere it is empty."""
+    try:
+        return Path("/proc/self", name).read_bytes()
+    except OSError:
+        return b""
+
+
+def is_fork() -> bool:
+    """Whether this process is a copy of another. Such a copy has none of the threads that libraries had started."""
+    fields = own_file("stat").rpartition(b")")[2].split()
+    return bool(fields and int(fields[6]) & _FORKED_WITHOUT_EXEC)
+
+
+def keep_for_good(value: object) -> None:
+    """Not even the end of the interpreter frees it."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))

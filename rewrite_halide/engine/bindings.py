@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
 from functools import cache
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
+from importlib.machinery import ExtensionFileLoader, PathFinder
+from importlib.util import find_spec, module_from_spec, spec_from_loader
 from typing import Any
 
 from ..ir.locks import fork_safe_lock
+from ..process import is_fork, own_file
 
 _NAME = "egglog.bindings"
 _lock = fork_safe_lock()
@@ -18,17 +20,48 @@ _lock = fork_safe_lock()
 def egglog_bindings() -> Any:
     """It leaves no trace in `sys.modules`. A later `import egglog` runs as usual, and shares the same classes."""
     with _lock:
-        return _loaded()
+        return _loaded_in(os.getpid())
 
 
 @cache
-def _loaded() -> Any:
-    package = None if "egglog" in sys.modules else find_spec("egglog")
+def _loaded_in(process: int) -> Any:
+    package = find_spec("egglog")
     extension = package and PathFinder.find_spec(_NAME, package.submodule_search_locations)
-    if not (extension and extension.loader):
+    if not (extension and extension.origin):
         return importlib.import_module(_NAME)
-    bindings = module_from_spec(extension)
-    extension.loader.exec_module(bindings)
-    if "egglog" not in sys.modules:
+    if is_fork() and (size := _mapped_bytes(extension.origin)):
+        return _loaded_afresh(extension.origin, size)
+    return importlib.import_module(_NAME) if "egglog" in sys.modules else _loaded_from(extension.origin)
+
+
+def _loaded_from(path: str) -> Any:
+    loader, imported = ExtensionFileLoader(_NAME, path), sys.modules.get(_NAME)
+    spec = spec_from_loader(_NAME, loader)
+    assert spec
+    bindings = module_from_spec(spec)
+    loader.exec_module(bindings)
+    if imported:
+        sys.modules[_NAME] = imported
+    elif "egglog" not in sys.modules:
         sys.modules.pop(_NAME, None)
     return bindings
+
+
+def _loaded_afresh(path: str, size: int) -> Any:
+    """egglog starts a thread when it is loaded, and waits for it to free a database. A fork has lost that thread."""
+    with open(path, "rb") as original, open(os.memfd_create("egglog"), "wb") as copy:
+        copy.write(original.read(size))
+        copy.flush()
+        # A library is loaded once for each name, so the name holds the number of the process.
+        return _loaded_from(f"/proc/{os.readlink('/proc/self')}/fd/{copy.fileno()}")
+
+
+def _mapped_bytes(path: str) -> int:
+    """How much of a library's file this process uses. The rest, which is most of it, is for debuggers."""
+    ends = [0]
+    for line in own_file("maps").splitlines():
+        if line.endswith(os.fsencode(os.path.realpath(path))):
+            addresses, _, offset = line.split()[:3]
+            start, _, end = addresses.partition(b"-")
+            ends.append(int(offset, 16) + int(end, 16) - int(start, 16))
+    return max(ends)

@@ -2,16 +2,31 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from itertools import count
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
+from ..process import keep_for_good
 from .bindings import egglog_bindings
 from .sexpressions import read, write
 from .tuning import MIRROR, Tuner
+
+_alive: WeakValueDictionary[int, Database] = WeakValueDictionary()
+_held: list[object] = []
+
+# A forked child would hang if it freed one of its parent's. It frees those of other threads before any of its hooks.
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=lambda: _held.extend(reference() for reference in _alive.valuerefs()),
+        after_in_parent=_held.clear,
+        after_in_child=lambda: keep_for_good(list(_held)),
+    )
 
 
 class Database:
@@ -24,6 +39,7 @@ class Database:
         self._time_scale = 1 if is_14 else 1000
         self.seconds: dict[str, float] | None = None  # set it to have each rule's time added up
         self._graph = bindings.EGraph(**options)
+        _alive[id(self)] = self
         self._tuner = tuner
         self._combinations: dict[tuple[str, ...], str] = {}
         self._outer_combinations = self._combinations

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -47,6 +49,8 @@ class _Idle(threading.local):
 
 
 _idle = _Idle()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=lambda: _idle.databases.clear())
 
 
 @contextmanager

@@ -11,8 +11,9 @@ import pyopencl as cl
 from pyopencl.tools import ImmediateAllocator, MemoryPool
 
 from ...ir.locks import fork_safe_lock
+from ...process import keep_for_good
 from ..drivers import Device
-from ..drivers.fork import holders, keep_for_good
+from ..drivers.fork import holders
 
 # Work that last took no longer than this is awaited inside the driver, which is quickest but deaf to signals.
 BRIEF_SECONDS = 0.25

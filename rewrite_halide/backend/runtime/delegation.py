@@ -22,8 +22,9 @@ from ...ir.buffers import Array, HostBuffer, Scalar
 from ...ir.errors import HalideError
 from ...ir.locks import fork_safe_lock
 from ...ir.records import to_json
+from ...process import keep_for_good
 from ..drivers import Device
-from ..drivers.fork import drivers, keep_for_good, refusal
+from ..drivers.fork import drivers, refusal
 from ..drivers.pocl_folder import current_folder
 from ..emitted import Emitted
 

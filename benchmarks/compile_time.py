@@ -6,7 +6,6 @@ python -m benchmarks.compile_time [PIPELINE ...] [--stages COUNT] [--rounds N] [
 from __future__ import annotations
 
 import argparse
-import compileall
 import importlib
 import json
 import os
@@ -16,11 +15,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .cold_start import REALIZE_KEYWORDS, caches_in, compile_bytecode
 from .pipelines import PIPELINES
 
 WIDTH, HEIGHT = 512, 128  # small, so that the run itself takes next to no time
@@ -51,21 +50,16 @@ def first_realize(library: str, name: str, by_hand: bool, stages: int) -> Taken:
     hl = importlib.import_module(library)
     importing = time.perf_counter() - started
     func, output = chain(hl, stages, by_hand) if name == CHAIN else PIPELINES[name](hl, WIDTH, HEIGHT, by_hand)
-    keywords = {"fast_math": True} if library == "rewrite_halide" else {}
     started, cpu_started = time.perf_counter(), time.process_time()
-    func.realize(hl.Buffer(output), **keywords)
+    func.realize(hl.Buffer(output), **REALIZE_KEYWORDS[library])
     seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
     return Taken(importing, seconds, cpu_seconds, peak)
 
 
 def in_new_process(caches: str, library: str, name: str, by_hand: bool, stages: int = 0) -> Taken:
-    """Our cache, pyopencl's and PoCL's all lie in the folder `caches`."""
-    folders = {
-        variable: f"{caches}/{variable}" for variable in ("REWRITE_HALIDE_CACHE", "POCL_CACHE_DIR", "XDG_CACHE_HOME")
-    }
     command = [sys.executable, "-m", __spec__.name, "--child", json.dumps([library, name, by_hand, stages])]
-    done = subprocess.run(command, env=os.environ | folders, stdout=subprocess.PIPE, check=True)
+    done = subprocess.run(command, env=os.environ | caches_in(caches), stdout=subprocess.PIPE, check=True)
     return Taken(*json.loads(done.stdout))
 
 
@@ -120,8 +114,7 @@ def main() -> None:
         return
     if unknown := set(options.pipelines) - set(PIPELINES):
         parser.error(f"no pipeline is called {', '.join(sorted(unknown))}")
-    # An installed package has its bytecode, whatever the state of the caches.
-    compileall.compile_dir(Path(__file__).parent.parent / "rewrite_halide", quiet=1)
+    compile_bytecode()
     clock = "cpu_seconds" if options.cpu_time else "seconds"
     if options.only != "growth":
         compare_with_halide(options.pipelines or list(PIPELINES), options.rounds, clock)

@@ -11,10 +11,9 @@ from pathlib import Path
 from .pipelines import PIPELINES
 from .suite_contenders import CONTENDERS, prepare
 from .suite_report import draw_chart, print_ratios, print_times
-from .timing import time_in_turns
+from .timing import REST, time_in_turns
 
 WIDTH, HEIGHT = 4096, 2048
-REST = 0.005  # Halide's and PoCL's threads spin for a while after their work
 
 
 def main() -> None:

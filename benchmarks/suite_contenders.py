@@ -14,8 +14,9 @@ import numpy as np
 
 import rewrite_halide
 
+from .agreement import mismatch
+from .arrays import blank
 from .pipelines import PIPELINES, Build
-from .pipelines.arrays import blank
 
 Run = Callable[[], object]
 AUTOSCHEDULERS = ("Adams2019", "Mullapudi2016", "Li2018")  # the wheel's fourth is for GPUs only
@@ -82,8 +83,7 @@ def prepare(name: str, contenders: Sequence[str], width: int, height: int) -> di
         except halide.HalideError as error:
             print(f"{contender} fails on {name}: {str(error).strip().splitlines()[0]}", file=sys.stderr)
             continue
-        tolerance = 1e-5 * np.abs(expected).max() if expected.dtype.kind == "f" else 0
-        if not np.array_equal(output, expected):
-            np.testing.assert_allclose(output, expected, 0, tolerance, err_msg=f"{contender} differs on {name}")
+        if problem := mismatch(output, expected):
+            raise AssertionError(f"{contender} differs on {name}: {problem}")
         runs[contender] = run
     return runs

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .suite_contenders import AUTOSCHEDULERS, CONTENDERS
+from .tables import print_markdown
 
 Seconds = Mapping[str, Mapping[str, float]]  # by pipeline, then by contender
 
@@ -36,12 +37,8 @@ def _speeds(seconds: Seconds, subjects: Sequence[str], rivals: Sequence[str]) ->
 
 def _print_table(corner: str, rows: Sequence[str], columns: Mapping[str, Mapping[str, float]]) -> None:
     columns = {title: cells for title, cells in columns.items() if cells}
-    lines = [[corner, *columns], ["---"] * (len(columns) + 1)]
-    lines += [[row, *(f"{cells[row]:.2f}" if row in cells else "" for cells in columns.values())] for row in rows]
-    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
-    for line in lines:
-        print("|", " | ".join(map(str.ljust, line, widths)), "|")
-    print()
+    lines = [[row, *(f"{cells[row]:.2f}" if row in cells else "" for cells in columns.values())] for row in rows]
+    print_markdown([corner, *columns], lines)
 
 
 def print_times(seconds: Seconds) -> None:

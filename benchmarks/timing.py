@@ -8,28 +8,41 @@ from __future__ import annotations
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 
 Rivals = Mapping[str, Callable[[], object]]
+Turns = Mapping[str, Callable[[], float | None]]
+REST = 0.005  # Halide's and PoCL's threads spin for a while after their work
 
 
-def time_in_turns(rivals: Rivals, rounds: int = 15, calls: int = 1, rest: float = 0.0) -> dict[str, float]:
-    """The median seconds that a call takes.
+def timed_turn(run: Callable[[], object], calls: int) -> float:
+    """The mean seconds of some calls, after one that is not timed: it compiles, warms the caches and wakes threads."""
+    run()
+    start = time.perf_counter()
+    for _ in range(calls):
+        run()
+    return (time.perf_counter() - start) / calls
 
-    Each turn starts with a call that is not timed, which compiles, warms the caches and wakes the threads.
+
+def take_turns(turns: Turns, rounds: int, rest: float = 0.0) -> dict[str, float]:
+    """The median of the seconds that each rival's turns report. A turn that reports None was sat out.
+
     A `rest` in seconds before each turn lets the previous rival's threads stop spinning.
     """
-    names = list(rivals)
+    names = list(turns)
     samples: dict[str, list[float]] = {name: [] for name in names}
-    for round_ in range(rounds):
+    for round_ in range(rounds if names else 0):
         first = round_ % len(names)
         for name in names[first:] + names[:first]:
             time.sleep(rest)
-            rivals[name]()
-            start = time.perf_counter()
-            for _ in range(calls):
-                rivals[name]()
-            samples[name].append((time.perf_counter() - start) / calls)
-    return {name: statistics.median(seconds) for name, seconds in samples.items()}
+            if (seconds := turns[name]()) is not None:
+                samples[name].append(seconds)
+    return {name: statistics.median(seconds) for name, seconds in samples.items() if seconds}
+
+
+def time_in_turns(rivals: Rivals, rounds: int = 15, calls: int = 1, rest: float = 0.0) -> dict[str, float]:
+    """The median seconds that a call takes, for rivals in this process."""
+    return take_turns({name: partial(timed_turn, run, calls) for name, run in rivals.items()}, rounds, rest)
 
 
 def print_table(seconds: Mapping[str, float], subject: str) -> None:

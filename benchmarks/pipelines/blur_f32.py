@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import blank, noise
+from ..arrays import blank, noise
 
 TAPS = {-2: 0.0625, -1: 0.25, 0: 0.375, 1: 0.25, 2: 0.0625}
 

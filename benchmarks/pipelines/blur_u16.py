@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import blank, noise
+from ..arrays import blank, noise
 
 
 def build(hl: Any, width: int, height: int, by_hand: bool) -> tuple[Any, np.ndarray]:

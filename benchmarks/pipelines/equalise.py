@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import blank, dark_noise
+from ..arrays import blank, dark_noise
 
 
 def build(hl: Any, width: int, height: int, by_hand: bool) -> tuple[Any, np.ndarray]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import blank, dark_noise
+from ..arrays import blank, dark_noise
 
 RADIUS = 5
 

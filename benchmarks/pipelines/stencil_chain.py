@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import blank, noise
+from ..arrays import blank, noise
 
 STAGES, GROUP = 16, 8
 

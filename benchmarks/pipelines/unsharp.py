@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import blank, noise
+from ..arrays import blank, noise
 
 TAPS = (0.28125, 0.21875, 0.109375, 0.03125)  # by distance from the centre
 

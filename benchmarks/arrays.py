@@ -37,3 +37,28 @@ def dark_noise(power: int, *shape: int) -> np.ndarray:
     array = blank(np.uint8, *shape)
     array[...] = noise(np.float32, *shape) ** power * 255
     return array
+
+
+@cache
+def scene(dtype: type, *shape: int, bits: int = 8, seed: int = 0) -> np.ndarray:
+    """Planes with shading, edges and a little noise, for programs whose work depends on what they see.
+
+    Integers have this many bits. Floats are those integers over 2**bits, so small multiples of them are exact.
+    """
+    *planes, height, width = shape
+    random, array = np.random.default_rng(seed), blank(dtype, *shape)
+    y, x = (axis.astype(np.float32) for axis in np.ogrid[:height, :width])
+    patches = (x // 97 * 3 + y // 61 * 5) % 7 / 7
+    for plane in np.ndindex(*planes):
+        shading = np.sin(x / 83 + sum(plane)) * np.cos(y / 59 - sum(plane))
+        levels = np.floor((0.22 + 0.2 * shading + 0.55 * patches + 0.08 * random.random((height, width))) * 2**bits)
+        array[plane] = levels / 2**bits if np.issubdtype(dtype, np.floating) else levels
+    return array
+
+
+@cache
+def weights(*shape: int, seed: int = 0) -> np.ndarray:
+    """A layer's float32 weights, with its output channels last. They keep its output about as large as its input."""
+    array = blank(np.float32, *shape)
+    array[...] = (noise(np.float32, *shape, seed=seed) - 0.5) * np.sqrt(24 / np.prod(shape[:-1]))
+    return array

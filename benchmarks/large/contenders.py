@@ -1,0 +1,103 @@
+"""A contender's own process: it starts with empty caches, compiles one program, and then runs it when asked."""
+
+from __future__ import annotations
+
+import importlib
+import multiprocessing
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+from ..cold_start import REALIZE_KEYWORDS, caches_in
+from ..timing import timed_turn
+from .programs import PROGRAMS
+
+
+class Contender(NamedTuple):
+    library: str
+    by_hand: bool
+
+
+REFERENCE = "halide"
+CONTENDERS = {
+    REFERENCE: Contender("halide", by_hand=True),
+    "hand": Contender("rewrite_halide", by_hand=True),
+    "auto": Contender("rewrite_halide", by_hand=False),
+}
+SLOW_CALL = 0.5  # seconds; beside that, cold caches and sleeping threads cost nothing
+
+
+class Failure(Exception):
+    """Why a contender has no figure: a word or two for a table's cell, and then what more is known."""
+
+
+def _serve(parent: Connection, caches: str, contender: Contender, program: str, small: bool) -> None:
+    """Sends the first call's seconds, then its output, then a turn's seconds for each request."""
+    os.environ.update(caches_in(caches))
+    hl, module = importlib.import_module(contender.library), PROGRAMS[program]
+    try:
+        func, output = module.build(hl, module.SMALL if small else module.REAL, contender.by_hand)
+        run = partial(func.realize, hl.Buffer(output), **REALIZE_KEYWORDS[contender.library])
+
+        def one_call() -> float:
+            start = time.perf_counter()
+            run()
+            return time.perf_counter() - start
+
+        parent.send(one_call())
+    except hl.HalideError as error:
+        parent.send(Failure("refused", str(error).strip()))
+        return
+    parent.send(output)
+    while parent.recv():
+        seconds = one_call()
+        parent.send(seconds if seconds > SLOW_CALL else timed_turn(run, calls=2))
+
+
+class Child:
+    """The parent's end of a contender's process."""
+
+    def __init__(self, connection: Connection, process: multiprocessing.process.BaseProcess, limit: float):
+        self._connection, self._process, self._limit = connection, process, limit
+
+    def answer(self) -> Any:
+        """The next thing that the process sends. One that overruns the limit is ended, so that it slows nobody."""
+        if not self._connection.poll(self._limit):
+            self.end()
+            raise Failure(f"over {self._limit:g} s", "it was ended")
+        try:
+            answer = self._connection.recv()
+        except (EOFError, ConnectionError):
+            self._process.join()
+            raise Failure("crashed", f"its exit status is {self._process.exitcode}") from None
+        if isinstance(answer, Failure):
+            raise answer
+        return answer
+
+    def turn(self) -> float:
+        self._connection.send("turn")
+        return self.answer()
+
+    def end(self) -> None:
+        self._process.kill()
+        self._process.join()
+
+
+@contextmanager
+def started(contender: str, program: str, small: bool, limit: float) -> Iterator[Child]:
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as caches, ours:
+        process = context.Process(target=_serve, args=(theirs, caches, CONTENDERS[contender], program, small))
+        with theirs:
+            process.start()
+        child = Child(ours, process, limit)
+        try:
+            yield child
+        finally:
+            child.end()

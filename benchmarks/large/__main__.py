@@ -1,6 +1,6 @@
 """Twelve large programs under rewrite_halide and under Halide: their results, run times and cold first calls.
 
-python -m benchmarks.large [PROGRAM ...] [--contenders NAME ...] [--limit SECONDS] [--json FILE]
+python -m benchmarks.large [PROGRAM ...] [--contenders NAME ...] [--limit SECONDS] [--memory GB] [--json FILE]
 
 The contenders are Halide with the hand schedule, which always runs; `hand`, which is ours with the same; and `auto`,
 which is ours with none. The exit status is 1 if a result differs from Halide's, or a hand schedule gives none.
@@ -15,7 +15,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ..cold_start import compile_bytecode
-from .contenders import CONTENDERS
+from .contenders import CONTENDERS, Limits
 from .measuring import DIFFERS, measure
 from .programs import PROGRAMS
 from .report import print_report
@@ -29,6 +29,7 @@ def main() -> int:
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--rounds", type=int, default=15, help="of turns; a slow contender takes fewer")
     parser.add_argument("--limit", type=float, default=120, metavar="SECONDS", help="for a first call, and for a turn")
+    parser.add_argument("--memory", type=float, default=4, metavar="GB", help="for each contender's process")
     parser.add_argument("--small", action="store_true", help="use the sizes of the tests")
     parser.add_argument("--json", type=Path, metavar="FILE", help="for the raw figures, written after each program")
     options = parser.parse_args()
@@ -36,10 +37,10 @@ def main() -> int:
         parser.error(f"no program is called {', '.join(sorted(unknown))}")
 
     compile_bytecode()
-    results = {}
+    results, limits = {}, Limits(options.limit, options.memory)
     for program in options.programs or PROGRAMS:
         print(f"measuring {program}", file=sys.stderr)
-        results[program] = measure(program, options.contenders, options.small, options.rounds, options.limit)
+        results[program] = measure(program, options.contenders, options.small, options.rounds, limits)
         if options.json:
             options.json.write_text(json.dumps(results, default=asdict, indent=1) + "\n")
     print_report(results)

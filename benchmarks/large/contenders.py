@@ -8,10 +8,12 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
+
+import psutil
 
 from ..cold_start import REALIZE_KEYWORDS, caches_in
 from ..timing import timed_turn
@@ -30,6 +32,12 @@ CONTENDERS = {
     "auto": Contender("rewrite_halide", by_hand=False),
 }
 SLOW_CALL = 0.5  # seconds; beside that, cold caches and sleeping threads cost nothing
+WATCH = 0.25  # seconds between looks at a process that has not answered
+
+
+class Limits(NamedTuple):
+    seconds: float  # for each answer
+    gigabytes: float  # resident
 
 
 class Failure(Exception):
@@ -62,14 +70,22 @@ def _serve(parent: Connection, caches: str, contender: Contender, program: str, 
 class Child:
     """The parent's end of a contender's process."""
 
-    def __init__(self, connection: Connection, process: multiprocessing.process.BaseProcess, limit: float):
-        self._connection, self._process, self._limit = connection, process, limit
+    def __init__(self, connection: Connection, process: multiprocessing.process.BaseProcess, limits: Limits):
+        self._connection, self._process, self._limits = connection, process, limits
+
+    def _overrun(self, seconds: float) -> str | None:
+        with suppress(psutil.Error):
+            if psutil.Process(self._process.pid).memory_info().rss > self._limits.gigabytes * 1e9:
+                return f"over {self._limits.gigabytes:g} GB"
+        return f"over {self._limits.seconds:g} s" if seconds > self._limits.seconds else None
 
     def answer(self) -> Any:
-        """The next thing that the process sends. One that overruns the limit is ended, so that it slows nobody."""
-        if not self._connection.poll(self._limit):
-            self.end()
-            raise Failure(f"over {self._limit:g} s", "it was ended")
+        """The next thing that the process sends. One that overruns a limit is ended, so that it slows nobody."""
+        start = time.monotonic()
+        while not self._connection.poll(WATCH):
+            if overrun := self._overrun(time.monotonic() - start):
+                self.end()
+                raise Failure(overrun, "it was ended")
         try:
             answer = self._connection.recv()
         except (EOFError, ConnectionError):
@@ -89,14 +105,14 @@ class Child:
 
 
 @contextmanager
-def started(contender: str, program: str, small: bool, limit: float) -> Iterator[Child]:
+def started(contender: str, program: str, small: bool, limits: Limits) -> Iterator[Child]:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as caches, ours:
         process = context.Process(target=_serve, args=(theirs, caches, CONTENDERS[contender], program, small))
         with theirs:
             process.start()
-        child = Child(ours, process, limit)
+        child = Child(ours, process, limits)
         try:
             yield child
         finally:

@@ -9,7 +9,7 @@ from functools import partial
 
 from ..agreement import mismatch, relative_error
 from ..timing import REST, take_turns
-from .contenders import REFERENCE, Child, Failure, started
+from .contenders import REFERENCE, Child, Failure, Limits, started
 
 PATIENCE = 4.0  # seconds of timed calls, after which a contender sits out the remaining rounds
 DIFFERS = "differs"
@@ -38,12 +38,12 @@ def _turn(child: Child, figures: Figures) -> float | None:
     return figures.turns[-1]
 
 
-def measure(program: str, contenders: Sequence[str], small: bool, rounds: int, limit: float) -> dict[str, Figures]:
+def measure(program: str, contenders: Sequence[str], small: bool, rounds: int, limits: Limits) -> dict[str, Figures]:
     """Halide always runs, and first. If it fails, there is nothing to compare with, and nobody else runs."""
     figures, turns, expected = {}, {}, None
     with ExitStack() as children:
         for name in dict.fromkeys([REFERENCE, *contenders]):
-            child = children.enter_context(started(name, program, small, limit))
+            child = children.enter_context(started(name, program, small, limits))
             own = figures[name] = Figures()
             try:
                 first_call, output = child.answer(), child.answer()

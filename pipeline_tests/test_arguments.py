@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 
 import rewrite_halide as hl
 from pipeline_tests.peers import assert_equal
+from rewrite_halide import lowering
 
 x, y = hl.vars("x y")
 MANUAL = Path(__file__).parent.parent / "docs" / "api.md"
@@ -110,6 +111,38 @@ def read_only(array):
 def test_a_bad_request_is_refused(shift, runner, request_, message):
     with pytest.raises(hl.HalideError, match=message):
         getattr(shift[0], runner)(request_)
+
+
+def test_an_array_of_one_integer_is_an_output_or_a_size_and_never_a_guess():
+    f, out = hl.lambda_func(x, x + 42), np.zeros(1, np.int32)
+    with pytest.raises(hl.HalideError, match=r"could be the size of .* or its output"):
+        f.realize(out)
+    assert f.realize(dst=out) is None and out.tolist() == [42]
+    assert_equal(f.realize(np.int64([2])), np.int32([42, 43]))
+    with pytest.raises(hl.HalideError, match="sizes or dst, but not both"):
+        f.realize([1], dst=out)
+
+
+def test_fast_math_is_on_only_where_it_was_asked_for(monkeypatch):
+    f = hl.lambda_func(x, (hl.Buffer(np.float32([1]))[x] + 1e10) - 1e10)
+    for setting, result in {"false": 0, "off": 0, "0": 0, "": 0, " No ": 0, "1": 1, "True": 1}.items():
+        monkeypatch.setenv("REWRITE_HALIDE_FAST_MATH", setting)
+        assert f.realize([1])[0] == result
+    for keyword in ("fast_math", "check_rules"):
+        with pytest.raises(hl.HalideError, match=f"{keyword} must be True or False, not 'false'"):
+            f.realize([1], **{keyword: "false"})
+    monkeypatch.setenv("REWRITE_HALIDE_FAST_MATH", "fasle")
+    with pytest.raises(hl.HalideError, match="REWRITE_HALIDE_FAST_MATH is 'fasle'"):
+        f.realize([1])
+
+
+def test_a_fault_of_the_compiler_is_reported_as_one(monkeypatch):
+    monkeypatch.setattr(lowering, "lower", lambda *_: {}["class"])
+    broken = hl.Func("broken")
+    broken[x] = x * 7919
+    with pytest.raises(hl.HalideError, match=r"not in your program.* compiling broken \(KeyError") as raised:
+        broken.realize([1])
+    assert isinstance(raised.value.__cause__, KeyError)
 
 
 def test_inputs_must_be_set_and_fit(shift):

@@ -81,6 +81,18 @@ def test_a_bad_output_of_the_same_shape_is_refused(full_runs, fault):
         f.realize(hl.Buffer(source.ravel()[:320].reshape(40, 8) if fault == "overlaps" else out))
 
 
+@pytest.mark.parametrize("wrap", [np.asarray, hl.Buffer])
+def test_an_output_that_is_made_read_only_after_a_run_is_refused(full_runs, wrap):
+    image.set(hl.Buffer(pixels()))
+    out = np.zeros((40, 8), np.float32)
+    wrapped = wrap(out)
+    f.realize(wrapped)
+    out[:], out.flags.writeable = 0, False
+    with pytest.raises(hl.HalideError, match="read-only"):
+        f.realize(wrapped)
+    assert not out.any()
+
+
 def test_a_buffer_that_is_moved_in_place_is_checked_again(full_runs):
     out = hl.Buffer(np.zeros((40, 8), np.float32))
     f.realize(out)

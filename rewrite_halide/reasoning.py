@@ -21,7 +21,7 @@ from .ir.printer import to_infix
 from .ir.tokens import is_blank
 from .ir.traversal import free_variables
 from .ir.types import BOOL, I32, Type
-from .process import is_switched_on
+from .process import checked_switch, is_switched_on
 from .rules.library import builtin_rules
 from .rules.loader import load_rules
 
@@ -81,13 +81,13 @@ class Reasoner:
     ) -> None:
         paths = [rules] if isinstance(rules, str | os.PathLike) else rules
         added = [rule for path in paths for rule in load_rules(path)]
-        if added and check_rules:
+        if checked_switch("check_rules", check_rules) and added:
             require_sound(added)
         self._rules = (*builtin_rules(), *added)
         self._without = [name for text in _listed(without) for name in text.replace(",", " ").split()]
         if fast_math is None:
             fast_math = is_switched_on("REWRITE_HALIDE_FAST_MATH")
-        self._fast_math, self._limits = fast_math, limits
+        self._fast_math, self._limits = checked_switch("fast_math", fast_math), limits
         self._assumptions = [as_infix(text, "<assumption>") for text in _listed(assume)]
         self._declared = _declarations(self._assumed({}))
         self._assumption = self._assumed(self._declared)

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from ..ir.errors import HalideError
+from ..ir.errors import HalideError, reporting_bugs
 from .check import check
 from .demo import demo, devices
 from .fuzz import fuzz
@@ -36,7 +36,8 @@ def main() -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        app(prog_name="rewrite-halide")
+        with reporting_bugs("running this command"):
+            app(prog_name="rewrite-halide")
     except HalideError as error:
         typer.echo(f"error: {error}", err=True)
         sys.exit(2)

@@ -27,10 +27,11 @@ def devices() -> None:
     """List the OpenCL devices. Choose one with PYOPENCL_CTX or device=."""
     from ..backend import choose_device, list_devices
 
-    chosen = choose_device()
+    usual, for_gpu_loops = choose_device(), choose_device(wants_gpu=True)
+    roles = {for_gpu_loops: "  (in use for GPU schedules)"} | {usual: "  (in use)"}
     for device in list_devices():
         kind = "GPU" if device.is_gpu else "CPU"
-        typer.echo(f"{device.selector}  {kind}  {device}{'  (in use)' * (device == chosen)}")
+        typer.echo(f"{device.selector}  {kind}  {device}{roles.get(device, '')}")
 
 
 def demo(

@@ -106,6 +106,9 @@ def fixed_value(value: ExprLike, role: str) -> Expr:
 
 
 class Range(HalideClass):
+    min: Expr
+    extent: Expr
+
     def __init__(self, min: ExprLike | tuple[ExprLike, ExprLike] | None = None, extent: ExprLike | None = None) -> None:
         low, extent = min if isinstance(min, tuple) else (min, extent)
         self.min, self.extent = Expr(low), Expr(extent)

@@ -34,6 +34,13 @@ class Source:
     rank: int
     stages: list[Stage] = field(default_factory=list)
 
+    @property
+    def inlined_reads(self) -> int:
+        """About how many reads one of its points stands for, if all that can be is inlined."""
+        if len(self.stages) != 1:
+            return 1
+        return 1 + sum(source.inlined_reads for source in self.stages[0].reads)
+
 
 class Draft:
     def __init__(self) -> None:
@@ -49,6 +56,11 @@ class Draft:
         name = f"{prefix}{self._names}"
         self.lines.append(f"{name} = {value.replace('NAME', repr(name))}")
         return name
+
+    def unread(self) -> list[Source]:
+        """The Funcs that no other reads yet, the latest first."""
+        read = {source for func in self.funcs for stage in func.stages for source in stage.reads}
+        return [func for func in self.funcs[::-1] if func not in read]
 
     def source(self) -> str:
         lines = [*(f"{name} = hl.Var({name!r})" for name in VARS), *self.lines]

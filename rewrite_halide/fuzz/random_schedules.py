@@ -77,7 +77,7 @@ class _Scheduler:
             return not _kinds(use[:cut]) & _kinds(use[cut:]) & _GPU_KINDS
 
         common = [level for level in uses[0] if all(fits(level, use) for use in uses)]
-        if not common or chance.happens(0.05 if is_chain else 0.2):
+        if not common or chance.happens(0.05 if is_chain else 0.4 if self.values.is_graph else 0.2):
             self._call(func.name, "compute_root")
             return [[]]
         level = self._choose("compute", common)
@@ -117,7 +117,9 @@ class _Scheduler:
             self._call(subject, "bound", "c", *self.draft.region[2])
             self._call(subject, "shader", *VARS)
             return False
-        for _ in range(chance.one_of(0, 1, 1, 1, 2, 2, 3) if loops else 0):
+        # In a graph, what each Func rounds up or computes again is multiplied along a path.
+        steps = chance.one_of(0, 0, 1, 1, 2) if self.values.is_graph else chance.one_of(0, 1, 1, 1, 2, 2, 3)
+        for _ in range(steps if loops else 0):
             self._shape(subject, loops, is_update)
         (self._map_to_gpu if self.uses_gpu_loops else self._mark)(subject, loops, around)
         if loops and chance.happens(0.1):

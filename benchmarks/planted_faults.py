@@ -26,12 +26,17 @@ TESTS = {
         "property_tests/test_engine.py",
         "property_tests/test_random_pipelines.py",
     ],
+    "extraction": ["property_tests/test_engine_extremes.py", "property_tests/test_interrupted_runs.py"],
     "partitioning": [
         "rules_tests/test_partitioning_rules.py",
         "property_tests/test_partitioning_keeps_stores.py",
         "pipeline_tests/test_partitioning.py",
     ],
-    "emitter": ["property_tests/test_backend.py", "pipeline_tests/test_known_faults.py"],
+    "emitter": [
+        "property_tests/test_inexact_division.py",
+        "property_tests/test_backend.py",
+        "pipeline_tests/test_known_faults.py",
+    ],
 }
 
 
@@ -73,6 +78,8 @@ FAULTS = {
     "new-sums-are-taken-to-fit": Fault(
         "analyses", "rules/analyses/overflow.egg", "(<= lo (lower e)) (<= (upper e) hi))", "(<= lo (lower e)))"
     ),
+    "stopped-run-loses-its-input": Fault("extraction", "engine/export.py", " | self.given.keys()", ""),
+    "scalar-taken-from-a-vector": Fault("extraction", "engine/export.py", "if terms.vectors:", "if False:"),
     "lower-bound-rounds-down": Fault(
         "partitioning", "rules/analyses/solving.egg", "(= offset (- (- c 1) k))", "(= offset (- 0 k))"
     ),
@@ -108,6 +115,9 @@ FAULTS = {
     ),
     "reversed-store-off-by-one": Fault(
         "emitter", "backend/codegen/expressions.py", "start + width - 1), ", "start + width), "
+    ),
+    "software-division-rounds-ties-up": Fault(
+        "emitter", "backend/codegen/rounding.py", "(is_more || (kept & 1))", "true"
     ),
 }
 

@@ -1,5 +1,6 @@
 """The fuzzer finds what is wrong, and says where."""
 
+import re
 import runpy
 from contextlib import closing
 
@@ -13,6 +14,7 @@ from rewrite_halide.fuzz.cases import Setup, Unfit
 from rewrite_halide.fuzz.chance import Chance
 from rewrite_halide.fuzz.diagnosis import least_needed
 from rewrite_halide.fuzz.pipelines import Manner, PipelineCase
+from rewrite_halide.fuzz.posing import Posing
 from rewrite_halide.fuzz.random_pipelines import random_pipeline
 from rewrite_halide.fuzz.script_cuts import smaller_scripts
 from rewrite_halide.fuzz.trials import Trials
@@ -59,6 +61,34 @@ def test_a_crash_a_hang_and_a_stray_exception_are_findings():
         assert fault_of("1 / 0").kind == "ZeroDivisionError in pipeline"
         trials.step_seconds = 0.5
         assert fault_of("__import__('time').sleep(99)").kind == "hang"
+
+
+def test_an_internal_error_is_a_finding_and_a_refusal_is_none():
+    def outcome_of(statement):
+        source = "from rewrite_halide.ir.errors import reporting_bugs\ndef pipeline(hl, scheduled):\n"
+        return trials.run(PipelineCase(f"{source}    with reporting_bugs('x'): {statement}", Manner()), Setup())
+
+    with closing(Trials(step_seconds=120)) as trials:
+        # Their messages start alike, so only their causes tell them apart.
+        assert outcome_of("{}[1]").fault.kind == "KeyError in pipeline"
+        assert outcome_of("[][1]").fault.kind == "IndexError in pipeline"
+        refused = outcome_of("hl.Func().realize([1])")
+        assert refused.unfit and not refused.fault
+
+
+def test_pipelines_of_every_size_and_for_every_kind_of_device_are_drawn():
+    cases = [random_pipeline(Chance(seed)) for seed in range(400)]
+    curved = re.compile(r"\b([xy]) \* \1\b")
+    graphs = [case.source for case in cases if "BoundaryConditions" in case.source and curved.search(case.source)]
+    assert {source.count("hl.Func(") for source in graphs} >= set(range(3, 11))
+    assert all(map(any, zip(*(case.posing for case in cases), strict=True)))
+
+
+def test_a_script_keeps_the_kind_of_device(tmp_path):
+    source = "def pipeline(hl, scheduled):\n    x = hl.Var()\n    return hl.lambda_func(x, hl.f64(x) / 3), [(0, 4)]"
+    (script := tmp_path / "case.py").write_text(PipelineCase(source, Manner(), Posing(no_float64=True)).script(Setup()))
+    with pytest.raises(AssertionError, match="lacks cl_khr_fp64"):
+        runpy.run_path(str(script))
 
 
 def test_a_schedule_that_is_too_long_to_interpret_is_skipped():

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+import traceback
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from functools import cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..backend import Device, choose_device
 from ..ir.buffers import Array
+from ..ir.errors import HalideError, InternalError
 from ..rules.loader import load_rules
 from ..rules.model import Rule
 
@@ -50,10 +49,19 @@ class Mismatch(AssertionError):
         self.kind, self.culprit = kind, culprit  # a part of the case that should fail by itself
 
     @classmethod
-    def of(cls, error: Exception) -> Mismatch:
-        """For an error that a right program cannot cause. Errors are of one kind if they are worded alike."""
-        words = re.findall(r"(?<!\S)[a-z]{2,}(?!\S)", str(error))
-        return cls(str(error), f"error: {' '.join(words[:4])}")
+    def of(cls, error: BaseException) -> Mismatch:
+        """For an error that a right program cannot cause.
+
+        Refusals are of one kind if they are worded alike, and other errors if one function raised them.
+        """
+        if isinstance(error, InternalError):
+            error = error.__cause__ or error
+        elif isinstance(error, HalideError):
+            words = re.findall(r"(?<!\S)[a-z]{2,}(?!\S)", str(error))
+            return cls(str(error), f"error: {' '.join(words[:4])}")
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        kind = f"{type(error).__name__} in {frame.name}"
+        return cls(f"{kind} ({os.path.basename(frame.filename)}:{frame.lineno}): {error}", kind)
 
 
 class Unfit(Exception):
@@ -83,9 +91,3 @@ def same_bits(a: Array, b: Array) -> Array:
 def are_close(a: Array, b: Array) -> Array:
     """For what the rules of real arithmetic, or a device's own `exp` or `sin`, may round differently."""
     return np.isclose(a, b, rtol=1e-3, atol=1e-4, equal_nan=True) if a.dtype.kind == "f" else same_bits(a, b)
-
-
-@cache
-def device_as(is_gpu: bool) -> Device:
-    """With `is_gpu` it gets what a GPU would: that automatic schedule, OpenCL C 1.2, and copies of the buffers."""
-    return replace(choose_device(), is_gpu=True, is_native=False) if is_gpu else choose_device()

@@ -14,6 +14,7 @@ from ..ir.traversal import free_variables
 from .cases import Mismatch, PathLike, Setup, Step, Unfit
 from .expressions import ExpressionsCase
 from .pipelines import Builder, Manner, comparisons
+from .posing import Posing
 
 
 def check_pipeline(
@@ -21,16 +22,18 @@ def check_pipeline(
     *,
     rules: PathLike | Iterable[PathLike] = (),
     without: str | Iterable[str] = (),
-    as_gpu: bool = False,
     with_halide: bool = False,
     fast_math: bool = False,
     approximate: bool = False,
+    **posing: bool,
 ) -> None:
     """Raise AssertionError at the first pass, or at the device, that disagrees with the definitions.
 
-    `pipeline(hl, scheduled)` gives a Func, and a min and an extent for each of its dimensions.
+    `pipeline(hl, scheduled)` gives a Func, and a min and an extent for each of its dimensions. The keywords `as_gpu`,
+    `as_standard`, `inexact_division` and `no_float64` have the device pose as another.
     """
-    _follow(comparisons(pipeline, Setup.of(rules, without), Manner(as_gpu, with_halide, fast_math, approximate)))
+    manner = Manner(with_halide, fast_math, approximate)
+    _follow(comparisons(pipeline, Setup.of(rules, without), manner, Posing(**posing)))
 
 
 def check_expressions(
@@ -42,6 +45,7 @@ def check_expressions(
     fast_math: bool = False,
     rules: PathLike | Iterable[PathLike] = (),
     without: str | Iterable[str] = (),
+    **posing: bool,
 ) -> None:
     """Raise AssertionError if the simplifier, the prover, bounds or (with `lanes`) the device err at a point."""
     exprs, assumption = tuple(map(parse_expr, texts)), parse_expr(assume) if assume else TRUE
@@ -49,7 +53,8 @@ def check_expressions(
     if missing := {variable.name for variable in variables} - points.keys():
         raise HalideError(f"no values are given for {min(missing)}")
     typed = {variable.name: np.array(points[variable.name], variable.type.dtype, ndmin=1) for variable in variables}
-    _follow(ExpressionsCase(exprs, typed, assumption, lanes, fast_math).compare(Setup.of(rules, without)))
+    case = ExpressionsCase(exprs, typed, assumption, lanes, fast_math, Posing(**posing))
+    _follow(case.compare(Setup.of(rules, without)))
 
 
 def _follow(steps: Iterator[Step]) -> None:

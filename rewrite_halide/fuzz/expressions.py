@@ -22,10 +22,11 @@ from ..ir.nodes import TRUE, Const, Expr, Op, Variable
 from ..ir.printer import to_infix, to_text
 from ..ir.types import BOOL
 from ..rules.library import builtin_rules
-from .cases import Mismatch, Setup, Step, are_close, device_as, keywords, same_bits
+from .cases import Mismatch, Setup, Step, are_close, keywords, same_bits
 from .drafts import Draft, Source
 from .kernels import Tabulation
 from .pipelines import Manner, PipelineCase
+from .posing import NO_POSING, Posing, posing_device
 from .script_cuts import without_unused
 from .spelling import UNSPELLABLE, spelled, spelled_list
 
@@ -40,6 +41,7 @@ class ExpressionsCase:
     assume: Expr = TRUE
     lanes: int = 0  # on the device, or 0 to leave that out
     fast_math: bool = False
+    posing: Posing = NO_POSING
 
     @property
     def _count(self) -> int:
@@ -105,7 +107,7 @@ class ExpressionsCase:
         written = buffers_written(table.body)
         arguments = [BufferArgument(name, element_type(array.dtype), 1) for name, array in table.arrays.items()]
         inputs, outputs = (tuple(a for a in arguments if (a.name in written) == side) for side in (False, True))
-        executable = backend.build(Program("expressions", inputs, outputs, (), table.body), device_as(False))
+        executable = backend.build(Program("expressions", inputs, outputs, (), table.body), posing_device(self.posing))
         executable.run({name: HostBuffer(array, (0,)) for name, array in table.arrays.items()})
         return [values[: self._count, 0] for values in table.values(table.arrays)]
 
@@ -119,6 +121,7 @@ class ExpressionsCase:
             yield replace(self, assume=TRUE)
         if self.lanes > 1:
             yield replace(self, lanes=1)
+        yield from (replace(self, posing=posing) for posing in self.posing.plainer())
         size = len(self.exprs) // 2
         while size:
             for start in range(0, len(self.exprs), size):
@@ -159,7 +162,7 @@ class ExpressionsCase:
         )
         draft.lines.append(f"{draft.funcs[0].name}[x] = {value}")
         manner = Manner(fast_math=self.fast_math, approximate=not is_exact(expr))
-        return PipelineCase(without_unused(draft.source()), manner)
+        return PipelineCase(without_unused(draft.source()), manner, self.posing)
 
     def script(self, setup: Setup) -> str:
         points = ", ".join(f"{name!r}: {spelled_list(values)}" for name, values in self.points.items())
@@ -169,6 +172,7 @@ class ExpressionsCase:
             fast_math=self.fast_math,
             rules=list(setup.rules),
             without=list(setup.without),
+            **self.posing._asdict(),
         )
         call = f"check_expressions({list(map(to_text, self.exprs))!r}, {{{points}}}{options})"
         return f"import numpy as np\n\nfrom rewrite_halide.fuzz import check_expressions\n\n{call}\n"

@@ -20,9 +20,10 @@ from ..frontend.options import Keywords
 from ..frontend.types import element_type
 from ..interpreter import Overflow
 from ..ir.buffers import Array
-from ..ir.errors import HalideError
-from .cases import Mismatch, Setup, Step, Unfit, are_close, device_as, keywords, same_bits
+from ..ir.errors import HalideError, InternalError
+from .cases import Mismatch, Setup, Step, Unfit, are_close, keywords, same_bits
 from .passes import Arguments, Region
+from .posing import NO_POSING, Posing, posing_device
 from .script_cuts import smaller_scripts
 
 # From the module `hl` and whether to schedule, a Func and the region to compute.
@@ -45,7 +46,6 @@ def pixels(dtype: str, *shape: int, extreme: bool = False) -> Array:
 class Manner(NamedTuple):
     """How a pipeline is compiled and compared."""
 
-    as_gpu: bool = False
     with_halide: bool = False
     fast_math: bool = False
     approximate: bool = False
@@ -55,6 +55,7 @@ class Manner(NamedTuple):
 class PipelineCase:
     source: str  # defines the Builder `pipeline`
     manner: Manner
+    posing: Posing = NO_POSING
 
     def builder(self) -> Builder:
         names: dict[str, Any] = {}
@@ -62,15 +63,15 @@ class PipelineCase:
         return names["pipeline"]  # type: ignore[no-any-return]
 
     def compare(self, setup: Setup, wanted: str = "") -> Iterator[Step]:
-        return comparisons(self.builder(), setup, self.manner, wanted, _MOST_STORES)
+        return comparisons(self.builder(), setup, self.manner, self.posing, wanted, _MOST_STORES)
 
     def smaller(self) -> Iterator[PipelineCase]:
-        if self.manner.as_gpu:
-            yield replace(self, manner=self.manner._replace(as_gpu=False))
+        yield from (replace(self, posing=posing) for posing in self.posing.plainer())
         yield from (replace(self, source=source) for source in smaller_scripts(self.source))
 
     def script(self, setup: Setup) -> str:
-        options = keywords(rules=list(setup.rules), without=list(setup.without), **self.manner._asdict())
+        switches = self.posing._asdict() | self.manner._asdict()
+        options = keywords(rules=list(setup.rules), without=list(setup.without), **switches)
         return f"{_IMPORTS}\n\n{self.source}\n\n\ncheck_pipeline(pipeline{options})\n"
 
 
@@ -81,18 +82,20 @@ def defined_values(builder: Builder) -> list[Array]:
         arguments = Arguments(func, region)
         results = arguments.new_outputs()
         func.interpret([Buffer._of(buffer, name) for name, buffer in results.items()])
-    except (HalideError, NameError, TypeError, AttributeError, ValueError, LookupError) as error:
+    except InternalError as error:
+        raise Mismatch.of(error) from error
+    except HalideError as error:
         raise Unfit(f"the definitions have no value: {error}") from error
     return arguments.cropped(results)
 
 
 def comparisons(
-    builder: Builder, setup: Setup, manner: Manner, wanted: str = "", most_stores: float = inf
+    builder: Builder, setup: Setup, manner: Manner, posing: Posing, wanted: str = "", most_stores: float = inf
 ) -> Iterator[Step]:
     yield Step("the definitions")
     expected, agree = defined_values(builder), are_close if manner.approximate or manner.fast_math else same_bits
     if wanted != "Halide":
-        device, rules, without = device_as(manner.as_gpu), setup.rules, setup.without
+        device, rules, without = posing_device(posing), setup.rules, setup.without
         options = Keywords(device=device, fast_math=manner.fast_math, rules=rules, check_rules=False, without=without)
         yield from _compiled(builder, options, expected, agree, most_stores)
     if manner.with_halide and importlib.util.find_spec("halide"):
@@ -121,6 +124,8 @@ def _compiled(
                 if body is not before:
                     found = arguments.interpret(body, count_store if before is None else None)
                     _require_equal(found, expected, region, agree)
+            except InternalError:
+                raise
             except HalideError as error:
                 # A schedule computes points that nothing needs. They too must not overflow, or leave the inputs.
                 if before is None and (isinstance(error, Overflow) or "but covers only" in str(error)):

@@ -14,6 +14,7 @@ from ..rules.model import Instance, Rule
 from .chance import Chance
 from .expressions import ExpressionsCase
 from .index_arithmetic import IndexArithmetic
+from .posing import NO_POSING, random_posing, types_in
 from .rule_examples import Example, example_of, instances_of, small_values
 
 # Most of the cost of a question is that of its batch. An added rule needs few, and a failure shrinks sooner.
@@ -50,7 +51,8 @@ def random_expressions(chance: Chance, added: Sequence[Rule] = ()) -> Expression
     for example in examples:
         for variable, value in example.point.items():
             points[variable.name][0] = value
-    return ExpressionsCase(tuple(exprs), points, assume, lanes)
+    posing = random_posing(chance, types_in(*exprs))
+    return ExpressionsCase(tuple(exprs), points, assume, lanes, posing=posing if lanes else NO_POSING)
 
 
 @cache

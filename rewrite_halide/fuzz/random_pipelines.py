@@ -10,6 +10,7 @@ from ..rules.model import Rule
 from .chance import Chance
 from .drafts import VARS, Draft, Loop, Source, Stage
 from .pipelines import Manner, PipelineCase
+from .posing import random_posing
 from .random_schedules import add_schedule
 from .random_values import Values
 from .rule_examples import instances_of
@@ -46,13 +47,13 @@ def random_pipeline(chance: Chance, added: Sequence[Rule] = ()) -> PipelineCase:
     sizes = (_SIZES_OF_A_GRAPH if values.is_graph else _SIZES)[: output.rank]
     draft.region = [(chance.randint(-3, 3) * is_moved, chance.choice(choices)) for choices in sizes]
 
-    as_gpu = chance.happens(0.25)
+    posing = random_posing(chance, values.all_types)
     if chance.happens(0.6 if values.is_graph else 0.85):
-        add_schedule(chance, draft, values, uses_gpu_loops=chance.happens(0.8 if as_gpu else 0.1))
+        add_schedule(chance, draft, values, uses_gpu_loops=chance.happens(0.8 if posing.as_gpu else 0.1))
     # With StrictFloat, Halide 21 stores the first element of a Tuple's update before it computes the second.
     trips_halide = any(f.types[1:] and f.stages[1:] and any(t.is_float for t in values.types) for f in draft.funcs)
-    manner = Manner(as_gpu, values.is_portable and not trips_halide, values.is_real, is_approximate)
-    return PipelineCase(draft.source(), manner)
+    manner = Manner(values.is_portable and not trips_halide, values.is_real, is_approximate)
+    return PipelineCase(draft.source(), manner, posing)
 
 
 class _Definitions:
@@ -78,7 +79,8 @@ class _Definitions:
         types = tuple(chance.choice(values.types) for _ in range(1 + chance.happens(0.1)))
         parts = [values.value(type_, at, sources) for type_ in types]
         if not values.is_chain and chance.happens(0.2 if values.is_graph else 0.12):
-            parts[0] = values.mixed(types[0], parts[0], self._inline_reduction(types[0], at))
+            reduction = self._written_sum if not values.is_real and chance.happens(0.25) else self._inline_reduction
+            parts[0] = values.mixed(types[0], parts[0], reduction(types[0], at))
         func = self._defined(types, at, parts)
         while len(func.stages) < 3 and chance.happens(0.05 if values.is_chain else 0.1 if values.is_graph else 0.2):
             self._update(func, sources)
@@ -146,6 +148,15 @@ class _Definitions:
         if kind.startswith("arg"):
             return values.converted(type_, I32, f"hl.{kind}({operand})[0]")
         return values.converted(type_, operand_type, f"hl.{kind}({operand})")
+
+    def _written_sum(self, type_: Type, at: Sequence[str]) -> str:
+        """A select for each tap of a window, as a Python loop would add them. It is long under any schedule."""
+        chance, values = self.chance, self.values
+        operand_type = I32 if type_.is_bool or chance.happens(0.6) else type_
+        read = partial(values.read, operand_type, [f"({at[0]} + TAP)", *at[1:]], values.input(len(at)), is_plain=True)
+        term = values.choice(operand_type, values.conditions.curved(["TAP", *at]), read)
+        total = " + ".join(term.replace("TAP", str(tap)) for tap in range(chance.one_of(5, 9, 15, 21)))
+        return values.converted(type_, operand_type, f"({total})")
 
     def _curve(self, rvars: Sequence[str], pure: Sequence[str]) -> str:
         """A non-linear condition on the first RVar, and on the other or on pure Vars."""

@@ -13,6 +13,7 @@ from ..ir.types import F32, F64, I32, SCALAR_TYPES, U32, Type
 from ..rules.model import Instance
 from .chance import Chance
 from .drafts import Draft, Source
+from .posing import types_in
 from .random_conditions import Conditions
 from .rule_examples import example_of
 from .spelling import UNSPELLABLE, spelled, spelled_cast, spelled_constant, spelled_type
@@ -45,14 +46,14 @@ class Values:
         # The most terms after the first in a value. Compile time grows fast with it, and most faults need few.
         self.most_terms = chance.choices((0, 1, 2), (0 if rules else 6, 12, 1))[0]
         self.is_graph = not rules and chance.happens(0.4)  # many plain Funcs, which branch and join
-        self.is_chain = not self.is_graph and chance.happens(
-            0.12
-        )  # stencils that share their levels, to slide and fold
+        # Plain stencils that share their levels, which slide and fold.
+        self.is_chain = not self.is_graph and chance.happens(0.12)
         # For fast math: too few operations to magnify a rounding.
         self.is_real = not rules and not self.is_graph and chance.happens(0.04)
         self.is_portable = not rules and not self.is_real and chance.happens(0.5)  # Halide must agree
         self.types = [F64] if self.is_real else [chance.choice(SCALAR_TYPES[1:]), chance.choice(SCALAR_TYPES)]
         self.conditions = Conditions(chance, self.filled, curved_share=0.6 if self.is_graph else 0.25)
+        self.all_types = set(self.types)  # with those inside its terms
         self.reads: list[Source] = []
         self._inputs: list[Source] = []
         self._params: dict[str, str] = {}
@@ -181,6 +182,7 @@ class Values:
             types = [type_] if chance.happens(0.5) or self.is_real else [type_, chance.choice(SCALAR_TYPES)]
             generator = chance.generator(self._operators(types), types, self.is_portable or self.is_real)
             expr = generator.expr(type_, chance.randint(1, 2 if self.is_real else 5))
+        self.all_types |= types_in(expr)
 
         def leaf(variable: Variable) -> str:
             return self._leaf(variable.type, at)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import time
-import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -86,13 +85,10 @@ def _compared(case: Case, setup: Setup, last_step: str) -> Iterator[Step | Fault
                 return
             name = step.name
             yield step
-    except Mismatch as mismatch:
-        yield Fault(name, mismatch.kind, str(mismatch), mismatch.culprit)
     except Unfit as reason:
         yield str(reason)
     except GeneratorExit:
         raise
     except BaseException as error:  # egglog's panics are not Exceptions
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        kind = f"{type(error).__name__} in {frame.name}"
-        yield Fault(name, kind, f"{kind} ({os.path.basename(frame.filename)}:{frame.lineno}): {error}")
+        mismatch = error if isinstance(error, Mismatch) else Mismatch.of(error)
+        yield Fault(name, mismatch.kind, str(mismatch), mismatch.culprit)

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test test-intel lint install
 
 install: $(VENV)/installed
 
@@ -11,6 +11,15 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed-test
 	$(BIN)/python -m pytest -q -n auto --dist worksteal $(TESTS)
+
+# The core of the pipeline tests, on Intel's OpenCL driver for x86-64 CPUs of any make.
+test-intel: .venv-intel/intel.icd
+	OCL_ICD_VENDORS=$(abspath $(<D)) PYOPENCL_CTX='Intel(R) OpenCL' $(MAKE) test TESTS="pipeline_tests -m any_driver"
+
+.venv-intel/intel.icd:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install -q 'intel-opencl-rt==2026.2.*' 'intel-cmplr-lib-rt==2026.2.*'
+	echo $(abspath $(@D))/lib/libintelocl.so > $@
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .

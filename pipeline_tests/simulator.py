@@ -3,6 +3,7 @@
 It takes the place of the OpenCL library, so it needs a process of its own, which runs this module.
 """
 
+import os
 import pickle
 import shutil
 import subprocess
@@ -18,7 +19,8 @@ def under_oclgrind(*arguments, input=b""):
     """What Python writes to standard output, and Oclgrind's report."""
     command = ["oclgrind", "--data-races", "--max-errors", "3", "--num-threads", "1"]
     root = Path(__file__).parent.parent
-    done = subprocess.run([*command, sys.executable, *arguments], input=input, capture_output=True, cwd=root)
+    command += [sys.executable, *arguments]
+    done = subprocess.run(command, input=input, capture_output=True, cwd=root, env=os.environ | {"PYOPENCL_CTX": ""})
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout, done.stderr.decode()
 

@@ -10,6 +10,8 @@ from rewrite_halide.ir import build
 from rewrite_halide.ir import nodes as ir
 from rewrite_halide.ir.types import BOOL, I32, SCALAR_TYPES
 
+pytestmark = pytest.mark.any_driver
+
 CELLS = 5  # so that the last narrow cell shares its word with nothing
 UFUNCS = {"add": np.add, "sub": np.subtract, "max": np.maximum, "bitwise_xor": np.bitwise_xor}
 i = build.variable("i")

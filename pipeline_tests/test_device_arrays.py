@@ -8,13 +8,16 @@ import pytest
 import rewrite_halide as hl
 from pipeline_tests.programs import both_dialects, device_for
 
+pytestmark = pytest.mark.any_driver
+
 x, y = hl.Var("x"), hl.Var("y")
 PIXELS = np.arange(12 * 20, dtype=np.int32).reshape(12, 20)
 
 
 @pytest.fixture(scope="module")
 def queue():
-    return cl.CommandQueue(cl.Context([device_for("own").handle]))
+    context = cl.Context([device_for("own").handle])  # Intel's driver does not keep it for the queue
+    yield cl.CommandQueue(context)
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +57,7 @@ def test_a_buffer_of_a_device_array_can_be_viewed_and_read_but_not_changed(queue
 
 
 def test_overlaps_and_mixed_contexts_are_refused(queue, pipeline):
+    other = cl.Context([queue.device])
     image, out = pipeline
     source = cl.array.to_device(queue, PIXELS)
     image.set(source)
@@ -62,7 +66,7 @@ def test_overlaps_and_mixed_contexts_are_refused(queue, pipeline):
         with pytest.raises(hl.HalideError, match="overlaps image"):
             out.realize(target)
     with pytest.raises(hl.HalideError, match="one context"):
-        out.realize(cl.array.to_device(cl.CommandQueue(cl.Context([queue.device])), PIXELS))
+        out.realize(cl.array.to_device(cl.CommandQueue(other), PIXELS))
     with pytest.raises(hl.HalideError, match="cannot fill a pyopencl array"):
         out.interpret(cl.array.to_device(queue, PIXELS))
 

@@ -48,7 +48,7 @@ def test_every_file_of_every_cache_is_damaged(tmp_path):
     own_kernel = """
         import warnings, pyopencl as cl
         warnings.simplefilter("ignore")
-        cl.Program(cl.create_some_context(False), "__kernel void own(void) {}").build().own
+        cl.Program(context := cl.create_some_context(False), "__kernel void own(void) {}").build().own
     """
     run_with_caches_in(tmp_path, before=own_kernel)
     assert list(tmp_path.rglob("*.sqlite"))

@@ -5,6 +5,8 @@ import pytest
 
 import rewrite_halide as hl
 
+pytestmark = pytest.mark.any_driver
+
 TINY = np.finfo(np.float32).smallest_subnormal
 SPECIAL = np.float32([0, TINY, 1e-38, 0.5, 1, 2, 2.5, 3, 88.72, 88.73, 103.9, 2**24 + 2, 3e38, np.inf, np.nan])
 SPECIAL = np.concatenate([SPECIAL, -SPECIAL])

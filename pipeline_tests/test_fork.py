@@ -146,7 +146,7 @@ def test_a_pyopencl_array_is_refused_at_once():
         device = choose_device()
         import pyopencl as cl, pyopencl.array
 
-        array = cl.array.empty(cl.CommandQueue(cl.Context([device.handle])), 4, np.int32)
+        array = cl.array.empty(cl.CommandQueue(context := cl.Context([device.handle])), 4, np.int32)
         buffer = hl.Buffer(array)
 
         def work():

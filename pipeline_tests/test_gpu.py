@@ -14,6 +14,8 @@ from rewrite_halide.ir.buffers import HostBuffer
 from rewrite_halide.ir.contents import inner_statements, statements
 from rewrite_halide.ir.traversal import replace as replace_nodes
 
+pytestmark = pytest.mark.any_driver
+
 x, y, xo, yo, xi, yi = map(hl.Var, ["x", "y", "xo", "yo", "xi", "yi"])
 SIZES = [37, 19]
 PIXELS = np.random.default_rng(0).integers(0, 256, SIZES[::-1], np.uint8)

@@ -52,7 +52,7 @@ def test_the_host_s_own_pyopencl_works_afterwards():
         import pyopencl as cl, pyopencl.array
         from rewrite_halide.backend import choose_device
 
-        queue = cl.CommandQueue(cl.Context([choose_device().handle]))
+        queue = cl.CommandQueue(context := cl.Context([choose_device().handle]))
         print((cl.array.arange(queue, 4, dtype=np.int32) * 2).get())
     """
     assert run_script(script, "import warnings; warnings.simplefilter('ignore')") == "[0 2 4 6]"

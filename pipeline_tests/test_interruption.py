@@ -83,8 +83,8 @@ assert np.array_equal(out, brief)
     assert run_script(ENDLESS.format(schedule=schedule) + ALARM + afterwards) == "interrupted"
 
 
-@pytest.mark.any_driver
 def test_a_script_that_goes_on_after_an_interruption_can_exit():
+    require_pocl()  # Intel's driver waits for its kernels at exit
     assert run_script(ENDLESS.format(schedule=WITH_BARRIERS) + ALARM + "del out, total") == "interrupted"
 
 

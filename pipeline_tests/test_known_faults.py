@@ -9,6 +9,8 @@ from numpy import float32, float64, int8, int32, uint8, uint16, uint32
 import rewrite_halide as hl
 from pipeline_tests.peers import assert_equal
 
+pytestmark = pytest.mark.any_driver
+
 ARITHMETIC = {
     "negating through a quotient": (lambda c: (c * -85 - 70) / 3, [int32(-36)], int32(996)),
     "a difference in a quotient": (lambda x, y, z: (x * 4 - y + z) / 2, [int32(0), int32(2), int32(1)], int32(-1)),

@@ -20,6 +20,8 @@ from rewrite_halide.ir import build
 from rewrite_halide.ir import nodes as ir
 from rewrite_halide.ir.types import F32, I32
 
+pytestmark = pytest.mark.any_driver
+
 i = build.variable("i")
 PIXELS = np.arange(100, dtype=np.int32)
 

@@ -23,6 +23,8 @@ from rewrite_halide.lowering.sharing import share_subexpressions
 from rewrite_halide.lowering.vectorize import vectorize_loops
 from rewrite_halide.lowering.vectorize_interleaving import interleave_accesses
 
+pytestmark = pytest.mark.any_driver
+
 i, zero = build.variable("i"), build.i32(0)
 
 

@@ -10,6 +10,8 @@ import rewrite_halide as hl
 from pipeline_tests.peers import assert_as_in_halide
 from property_tests.lowered_statements import Interpreted
 
+pytestmark = pytest.mark.any_driver
+
 TAILS = ["RoundUp", "GuardWithIf", "Predicate", "ShiftInwards", "Auto"]
 
 

@@ -8,6 +8,8 @@ from pipeline_tests.peers import assert_equal
 from rewrite_halide.ir import nodes as ir
 from rewrite_halide.ir.traversal import children, walk
 
+pytestmark = pytest.mark.any_driver
+
 c, x, y = hl.Var("c"), hl.Var("x"), hl.Var("y")
 
 

@@ -14,6 +14,7 @@ from ...ir.locks import fork_safe_lock
 from ...process import keep_for_good
 from ..drivers import Device
 from ..drivers.fork import holders
+from ..drivers.host_state import host_preserved
 
 # Work that last took no longer than this is awaited inside the driver, which is quickest but deaf to signals.
 BRIEF_SECONDS = 0.25
@@ -85,5 +86,6 @@ _lock = fork_safe_lock()
 def connection_to(device: Device) -> Connection:
     with _lock:
         if device not in _connections:
-            _connections[device] = Connection(device)
+            with host_preserved():  # some drivers load their compiler with the first context
+                _connections[device] = Connection(device)
         return _connections[device]

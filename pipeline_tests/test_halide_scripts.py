@@ -9,7 +9,10 @@ import rewrite_halide
 from pipeline_tests.peers import assert_as_in_halide, assert_equal
 from rewrite_halide import imageio
 
-pytestmark = [pytest.mark.filterwarnings("ignore:The floating-point value")  # Halide's, about literals, pytest.mark.any_driver]
+pytestmark = [
+    pytest.mark.any_driver,
+    pytest.mark.filterwarnings("ignore:The floating-point value"),  # Halide's, about literals
+]
 
 GREY = data.camera()[150:197, 220:281].copy()
 COLOUR = np.ascontiguousarray(np.moveaxis(data.astronaut()[100:140, 200:250], 2, 0))

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...arrays import blank, noise, scene
 from .inputs import Size, image, param
+from .registers import BYTES, SHORTS
 
 REAL, SMALL = Size(3840, 2560), Size(300, 70)
 MARGIN, WHITE = 16, 1023
@@ -104,13 +105,13 @@ def build(hl: Any, size: Size, by_hand: bool) -> tuple[Any, np.ndarray]:
         # With an even corner and even extents, every tile starts at a red site.
         shape = output.output_buffer()
         output.bound(x, 0, shape.width() / 2 * 2).bound(y, 0, shape.height() / 2 * 2).bound(c, 0, 3)
-        output.split(y, yo, yi, 32).reorder(x, yi, c, yo).parallel(yo).vectorize(x, 64)
-        soft.compute_at(output, yi).vectorize(x, 32)
+        output.split(y, yo, yi, 32).reorder(x, yi, c, yo).parallel(yo).vectorize(x, BYTES)
+        soft.compute_at(output, yi).vectorize(x, SHORTS)
         developed.compute_at(output, yo).tile(x, y, xo, yo, xi, yi, 2, 2, hl.TailStrategy.RoundUp)
-        developed.reorder(xi, yi, c, xo, yo).unroll(xi).unroll(yi).unroll(c).vectorize(xo, 32)
+        developed.reorder(xi, yi, c, xo, yo).unroll(xi).unroll(yi).unroll(c).vectorize(xo, SHORTS)
         for stage in (*planes.values(), *greens):
-            stage.store_at(output, yo).compute_at(developed, yo).vectorize(x, 32)
-        mended.store_at(output, yo).compute_at(developed, yo).vectorize(x, 32)
+            stage.store_at(output, yo).compute_at(developed, yo).vectorize(x, SHORTS)
+        mended.store_at(output, yo).compute_at(developed, yo).vectorize(x, SHORTS)
         matrix.compute_root()
         curve.compute_root()
     return output, blank(np.uint8, 3, size.height, size.width)

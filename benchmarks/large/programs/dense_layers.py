@@ -9,6 +9,7 @@ import numpy as np
 
 from ...arrays import blank, noise, weights
 from .inputs import Size, image
+from .registers import FLOATS, TILE
 
 REAL, SMALL = Size(56, 56, 4), Size(9, 5, 2)
 CHANNELS = 128
@@ -33,11 +34,12 @@ def build(hl: Any, size: Size, by_hand: bool) -> tuple[Any, np.ndarray]:
 
         if by_hand:
             channel, _, line, batch = padded.args()
-            padded.compute_root().vectorize(channel, 16).fuse(line, batch, row).parallel(row, 8)
-            active.compute_root().split(c, co, ci, 64).split(x, x, xi, 4).reorder(ci, xi, x, co, y, n)
-            active.fuse(y, n, row).parallel(row).vectorize(ci, 16).unroll(ci).unroll(xi)
-            sums.compute_at(active, x).vectorize(c, 16).unroll(c).unroll(x)
-            sums.update().reorder(c, x, r.x, r.y, r.z).vectorize(c, 16).unroll(c).unroll(x)
+            padded.compute_root().vectorize(channel, FLOATS).fuse(line, batch, row).parallel(row, 8)
+            active.compute_root().split(c, co, ci, TILE.channels).split(x, x, xi, TILE.pixels)
+            active.reorder(ci, xi, x, co, y, n).fuse(y, n, row).parallel(row)
+            active.vectorize(ci, FLOATS).unroll(ci).unroll(xi)
+            sums.compute_at(active, x).vectorize(c, FLOATS).unroll(c).unroll(x)
+            sums.update().reorder(c, x, r.x, r.y, r.z).vectorize(c, FLOATS).unroll(c).unroll(x)
         return active
 
     hidden = layer("hidden", features, 0, seed=1)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...arrays import blank, noise, weights
 from .inputs import Size, image, param
+from .registers import FLOATS, TILE
 
 REAL, SMALL = Size(112, 112, 8), Size(18, 10, 2)
 
@@ -37,15 +38,15 @@ def build(hl: Any, size: Size, by_hand: bool) -> tuple[Any, np.ndarray]:
         active[c, x, y, n] = hl.clamp(mixed[c, x, y, n], 0, ceiling)
 
         if by_hand:
-            active.compute_root().split(c, co, ci, 64).split(x, x, xi, 4).reorder(ci, xi, co, x, y, n)
-            active.parallel(n).vectorize(ci, 16).unroll(ci).unroll(xi)
-            mixed.compute_at(active, co).vectorize(c, 16).unroll(c).unroll(x)
-            mixed.update().reorder(c, x, k.x).vectorize(c, 16).unroll(c).unroll(x)
-            filtered.compute_at(active, x).split(c, co, ci, 32).reorder(ci, x, co)
-            filtered.vectorize(ci, 16).unroll(ci).unroll(x)
-            spatial.compute_at(filtered, co).vectorize(c, 16).unroll(c).unroll(x)
-            spatial.update().reorder(c, x, r.x, r.y).vectorize(c, 16).unroll(c).unroll(x)
-            padded.store_at(active, n).compute_at(active, y).vectorize(padded.args()[0], 16)
+            active.compute_root().split(c, co, ci, TILE.channels).split(x, x, xi, TILE.pixels)
+            active.reorder(ci, xi, co, x, y, n).parallel(n).vectorize(ci, FLOATS).unroll(ci).unroll(xi)
+            mixed.compute_at(active, co).vectorize(c, FLOATS).unroll(c).unroll(x)
+            mixed.update().reorder(c, x, k.x).vectorize(c, FLOATS).unroll(c).unroll(x)
+            filtered.compute_at(active, x).split(c, co, ci, 2 * FLOATS).reorder(ci, x, co)
+            filtered.vectorize(ci, FLOATS).unroll(ci).unroll(x)
+            spatial.compute_at(filtered, co).vectorize(c, FLOATS).unroll(c).unroll(x)
+            spatial.update().reorder(c, x, r.x, r.y).vectorize(c, FLOATS).unroll(c).unroll(x)
+            padded.store_at(active, n).compute_at(active, y).vectorize(padded.args()[0], FLOATS)
         return active
 
     output = block("second", block("first", features, 32, stride=1), 64, stride=2)

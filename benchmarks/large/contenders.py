@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 import multiprocessing
 import os
+import platform
 import tempfile
 import time
 from collections.abc import Iterator
@@ -32,6 +34,7 @@ CONTENDERS = {
     "auto": Contender("rewrite_halide", by_hand=False),
 }
 SLOW_CALL = 0.5  # seconds; beside that, cold caches and sleeping threads cost nothing
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 WATCH = 0.25  # seconds between looks at a process that has not answered
 
 
@@ -42,6 +45,14 @@ class Limits(NamedTuple):
 
 class Failure(Exception):
     """Why a contender has no figure: a word or two for a table's cell, and then what more is known."""
+
+
+def _keep_freed_memory() -> None:
+    """Halide frees its intermediates after each call, and ours are kept. Page faults would be up to 2/3 of its time."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def _serve(parent: Connection, caches: str, contender: Contender, program: str, small: bool) -> None:
@@ -62,6 +73,7 @@ def _serve(parent: Connection, caches: str, contender: Contender, program: str, 
         parent.send(Failure("refused", str(error).strip()))
         return
     parent.send(output)
+    _keep_freed_memory()
     while parent.recv():
         seconds = one_call()
         parent.send(seconds if seconds > SLOW_CALL else timed_turn(run, calls=2))

@@ -18,7 +18,7 @@ from ..ir.traversal import children, fold, substitute, transform, unwind, with_c
 from ..ir.types import I32
 
 _NONLINEAR = ("min", "max", "select", "div", "mod")
-_MOST_NAMES = 256  # each nests the rest of the program one level deeper
+_MOST_NAMES = 256  # in one scope; each nests the rest of that scope one level deeper
 _NEVER = 1 << 30  # the depth of what stays where it is
 _GPU = (ForKind.GPU_BLOCK, ForKind.GPU_THREAD, ForKind.GPU_PIXEL)
 
@@ -83,7 +83,7 @@ class _Namer:
                 return new, _NEVER
             if isinstance(new, Op) and new.type == I32 and 0 <= depth < loop and new.op in _NONLINEAR:
                 names = scopes[depth]
-                if new not in names and len(self.made) >= _MOST_NAMES:
+                if new not in names and len(names) >= _MOST_NAMES:
                     return new, depth
                 if new not in names:
                     self.made.append(next(self._fresh))

@@ -29,6 +29,7 @@ from .legality import check_schedules
 from .outline import outline
 from .partition import PartitionReport, partition_loops
 from .placement import LoopTree, place_functions
+from .remainders import settle_remainders
 from .sharing import share_subexpressions
 from .simplification import simplify_statements
 from .statements import tree_to_statement
@@ -101,7 +102,7 @@ def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     body = flatten_storage(body, pipeline, target)
     body = after("flatten", with_known_shapes(body, nests.host.lets, target))
     body = after("unroll", unroll_loops(body))
-    body, kept_lets = simplify_statements(body, engine, kept_lets)
+    body, kept_lets = simplify_statements(settle_remainders(body, nests.host, engine), engine, kept_lets)
     after("simplify", body)
     partitioned, partitioning = partition_loops(body, engine, kept_lets)
     after("partition", partitioned)

@@ -28,7 +28,7 @@ def main() -> int:
     parser.add_argument("programs", nargs="*", metavar="PROGRAM", help=", ".join(PROGRAMS))
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--rounds", type=int, default=15, help="of turns; a slow contender takes fewer")
-    parser.add_argument("--limit", type=float, default=120, metavar="SECONDS", help="for a first call, and for a turn")
+    parser.add_argument("--limit", type=float, default=90, metavar="SECONDS", help="for a first call, and for a turn")
     parser.add_argument("--memory", type=float, default=4, metavar="GB", help="for each contender's process")
     parser.add_argument("--small", action="store_true", help="use the sizes of the tests")
     parser.add_argument("--json", type=Path, metavar="FILE", help="for the raw figures, written after each program")

@@ -11,7 +11,7 @@ from ..agreement import mismatch, relative_error
 from ..timing import REST, take_turns
 from .contenders import REFERENCE, Child, Failure, Limits, started
 
-PATIENCE = 4.0  # seconds of timed calls, after which a contender sits out the remaining rounds
+PATIENCE = 2.0  # seconds of timed calls, after which a contender sits out the remaining rounds
 DIFFERS = "differs"
 
 

@@ -7,6 +7,8 @@ import pytest
 
 import rewrite_halide as hl
 from rewrite_halide.engine import Engine, Limits, Stop
+from rewrite_halide.engine.database import Database
+from rewrite_halide.engine.tuning import Tuner
 from rewrite_halide.fuzz import check_pipeline
 from rewrite_halide.ir.parser import parse_expr
 
@@ -86,3 +88,16 @@ def test_the_least_int64_has_no_negation():
     """In egglog, an overflow is harmless in a rule's query but an error in its action."""
     texts = ["uint1((int64)0 - bitwise_not((int64)9223372036854775807))", "(int64)x * -9223372036854775808 == (int64)y"]
     assert Engine().prove_all(list(map(parse_expr, texts)))[1] is None
+
+
+@pytest.mark.egglog
+def test_an_atom_with_one_variable_twice_matches_no_deleted_row():
+    database = Database(Tuner())
+    database.run(
+        "(datatype Node (Leaf i64)) (relation link (i64 Node Node)) (function seen (i64) i64 :merge old)",
+        "(ruleset thin) (rule ((link n a b) (= 0 (% n 2))) ((delete (link n a b))) :ruleset thin)",
+        "(ruleset look) (rule ((link n a a) (= next (+ n 1))) ((set (seen n) next)) :ruleset look)",
+        *(f"(link {n} (Leaf {n}) (Leaf {min(n, 5)}))" for n in range(8)),
+        "(run thin 1) (run look 1)",
+    )
+    assert sorted(database.numbers("seen")) == [(1, 2), (3, 4), (5, 6)]

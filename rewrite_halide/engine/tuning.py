@@ -135,7 +135,8 @@ class _Query:
                     is_tested = groups[index] in earlier or (is_loose and bool(earlier))
                     earlier.append(groups[index])
                 else:
-                    is_tested = cell in singletons and len(cells) > 1
+                    # egglog 13.2 can match a deleted row to an atom that has one variable twice, and then panics.
+                    is_tested = cell in kept or (cell in singletons and len(cells) > 1)
                 kept.append(self._fresh() if is_tested else cell)
                 if is_tested:
                     equalities.append(["value-eq", kept[-1], cell])

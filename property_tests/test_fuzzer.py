@@ -104,6 +104,11 @@ def test_bisection_finds_just_what_is_needed(needed):
     assert sorted(found) == needed and len(asked) <= 6 * len(needed) + 1
 
 
+def test_bisection_gives_up_on_a_fault_that_needs_everything():
+    names = [str(number) for number in range(300)]
+    assert len(least_needed(names, lambda kept: len(kept) == len(names))) == 4
+
+
 def test_a_script_shrinks_to_what_it_needs():
     sources = (random_pipeline(Chance(seed)).source for seed in range(2000))
     source = next(each for each in sources if "hl.popcount" in each and "split" in each and each.count("hl.Func") == 1)

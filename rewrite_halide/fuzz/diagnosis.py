@@ -18,6 +18,8 @@ from .trials import Fault, OutOfTime, Trials
 
 # By then the interpreter has agreed with all that the rules did.
 _STEPS_WITHOUT_RULES = ("starting", "the definitions", "the interpreter", "the device", "Halide")
+# A fault that any change to the e-graph hides would seem to need every rule, and each takes some ten runs to find.
+_MOST_NEEDED = 4
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def diagnose(case: Case, fault: Fault, setup: Setup, trials: Trials, seconds: fl
 def least_needed(names: Sequence[str], fails_with: Callable[[Sequence[str]], bool]) -> list[str]:
     """It fails with all the names. The shortest prefix that fails ends in a needed one: keep that, and repeat."""
     needed: list[str] = []
-    while names and not fails_with(needed):
+    while names and len(needed) < _MOST_NEEDED and not fails_with(needed):
         passing, failing = 0, len(names)
         while failing - passing > 1:
             middle = (passing + failing) // 2

@@ -70,6 +70,23 @@ def test_a_long_chain_keeps_one_window_of_each_stage():
     np.testing.assert_array_equal(run.outputs[0], funcs[-1].interpret([2, 3]))
 
 
+@pytest.mark.parametrize("mirrored", [None, 3])
+def test_a_window_slides_under_many_boundary_conditions(mirrored):
+    """Behind a mirror, the windows move the other way, and must not be taken to rise."""
+    x, y, last = hl.Var("x"), hl.Var("y"), hl.Param(hl.Int(32), "last")
+    last.set(19)
+    funcs = [hl.Func(f"f{index}") for index in range(8)]
+    funcs[0][x, y] = x * 3 + y * y
+    for index, (before, func) in enumerate(pairwise(funcs)):
+        row = last - y if index == mirrored else y
+        func[x, y] = before[x, hl.clamp(row - 1, 0, last)] + before[x, hl.clamp(row + 1, 0, last)] * 2
+        before.store_root().compute_at(funcs[-1], y)
+    run = Interpreted(funcs[-1], [2, 20])
+    np.testing.assert_array_equal(run.outputs[0], funcs[-1].interpret([2, 20]))
+    sliding = funcs if mirrored is None else funcs[mirrored + 1 :]
+    assert {run.stores[func.name()] for func in sliding} == {2 * 20}
+
+
 def test_a_tail_does_not_spoil_rows_that_are_kept():
     """Rounding x up would compute f1 from parts of f0 that do not exist, over columns that the next row reuses."""
     schedule = "f1.store_root().compute_at(out, x).split(x, x, yi, 4, Tail.RoundUp); f0.compute_at(out, x)"

@@ -19,6 +19,7 @@ from ..ir.traversal import free_variables, substitute
 from ..ir.types import I32
 from .accesses import pure_dimensions, untagged
 from .ends import Box, Span, extent_of, greatest, least, minus, moved_to, plus
+from .monotony import Monotony
 from .sites import Site
 
 if TYPE_CHECKING:
@@ -57,7 +58,8 @@ def previous(end: Expr, variable: Variable) -> Expr:
 def slide_windows(site: Site, boxes: Sequence[tuple[Function, Box]], engine: Engine) -> list[Window]:
     """For the Funcs that are computed at a site."""
     windows = [Window(function, box, box, site) for function, box in boxes]
-    candidates = [(window, *pair) for window in windows for pair in _candidates(window, site)]
+    monotony = Monotony(engine)
+    candidates = [(window, *pair) for window in windows for pair in _candidates(window, site, monotony)]
     verdicts = engine.prove_all([goal for _, _, goal in candidates]) if candidates else []
     for (window, slide, _), is_proved in zip(candidates, verdicts, strict=True):
         if is_proved and all(earlier.site is not slide.site for earlier in window.slides):
@@ -113,7 +115,7 @@ def _fold_as_asked(window: Window, between: Sequence[Site]) -> None:
             window.exact.add(dimension)
 
 
-def _candidates(window: Window, site: Site) -> Iterator[tuple[Slide, Expr]]:
+def _candidates(window: Window, site: Site, monotony: Monotony) -> Iterator[tuple[Slide, Expr]]:
     """Each with the condition that makes it right."""
     function, between = window.function, _levels_between(window.function, site)
     _fold_as_asked(window, between)
@@ -131,7 +133,7 @@ def _candidates(window: Window, site: Site) -> Iterator[tuple[Slide, Expr]]:
             is_whole = _moved_by(window.box, between[:depth]).isdisjoint([*moved, *window.folds])
             is_whole &= level.variable not in inner_bounds_use
             if is_whole and len(moved) <= 1 and pure and moved <= pure:
-                yield from _directions(window, level, min(moved, default=None), guards)
+                yield from _directions(window, level, min(moved, default=None), guards, monotony)
             inner_bounds_use.update(*map(free_variables, level.loop.span))
         # What a tail computes outside its region may be junk, which an outer loop must not come back for.
         if level is level.stage.sites[0] and level.stage.nest.overcomputes:
@@ -139,7 +141,7 @@ def _candidates(window: Window, site: Site) -> Iterator[tuple[Slide, Expr]]:
 
 
 def _directions(
-    window: Window, site: Site, dimension: int | None, guards: Sequence[Expr]
+    window: Window, site: Site, dimension: int | None, guards: Sequence[Expr], monotony: Monotony
 ) -> Iterator[tuple[Slide, Expr]]:
     variable = site.variable
     assert variable
@@ -147,7 +149,7 @@ def _directions(
     if dimension is None:
         yield Slide(site, None), build.all_of(also)
         return
-    low, high = window.box[dimension]
+    low, high = (monotony.core(end, variable) for end in window.box[dimension])
     yield Slide(site, dimension, True), build.all_of([build.le(previous(low, variable), low), *also])
     yield Slide(site, dimension, False), build.all_of([build.le(high, previous(high, variable)), *also])
 

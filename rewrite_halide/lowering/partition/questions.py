@@ -25,17 +25,19 @@ from ...ir.nodes import (
     Stmt,
     Variable,
 )
-from ...ir.traversal import children, free_variables, replace, transform, unwind, walk, with_children
+from ...ir.traversal import children, fold, free_variables, replace, transform, unwind, walk, with_children
 from ...ir.types import I32
 from ..bounds import Bounds
 from .choices import choices_in, decided, undecided
+
+Lets = tuple[tuple[Variable, Expr], ...]
 
 
 class Path(NamedTuple):
     """What lies between a loop and an expression in its body."""
 
     loops: tuple[InnerLoop, ...] = ()
-    lets: tuple[tuple[Variable, Expr], ...] = ()
+    lets: Lets = ()
     is_guarded: bool = False
 
 
@@ -81,6 +83,7 @@ class Asker:
         self._loop, self._lanes, self._plain = loop, tuple(lanes), plain
         self._counter = build.variable(loop.name)
         self._free: dict[Node, frozenset[Variable]] = {}
+        self._resolutions: dict[Lets, dict[Node, Node]] = {(): {}}
 
     def questions(self) -> dict[Site, Asked | str]:
         """For each choice that depends on the loop, inner ones first: a question, or why there is none."""
@@ -105,11 +108,16 @@ class Asker:
 
     def _resolved(self, expr: Expr, path: Path) -> Expr:
         """In terms of counters, and of what is in scope around the loop."""
-        expr = undecided(expr, self._plain)
-        for variable, value in reversed(path.lets):
-            if variable in free_variables(expr, self._free):
-                expr = replace(expr, {variable: undecided(value, self._plain)})
-        return expr
+        return cast(Expr, fold(undecided(expr, self._plain), with_children, self._resolutions_under(path.lets)))
+
+    def _resolutions_under(self, lets: Lets) -> dict[Node, Node]:
+        """A memo that starts from that of the lets further out, so that a long chain is resolved once."""
+        if lets not in self._resolutions:
+            known = next(count for count in reversed(range(len(lets))) if lets[:count] in self._resolutions)
+            memo = self._resolutions[lets] = dict(self._resolutions[lets[:known]])
+            for variable, value in lets[known:]:
+                memo[variable] = fold(undecided(value, self._plain), with_children, memo)
+        return self._resolutions[lets]
 
     def _question(self, condition: Expr, path: Path) -> Question | str:
         nest = [

@@ -103,3 +103,26 @@ def test_a_resampled_producer_can_be_computed_in_tiles():
     g[x] = f[hl.i32(hl.floor(x * scale))]
     f.compute_at(g.split(x, xo, xi, 4), xo)
     assert np.asarray(g.realize([SIZE])).tolist() == [0, 0, 1, 4, 4, 9, 16, 16]
+
+
+@pytest.mark.parametrize(
+    ("source", "last", "scale", "entries"),
+    [
+        ("arithmetic", 99, "param", 100),  # so that no read needs a clamp
+        ("arithmetic", 99, "constant", 16),
+        ("arithmetic", 9999, "param", 16),
+        ("image", 99, "param", 16),
+    ],
+)
+def test_a_short_table_is_computed_as_far_as_its_clamp_allows(source, last, scale, entries):
+    x, p = hl.Var("x"), hl.Param(hl.Int(32), "p")
+    p.set(3)
+    level, table, out = hl.Func("level"), hl.Func("table"), hl.Func("out")
+    level[x] = hl.clamp(hl.Buffer(np.arange(SIZE, dtype=np.int32) * 2 - 3)[x], 0, 5)
+    table[x] = x * x if source == "arithmetic" else hl.Buffer(np.arange(16, dtype=np.int32) ** 2)[x]
+    out[x] = table[hl.clamp(level[x] * (p if scale == "param" else 3), 0, last)]
+    level.compute_root()
+    table.compute_root()
+    run = Interpreted(out, [SIZE])
+    assert run.stores["table"] == entries
+    assert run.outputs[0].tolist() == [0, 0, 9, 81, 225, 225, 225, 225]

@@ -11,13 +11,15 @@ from dataclasses import replace
 from ..ir import build
 from ..ir.definitions import Function, Pipeline
 from ..ir.nodes import Call, CallKind, Expr, Node
-from ..ir.traversal import transform, with_children
-from .accesses import accesses_of, callees, calls_in, map_function
+from ..ir.schedule import ROOT
+from ..ir.traversal import free_variables, transform, walk, with_children
+from .accesses import accesses_of, callees, calls_in, expressions_of, map_function
 from .bounds import Bounds
 from .float_intervals import settled
 from .intervals import Interval, whole
 
 _Values = dict[tuple[str, int], Interval]
+_LONGEST_TABLE = 4096
 
 
 def clamp_coordinate_values(pipeline: Pipeline) -> Pipeline:
@@ -28,14 +30,40 @@ def clamp_coordinate_values(pipeline: Pipeline) -> Pipeline:
     def clamp_reads(coordinate: Expr) -> Expr:
         return transform(coordinate, lambda node: _clamped(node, values) if isinstance(node, Call) else node)
 
+    tables = _tables(pipeline)
+
     def in_calls(node: Node) -> Node:
-        return with_children(node, list(map(clamp_reads, node.args))) if isinstance(node, Call) else node
+        if not isinstance(node, Call):
+            return node
+        args = list(map(clamp_reads, node.args))
+        return with_children(node, list(map(_place_in_table, node.args, args)) if node.name in tables else args)
 
     functions = []
     for function in pipeline.functions:
         stages = tuple(replace(stage, args=tuple(map(clamp_reads, stage.args))) for stage in function.stages)
         functions.append(map_function(replace(function, stages=stages), lambda e: transform(e, in_calls)))
     return replace(pipeline, functions=tuple(functions))
+
+
+def _tables(pipeline: Pipeline) -> set[str]:
+    """The Funcs that are computed once, and may as well be over a wider range: they read no image and do nothing."""
+    tables: set[str] = set()
+    for function in pipeline.functions:
+        schedule, nodes = function.schedule, walk(*(e for stage in function.stages for e in expressions_of(stage)))
+        called = {node.name for node in nodes if isinstance(node, Call)} - {function.name}
+        if called <= tables and schedule.compute_at == ROOT and not (schedule.bounds or schedule.trace_stores):
+            tables.add(function.name)
+    return tables
+
+
+def _place_in_table(written: Expr, clamped: Expr) -> Expr:
+    """As written, if that stays in a short, constant range whatever it reads, and the clamps give no shorter one."""
+    if written is clamped:
+        return written
+    bounds = Bounds(dict.fromkeys(free_variables(clamped), (None, None)))
+    ends = bounds.of(written).constants
+    is_enough = ends is not None and ends[1] - ends[0] < _LONGEST_TABLE and bounds.of(clamped).constants in (ends, None)
+    return written if is_enough else clamped
 
 
 def _read_in_coordinates(function: Function) -> set[str]:

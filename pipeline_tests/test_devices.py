@@ -62,6 +62,24 @@ def test_the_best_device_is_of_the_kind_that_the_schedule_wants():
     assert best_device([replace(gpu, shortcoming="has no compiler"), other, pocl], True) == pocl
 
 
+def test_llvmpipe_runs_only_if_it_is_named():
+    llvmpipe, other = posing_as(name="llvmpipe (LLVM 15)"), posing_as(merit=())
+    assert best_device([llvmpipe, other], False) == other
+    with pytest.raises(hl.HalideError, match="miscompiles some programs"):
+        blur()[1].realize(SIZES, device=best_device([llvmpipe], False))
+
+
+def test_on_llvmpipe_a_loop_of_the_wrong_length_is_an_error(monkeypatch):
+    f, llvmpipe = hl.lambda_func(x, y, x + y).compute_root(), posing_as(name="llvmpipe (LLVM 15)")
+    assert_runs(f, llvmpipe)
+    import pyopencl as cl
+
+    enqueue = cl.enqueue_nd_range_kernel  # the offset of a launch sets the length of the loop that probes
+    monkeypatch.setattr(cl, "enqueue_nd_range_kernel", lambda *arguments: enqueue(*arguments, (1,)))
+    with pytest.raises(hl.HalideError, match="the driver cut a loop of lambda short"):
+        f.realize(SIZES, device=llvmpipe)
+
+
 def test_beside_a_gpu_only_gpu_loops_go_to_it(tmp_path):
     prefix = Path(shutil.which("oclgrind") or pytest.skip("install the package oclgrind")).parent.parent
     libraries = [*prefix.glob("lib/**/liboclgrind-rt-icd.so")]

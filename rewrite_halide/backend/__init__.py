@@ -41,6 +41,7 @@ def dialect_of(device: Device, fast_math: bool) -> Dialect:
         device.cpu_features if device.is_native else (),
         device.is_pocl_on_cpu,
         4 if device.has_wider_library else STANDARD_LANES,  # of 64 bits at most, so 256 in all
+        device.is_llvmpipe,
     )
 
 

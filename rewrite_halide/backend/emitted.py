@@ -27,6 +27,7 @@ class Dialect:
     cpu_features: tuple[str, ...] = ()
     loops_over_threads: bool = False  # PoCL on a CPU makes a loop of the code between two barriers
     standard_lanes: int = STANDARD_LANES
+    cuts_loops_short: bool = False  # llvmpipe silently ends every loop once a work-item has made 65,535 iterations
 
     @property
     def widest(self) -> int:

@@ -28,10 +28,10 @@ def devices() -> None:
     from ..backend import choose_device, list_devices
 
     usual, for_gpu_loops = choose_device(), choose_device(wants_gpu=True)
-    roles = {for_gpu_loops: "  (in use for GPU schedules)"} | {usual: "  (in use)"}
+    roles = {for_gpu_loops.selector: "  (in use for GPU schedules)"} | {usual.selector: "  (in use)"}
     for device in list_devices():
         kind = "GPU" if device.is_gpu else "CPU"
-        typer.echo(f"{device.selector}  {kind}  {device}{roles.get(device, '')}")
+        typer.echo(f"{device.selector}  {kind}  {device}{roles.get(device.selector, '')}")
 
 
 def demo(

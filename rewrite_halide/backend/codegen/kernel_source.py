@@ -116,6 +116,8 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
         statements.write()
         if plan.scratch and plan.local:
             statements.barrier()  # the next task writes what this one still reads
+    if c.dialect.cuts_loops_short:
+        statements.require_whole_loops()
 
     has_counter = bool(plan.scratch and plan.tasks and not plan.threads)
     parameters += [LOG_PARAMETERS] * bool(statements.messages) + ["volatile __global uint *next_task"] * has_counter

@@ -12,7 +12,7 @@ from ...ir.contents import buffers_read, inner_statements, statements
 from ...ir.errors import HalideError
 from ...ir.nodes import Expr, Node, Stmt
 from ...ir.traversal import unwind, walk
-from ...ir.types import I8, I32, I64
+from ...ir.types import HANDLE, I8, I32, I64
 from ..messages import Message, message_parts
 from .atomics import atomic_store, write_atomic_store
 from .dialect import C
@@ -57,6 +57,15 @@ class Statements:
 
     def barrier(self) -> None:
         self._out.line("barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);")
+
+    def require_whole_loops(self) -> None:
+        """A last loop shows whether the driver has begun to cut them short. Its end is hidden from the compiler."""
+        power = self._out.temporary()
+        self._out.line(f"uint {power} = 1;")
+        self._out.line(f"for (size_t turn = 0; turn < get_global_offset(0) + 3; turn++) {power} *= 3;")
+        with self._out.block(f"if ({power} != 27)"):
+            cause = f"the driver cut a loop of {self._kernel.name} short. Use another device, or more parallel tasks"
+            self._log(ir.StringImm(HANDLE, cause), is_failure=True)
 
     def _allow_stop(self, is_volatile: bool = True) -> None:
         if self._kernel.is_stoppable:

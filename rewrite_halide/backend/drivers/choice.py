@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ _ADVICE = (
     "For the CPU, run `pip install 'pyopencl[pocl]'` (x86-64 Linux), `apt install pocl-opencl-icd` or "
     "`conda install -c conda-forge pocl`. For a GPU, install its vendor's driver"
 )
+_UNTRUSTED = "miscompiles some programs. Install PoCL, or name the device in device= to use it all the same"
 
 
 def choose_device(device: Device | cl.Device | str | None = None, *, wants_gpu: bool = False) -> Device:
@@ -36,6 +38,7 @@ def choose_device(device: Device | cl.Device | str | None = None, *, wants_gpu: 
 
 def best_device(devices: list[Device], wants_gpu: bool) -> Device:
     """The first of the best. One of the other kind is better than one that cannot run the code."""
+    devices = [replace(d, shortcoming=d.shortcoming or _UNTRUSTED) if d.is_llvmpipe else d for d in devices]
     return max(devices, key=lambda device: (not device.shortcoming, device.is_gpu == wants_gpu, device.merit))
 
 

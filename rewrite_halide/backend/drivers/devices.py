@@ -39,6 +39,11 @@ class Device:
     merit: tuple[int, ...]  # among the devices of its kind
     context: cl.Context | None = None  # the user's
 
+    @property
+    def is_llvmpipe(self) -> bool:
+        """Mesa's software device."""
+        return self.name.startswith("llvmpipe")
+
     def __hash__(self) -> int:
         return hash(self.selector)
 

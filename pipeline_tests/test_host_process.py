@@ -6,6 +6,7 @@ import os
 import pytest
 
 from pipeline_tests.scripts import on_linux, require_pocl, run_script
+from rewrite_halide.backend import list_devices
 from rewrite_halide.backend.drivers.pinning import share_of
 
 pytestmark = [on_linux, pytest.mark.any_driver]
@@ -87,6 +88,8 @@ AFFINITIES = """
 
 
 def affinities(threads, cpus, **variables):
+    if len(list_devices()) > 1:
+        pytest.skip("another driver has threads too")
     require_pocl()
     before = f"import os; os.sched_setaffinity(0, {cpus})"
     counts = {"POCL_MAX_PTHREAD_COUNT": threads, "POCL_CPU_MAX_CU_COUNT": threads}

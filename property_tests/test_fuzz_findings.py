@@ -101,3 +101,12 @@ def test_an_atom_with_one_variable_twice_matches_no_deleted_row():
         "(run thin 1) (run look 1)",
     )
     assert sorted(database.numbers("seen")) == [(1, 2), (3, 4), (5, 6)]
+
+
+@pytest.mark.egglog
+def test_constants_do_not_breed_under_an_assumption_that_never_holds():
+    six, z = "(uint64)2*(uint64)3", "(uint64)z"
+    expr = parse_expr(f"select({z} + 7 >= {six} + {six}, {six}, {six} + {six})")
+    engine = Engine(limits=Limits(nodes=2000))
+    engine.simplify_all([expr], parse_expr(f"{z} <= 4 && min({z}, {z}) < min({z}, {z})"))
+    assert engine.reports[-1].stop is not Stop.NODES

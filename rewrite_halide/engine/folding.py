@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from ..interpreter import Overflow, evaluate
 from ..ir.nodes import Const, Op
 from ..ir.operators import OPERATORS
-from .database import Database
+from .database import Database, Snapshot
 from .schema import MARKERS, TYPES, application, constant_of, pattern_of
 
 
@@ -18,12 +20,20 @@ class Folder:
         """Answer the new rows of `unfolded`, which has `requests` in all. Says whether there were any."""
         if requests == len(self._answered):
             return False
-        for request in self._database.snapshot().rows("unfolded"):
+        snapshot = self._database.snapshot()
+        contradictory = _contradictory_contexts(snapshot)
+        for request in snapshot.rows("unfolded"):
             if request[:-1] not in self._answered:
                 self._answered.add(request[:-1])
-                if answer := folded(*request[:-1]):
+                if request[0] not in contradictory and (answer := folded(*request[:-1])):
                     self._database.run("(union {} {})".format(*answer))
         return True
+
+
+def _contradictory_contexts(snapshot: Snapshot) -> set[int]:
+    """Those in which two integers share a class. Each pair would fold to one more of that class, without end."""
+    integers = Counter((row[0], row[-1]) for row in snapshot.rows("Const") if TYPES[row[1]].is_integer)
+    return {context for (context, _), count in integers.items() if count > 1}
 
 
 def folded(context: int, result: str, operator: str, operand_type: str, *patterns: int) -> tuple[str, str] | None:

@@ -197,3 +197,10 @@ def test_division_and_roots_are_exact_without_float64_or_the_device_s_help(lanes
     with np.errstate(all="ignore"):
         for found, expected in zip(f.realize([len(a)], device=device), (a / b, np.sqrt(a)), strict=True):
             assert same_bits(np.asarray(found), expected).all()
+
+
+def test_no_operation_on_narrower_types_needs_float64():
+    numbers, f = hl.Buffer(np.arange(1, 9, dtype=np.int32)), hl.Func("f")
+    f[x] = (100 / numbers[x], hl.i32(hl.round(hl.pow(hl.f32(numbers[x]), hl.f32(numbers[x] % 3)))))
+    device = replace(backend.choose_device(), extensions=frozenset())
+    assert_equal(f.vectorize(x, 4).realize([8], device=device), f.interpret([8]))

@@ -14,7 +14,7 @@ from ..interpreter import evaluate, run_pipeline
 from ..ir import build
 from ..ir.buffers import Array, HostBuffer, Scalar
 from ..ir.definitions import BufferArgument
-from ..ir.errors import HalideError
+from ..ir.errors import HalideError, reporting_bugs
 from ..ir.traversal import free_variables
 from . import outputs
 from .assembly import Assembly
@@ -124,7 +124,8 @@ class Runner:
         if any(buffer.device for buffer in arguments.outputs.values()):
             raise HalideError("interpret computes on the host, so it cannot fill a pyopencl array")
         inputs = {name: buffer.on_host() for name, buffer in arguments.inputs.items()}
-        run_pipeline(self.assembly.pipeline, inputs | arguments.outputs, arguments.params)
+        with reporting_bugs(f"interpreting {self._label}"):
+            run_pipeline(self.assembly.pipeline, inputs | arguments.outputs, arguments.params)
         return arguments.result(self._label)
 
     def realize(

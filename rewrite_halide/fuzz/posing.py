@@ -36,9 +36,7 @@ def random_posing(chance: Chance, types: Collection[Type]) -> Posing:
     kind = chance.one_of("gpu", "gpu", "standard", *["own"] * 5)
     inexact_division = F32 in types and chance.happens(0.6)
     no_float64 = inexact_division and F64 not in types and chance.happens(0.7)
-    # PoCL's own dialect counts on float64, which its CPU device has.
-    as_standard = kind == "standard" or (kind == "own" and no_float64)
-    return Posing(kind == "gpu", as_standard, inexact_division, no_float64)
+    return Posing(kind == "gpu", kind == "standard", inexact_division, no_float64)
 
 
 @cache

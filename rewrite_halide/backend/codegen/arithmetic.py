@@ -73,7 +73,7 @@ def _on_floats(c: C, name: str, args: list[Term]) -> Term:
             return c.compare(a, "!=", a)
         case "is_inf" | "is_finite":
             return c.compare(builtin(c, "fabs", a), "==" if name == "is_inf" else "<", math.inf)
-    if name in elementary.FUNCTIONS and c.dialect.native and a.type.element == F32:
+    if name in elementary.FUNCTIONS and c.dialect.native and c.dialect.has_float64 and a.type.element == F32:
         return elementary.elementary(c, name, *args)
     return builtin(c, _BUILTIN_NAMES.get(name, name), *args)
 
@@ -123,7 +123,7 @@ def _by_constant(c: C, a: Term, b: Term) -> Term:
 
 def _by_variable(c: C, a: Term, b: Term) -> Term:
     """A CPU divides vectors only of floats. They have digits to spare, so no quotient rounds up to a whole."""
-    if not (c.dialect.native and a.type.is_vector and a.type.bits <= 32):
+    if not (c.dialect.native and a.type.is_vector and a.type.bits <= (32 if c.dialect.has_float64 else 16)):
         return c.infix(a, "/", b)
     real, whole = (F64, a.type) if a.type.bits == 32 else (F32, I32)
     return c.convert(c.convert(c.infix(c.convert(a, real), "/", c.convert(b, real)), whole), a.type)

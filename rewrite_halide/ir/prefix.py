@@ -17,12 +17,12 @@ _PREFIXES = {"!": "!", "not": "!", "~": "~", "-": "-", "neg": "-"}
 _CALLS = {"if": "select", "ite": "select"}
 _NUMBER = re.compile(r"[-+]?\.?[0-9][\w.+-]*")
 # No infix expression starts with an operator that needs a left operand, or with two operands in a row.
-_SURELY_PREFIX = re.compile(r"\s*\(\s*(?:[-+*/%<>=&|^!]*[+*/%<>=&|^]\s|(?!let\b)\w+\s+[\w?])")
+_SURELY_PREFIX = re.compile(rf"[\s{MARKS}]*\(\s*(?:[-+*/%<>=&|^!]*[+*/%<>=&|^]\s|(?!let\b)\w+\s+[\w?])")
 
 
 def as_infix(text: str, file: str = "<expression>", line: int = 1) -> str:
     """The text itself, unless it is an s-expression."""
-    if not text.lstrip().startswith("(") or len(text) > MAX_CHARACTERS:
+    if not re.match(rf"[\s{MARKS}]*+\(", text) or len(text) > MAX_CHARACTERS:
         return text
     try:
         return prefix_to_infix(text, variable_name, file, line)

@@ -70,7 +70,7 @@ def test_the_host_s_own_egglog_works_before_and_after(is_first):
     script = f"""
         import sys
         ramp(3).lower()
-        assert any(name.startswith("egglog") for name in sys.modules) == {is_first}
+        assert ("egglog.bindings" in sys.modules) == ("egglog" in sys.modules)
         {use}
         print(values(ramp(4)))
     """

@@ -18,7 +18,7 @@ _lock = fork_safe_lock()
 
 
 def egglog_bindings() -> Any:
-    """It leaves no trace in `sys.modules`. A later `import egglog` runs as usual, and shares the same classes."""
+    """`sys.modules` gets all of egglog or none of it, so a later `import egglog` runs as usual."""
     with _lock:
         return _loaded_in(os.getpid())
 
@@ -31,15 +31,15 @@ def _loaded_in(process: int) -> Any:
         return importlib.import_module(_NAME)
     if is_fork() and (size := _mapped_bytes(extension.origin)):
         return _loaded_afresh(extension.origin, size)
-    return importlib.import_module(_NAME) if "egglog" in sys.modules else _loaded_from(extension.origin)
+    bindings = None if "egglog" in sys.modules else _created_from(extension.origin)
+    # Version 13.2 is whole once created. Version 14 must be executed, which it allows once, so its package does that.
+    return bindings if hasattr(bindings, "EGraph") else importlib.import_module(_NAME)
 
 
-def _loaded_from(path: str) -> Any:
-    loader, imported = ExtensionFileLoader(_NAME, path), sys.modules.get(_NAME)
-    spec = spec_from_loader(_NAME, loader)
+def _created_from(path: str) -> Any:
+    spec, imported = spec_from_loader(_NAME, ExtensionFileLoader(_NAME, path)), sys.modules.get(_NAME)
     assert spec
     bindings = module_from_spec(spec)
-    loader.exec_module(bindings)
     if imported:
         sys.modules[_NAME] = imported
     elif "egglog" not in sys.modules:
@@ -53,7 +53,9 @@ def _loaded_afresh(path: str, size: int) -> Any:
         copy.write(original.read(size))
         copy.flush()
         # A library is loaded once for each name, so the name holds the number of the process.
-        return _loaded_from(f"/proc/{os.readlink('/proc/self')}/fd/{copy.fileno()}")
+        bindings = _created_from(f"/proc/{os.readlink('/proc/self')}/fd/{copy.fileno()}")
+    bindings.__loader__.exec_module(bindings)
+    return bindings
 
 
 def _mapped_bytes(path: str) -> int:

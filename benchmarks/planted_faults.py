@@ -50,15 +50,20 @@ class Fault(NamedTuple):
 FAULTS = {
     "guard-lets-in-a-negative-divisor": Fault(
         "rules",
-        "rules/minmax.rules",
+        "rules/library/scalar/minmax.rules",
         "=> min(x, y) / c0               if c0 > 0",
         "=> min(x, y) / c0 if c0 != 0",
     ),
     "index-rule-on-wrapping-types": Fault(
-        "rules", "rules/minmax.rules", "=> x + max(y, z)              for index", "=> x + max(y, z) for int"
+        "rules",
+        "rules/library/scalar/minmax.rules",
+        "=> x + max(y, z)              for index",
+        "=> x + max(y, z) for int",
     ),
-    "float-plus-zero": Fault("rules", "rules/floats.rules", "x + -0.0 => x", "x + 0.0 => x"),
-    "cast-guard-one-too-wide": Fault("rules", "rules/casts.rules", "0 <= x && x <= 65535", "0 <= x && x <= 65536"),
+    "float-plus-zero": Fault("rules", "rules/library/scalar/floats.rules", "x + -0.0 => x", "x + 0.0 => x"),
+    "cast-guard-one-too-wide": Fault(
+        "rules", "rules/library/scalar/casts.rules", "0 <= x && x <= 65535", "0 <= x && x <= 65536"
+    ),
     "product-bounds-miss-a-corner": Fault(
         "analyses", "rules/analyses/intervals.egg", "(max (max p q) (max r s))", "(max q (max r s))"
     ),
@@ -78,8 +83,8 @@ FAULTS = {
     "new-sums-are-taken-to-fit": Fault(
         "analyses", "rules/analyses/overflow.egg", "(<= lo (lower e)) (<= (upper e) hi))", "(<= lo (lower e)))"
     ),
-    "stopped-run-loses-its-input": Fault("extraction", "engine/export.py", " | self.given.keys()", ""),
-    "scalar-taken-from-a-vector": Fault("extraction", "engine/export.py", "if terms.vectors:", "if False:"),
+    "stopped-run-loses-its-input": Fault("extraction", "engine/encoding/export.py", " | self.given.keys()", ""),
+    "scalar-taken-from-a-vector": Fault("extraction", "engine/encoding/export.py", "if terms.vectors:", "if False:"),
     "lower-bound-rounds-down": Fault(
         "partitioning", "rules/analyses/solving.egg", "(= offset (- (- c 1) k))", "(= offset (- 0 k))"
     ),

@@ -12,8 +12,8 @@ from rewrite_halide.fuzz.passes import Arguments
 from rewrite_halide.ir.nodes import ForKind
 from rewrite_halide.ir.traversal import walk
 from rewrite_halide.lowering import Target, driver
-from rewrite_halide.lowering.automatic import Automatic, schedule_automatically, script_of
 from rewrite_halide.lowering.driver import loop_nests
+from rewrite_halide.schedule.automatic import Automatic, schedule_automatically, script_of
 
 x, y, c = hl.Var("x"), hl.Var("y"), hl.Var("c")
 CPU, GPU = Target(), Target(is_gpu=True)

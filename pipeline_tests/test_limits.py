@@ -6,9 +6,9 @@ import pytest
 import rewrite_halide as hl
 from rewrite_halide.ir import build, limits
 from rewrite_halide.ir.traversal import free_variables
-from rewrite_halide.lowering import inlining
-from rewrite_halide.lowering.automatic import storage
 from rewrite_halide.reasoning import prove
+from rewrite_halide.schedule import inlining
+from rewrite_halide.schedule.automatic import storage
 
 x, y = hl.vars("x y")
 

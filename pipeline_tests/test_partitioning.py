@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import rewrite_halide as hl
-from rewrite_halide.engine.lets import expose_lets
+from rewrite_halide.engine.queries.lets import expose_lets
 from rewrite_halide.ir.contents import inner_statements, statements
 from rewrite_halide.ir.nodes import For, IfThenElse, LetStmt, Op, Store
 from rewrite_halide.ir.traversal import free_variables, walk

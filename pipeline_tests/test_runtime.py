@@ -19,9 +19,9 @@ from rewrite_halide.ir import nodes as ir
 from rewrite_halide.ir.buffers import HostBuffer
 from rewrite_halide.ir.traversal import walk
 from rewrite_halide.ir.types import F64, I32, U8, U16, U64
-from rewrite_halide.lowering.sharing import share_subexpressions
-from rewrite_halide.lowering.vectorize import vectorize_loops
-from rewrite_halide.lowering.vectorize_interleaving import interleave_accesses
+from rewrite_halide.lowering.cleanup.sharing import share_subexpressions
+from rewrite_halide.lowering.vector.interleaving import interleave_accesses
+from rewrite_halide.lowering.vector.widening import vectorize_loops
 
 pytestmark = pytest.mark.any_driver
 

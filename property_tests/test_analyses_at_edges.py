@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rewrite_halide.engine import Engine
-from rewrite_halide.engine import engine as engine_module
+from rewrite_halide.engine.queries import engine as engine_module
 from rewrite_halide.interpreter import evaluate_each
 from rewrite_halide.ir import build
 from rewrite_halide.ir.parser import parse_expr

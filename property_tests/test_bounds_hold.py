@@ -5,13 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rewrite_halide.check.strategies import expressions, points
+from rewrite_halide.engine.direct.bounds import Bounds
 from rewrite_halide.interpreter import evaluate_each
 from rewrite_halide.ir import build
 from rewrite_halide.ir.nodes import Call, CallKind
 from rewrite_halide.ir.operators import OPERATORS
 from rewrite_halide.ir.traversal import free_variables, substitute
 from rewrite_halide.ir.types import I32, INTEGER_TYPES
-from rewrite_halide.lowering.bounds import Bounds
 
 COUNT = 256
 X, Y = build.variable("x"), build.variable("y")

@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from rewrite_halide.engine import Engine
-from rewrite_halide.engine import engine as engine_module
+from rewrite_halide.engine.queries import engine as engine_module
 from rewrite_halide.fuzz.chance import Chance
 from rewrite_halide.fuzz.index_arithmetic import IndexArithmetic
 from rewrite_halide.interpreter import Overflow, evaluate_each, execute

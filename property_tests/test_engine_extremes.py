@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from rewrite_halide.engine import Engine, Stop
-from rewrite_halide.engine.encoding import Terms
-from rewrite_halide.engine.solving import Question, solve
-from rewrite_halide.engine.tags import discover
+from rewrite_halide.engine.encoding.terms import Terms
+from rewrite_halide.engine.queries.tags import discover
+from rewrite_halide.engine.solving.goals import Question, solve
 from rewrite_halide.interpreter import evaluate
 from rewrite_halide.ir import build
 from rewrite_halide.ir.nodes import Variable

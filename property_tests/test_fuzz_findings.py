@@ -7,8 +7,8 @@ import pytest
 
 import rewrite_halide as hl
 from rewrite_halide.engine import Engine, Limits, Stop
-from rewrite_halide.engine.database import Database
-from rewrite_halide.engine.tuning import Tuner
+from rewrite_halide.engine.egglog.database import Database
+from rewrite_halide.engine.egglog.tuning import Tuner
 from rewrite_halide.fuzz import check_pipeline
 from rewrite_halide.ir.parser import parse_expr
 

@@ -14,8 +14,8 @@ from rewrite_halide.engine import Engine
 from rewrite_halide.ir import build
 from rewrite_halide.ir import nodes as ir
 from rewrite_halide.ir.types import I32
-from rewrite_halide.lowering.gpu import normalize_gpu_loops
-from rewrite_halide.lowering.sharing import share_subexpressions
+from rewrite_halide.lowering.cleanup.sharing import share_subexpressions
+from rewrite_halide.lowering.gpu.levels import normalize_gpu_loops
 
 BLOCKS, SIZE = 3, 6
 block = build.variable("block")

@@ -10,8 +10,8 @@ from rewrite_halide.interpreter import evaluate_each
 from rewrite_halide.ir import build
 from rewrite_halide.ir.parser import parse_expr
 from rewrite_halide.ir.traversal import replace, substitute
-from rewrite_halide.rules.loader import parse_rules
-from rewrite_halide.rules.model import folded
+from rewrite_halide.rules.language.loader import parse_rules
+from rewrite_halide.rules.language.model import folded
 
 # Nothing but the rule under test relates these sides.
 ON_INTEGERS = "probe: popcount(x ^ c0) << popcount(y ^ c1) => count_leading_zeros(x ^ fold({})) if {} for int"

@@ -14,7 +14,7 @@ from rewrite_halide.ir import nodes as ir
 from rewrite_halide.ir.contents import inner_statements
 from rewrite_halide.ir.parser import parse_stmt
 from rewrite_halide.ir.traversal import children, walk
-from rewrite_halide.lowering.hoisting import hoist_constants
+from rewrite_halide.lowering.cleanup.hoisting import hoist_constants
 
 
 def hoisted(text, **keywords):

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from rewrite_halide.engine import Engine
-from rewrite_halide.engine.order import find_orders
+from rewrite_halide.engine.queries.order import find_orders
 from rewrite_halide.interpreter import evaluate, evaluate_each
 from rewrite_halide.ir import build
 from rewrite_halide.ir.nodes import Op
 from rewrite_halide.ir.traversal import free_variables, walk
 from rewrite_halide.ir.types import F32, F64, I8, I32, I64
-from rewrite_halide.lowering.varying_vertices import value_at
+from rewrite_halide.lowering.shaders.vertices import value_at
 
 x, y, p, q, r = map(build.variable, "xypqr")
 GRID = dict(zip("xy", np.mgrid[-3:4, -2:5].astype(np.int32), strict=True))

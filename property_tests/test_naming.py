@@ -3,7 +3,7 @@
 from rewrite_halide.ir import build
 from rewrite_halide.ir.nodes import TRUE, For, Op, Store
 from rewrite_halide.ir.traversal import walk
-from rewrite_halide.lowering.naming import name_outer_terms
+from rewrite_halide.lowering.cleanup.naming import name_outer_terms
 
 
 def test_the_last_of_many_loop_nests_gets_names_as_the_first_does():

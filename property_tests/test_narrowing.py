@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rewrite_halide.engine import Engine
-from rewrite_halide.engine.lanes import cheapest_in_lanes
+from rewrite_halide.engine.queries.lanes import cheapest_in_lanes
 from rewrite_halide.interpreter import evaluate_each
 from rewrite_halide.ir import build
 from rewrite_halide.ir.types import F32, I8, I16, I32, I64, U8, U16, U32

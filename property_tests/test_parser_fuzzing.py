@@ -8,7 +8,7 @@ import pytest
 from rewrite_halide.check.soundness import check_rule
 from rewrite_halide.ir.parser import ParseError, parse_expr, parse_stmt
 from rewrite_halide.ir.printer import to_text
-from rewrite_halide.rules.loader import parse_rules
+from rewrite_halide.rules.language.loader import parse_rules
 
 EXPRESSIONS = [
     "select(a && x < 3, u8(x) >> 1, absd((u8)v, 7)) + reinterpret<u8>(i8(-y))",

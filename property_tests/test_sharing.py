@@ -13,7 +13,7 @@ from rewrite_halide.ir import build
 from rewrite_halide.ir import nodes as ir
 from rewrite_halide.ir.traversal import children, fold, walk
 from rewrite_halide.ir.types import I32, U32
-from rewrite_halide.lowering.sharing import share_subexpressions
+from rewrite_halide.lowering.cleanup.sharing import share_subexpressions
 
 i, zero = build.variable("i"), build.i32(0)
 

@@ -20,7 +20,7 @@ from rewrite_halide.ir.operators import OPERATORS
 from rewrite_halide.ir.parser import parse_expr
 from rewrite_halide.ir.traversal import free_variables, inline_lets
 from rewrite_halide.ir.types import F64, INTEGER_TYPES, SCALAR_TYPES
-from rewrite_halide.rules.loader import parse_rules
+from rewrite_halide.rules.language.loader import parse_rules
 
 SOLVER = Solver()
 STEPS = 50_000_000

@@ -14,7 +14,7 @@ from rewrite_halide.check import Verdict, cache, check_rules, solver
 from rewrite_halide.check.advice import advice_on
 from rewrite_halide.check.soundness import check_rule, is_proved
 from rewrite_halide.experiments import run_experiment, saturate, suggest
-from rewrite_halide.rules.loader import parse_rules
+from rewrite_halide.rules.language.loader import parse_rules
 from rewrite_halide.testing import assert_sound
 from rules_tests.test_commands import run  # noqa: F401
 

@@ -8,8 +8,8 @@ from rewrite_halide.engine import Engine
 from rewrite_halide.interpreter import evaluate
 from rewrite_halide.ir import build
 from rewrite_halide.ir.types import BOOL, F32, I8, I32, U8
-from rewrite_halide.lowering import associativity_operators as operators
-from rewrite_halide.lowering.associativity import recognise
+from rewrite_halide.schedule.associativity import operators
+from rewrite_halide.schedule.associativity.recognition import recognise
 
 pytestmark = pytest.mark.egglog
 

@@ -12,7 +12,7 @@ from rewrite_halide.check.proofs import Finding
 from rewrite_halide.cli.check import check
 from rewrite_halide.interpreter import evaluate
 from rewrite_halide.ir.errors import HalideError
-from rewrite_halide.rules.loader import parse_rules
+from rewrite_halide.rules.language.loader import parse_rules
 from rewrite_halide.testing import assert_sound
 
 

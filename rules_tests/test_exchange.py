@@ -14,9 +14,9 @@ from rewrite_halide.cli import app
 from rewrite_halide.experiments import from_sympy, read_egraph, saturate, to_sympy
 from rewrite_halide.interpreter import evaluate
 from rewrite_halide.ir.parser import parse_expr
-from rewrite_halide.ir.prefix import as_infix
+from rewrite_halide.ir.text.prefix import as_infix
 from rewrite_halide.reasoning import prove
-from rewrite_halide.rules.loader import parse_rules
+from rewrite_halide.rules.language.loader import parse_rules
 
 SVG = "{http://www.w3.org/2000/svg}"
 

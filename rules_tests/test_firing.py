@@ -5,15 +5,15 @@ import pytest
 
 from rewrite_halide.check.claims import Claim
 from rewrite_halide.engine import Engine
-from rewrite_halide.engine.encoding import Terms
-from rewrite_halide.engine.lanes import for_lanes
-from rewrite_halide.engine.scope import Scope
+from rewrite_halide.engine.encoding.scope import Scope
+from rewrite_halide.engine.encoding.terms import Terms
+from rewrite_halide.engine.queries.lanes import for_lanes
 from rewrite_halide.interpreter import evaluate
 from rewrite_halide.ir import build
 from rewrite_halide.ir.nodes import Const, Op
 from rewrite_halide.ir.traversal import substitute, transform
+from rewrite_halide.rules.language.model import is_constant_wildcard
 from rewrite_halide.rules.library import builtin_rules
-from rewrite_halide.rules.model import is_constant_wildcard
 
 CONSTANTS = [0, 1, 2, 3, 4, 6, 7, 8, 12, -1]
 

@@ -5,7 +5,7 @@ import pytest
 from rewrite_halide.ir.errors import HalideError
 from rewrite_halide.ir.parser import ParseError
 from rewrite_halide.ir.printer import to_infix
-from rewrite_halide.rules.loader import load_rules, parse_rules
+from rewrite_halide.rules.language.loader import load_rules, parse_rules
 
 INTEGERS = "i8 i16 i32 i64 u8 u16 u32 u64"
 

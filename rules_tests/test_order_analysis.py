@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 from rewrite_halide.engine import Engine
-from rewrite_halide.engine.order import Order, find_orders
+from rewrite_halide.engine.queries.order import Order, find_orders
 from rewrite_halide.interpreter import evaluate
 from rewrite_halide.ir import build
 from rewrite_halide.ir.parser import parse_expr

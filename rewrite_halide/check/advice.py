@@ -12,7 +12,7 @@ from ..ir.nodes import TRUE, Expr, Op
 from ..ir.operators import OPERATORS
 from ..ir.traversal import free_variables
 from ..ir.types import Type
-from ..rules.model import Instance, Rule
+from ..rules.language.model import Instance, Rule
 from .claims import Claim
 from .reports import RuleReport, Verdict
 from .smt_bits import APPROXIMATE

@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict
 
 from ..disk_cache import Entry, source_digest
-from ..rules.model import Rule
+from ..rules.language.model import Rule
 from .reports import Counterexample, RuleReport, Verdict
 
 
@@ -28,5 +28,5 @@ def remember(report: RuleReport) -> None:
 
 def _entry(rule: Rule) -> Entry:
     """The key includes the code that gives a rule its meaning and its verdict."""
-    code = source_digest("ir/*.py", "interpreter/*.py", "rules/*.py", "check/*.py")
+    code = source_digest("ir/**/*.py", "interpreter/*.py", "rules/language/*.py", "check/**/*.py")
     return Entry("verdicts", code + rule.text.encode())

@@ -10,9 +10,9 @@ from functools import partial
 from typing import TypeVar
 
 from ..ir.errors import HalideError
+from ..rules.language.loader import load_rules
+from ..rules.language.model import Rule
 from ..rules.library import builtin_rules
-from ..rules.loader import load_rules
-from ..rules.model import Rule
 from ..workers import Crash, Crew, Worker
 from . import cache
 from .reports import RuleReport, Verdict

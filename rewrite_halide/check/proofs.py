@@ -9,7 +9,7 @@ from ..ir import build
 from ..ir.nodes import Expr, Variable
 from ..ir.traversal import walk
 from ..ir.types import Type
-from ..rules.model import is_constant_wildcard
+from ..rules.language.model import is_constant_wildcard
 from .claims import Claim, Points
 from .lemmas import division_lemmas, remainder_lemmas
 from .smt import Encoding, Theory, all_of

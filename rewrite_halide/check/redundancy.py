@@ -10,8 +10,8 @@ import numpy as np
 from ..engine import Engine
 from ..ir import build
 from ..ir.nodes import Expr
+from ..rules.language.model import Rule, is_constant_wildcard
 from ..rules.library import builtin_rules
-from ..rules.model import Rule, is_constant_wildcard
 from .claims import Claim, select_points
 from .search import random_points
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from ..rules.model import Rule
+from ..rules.language.model import Rule
 
 
 class Verdict(StrEnum):

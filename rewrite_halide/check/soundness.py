@@ -8,7 +8,7 @@ from ..ir.buffers import Array
 from ..ir.nodes import TRUE
 from ..ir.traversal import children
 from ..ir.types import I32, Type
-from ..rules.model import Rule
+from ..rules.language.model import Rule
 from .claims import Claim, Points, may_overflow
 from .proofs import QUICK, THOROUGH, Finding, decide, decide_by_cases, questions
 from .reports import Counterexample, RuleReport, Verdict

@@ -11,8 +11,8 @@ from ..ir import build
 from ..ir.errors import HalideError
 from ..ir.nodes import FALSE, TRUE, Const, Expr, Node, Op, Variable
 from ..ir.parser import parse_expr
-from ..ir.prefix import as_infix
 from ..ir.printer import to_infix
+from ..ir.text.prefix import as_infix
 from ..ir.traversal import fold, inline_lets
 from ..ir.types import BOOL, F64, I32, I64, Type
 

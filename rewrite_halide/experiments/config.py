@@ -16,7 +16,7 @@ from random import Random
 from typing import Any
 
 from ..ir.errors import HalideError
-from ..rules.model import Rule
+from ..rules.language.model import Rule
 from .files import PathLike, numbered_queries, read_text
 from .generators import GENERATORS
 from .jobs import Query, added_rules, read_query

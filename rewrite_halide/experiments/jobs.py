@@ -8,23 +8,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..check import require_sound
-from ..engine.encoding import Terms
-from ..engine.lets import expose_lets
-from ..engine.rulebook import Rulebook, rulebook
-from ..engine.sampling import possible_truths
-from ..engine.scope import OPEN_SCOPE, Scope
+from ..engine.encoding.scope import OPEN_SCOPE, Scope
+from ..engine.encoding.terms import Terms
+from ..engine.queries.lets import expose_lets
+from ..engine.queries.sampling import possible_truths
+from ..engine.saturation.rulebook import Rulebook, rulebook
 from ..ir.errors import HalideError
 from ..ir.nodes import TRUE
 from ..ir.parser import parse_expr, parse_stmt
-from ..ir.prefix import as_infix
 from ..ir.printer import to_text
+from ..ir.text.prefix import as_infix
 from ..ir.traversal import free_variables, inline_lets
 from ..ir.types import BOOL
 from ..reasoning import Reasoner
 from ..rules import library
+from ..rules.language.loader import load_rules
+from ..rules.language.model import Rule
 from ..rules.library import builtin_rules
-from ..rules.loader import load_rules
-from ..rules.model import Rule
 from .settings import Phase, Settings, nearest
 
 

@@ -23,7 +23,7 @@ from ..frontend.realization import Realizable
 from ..ir.errors import HalideError
 from ..ir.printer import to_text
 from ..rules import library
-from ..rules.loader import load_rules
+from ..rules.language.loader import load_rules
 from ..workers import Crash, OutOfMemory, Overtime, Worker, borrowed_worker, tell
 from .config import Config, Input, Variant
 from .dependencies import Used, fingerprint, watched
@@ -99,7 +99,7 @@ def versions() -> dict[str, str]:
         **{package: version(package) for package in ("rewrite-halide", "egglog", "highspy", "numpy")},
         "python": platform.python_version(),
         "rules": _digest(b"".join(path.read_bytes() for path in files)),
-        "code": _digest(source_digest("**/*.py", "rules/laws/*.rules")),
+        "code": _digest(source_digest("**/*.py", "rules/library/reductions/*.rules")),
     }
 
 
@@ -154,7 +154,7 @@ def _digest(data: bytes) -> str:
 
 
 def _load(extractor: str) -> None:
-    from ..engine.pool import borrowed
+    from ..engine.saturation.pool import borrowed
 
     with borrowed(()):
         pass

@@ -56,8 +56,8 @@ class Built:
 
 def _engine(options: Options) -> Engine:
     from ..engine import Engine
+    from ..rules.language.loader import parse_rules
     from ..rules.library import builtin_rules
-    from ..rules.loader import parse_rules
 
     texts = ((content.decode(errors="replace"), path) for path, content in options.rule_files)
     added = [rule for text, path in texts for rule in parse_rules(text, path)]

@@ -29,7 +29,7 @@ from .values import scalar_of
 
 if TYPE_CHECKING:
     from ..lowering.partition import PartitionReport
-    from ..lowering.varying import Attribute
+    from ..lowering.shaders.attributes import Attribute
     from .compilation import Built, Compilation
 
 P = ParamSpec("P")

@@ -8,7 +8,7 @@ from typing import NoReturn
 from ..ir.definitions import Definition, Function
 from ..ir.errors import HalideError
 from ..ir.schedule import Fuse, Loop, Split
-from ..lowering.rfactor import factor
+from ..schedule.rfactor import factor
 from .definitions import FuncState
 from .entities import fresh_name, shown
 from .races import Analysis

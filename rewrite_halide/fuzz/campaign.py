@@ -12,8 +12,8 @@ from itertools import count
 from ..backend import choose_device
 from ..engine import Engine
 from ..ir.errors import HalideError
+from ..rules.language.model import Rule
 from ..rules.library import builtin_rules
-from ..rules.model import Rule
 from .cases import Case, PathLike, Setup
 from .chance import Chance
 from .diagnosis import Failure, diagnose

@@ -12,8 +12,8 @@ import numpy as np
 
 from ..ir.buffers import Array
 from ..ir.errors import HalideError, InternalError
-from ..rules.loader import load_rules
-from ..rules.model import Rule
+from ..rules.language.loader import load_rules
+from ..rules.language.model import Rule
 
 PathLike = str | os.PathLike[str]
 

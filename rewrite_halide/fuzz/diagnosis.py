@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from ..check import Verdict, check_rules
-from ..engine.program import named_analysis_rules
+from ..engine.saturation.program import named_analysis_rules
+from ..rules.language.model import Rule
 from ..rules.library import builtin_rules
-from ..rules.model import Rule
 from .cases import Case, Setup
 from .expressions import ExpressionsCase
 from .trials import Fault, OutOfTime, Trials

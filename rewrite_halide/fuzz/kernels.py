@@ -10,8 +10,8 @@ from ..ir import build
 from ..ir.buffers import Array
 from ..ir.nodes import Expr, For, ForKind
 from ..ir.traversal import free_variables, substitute
-from ..lowering.sharing import share_subexpressions
-from ..lowering.vectorize import vectorize_loops
+from ..lowering.cleanup.sharing import share_subexpressions
+from ..lowering.vector.widening import vectorize_loops
 
 
 class Tabulation:

@@ -9,8 +9,8 @@ from ..check.generator import ALL_OPERATORS, EXACT_OPERATORS
 from ..ir import traversal
 from ..ir.nodes import TRUE, Const, Expr, Variable
 from ..ir.types import BOOL, I32, I64, INTEGER_TYPES, SCALAR_TYPES, Type
+from ..rules.language.model import Instance, Rule
 from ..rules.library import builtin_rules
-from ..rules.model import Instance, Rule
 from .chance import Chance
 from .expressions import ExpressionsCase
 from .index_arithmetic import IndexArithmetic

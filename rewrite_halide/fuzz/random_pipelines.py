@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from ..ir.types import I32, Type
-from ..rules.model import Rule
+from ..rules.language.model import Rule
 from .chance import Chance
 from .drafts import VARS, Draft, Loop, Source, Stage
 from .pipelines import Manner, PipelineCase

@@ -11,7 +11,7 @@ from ..interpreter import evaluate_each
 from ..ir import build, traversal
 from ..ir.buffers import Array
 from ..ir.nodes import Const, Expr, Variable
-from ..rules.model import Instance, Rule, is_constant_wildcard, is_fold
+from ..rules.language.model import Instance, Rule, is_constant_wildcard, is_fold
 from .cases import are_close, same_bits
 from .chance import Chance
 

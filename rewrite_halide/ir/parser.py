@@ -10,7 +10,6 @@ from typing import TypeVar
 
 from . import build
 from .errors import HalideError
-from .inference import Inference
 from .nodes import (
     NO_OP,
     TRUE,
@@ -33,8 +32,9 @@ from .nodes import (
     Realize,
     Stmt,
 )
-from .terms import BINARY, CALL, LOAD, Term, is_bare_number, read_terms, require_depth
-from .tokens import END, ParseError, Tokens
+from .text.inference import Inference
+from .text.terms import BINARY, CALL, LOAD, Term, is_bare_number, read_terms, require_depth
+from .text.tokens import END, ParseError, Tokens
 from .types import I32, Type
 
 __all__ = ["ParseError", "parse_expr", "parse_stmt"]

@@ -43,8 +43,8 @@ from .nodes import (
     StringImm,
     Variable,
 )
-from .terms import BARE_INTRINSICS, BINARY, BITWISE, NAMED_CONSTANTS, UNARY_PRECEDENCE, builtin_call
-from .tokens import NAME, is_name, type_named
+from .text.terms import BARE_INTRINSICS, BINARY, BITWISE, NAMED_CONSTANTS, UNARY_PRECEDENCE, builtin_call
+from .text.tokens import NAME, is_name, type_named
 from .traversal import children, inline_lets, walk
 from .types import BOOL, F32, HANDLE, I32, Type
 

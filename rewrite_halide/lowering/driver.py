@@ -8,39 +8,46 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from .. import progress
+from ..engine.direct.ends import Box, extent_of, hull
 from ..ir import build
 from ..ir.definitions import BufferArgument, Pipeline, Program
 from ..ir.errors import HalideError
 from ..ir.nodes import Expr, IfThenElse, Stmt
 from ..ir.schedule import ROOT
-from .allocation import Footprints, allocate
-from .automatic import Automatic, schedule_automatically, schedule_plainly, script_of, spread_over_gpu, without_schedule
-from .checks import add_checks
-from .confinement import Confinement
-from .coordinates import simplify_coordinates
-from .drift import Drift
-from .ends import Box, extent_of, hull
-from .flatten import flatten_storage, with_known_shapes
-from .gpu import normalize_gpu_loops
-from .hoisting import hoist_constants
-from .host import Host
-from .inlining import inline_functions
-from .legality import check_schedules
-from .outline import outline
+from ..schedule.automatic import (
+    Automatic,
+    schedule_automatically,
+    schedule_plainly,
+    script_of,
+    spread_over_gpu,
+    without_schedule,
+)
+from ..schedule.inlining import inline_functions
+from ..schedule.legality import check_schedules
+from ..schedule.target import Target
+from .cleanup.hoisting import hoist_constants
+from .cleanup.remainders import settle_remainders
+from .cleanup.sharing import share_subexpressions
+from .cleanup.simplification import simplify_statements
+from .gpu.levels import normalize_gpu_loops
+from .nests.coordinates import simplify_coordinates
+from .nests.drift import Drift
+from .nests.host import Host
+from .nests.outline import outline
+from .nests.placement import LoopTree, place_functions
+from .nests.value_bounds import clamp_coordinate_values
 from .partition import PartitionReport, partition_loops
-from .placement import LoopTree, place_functions
-from .remainders import settle_remainders
-from .sharing import share_subexpressions
-from .simplification import simplify_statements
-from .statements import tree_to_statement
-from .target import Target
+from .shaders.attributes import Attribute, build_shaders
+from .storage.allocation import Footprints, allocate
+from .storage.checks import add_checks
+from .storage.confinement import Confinement
+from .storage.flatten import flatten_storage, with_known_shapes
+from .storage.statements import tree_to_statement
 from .unroll import unroll_loops
-from .value_bounds import clamp_coordinate_values
-from .varying import Attribute, build_shaders
-from .vectorize import vectorize_loops
-from .vectorize_interleaving import interleave_accesses
-from .vectorize_narrowing import narrow_vectors
-from .vectorize_prefetching import prefetch_streams
+from .vector.interleaving import interleave_accesses
+from .vector.narrowing import narrow_vectors
+from .vector.prefetching import prefetch_streams
+from .vector.widening import vectorize_loops
 
 if TYPE_CHECKING:
     from ..engine import Engine

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from ..engine.direct.ends import constant, plus
 from ..ir import build
 from ..ir.limits import require_size
 from ..ir.nodes import For, ForKind, Node, Stmt
 from ..ir.traversal import fold, substitute, transform
-from .ends import constant, plus
-from .gpu_grid import place
+from .gpu.grid import place
 
 
 def unroll_loops(stmt: Stmt) -> Stmt:

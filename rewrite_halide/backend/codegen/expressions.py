@@ -11,7 +11,7 @@ from ...ir.errors import HalideError
 from ...ir.nodes import Const, Expr, Load, Node, Op, Shuffle, Store, Variable
 from ...ir.traversal import children, walk
 from ...ir.types import BOOL, I8, I32, I64, U64
-from ...lowering.vectorize_accesses import clamped_ramp, steps_from_ramp
+from ...lowering.vector.accesses import clamped_ramp, steps_from_ramp
 from .arithmetic import apply
 from .dialect import C
 from .memory import Pointer

@@ -6,7 +6,8 @@ from collections.abc import Callable, Generator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, cast
 
-from ...engine.solving import InnerLoop, Question
+from ...engine.direct.bounds import Bounds
+from ...engine.solving.goals import InnerLoop, Question
 from ...ir import build
 from ...ir.contents import buffers_written, statements
 from ...ir.nodes import (
@@ -27,7 +28,6 @@ from ...ir.nodes import (
 )
 from ...ir.traversal import children, fold, free_variables, replace, transform, unwind, walk, with_children
 from ...ir.types import I32
-from ..bounds import Bounds
 from .choices import choices_in, decided, undecided
 
 Lets = tuple[tuple[Variable, Expr], ...]

@@ -1,0 +1,1 @@
+"""egglog itself: its versions, its loading, and the recasting of rules for its speed."""

@@ -1,0 +1,1 @@
+"""IR nodes and rules as egglog terms, and terms as IR nodes again."""

@@ -1,0 +1,48 @@
+"""Which operators occur at which types, which tells what rules can match at all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from ...ir.nodes import Expr, Op
+from ...ir.traversal import walk
+from ...ir.types import BOOL, I32, I64, Type
+
+Operation = tuple[str, Type, Type]  # an operator, its result's type and its last operand's
+
+_SPELLED_AS = {"gt": "lt", "ge": "le"}
+# What the analyses may put in a class that holds the key, at an index type.
+_RESPELLED = {
+    **dict.fromkeys(("add", "sub", "mul"), ("add", "sub", "mul")),
+    **dict.fromkeys(("div", "mod"), ("div", "add")),
+    **dict.fromkeys(("min", "max"), ("min", "max", "add")),
+    **dict.fromkeys(("lt", "le"), ("lt", "le", "add")),
+    "select": ("add",),
+}
+
+
+def operation_of(node: Op) -> Operation:
+    return _SPELLED_AS.get(node.op, node.op), node.type.element, node.args[-1].type.element
+
+
+@lru_cache(maxsize=8192)
+def operations_in(expr: Expr) -> frozenset[Operation]:
+    return frozenset(operation_of(node) for node in walk(expr) if isinstance(node, Op))
+
+
+def with_consequences(operations: Iterable[Operation]) -> set[Operation]:
+    found, pending = set(), list(operations)
+    while pending:
+        operation = operator, _, operand = pending.pop()
+        if operation not in found:
+            found.add(operation)
+            if operator == "ne":
+                pending += [("eq", BOOL, operand), ("not", BOOL, BOOL)]
+            if operand.is_index:
+                pending += [
+                    (new, BOOL if new in ("lt", "le") else operand, operand) for new in _RESPELLED.get(operator, ())
+                ]
+    if ("cast", I64, I32) in found:  # the form of an int32 term is that of its widening too
+        found |= {(op, I64 if result == I32 else result, I64) for op, result, operand in found if operand == I32}
+    return found

@@ -1,0 +1,1 @@
+"""The questions that the compiler puts to the e-graph."""

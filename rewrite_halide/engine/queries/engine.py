@@ -1,0 +1,247 @@
+"""The questions that the rest of the compiler puts to the e-graph."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from functools import partial
+from typing import cast
+
+from ...extract import DEVICE, CostModel, extract_dag
+from ...ir import build
+from ...ir.nodes import TRUE, Expr, Node, Op, Stmt
+from ...ir.traversal import N, count_nodes, inline_lets, walk
+from ...rules.language.model import Rule
+from ...rules.library import builtin_rules
+from ..encoding.decoding import decode
+from ..encoding.export import Exported
+from ..encoding.scope import OPEN_SCOPE, Scope, reads_memory
+from ..encoding.terms import Terms
+from ..saturation.rulebook import rulebook
+from ..saturation.runs import ALL_ANALYSES, CASE_ANALYSES, GOAL_ANALYSES, Limits, Report, Run, running
+from .batches import STATEMENTS, STEADY, WARY, in_batches
+from .layers import FOR_PROOFS, FOR_REWRITING, Extent, Layers, may_be_long
+from .lets import expose_lets
+from .sampling import FEW_POINTS, MANY_POINTS, possible_truths
+from .shells import Shell, assembled, shells_of
+
+# The goals that were settled, by number, and whether a limit was met.
+Attempt = tuple[dict[int, bool], bool]
+
+# A long expression gets another pass if the last left at most this share of it.
+_WORTHWHILE = 0.6
+# In a program, so many nodes take seconds to simplify, and out of their context they gain little.
+_MOST_IN_LOWER_LAYERS = 2000
+
+
+class Engine:
+    """A choice of rules, limits and costs.
+
+    `rules` replaces the built-in rules, and `without` switches off rules, rule sets or analyses by name.
+    Each call has a fixed cost of some milliseconds, so ask many questions at once.
+    """
+
+    def __init__(
+        self,
+        rules: Sequence[Rule] | None = None,
+        *,
+        fast_math: bool = False,
+        without: Iterable[str] = (),
+        limits: Limits | None = None,
+        costs: CostModel = DEVICE,
+    ) -> None:
+        self.book = rulebook(builtin_rules() if rules is None else tuple(rules), frozenset(without), fast_math)
+        self.limits, self.costs = limits or Limits(), costs
+        self.reports: list[Report] = []
+
+    @property
+    def fired(self) -> Counter[str]:
+        """Matches by rule name, over all runs so far."""
+        return sum((report.matches for report in self.reports), Counter())
+
+    @contextmanager
+    def run(self, terms: Terms, *, rewrites: bool = True, analyses: Sequence[str] = ALL_ANALYSES) -> Iterator[Run]:
+        """The terms, inserted and analysed. Only with `rewrites` are the rule files loaded."""
+        with running(self.book, terms, self.limits, rewrites=rewrites) as run:
+            self.reports.append(run.report)
+            run.begin(analyses)
+            yield run
+
+    def extract(self, run: Run, numbers: Sequence[int], *, exact_integers: bool = False) -> list[Node]:
+        """The cheapest node equal to each of these input terms."""
+        exported = Exported(run.snapshot(), run.terms, self.costs)
+        roots = [exported.class_of[number] for number in numbers]
+        graph = exported.without_overflow(variables_are_exact=exact_integers)
+        return decode(extract_dag(graph, roots, exported.given), roots, run.terms)
+
+    def round_trip(self, node: N) -> N:
+        """The node after it has been inserted as egglog terms and read back, with no rule run."""
+        terms = Terms()
+        root = terms.context().add(node) if isinstance(node, Expr) else terms.add_stmt(cast(Stmt, node))
+        with running(self.book, terms, self.limits, rewrites=False) as run:
+            exported = Exported(run.snapshot(), terms, self.costs)
+        return cast(N, decode(exported.given, [exported.class_of[root]], terms)[0])
+
+    def simplify(self, node: N, opaque: Collection[str] = ()) -> N:
+        """The cheapest equal expression or statement found. It overflows no more than `node` does.
+
+        Lets are inlined, except those in `opaque` and let statements that read memory. Tags stay.
+        """
+        if isinstance(node, Expr):
+            return cast(N, self.simplify_all([node])[0])
+        exposed = cast(Stmt, expose_lets(node, opaque))
+        layers = Layers([exposed], FOR_REWRITING, as_variables=False)
+        sizes = {shell: shell.size() for shell in shells_of(layers.top(exposed))}
+        found = assembled(layers.top(exposed), in_batches(self._simplify_shells, sizes, STATEMENTS))
+        if lower := layers.lower:
+            if count_nodes(*lower) <= _MOST_IN_LOWER_LAYERS:
+                lower = self._for_parts_of(exposed)._simplify_each(lower, TRUE, False)
+            found = layers.joined(found, lower)
+        return cast(N, found)
+
+    def _simplify_shells(self, shells: list[Shell]) -> tuple[dict[Shell, Stmt], bool]:
+        terms = Terms()
+        roots = [terms.add_stmt(shell.stmt, shell.scope) for shell in shells]
+        with self.run(terms) as run:
+            run.rewrite()
+            found = cast(list[Stmt], self.extract(run, roots))
+        return dict(zip(shells, found, strict=True)), run.is_exhausted
+
+    def simplify_all(self, exprs: Sequence[Expr], assume: Expr = TRUE, *, exact_integers: bool = False) -> list[Expr]:
+        """With `exact_integers`, int32 and int64 variables stand for integers, so a new sum of them may overflow."""
+        plain = [self._shortened(inline_lets(expr), assume, exact_integers, FOR_REWRITING) for expr in exprs]
+        short = [expr for expr, layers in plain if layers is None]
+        found = dict(zip(short, self._simplify_each(short, assume, exact_integers), strict=True))
+        return [found.get(expr, expr) for expr, _ in plain]
+
+    def _simplify_each(self, exprs: Sequence[Expr], assume: Expr, exact_integers: bool) -> list[Expr]:
+        def simplify(batch: list[Expr]) -> tuple[dict[Expr, Node], bool]:
+            terms, numbers = _questions(batch, assume)
+            with self.run(terms) as run:
+                run.rewrite()
+                found = self.extract(run, numbers, exact_integers=exact_integers)
+            return dict(zip(batch, found, strict=True)), run.is_exhausted
+
+        found = in_batches(simplify, _sizes(exprs))
+        return [build.broadcast(cast(Expr, found[expr]), expr.type.lanes) for expr in exprs]
+
+    def _shortened(self, expr: Expr, assume: Expr, exact_integers: bool, most: Extent) -> tuple[Expr, Layers | None]:
+        """A long expression, simplified a layer at a time while that pays; and its layers, if it stays long."""
+        size = None
+        while may_be_long(expr, most):
+            is_pure = not reads_memory(expr)
+            whole = Layers([expr], most, as_variables=is_pure)
+            if not whole.lower:
+                break
+            before, size = size, count_nodes(expr)
+            if before and size > _WORTHWHILE * before:
+                return expr, whole
+            layers = whole if most == FOR_REWRITING else Layers([expr], FOR_REWRITING, as_variables=is_pure)
+            parts = [layers.top(expr), *layers.lower]
+            top, *lower = self._for_parts_of(expr)._simplify_each(parts, assume, exact_integers)
+            expr = layers.joined(top, lower)
+        return expr, None
+
+    def _bounded(self, expr: Expr, assume: Expr) -> Expr:
+        """What a proof can take of an expression: all of it, or the top of one that stays very long."""
+        shortened, layers = self._shortened(inline_lets(expr), assume, True, FOR_PROOFS)
+        return layers.top(shortened) if layers else shortened
+
+    def _for_parts_of(self, root: Node) -> Engine:
+        """A layer does not show whether a strict_float stands above it."""
+        if not any(isinstance(node, Op) and node.op == "strict_float" for node in walk(root)):
+            return self
+        strict = copy(self)
+        strict.book = rulebook(self.book.offered, self.book.without, False)
+        return strict
+
+    def prove_all(self, conditions: Sequence[Expr], assume: Expr = TRUE) -> list[bool | None]:
+        """For each condition: True if it always holds, False if it never does, and None if neither was shown."""
+        conditions = [self._bounded(condition, assume) for condition in conditions]
+        hopes = {condition: [True, False] for condition in conditions}
+        verdicts: dict[Expr, bool] = {}
+
+        def try_(attempt: Callable[[Terms], Attempt], batch: list[Expr]) -> tuple[dict[Expr, bool], bool]:
+            terms, numbers = _questions(batch, assume)
+            for condition, number in zip(batch, numbers, strict=True):
+                for truth in hopes[condition]:
+                    terms.mark("goal", number, int(truth))
+            truths, is_exhausted = attempt(terms)
+            return {each: truths[n] for each, n in zip(batch, numbers, strict=True) if n in truths}, is_exhausted
+
+        # Each attempt costs more than the one before, and so does the search for a counterexample that precedes it.
+        for attempt, points, batching in (
+            (self._by_bounds, FEW_POINTS, STEADY),
+            (self._by_rules, MANY_POINTS, WARY),
+            (self._by_cases, 0, WARY),
+        ):
+            unsettled = [condition for condition in hopes if hopes[condition] and condition not in verdicts]
+            if points:
+                hopes = {condition: possible_truths(condition, assume, points) for condition in unsettled}
+            verdicts |= in_batches(partial(try_, attempt), _sizes(filter(hopes.get, unsettled)), batching)
+        return [verdicts.get(condition) for condition in conditions]
+
+    def _by_bounds(self, terms: Terms) -> Attempt:
+        with self.run(terms, rewrites=False, analyses=GOAL_ANALYSES) as run:
+            return run.truths(), run.is_exhausted
+
+    def _by_rules(self, terms: Terms) -> Attempt:
+        # An added rule may match any spelling of a sum.
+        analyses = (*ALL_ANALYSES, "spelling") if self.book.has_added_rules else ALL_ANALYSES
+        with self.run(terms) as run:
+            run.rewrite(analyses, lambda: run.truths().keys() >= terms.marked("goal"))
+            return run.truths(), run.is_exhausted
+
+    def _by_cases(self, terms: Terms) -> Attempt:
+        # Rules first turn shifts and masks into arithmetic, and drop the cases that can't arise.
+        with self.run(terms, analyses=CASE_ANALYSES) as run:
+            run.rewrite(CASE_ANALYSES, rounds=1)
+            run.split_cases()
+            return run.truths(), run.is_exhausted
+
+    def equal_all(self, pairs: Sequence[tuple[Expr, Expr]], assume: Expr = TRUE) -> list[bool]:
+        """Whether the rules put the two expressions of each pair in one class."""
+        terms, scope = Terms(), _assuming(assume)
+        numbers = [
+            [context.add(inline_lets(side)) for side in pair] for pair in pairs for context in [terms.context(scope)]
+        ]
+        with self.run(terms) as run:
+            run.rewrite()
+            class_of = dict(run.snapshot().rows("Input"))
+        return [class_of[left] == class_of[right] for left, right in numbers]
+
+    def constant_bounds(self, exprs: Sequence[Expr], assume: Expr = TRUE) -> list[tuple[int | None, int | None]]:
+        """The least and greatest value of each integer expression. None where only its type limits it."""
+        terms, numbers = _questions([self._bounded(expr, assume) for expr in exprs], assume)
+        for number in numbers:
+            terms.mark("bounds", number)
+        with self.run(terms, rewrites=False) as run:
+            snapshot = run.snapshot()
+            class_of, lower, upper = (dict(snapshot.rows(table)) for table in ("Input", "lower", "upper"))
+
+        def bounds(expr: Expr, eclass: int) -> tuple[int | None, int | None]:
+            low, high, type_ = lower.get(eclass), upper.get(eclass), expr.type
+            if low is not None and high is not None and low > high:  # the assumption never holds, so any will do
+                return 0, 0
+            return (
+                None if low is None or (type_.is_index and low <= type_.lowest) else low,
+                None if high is None or (type_.is_index and high >= type_.highest) else high,
+            )
+
+        return [bounds(expr, class_of[number]) for expr, number in zip(exprs, numbers, strict=True)]
+
+
+def _sizes(exprs: Iterable[Expr]) -> dict[Expr, int]:
+    return {expr: count_nodes(expr) for expr in exprs}
+
+
+def _assuming(condition: Expr) -> Scope:
+    # One question sees one state of memory, so this condition may read it.
+    return OPEN_SCOPE if condition is TRUE else Scope(assumptions=(inline_lets(condition),))
+
+
+def _questions(exprs: Sequence[Expr], assume: Expr) -> tuple[Terms, list[int]]:
+    terms, scope = Terms(), _assuming(assume)
+    return terms, [terms.context(scope).add(expr) for expr in exprs]

@@ -1,0 +1,30 @@
+"""Which indices lie a constant apart, by their linear forms."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...ir.nodes import Expr
+from ..encoding.terms import Terms
+from .engine import Engine
+
+
+class Place(NamedTuple):
+    """Two indices with one origin differ by the difference of their offsets."""
+
+    origin: int
+    offset: int
+
+
+def find_places(engine: Engine, indices: Sequence[Expr]) -> dict[Expr, Place]:
+    """For the indices that have a linear form. They are taken in one scope and one state of memory."""
+    terms = Terms()
+    context = terms.context()
+    numbers = [context.add(index) for index in indices]
+    with engine.run(terms, rewrites=False, analyses=("terms", "linear")) as run:
+        snapshot = run.snapshot()
+        class_of = dict(snapshot.rows("Input"))
+        places = {eclass: Place(form, offset) for eclass, form, offset, _ in snapshot.rows("form")}
+    classes = {index: class_of[number] for index, number in zip(indices, numbers, strict=True)}
+    return {index: places[eclass] for index, eclass in classes.items() if eclass in places}

@@ -1,0 +1,36 @@
+"""The question that `points.egg` answers."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from ...ir.nodes import Call, Expr, Variable
+from ..encoding.terms import Terms
+from ..saturation.runs import running
+from .engine import Engine
+
+MAX_POINTS = 4096
+_ROWS_PER_POINT = 200  # about two for each operator
+
+
+class Access(NamedTuple):
+    happens: Expr
+    owner: Expr
+    place: tuple[Expr, ...]
+
+
+def never_meet(engine: Engine, number: Variable, count: int, first: Access, second: Access) -> bool:
+    """Whether it is shown that, at no two values of `number` below `count`, different owners reach one place."""
+    terms = Terms()
+    context = terms.context()
+    terms.mark("numbers points", context.add(number), count)
+    for side, access in enumerate((first, second)):
+        row = Call(number.type, "access", (access.happens, access.owner, *access.place))
+        terms.mark("access", context.add(row), side)
+    limits = replace(engine.limits, nodes=engine.limits.nodes + _ROWS_PER_POINT * count)
+    with running(engine.book, terms, limits, rewrites=False) as run:
+        run.settle("terms")
+        run.settle("points")
+        is_settled = not run.step("points") and not run.is_exhausted
+        return is_settled and run.sizes["visited"] == 2 * count and not run.sizes["owners-meet"]

@@ -1,0 +1,1 @@
+"""Runs of analyses and rules, within limits."""

@@ -1,0 +1,72 @@
+"""Databases with the analyses loaded, reused from run to run."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+
+from ..egglog.database import Database
+from ..encoding.rule_compiler import compile_counter, compile_instance
+from .program import program
+from .rulebook import Entry
+
+# A database gets slower with each run, and with each rule.
+_MOST_WEAR, _WEAR_OF_A_PUSH, _MOST_RULES = 240, 4, 1000
+
+
+class Loaded:
+    def __init__(self) -> None:
+        self.database = Database(deepcopy(program().tuner))
+        # egglog 14 needs one run before the first push.
+        self.database.run_as_written(*program().commands, "(run nothing 1)")
+        self.wear = 0
+        # An entry's number names its egglog rule, `#n`, and its rule sets, `ask-n` and `rewrite-n`.
+        self.numbers: dict[Entry, int] = {}
+        self.counted: set[Entry] = set()  # these also have the rule `@n`, in `count-n`
+
+    def load(self, entry: Entry) -> None:
+        number = self.numbers[entry] = len(self.numbers)
+        # The linear form has done all that a built-in rule could do with a constant factor, and with less growth.
+        rules = compile_instance(entry.instance, number, skips_linear=entry.is_builtin)
+        self.database.run(f"(ruleset ask-{number}) (ruleset rewrite-{number})", *rules)
+
+    def load_counter(self, entry: Entry) -> None:
+        number = self.numbers[entry]
+        rules = compile_counter(entry.instance, number, skips_linear=entry.is_builtin)
+        self.database.run(f"(ruleset count-{number})", *rules)
+        self.counted.add(entry)
+
+
+class _Idle(threading.local):
+    """egglog allows a database only to the thread that made it."""
+
+    def __init__(self) -> None:
+        self.databases: list[Loaded] = []
+
+
+_idle = _Idle()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=lambda: _idle.databases.clear())
+
+
+@contextmanager
+def borrowed(entries: Iterable[Entry], *, counted: bool = False, is_small: bool = False) -> Iterator[Loaded]:
+    """An empty database that has these rules. A run that `is_small` has few terms, and declares nothing."""
+    loaded = _idle.databases.pop() if _idle.databases else Loaded()
+    for entry in entries:
+        if entry not in loaded.numbers:
+            loaded.load(entry)
+        if counted and entry not in loaded.counted:
+            loaded.load_counter(entry)
+    # A push copies every rule, which takes longer than a small run. Erasing leaves a large run's tables slow.
+    if not is_small:
+        loaded.database.push()
+    yield loaded
+    loaded.wear += 1 if is_small else _WEAR_OF_A_PUSH
+    if loaded.wear < _MOST_WEAR and len(loaded.numbers) < _MOST_RULES:
+        (loaded.database.erase if is_small else loaded.database.pop)()
+        _idle.databases.append(loaded)

@@ -1,0 +1,1 @@
+"""The values of a loop's counter at which a condition holds."""

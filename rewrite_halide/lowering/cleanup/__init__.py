@@ -1,0 +1,1 @@
+"""Passes that make statements cheaper, and leave their loops as they are."""

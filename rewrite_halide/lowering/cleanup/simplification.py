@@ -1,0 +1,44 @@
+"""Simplifies a program's statements, and gives the e-graph no more than it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from ...engine.queries.lets import expose_lets
+from ...ir.contents import inner_statements, statements
+from ...ir.nodes import NO_OP, Call, CallKind, Evaluate, For, Node, Stmt, Variable
+from ...ir.traversal import free_variables, replace, substitute, transform, walk
+from ...ir.types import HANDLE
+from .naming import name_outer_terms, without_idle_names
+
+if TYPE_CHECKING:
+    from ...engine import Engine
+
+
+def simplify_statements(
+    root: Stmt, engine: Engine, opaque: Collection[str], simplified: Stmt = NO_OP
+) -> tuple[Stmt, frozenset[str]]:
+    """Loops that are a part of `simplified` stay as they are. Also gives the lets that are opaque from now on."""
+    done = {stmt for stmt in statements(simplified) if isinstance(stmt, For)}
+    outermost = walk(root, below=lambda node: () if node in done else inner_statements(node))
+    calls = {loop: _stand_in(loop, number) for number, loop in enumerate(outermost) if loop in done}
+    rest = replace(root, {loop: Evaluate(call) for loop, call in calls.items()})
+    rest, names = name_outer_terms(expose_lets(rest, opaque), opaque)
+    rest = engine.simplify(rest, names.union(opaque))
+    loops = {call.name: (loop, call) for loop, call in calls.items()}
+
+    def restored(node: Node) -> Node:
+        if not (isinstance(node, Evaluate) and isinstance(node.value, Call) and node.value.name in loops):
+            return node
+        loop, call = loops[node.value.name]
+        pairs = zip(call.args, node.value.args, strict=True)
+        return substitute(loop, {old.name: new for old, new in pairs if isinstance(old, Variable) and new is not old})
+
+    return without_idle_names(transform(rest, restored), names), names.union(opaque)
+
+
+def _stand_in(loop: Node, number: int) -> Call:
+    """Its arguments keep the loop's variables alive, and follow them where they are renamed."""
+    variables = sorted(free_variables(loop), key=lambda variable: variable.name)
+    return Call(HANDLE, f".loop{number}", tuple(variables), CallKind.INTRINSIC)

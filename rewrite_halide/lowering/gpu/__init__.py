@@ -1,0 +1,1 @@
+"""The blocks, threads and barriers of GPU loops."""

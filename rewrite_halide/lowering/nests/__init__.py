@@ -1,0 +1,1 @@
+"""Loop nests: where each Func is computed, and over which region."""

@@ -1,0 +1,191 @@
+"""Sliding windows and folded storage, for Funcs that are stored further out than they are computed.
+
+Along a serial loop that moves one dimension of the window one way, an iteration computes only what the one before
+it did not. Storage then needs to hold only a window's worth of that dimension.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import TYPE_CHECKING, NamedTuple
+
+from ...engine.direct.ends import Box, Span, extent_of, greatest, least, minus, moved_to, plus
+from ...ir import build
+from ...ir.definitions import Function
+from ...ir.errors import HalideError
+from ...ir.nodes import Expr, ForKind, Op, Variable
+from ...ir.traversal import free_variables, substitute
+from ...ir.types import I32
+from ...schedule.accesses import pure_dimensions, untagged
+from .monotony import Monotony
+from .sites import Site
+
+if TYPE_CHECKING:
+    from ...engine import Engine
+
+MAX_AUTOMATIC_FOLD = 1024
+
+
+class Slide(NamedTuple):
+    site: Site  # just inside the loop
+    dimension: int | None  # None if the window stands still, so that the first iteration computes it all
+    rises: bool = False
+
+
+@dataclass
+class Window:
+    function: Function
+    box: Box  # what storage must hold in one iteration
+    fresh: Box  # what that iteration computes
+    store_site: Site
+    slides: list[Slide] = field(default_factory=list)  # that of the innermost loop first
+    folds: dict[int, Expr] = field(default_factory=dict)
+    # The dimensions in which a tail that left the window would spoil what storage keeps.
+    exact: set[int] = field(default_factory=set)
+
+
+def with_span(box: Box, dimension: int, span: Span) -> Box:
+    return (*box[:dimension], span, *box[dimension + 1 :])
+
+
+def previous(end: Expr, variable: Variable) -> Expr:
+    """In the iteration before."""
+    return moved_to(end, variable, minus(variable, 1))
+
+
+def slide_windows(site: Site, boxes: Sequence[tuple[Function, Box]], engine: Engine) -> list[Window]:
+    """For the Funcs that are computed at a site."""
+    windows = [Window(function, box, box, site) for function, box in boxes]
+    monotony = Monotony(engine)
+    candidates = [(window, *pair) for window in windows for pair in _candidates(window, site, monotony)]
+    verdicts = engine.prove_all([goal for _, _, goal in candidates]) if candidates else []
+    for (window, slide, _), is_proved in zip(candidates, verdicts, strict=True):
+        if is_proved and all(earlier.site is not slide.site for earlier in window.slides):
+            _slide(window, slide, site)
+    for window in windows:
+        _skip_repeats(window)
+    return windows
+
+
+def fold_windows(windows: Sequence[Window], engine: Engine) -> None:
+    """Only the outermost loop's dimension folds: that loop comes back for the whole of the others."""
+    moving = [(window, window.slides[-1].dimension) for window in windows if window.slides]
+    unfolded = [(window, d) for window, d in moving if d is not None and d not in window.folds]
+    sizes = engine.constant_bounds([extent_of(window.box[d]) for window, d in unfolded]) if unfolded else []
+    for (window, dimension), (_, size) in zip(unfolded, sizes, strict=True):
+        if size is not None and 0 < size <= MAX_AUTOMATIC_FOLD:
+            window.folds[dimension] = build.i32(1 << (size - 1).bit_length())
+
+
+def _moved_by(box: Box, levels: Sequence[Site]) -> set[int]:
+    variables = {level.variable for level in levels}
+    return {d for d, span in enumerate(box) if any(variables & free_variables(end) for end in span)}
+
+
+def _levels_between(function: Function, site: Site) -> list[Site]:
+    """From where it is computed out to, but not including, where it is stored."""
+    store, name = function.schedule.store_at, function.name
+    if store is None:
+        return []
+    between = list(takewhile(lambda outer: not outer.matches(store), site.outwards()))
+    if between and between[-1].parent is None:
+        raise HalideError(
+            f"{name} cannot be stored at {store.var} of {store.func}: that is not around where it is computed"
+        )
+    for level in between:
+        if level.stage and level.loop and level.loop.scheduled.kind not in (ForKind.SERIAL, ForKind.UNROLLED):
+            loop = level.loop.scheduled
+            raise HalideError(
+                f"{name} is stored outside the {loop.kind} loop over {loop.var} of "
+                f"{level.stage.production.function.name}, but computed inside it: its iterations would race"
+            )
+    return between
+
+
+def _fold_as_asked(window: Window, between: Sequence[Site]) -> None:
+    """As in Halide, `fold_storage` does nothing to a dimension that no loop moves."""
+    function, moving = window.function, _moved_by(window.box, between)
+    for var, factor in function.schedule.folds:
+        if (dimension := function.vars.index(var)) in moving:
+            if dimension not in pure_dimensions(function):
+                raise HalideError(f"cannot fold {var} of {function.name}: an update moves along that dimension")
+            window.folds[dimension] = plus(factor, 0)
+            window.exact.add(dimension)
+
+
+def _candidates(window: Window, site: Site, monotony: Monotony) -> Iterator[tuple[Slide, Expr]]:
+    """Each with the condition that makes it right."""
+    function, between = window.function, _levels_between(window.function, site)
+    _fold_as_asked(window, between)
+    if any(bound.min is None for bound in function.schedule.bounds):
+        return
+    pure = pure_dimensions(function)
+    inner_bounds_use: set[Variable] = set()
+    guards: list[Expr] = []
+    for depth, level in enumerate(between):
+        assert level.stage
+        guards += map(untagged, level.guards)
+        if level.loop and level.variable:
+            moved = _moved_by(window.box, [level])
+            # The iteration before must have left all of its window in storage, whatever the inner loops did.
+            is_whole = _moved_by(window.box, between[:depth]).isdisjoint([*moved, *window.folds])
+            is_whole &= level.variable not in inner_bounds_use
+            if is_whole and len(moved) <= 1 and pure and moved <= pure:
+                yield from _directions(window, level, min(moved, default=None), guards, monotony)
+            inner_bounds_use.update(*map(free_variables, level.loop.span))
+        # What a tail computes outside its region may be junk, which an outer loop must not come back for.
+        if level is level.stage.sites[0] and level.stage.nest.overcomputes:
+            return
+
+
+def _directions(
+    window: Window, site: Site, dimension: int | None, guards: Sequence[Expr], monotony: Monotony
+) -> Iterator[tuple[Slide, Expr]]:
+    variable = site.variable
+    assert variable
+    also = [_held_before(guard, variable) for guard in guards if variable in free_variables(guard)]
+    if dimension is None:
+        yield Slide(site, None), build.all_of(also)
+        return
+    low, high = (monotony.core(end, variable) for end in window.box[dimension])
+    yield Slide(site, dimension, True), build.all_of([build.le(previous(low, variable), low), *also])
+    yield Slide(site, dimension, False), build.all_of([build.le(high, previous(high, variable)), *also])
+
+
+def _held_before(guard: Expr, variable: Variable) -> Expr:
+    """A condition under which no iteration passes the guard unless the one before it did."""
+    if isinstance(guard, Op) and guard.op in ("lt", "le") and guard.args[0].type == I32:
+        room = build.sub(guard.args[1], guard.args[0])
+        return build.le(room, previous(room, variable))
+    return build.or_(build.not_(guard), substitute(guard, {variable.name: minus(variable, 1)}))
+
+
+def _is_first(site: Site) -> Expr:
+    assert site.loop and site.variable
+    return build.le(site.variable, site.loop.span[0])
+
+
+def _slide(window: Window, slide: Slide, compute_site: Site) -> None:
+    variable, outside = slide.site.variable, slide.site.parent
+    assert variable and outside
+    window.slides.append(slide)
+    window.store_site = outside
+    window.exact |= _moved_by(window.box, list(takewhile(lambda s: s is not outside, compute_site.outwards())))
+    if slide.dimension is not None:
+        low, high = window.box[slide.dimension]
+        if slide.rises:
+            low = build.select(_is_first(slide.site), low, greatest(low, plus(previous(high, variable), 1)))
+        else:
+            high = build.select(_is_first(slide.site), high, least(high, minus(previous(low, variable), 1)))
+        window.fresh = with_span(window.fresh, slide.dimension, (low, high))
+
+
+def _skip_repeats(window: Window) -> None:
+    if still := [slide.site for slide in window.slides if slide.dimension is None]:
+        dimension = max(pure_dimensions(window.function))
+        low, high = window.fresh[dimension]
+        low = build.select(build.all_of(map(_is_first, still)), low, plus(high, 1))
+        window.fresh = with_span(window.fresh, dimension, (low, high))
+        window.exact.add(dimension)

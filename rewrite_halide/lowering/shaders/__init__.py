@@ -1,0 +1,1 @@
+"""Shaders, whose linear expressions the host works out."""

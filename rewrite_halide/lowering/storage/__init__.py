@@ -1,0 +1,1 @@
+"""Buffers: their sizes, the checks on them, and the addresses in them."""

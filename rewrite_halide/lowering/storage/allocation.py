@@ -1,0 +1,103 @@
+"""How much storage each production needs: all that is touched inside its store level, in extents the host knows."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+from ...engine.direct.ends import Box, constant, extent_of, greatest, hull, least, span_of
+from ...ir import build
+from ...ir.nodes import Expr
+from ...ir.traversal import count_nodes
+from ...ir.types import I32
+from ...schedule.accesses import Access
+from ..nests.host import Host
+from ..nests.placement import LoopTree
+from ..nests.sites import BoundsInside, Production, Site, Stage
+
+if TYPE_CHECKING:
+    from ...engine import Engine
+
+MAX_ROUNDED_EXTENT = 1024  # a constant bound up to this size serves as the extent, even where less would do
+MAX_ROUNDED_ROW = 8192  # the same, for the dimension that is stored innermost
+_LINE_BYTES = 64
+_MAX_SIMPLIFIED_NODES = 20
+_T = TypeVar("_T")
+
+
+class Footprints:
+    """What the loops of a finished tree really touch, tails included."""
+
+    def __init__(self, tree: LoopTree, engine: Engine) -> None:
+        self._engine = engine
+        self._host = tree.host
+        self.inside = cache(lambda site: BoundsInside(site, site.stages_inside()))
+        self.overall: BoundsInside = self.inside(tree.root)
+        self.accesses: dict[Production | str, list[tuple[Stage, Access]]] = defaultdict(list)  # images by name
+        for stage in tree.root.stages_inside():
+            for access in stage.accesses:
+                self.accesses[stage.sites[-1].visible.get(access.target, access.target)].append((stage, access))
+
+    def touched(self, target: Production | str, site: Site) -> Box:
+        return hull(*(self.inside(site).box(stage, access) for stage, access in self.accesses[target]))
+
+    def ceilings(self, extents: Sequence[Expr], rows: Container[Expr] = ()) -> list[Expr | None]:
+        """Upper bounds that the host knows, where there are any."""
+        moving = [extent for extent in dict.fromkeys(extents) if not self._host.knows(extent)]
+        sizes = {e: high for e, (_, high) in zip(moving, _ask(self._engine.constant_bounds, moving), strict=True)}
+        most = {e: MAX_ROUNDED_ROW if e in rows else MAX_ROUNDED_EXTENT for e in moving}
+        found = {e: build.i32(max(n, 0)) for e, n in sizes.items() if n is not None and n <= most[e]}
+        # Loop variables that cancel, as in a tile whose size is a Param, would make an interval far too wide.
+        open_ = [e for e in moving if e not in found and count_nodes(e) <= _MAX_SIMPLIFIED_NODES]
+        simple = dict(zip(open_, _ask(self._engine.simplify_all, open_), strict=True))
+
+        def ceiling(extent: Expr) -> Expr | None:
+            size = sizes.get(extent)
+            known = [] if size is None or size >= I32.highest else [build.i32(size)]
+            known += filter(None, [self.overall.under().of(simple.get(extent, extent)).max])
+            return least(*known) if known else None
+
+        return [found.get(extent) or ceiling(extent) for extent in extents]
+
+
+def _ask(question: Callable[[Sequence[Expr]], list[_T]], exprs: Sequence[Expr]) -> list[_T]:
+    return question(exprs) if exprs else []
+
+
+def allocate(tree: LoopTree, footprints: Footprints) -> None:
+    """Set the mins and extents of every production but the output's."""
+    host, productions = tree.host, [production for production in tree.productions if production is not tree.output]
+    boxes = [_stored_box(production, footprints, host) for production in productions]
+    rows = {extent_of(box[_innermost(each)]) for each, box in zip(productions, boxes, strict=True) if box}
+    ceilings = iter(footprints.ceilings([extent_of(span) for box in boxes for span in box], rows))
+    for production, box in zip(productions, boxes, strict=True):
+        extents = []
+        for dimension, (var, span) in enumerate(zip(production.function.vars, box, strict=True)):
+            extent = next(ceilings)
+            if extent is None or not (constant(extent) is not None or host.knows(extent_of(span))):
+                overall = extent_of(footprints.touched(production, tree.root)[dimension])
+                extent = least(overall, extent) if extent else overall
+            elif box[1:] and dimension == _innermost(production) and dimension not in production.folds:
+                extent = _in_whole_lines(extent, production)
+            extents.append(host.named(greatest(extent, build.i32(1)), f"{production.name}.stored.{var}.extent"))
+        production.mins, production.extents = tuple(low for low, _ in box), tuple(extents)
+
+
+def _innermost(production: Production) -> int:
+    function = production.function
+    return function.vars.index((function.schedule.storage_order or function.vars)[0])
+
+
+def _in_whole_lines(extent: Expr, production: Production) -> Expr:
+    """Long rows are padded, so that each starts at a cache line and no vector store straddles two."""
+    size, line = constant(extent), _LINE_BYTES * 8 // max(min(type_.bits for type_ in production.function.types), 8)
+    return build.i32(-(-size // line) * line) if size and 2 * line < size <= MAX_ROUNDED_ROW else extent
+
+
+def _stored_box(production: Production, footprints: Footprints, host: Host) -> Box:
+    spans = list(footprints.touched(production, production.store_site))
+    for dimension, factor in production.folds.items():
+        spans[dimension] = span_of(build.i32(0), factor)
+    return host.named_box(tuple(spans), f"{production.name}.stored", production.function.vars)

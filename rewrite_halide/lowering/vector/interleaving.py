@@ -1,0 +1,114 @@
+"""Accesses of stride n that fill each other's gaps, as a pixel's channels do, become a dense one and shuffles.
+
+The dense access touches just the elements that the strided ones did.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+from ...engine.queries.offsets import Place, find_places
+from ...ir import build
+from ...ir.contents import buffers_read
+from ...ir.nodes import Block, Expr, Load, Node, Op, Stmt, Store
+from ...ir.traversal import children, fold, replace, walk, with_children
+from .accesses import interleaved, is_ramp
+
+if TYPE_CHECKING:
+    from ...engine import Engine
+
+_WIDEST_STRIDE = 8
+_Places = Mapping[Expr, Place]
+
+
+class _Strided(NamedTuple):
+    """Accesses that differ only in `offset` can join."""
+
+    buffer: str
+    stride: int
+    lanes: int
+    origin: int
+    offset: int
+
+    def window(self) -> list[_Strided]:
+        return [self._replace(offset=self.offset + phase) for phase in range(self.stride)]
+
+
+def interleave_accesses(root: Stmt, engine: Engine) -> Stmt:
+    firsts = dict.fromkeys(_first(node) for node in walk(root) if isinstance(node, Load | Store) and _stride(node))
+    if len(firsts) < 2:
+        return root
+    places = find_places(engine, list(firsts))
+
+    def join(node: Node, parts: list[Node]) -> Node:
+        if isinstance(node, Block):  # its stores are taken together, so they start from how they were
+            pairs = zip(node.stmts, cast(list[Stmt], parts), strict=True)
+            stmts = [old if _is_plain(old) else new for old, new in pairs]
+            runs = (_joined([*run], places) if plain else run for plain, run in groupby(stmts, _is_plain))
+            return build.block(*(stmt for run in runs for stmt in run))
+        return _joined([cast(Store, node)], places)[0] if _is_plain(node) else with_children(node, parts)
+
+    return cast(Stmt, fold(root, join))
+
+
+def _is_plain(node: Node) -> bool:
+    return isinstance(node, Store) and build.constant_of(node.predicate) == 1
+
+
+def _first(access: Load | Store) -> Expr:
+    return cast(Op, access.index).args[0]
+
+
+def _stride(access: Load | Store) -> int:
+    """0 unless every lane takes part, at a small constant stride, from a place that no store can move."""
+    if not is_ramp(access.index) or build.constant_of(access.predicate) != 1:
+        return 0
+    stride = int(build.constant_of(cast(Expr, children(access.index)[1])) or 0)
+    return stride if 1 < stride <= _WIDEST_STRIDE and not buffers_read(access.index) else 0
+
+
+def _described(access: Load | Store, places: _Places) -> _Strided | None:
+    if not _stride(access) or _first(access) not in places:
+        return None
+    return _Strided(access.name, _stride(access), access.index.type.lanes, *places[_first(access)])
+
+
+def _dense_index(lowest: Load | Store) -> Expr:
+    return build.ramp(_first(lowest), 1, _stride(lowest) * lowest.index.type.lanes)
+
+
+def _joined(stores: Sequence[Stmt], places: _Places) -> list[Stmt]:
+    """The stores are unconditional, and follow each other."""
+    shuffles = dict(_joined_loads([node for node in walk(*stores) if isinstance(node, Load)], places))
+    joined: list[Store] = []
+    for store in cast(Sequence[Store], stores):
+        joined.append(replace(store, shuffles))
+        stride = _stride(store)
+        if stride and (dense := _as_one(joined[-stride:], places)):
+            joined[-stride:] = [dense]
+    return [*joined]
+
+
+def _joined_loads(loads: Sequence[Load], places: _Places) -> Iterator[tuple[Load, Expr]]:
+    described = {load: key for load in loads if (key := _described(load, places))}
+    by_key = {key: load for load, key in described.items()}
+    shuffles: dict[_Strided, Expr] = {}
+    for key in sorted(by_key):
+        if key not in shuffles and all(member in by_key for member in key.window()):
+            dense = build.load(by_key[key].type.element, key.buffer, _dense_index(by_key[key]))
+            for phase, member in enumerate(key.window()):
+                shuffles[member] = build.shuffle([dense], range(phase, dense.type.lanes, key.stride))
+    return ((load, shuffles[key]) for load, key in described.items() if key in shuffles)
+
+
+def _as_one(stores: Sequence[Store], places: _Places) -> Store | None:
+    by_key = {key: store for store in stores if (key := _described(store, places))}
+    if len(by_key) < len(stores) or sorted(by_key) != min(by_key).window():
+        return None
+    ordered = [by_key[key] for key in sorted(by_key)]
+    if any(store.name in buffers_read(store) for store in stores):
+        return None
+    value = interleaved([store.value for store in ordered])
+    return cast(Store, build.store(ordered[0].name, value, _dense_index(ordered[0])))

@@ -1,0 +1,1 @@
+"""The rule language: its model and its loader."""

@@ -1,0 +1,35 @@
+"""The built-in rules and analyses."""
+
+from __future__ import annotations
+
+from functools import cache
+from pathlib import Path
+
+from ..language.loader import load_rules
+from ..language.model import Rule
+
+_FOLDER = Path(__file__).parent
+
+# In the order in which they declare what later ones use.
+ANALYSES = (
+    *("terms", "folding", "truth", "intervals", "linear", "inequalities", "questions", "claims", "facts"),
+    *("overflow", "statements", "spelling", "pruning", "cases", "likely", "solving", "points", "products"),
+    "order",
+)
+
+
+@cache
+def builtin_rules() -> tuple[Rule, ...]:
+    return tuple(
+        rule for path in sorted(_FOLDER.glob("[sd]*/*.rules"), key=lambda path: path.name) for rule in load_rules(path)
+    )
+
+
+@cache
+def reduction_laws() -> tuple[Rule, ...]:
+    """The rules that recognise associative updates. They run alone."""
+    return tuple(load_rules(_FOLDER / "reductions" / "reductions.rules"))
+
+
+def analysis_source(name: str) -> str:
+    return (_FOLDER.parent / "analyses" / f"{name}.egg").read_text(encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Which updates are associative, and by which operator."""

@@ -1,0 +1,118 @@
+"""The associative operators that updates are matched against."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import product
+
+from ...ir import build
+from ...ir.build import add, mul, sub
+from ...ir.nodes import Expr
+from ...ir.types import Type
+
+Values = Sequence[Expr]
+
+
+@dataclass(frozen=True)
+class Operator:
+    """`combine(earlier, later)` is associative. Floats count as real numbers."""
+
+    name: str
+    combine: Callable[[Values, Values], Values]
+    identity: tuple[Expr, ...]
+    is_commutative: bool = True
+    # If not, the identity is one on the left only, so it must not be combined with what came before.
+    is_neutral: bool = True
+    # For an operator that keeps one operand whole: whether that is the later one.
+    prefers_later: Callable[[Values, Values], Expr] | None = None
+
+
+def _lowest(type_: Type) -> Expr:
+    return build.const(type_, -math.inf if type_.is_float else type_.lowest)
+
+
+def _highest(type_: Type) -> Expr:
+    return build.const(type_, math.inf if type_.is_float else type_.highest)
+
+
+def _constants(type_: Type, *values: int) -> tuple[Expr, ...]:
+    return tuple(build.const(type_, value) for value in values)
+
+
+def primitives(type_: Type) -> list[Operator]:
+    zero, one = _constants(type_, 0, 1)
+    if type_.is_bool:
+        identities = {"or": zero, "and": one}
+    else:
+        identities = {"add": zero, "mul": one, "min": _highest(type_), "max": _lowest(type_)}
+    if not type_.is_float:
+        all_bits = build.const(type_, type_.wrap(-1))
+        identities |= {"bitwise_or": zero, "bitwise_and": all_bits, "bitwise_xor": zero}
+
+    def primitive(name: str) -> Operator:
+        return Operator(name, lambda x, y: [build.op(name, x[0], y[0])], (identities[name],))
+
+    return list(map(primitive, identities))
+
+
+def saturating_sum(type_: Type) -> Operator:
+    """Of an unsigned type."""
+
+    def combine(x: Values, y: Values) -> Values:
+        return [add(build.minimum(x[0], sub(_highest(type_), y[0])), y[0])]
+
+    return Operator("saturating sum", combine, _constants(type_, 0))
+
+
+def overwrite(type_: Type) -> Operator:
+    return Operator("overwrite", lambda x, y: y, _constants(type_, 0), is_commutative=False, is_neutral=False)
+
+
+def products(type_: Type, size: int) -> list[Operator]:
+    """Those that mix this many numbers of one type."""
+
+    def complex_product(x: Values, y: Values) -> Values:
+        return [sub(mul(x[0], y[0]), mul(x[1], y[1])), add(mul(x[0], y[1]), mul(x[1], y[0]))]
+
+    def composition(x: Values, y: Values) -> Values:
+        return [mul(x[0], y[0]), add(mul(x[1], y[0]), y[1])]
+
+    def matrix_product(x: Values, y: Values) -> Values:
+        return [add(mul(x[row], y[column]), mul(x[row + 1], y[column + 2])) for row in (0, 2) for column in (0, 1)]
+
+    unit, unit_matrix = _constants(type_, 1, 0), _constants(type_, 1, 0, 0, 1)
+    known = [
+        Operator("complex product", complex_product, unit),
+        Operator("affine composition", composition, unit, is_commutative=False),
+        Operator("matrix product", matrix_product, unit_matrix, is_commutative=False),
+        Operator("matrix product", lambda x, y: matrix_product(y, x), unit_matrix, is_commutative=False),
+    ]
+    return [operator for operator in known if len(operator.identity) == size and not type_.is_bool]
+
+
+def searches(types: Sequence[Type], keys: int) -> Iterator[Operator]:
+    """argmin, argmax and their kin. The first values are keys, and each breaks the ties of those before."""
+    for *wants_least, ties_keep_first in product((True, False), repeat=keys + 1):
+        yield _search(types, wants_least, ties_keep_first)
+
+
+def _search(types: Sequence[Type], wants_least: Sequence[bool], ties_keep_first: bool) -> Operator:
+    def prefers_later(x: Values, y: Values) -> Expr:
+        *leading, last = [(b, a) if least else (a, b) for a, b, least in zip(x, y, wants_least, strict=False)]
+        return reduce(
+            lambda rest, pair: build.or_(build.lt(*pair), build.and_(build.eq(*pair), rest)),
+            reversed(leading),
+            (build.lt if ties_keep_first else build.le)(*last),
+        )
+
+    def combine(x: Values, y: Values) -> Values:
+        return [build.select(prefers_later(x, y), new, old) for old, new in zip(x, y, strict=True)]
+
+    worst = [(_highest if least else _lowest)(type_) for type_, least in zip(types, wants_least, strict=False)]
+    identity = (*worst, *(build.const(type_, 0) for type_ in types[len(worst) :]))
+    has_no_ties = len(types) == len(wants_least)
+    name = "argmin" if wants_least[0] else "argmax"
+    return Operator(name, combine, identity, has_no_ties, ties_keep_first or has_no_ties, prefers_later)

@@ -1,0 +1,1 @@
+"""Whether the iterations of an update can run together."""

@@ -13,7 +13,7 @@ import pytest
 import rewrite_halide as hl
 from rewrite_halide import disk_cache
 from rewrite_halide.backend.emitted import RECORD_CLASSES, Dialect
-from rewrite_halide.frontend import compilation, stored
+from rewrite_halide.frontend.execution import compilation, stored
 from rewrite_halide.ir import build
 from rewrite_halide.ir.nodes import For, ForKind
 from rewrite_halide.ir.records import from_json, to_json

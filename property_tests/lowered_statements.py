@@ -3,7 +3,7 @@
 from collections import Counter
 
 from rewrite_halide.engine import Engine
-from rewrite_halide.frontend import outputs
+from rewrite_halide.frontend.execution import outputs
 from rewrite_halide.interpreter import evaluate, run_program
 from rewrite_halide.ir.contents import statements
 from rewrite_halide.ir.definitions import Program

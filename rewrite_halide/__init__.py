@@ -1,8 +1,19 @@
 """Halide's Python API, compiled by rewrite rules on e-graphs and run on OpenCL: `import rewrite_halide as hl`."""
 
 from .frontend import boundary_conditions as BoundaryConditions
-from .frontend.buffer import Buffer
-from .frontend.casts import (
+from .frontend.enums import (
+    ArgumentKind,
+    DeviceAPI,
+    MemoryType,
+    Partition,
+    StmtOutputFormat,
+    TailStrategy,
+    TargetFeature,
+    TypeCode,
+)
+from .frontend.func import Func, LoopLevel, can_parallelize_rvar, evaluate, funcs, lambda_func
+from .frontend.language.buffer import Buffer
+from .frontend.language.casts import (
     cast,
     f32,
     f64,
@@ -25,18 +36,8 @@ from .frontend.casts import (
     u64,
     u64_sat,
 )
-from .frontend.enums import (
-    ArgumentKind,
-    DeviceAPI,
-    MemoryType,
-    Partition,
-    StmtOutputFormat,
-    TailStrategy,
-    TargetFeature,
-    TypeCode,
-)
-from .frontend.expr import Expr
-from .frontend.fixed_point import (
+from .frontend.language.expr import Expr
+from .frontend.language.fixed_point import (
     div_round_to_zero,
     halving_add,
     halving_sub,
@@ -58,8 +59,7 @@ from .frontend.fixed_point import (
     widening_shift_right,
     widening_sub,
 )
-from .frontend.func import Func, LoopLevel, can_parallelize_rvar, evaluate, funcs, lambda_func
-from .frontend.functions import (
+from .frontend.language.functions import (
     abs,
     absd,
     acos,
@@ -110,12 +110,14 @@ from .frontend.functions import (
     trunc,
     unsafe_promise_clamped,
 )
+from .frontend.language.params import Argument, ImageParam, OutputImageParam, Param
+from .frontend.language.reductions import argmax, argmin, maximum, minimum, product, sum
+from .frontend.language.references import FuncRef, Tuple
+from .frontend.language.types import Bool, Float, Int, Type, UInt
+from .frontend.language.variables import Range, RDom, RVar, Var, vars
 from .frontend.offered import module_getattr as _module_getattr
-from .frontend.params import Argument, ImageParam, OutputImageParam, Param
 from .frontend.pipeline import Pipeline
-from .frontend.reductions import argmax, argmin, maximum, minimum, product, sum
-from .frontend.references import FuncRef, Tuple
-from .frontend.scheduling import Stage
+from .frontend.scheduling.loops import Stage
 from .frontend.target import (
     Target,
     get_host_target,
@@ -123,8 +125,6 @@ from .frontend.target import (
     get_target_from_environment,
     host_supports_target_device,
 )
-from .frontend.types import Bool, Float, Int, Type, UInt
-from .frontend.variables import Range, RDom, RVar, Var, vars
 from .ir.errors import HalideError
 
 _ = Var("_")

@@ -19,7 +19,7 @@ from typing import Any
 
 from ..disk_cache import source_digest
 from ..extract.ilp import start_solver
-from ..frontend.realization import Realizable
+from ..frontend.execution.realization import Realizable
 from ..ir.errors import HalideError
 from ..ir.printer import to_text
 from ..rules import library

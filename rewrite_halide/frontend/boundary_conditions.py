@@ -11,12 +11,12 @@ from functools import reduce
 from operator import or_
 
 from ..ir.errors import HalideError
-from .expr import Expr, convert, index, type_of
 from .func import Func
-from .functions import clamp, likely, min, select
-from .images import Image
-from .references import Values, elements
-from .variables import RangeLike, Var, ranges
+from .language.expr import Expr, convert, index, type_of
+from .language.functions import clamp, likely, min, select
+from .language.images import Image
+from .language.references import Values, elements
+from .language.variables import RangeLike, Var, ranges
 
 __all__ = ["constant_exterior", "mirror_image", "mirror_interior", "repeat_edge", "repeat_image"]
 

@@ -9,19 +9,19 @@ from typing import Any, Self
 from ..ir import nodes, schedule
 from ..ir.definitions import Definition
 from ..ir.errors import HalideError
-from .definitions import FuncState, Key
-from .entities import checked_label, shown
 from .enums import MemoryType
-from .expr import Expr, ExprLike, constant_of, is_defined, node_of, wrap
-from .images import Image, ImageInput
+from .execution.realization import Realizable
+from .language.definitions import FuncState, Key
+from .language.entities import checked_label, shown
+from .language.expr import Expr, ExprLike, constant_of, is_defined, node_of, wrap
+from .language.images import Image, ImageInput
+from .language.params import OutputImageParam
+from .language.references import FuncRef, Values, assign
+from .language.types import Type, ir_type, user_type
+from .language.variables import RangeLike, RVar, Var, VarOrRVar, fixed_value, loop_variable, ranges, rvars_of, var_named
+from .language.wrappers import wrapper_of
 from .offered import HalideClass, member_name
-from .params import OutputImageParam
-from .realization import Realizable
-from .references import FuncRef, Values, assign
-from .scheduling import Schedulable, Stage, listed
-from .types import Type, ir_type, user_type
-from .variables import RangeLike, RVar, Var, VarOrRVar, fixed_value, loop_variable, ranges, rvars_of, var_named
-from .wrappers import wrapper_of
+from .scheduling.loops import Schedulable, Stage, listed
 
 
 class LoopLevel(HalideClass):

@@ -7,16 +7,16 @@ from itertools import islice
 from typing import Any, Unpack
 
 from ..ir.errors import HalideError
-from .buffer import Buffer
-from .definitions import FuncState
+from .execution.outputs import Request, destinations, overlap, request_of
+from .execution.realization import Realizable, in_argument_order
+from .execution.running import Runner
 from .func import Func, states_of
+from .language.buffer import Buffer
+from .language.definitions import FuncState
+from .language.params import Argument
 from .offered import not_offered
 from .options import Keywords
-from .outputs import Request, destinations, overlap, request_of
-from .params import Argument
-from .realization import Realizable, in_argument_order
-from .running import Runner
-from .scheduling import listed
+from .scheduling.loops import listed
 from .target import Target
 
 

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterable
 
 from .enums import TargetFeature
+from .language.types import Type
 from .offered import HalideClass, not_offered
-from .types import Type
 
 _VECTOR_BYTES = 32
 _GPU_FEATURES = frozenset(("opencl", "cuda", "metal", "vulkan", "d3d12compute", "webgpu"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ..frontend import outputs
+from ..frontend.execution import outputs
 from ..frontend.func import Func
 from ..interpreter import evaluate, run_program
 from ..interpreter.statements import StoreObserver

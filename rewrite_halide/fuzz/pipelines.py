@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..check.samples import sample
-from ..frontend.buffer import Buffer
+from ..frontend.language.buffer import Buffer
+from ..frontend.language.types import element_type
 from ..frontend.options import Keywords
-from ..frontend.types import element_type
 from ..interpreter import Overflow
 from ..ir.buffers import Array
 from ..ir.errors import HalideError, InternalError

@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
-from ..ir import nodes, schedule
-from ..ir.errors import HalideError
-from ..ir.nodes import ForKind
-from ..ir.schedule import Fuse, Loop, Rename, Split, StageSchedule
-from .definitions import FuncState
-from .entities import shown
-from .enums import DeviceAPI, Partition, TailStrategy
-from .expr import ExprLike, constant_of, node_of
-from .offered import HalideClass, member_name
-from .variables import RVar, Var, VarOrRVar, fixed_value, loop_variable
+from ...ir import nodes, schedule
+from ...ir.errors import HalideError
+from ...ir.nodes import ForKind
+from ...ir.schedule import Fuse, Loop, Rename, Split, StageSchedule
+from ..enums import DeviceAPI, Partition, TailStrategy
+from ..language.definitions import FuncState
+from ..language.entities import shown
+from ..language.expr import ExprLike, constant_of, node_of
+from ..language.variables import RVar, Var, VarOrRVar, fixed_value, loop_variable
+from ..offered import HalideClass, member_name
 
 if TYPE_CHECKING:
-    from .func import Func
+    from ..func import Func
     from .races import Analysis
 
 _AUTO = TailStrategy.Auto
@@ -283,7 +283,7 @@ class Stage(Schedulable):
 
     def rfactor(self, *args: Any, preserved: Any = None, r: RVar | None = None, v: Var | None = None) -> Func:
         """`rfactor(r, v)` or `rfactor([(r, v), ...])`: a Func of partial results, with a Var `v` for each `r`."""
-        from .func import Func  # which imports this module
+        from ..func import Func  # which imports this module
         from .rfactor import rfactor  # which loads egglog
 
         given = [*args, *(arg for arg in (preserved, r, v) if arg is not None)]

@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .. import backend, progress
-from ..ir.definitions import Pipeline
-from ..ir.errors import reporting_bugs
-from ..ir.locks import fork_safe_lock
-from ..ir.names import as_typed
-from ..process import usable_cores
+from ... import backend, progress
+from ...ir.definitions import Pipeline
+from ...ir.errors import reporting_bugs
+from ...ir.locks import fork_safe_lock
+from ...ir.names import as_typed
+from ...process import usable_cores
+from ..options import Options
 from . import stored
-from .options import Options
 
 if TYPE_CHECKING:
-    from ..engine import Engine
-    from ..ir.nodes import Stmt
-    from ..lowering import Lowered, Target
+    from ...engine import Engine
+    from ...ir.nodes import Stmt
+    from ...lowering import Lowered, Target
     from .shapes import KnownShapes
 
 # Threads that want the same pipeline wait for one compilation.
@@ -55,14 +55,14 @@ class Built:
 
 
 def _engine(options: Options) -> Engine:
-    from ..engine import Engine
-    from ..rules.language.loader import parse_rules
-    from ..rules.library import builtin_rules
+    from ...engine import Engine
+    from ...rules.language.loader import parse_rules
+    from ...rules.library import builtin_rules
 
     texts = ((content.decode(errors="replace"), path) for path, content in options.rule_files)
     added = [rule for text, path in texts for rule in parse_rules(text, path)]
     if added and options.check_rules:
-        from ..check import require_sound  # which loads z3
+        from ...check import require_sound  # which loads z3
 
         progress.announce("checking the added rules")
         require_sound(added)
@@ -86,7 +86,7 @@ def _machine(pipeline: Pipeline, device: backend.Device | None) -> dict[str, int
 
 
 def _target(pipeline: Pipeline, device: backend.Device | None, shapes: KnownShapes) -> Target:
-    from ..lowering import Target
+    from ...lowering import Target
 
     return Target(bool(device and device.is_gpu), frozenset(shapes), **_machine(pipeline, device))
 
@@ -101,7 +101,7 @@ def _compiling(pipeline: Pipeline) -> Iterator[None]:
 @lru_cache(maxsize=64)
 def _lower(pipeline: Pipeline, options: Options, target: Target) -> Compilation:
     progress.announce("loading the rules")
-    from .. import lowering
+    from ... import lowering
 
     engine = _engine(options)
     return Compilation(lowering.lower(pipeline, engine, target), Counter(engine.fired))
@@ -120,7 +120,7 @@ def _emitted(pipeline: Pipeline, options: Options, device: backend.Device, shape
     entry = stored.entry_for(pipeline, options._replace(rule_files=()), files, machine, shapes)
     found = stored.recall(entry)
     if found is None:
-        from ..backend.runtime.warm_up import warm_up_compiler
+        from ...backend.runtime.warm_up import warm_up_compiler
 
         warm_up_compiler(device)
         lowered = lower(pipeline, options, device, shapes).lowered
@@ -150,14 +150,14 @@ def build(pipeline: Pipeline, options: Options, device: backend.Device, shapes: 
 
 
 def loop_nest_text(pipeline: Pipeline, options: Options, device: backend.Device | None, shapes: KnownShapes) -> str:
-    from .. import lowering
+    from ... import lowering
 
     with _compiling(pipeline):
         return lowering.loop_nest_text(pipeline, _engine(options), _target(pipeline, device, shapes))
 
 
 def schedule_text(pipeline: Pipeline, options: Options, device: backend.Device | None, shapes: KnownShapes) -> str:
-    from .. import lowering
+    from ... import lowering
 
     with _compiling(pipeline):
         return lowering.schedule_text(pipeline, _engine(options), _target(pipeline, device, shapes))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..ir import types
-from ..ir.errors import HalideError
-from ..ir.types import F32, F64, Kind
+from ...ir import types
+from ...ir.errors import HalideError
+from ...ir.types import F32, F64, Kind
 from .casts import saturate
 from .expr import Expr, ExprLike, apply, convert, matched, to_expr, type_of
 from .functions import literal_as, select

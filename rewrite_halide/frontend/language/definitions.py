@@ -7,12 +7,12 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, NoReturn
 
-from ..ir import build, nodes, types
-from ..ir.definitions import Definition, Function
-from ..ir.errors import HalideError
-from ..ir.limits import MAX_DIMENSIONS, MAX_NODES, require_at_most, require_size
-from ..ir.schedule import FuncSchedule, Loop, StageSchedule
-from ..ir.traversal import walk
+from ...ir import build, nodes, types
+from ...ir.definitions import Definition, Function
+from ...ir.errors import HalideError
+from ...ir.limits import MAX_DIMENSIONS, MAX_NODES, require_at_most, require_size
+from ...ir.schedule import FuncSchedule, Loop, StageSchedule
+from ...ir.traversal import walk
 from .entities import Entity, shown
 from .expr import Expr, ExprLike, node_of, text_of, type_of, uses_of, wrap
 from .images import ImageInput

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from ..ir import nodes
-from ..ir.definitions import Function
-from ..ir.errors import HalideError
-from ..ir.traversal import transform
+from ...ir import nodes
+from ...ir.definitions import Function
+from ...ir.errors import HalideError
+from ...ir.traversal import transform
 from .definitions import FuncState
 from .entities import Entity
 from .expr import Expr

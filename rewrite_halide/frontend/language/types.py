@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..ir import build, types
-from ..ir.errors import HalideError
-from .enums import TypeCode
-from .offered import HalideClass, not_offered
+from ...ir import build, types
+from ...ir.errors import HalideError
+from ..enums import TypeCode
+from ..offered import HalideClass, not_offered
 
 if TYPE_CHECKING:
     from .expr import Expr

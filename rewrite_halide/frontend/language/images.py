@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..ir import nodes, types
-from ..ir.buffers import HostBuffer
-from ..ir.definitions import BufferArgument
-from ..ir.errors import HalideError
+from ...ir import nodes, types
+from ...ir.buffers import HostBuffer
+from ...ir.definitions import BufferArgument
+from ...ir.errors import HalideError
+from ..offered import HalideClass
 from .entities import Entity
 from .expr import Expr, ExprLike, node_of, uses_of, wrap
-from .offered import HalideClass
 from .variables import RangeLike, coordinates
 
 

@@ -8,27 +8,27 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
-from .. import progress
-from ..backend import Device, choose_device, device_for
-from ..interpreter import evaluate, run_pipeline
-from ..ir import build
-from ..ir.buffers import Array, HostBuffer, Scalar
-from ..ir.definitions import BufferArgument
-from ..ir.errors import HalideError, reporting_bugs
-from ..ir.traversal import free_variables
+from ... import progress
+from ...backend import Device, choose_device, device_for
+from ...interpreter import evaluate, run_pipeline
+from ...ir import build
+from ...ir.buffers import Array, HostBuffer, Scalar
+from ...ir.definitions import BufferArgument
+from ...ir.errors import HalideError, reporting_bugs
+from ...ir.traversal import free_variables
+from ..language.buffer import Buffer
+from ..language.images import ImageInput, Input
+from ..language.params import ImageParamInput
+from ..language.types import user_type
+from ..options import Options
 from . import outputs
 from .assembly import Assembly
-from .buffer import Buffer
-from .images import ImageInput, Input
-from .options import Options
 from .outputs import Request
-from .params import ImageParamInput
 from .repetition import Repetition
 from .shapes import LEAST_PIXELS, KnownShapes, declared_shapes, known_shapes, short_sides
-from .types import user_type
 
 if TYPE_CHECKING:
-    from ..lowering import Lowered
+    from ...lowering import Lowered
     from .compilation import Built
 
 Buffers = dict[str, HostBuffer]

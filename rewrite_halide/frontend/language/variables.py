@@ -6,16 +6,16 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ..ir import build, nodes
-from ..ir.definitions import ReductionVariable
-from ..ir.errors import HalideError
-from ..ir.limits import MAX_DIMENSIONS, require_at_most
-from ..ir.names import escaped
-from ..ir.schedule import OUTERMOST
-from ..ir.traversal import walk
+from ...ir import build, nodes
+from ...ir.definitions import ReductionVariable
+from ...ir.errors import HalideError
+from ...ir.limits import MAX_DIMENSIONS, require_at_most
+from ...ir.names import escaped
+from ...ir.schedule import OUTERMOST
+from ...ir.traversal import walk
+from ..offered import HalideClass
 from .entities import Entity, checked_label, fresh_name, shown
 from .expr import Expr, ExprLike, Operand, index, node_of, text_of, to_expr, type_of, uses_of, wrap
-from .offered import HalideClass
 
 if TYPE_CHECKING:
     from .images import Image

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..ir.buffers import HostBuffer
-from ..ir.nodes import Const, Op, Variable
+from ...ir.buffers import HostBuffer
+from ...ir.nodes import Const, Op, Variable
 from .assembly import Assembly
 
 KnownShapes = tuple[tuple[str, int], ...]  # by the variables' names

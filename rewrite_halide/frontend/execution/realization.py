@@ -8,28 +8,28 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar, Unpack
 
-from ..backend import Device, list_devices
-from ..ir.buffers import Array
-from ..ir.definitions import Pipeline
-from ..ir.errors import HalideError
-from ..ir.names import as_typed
+from ...backend import Device, list_devices
+from ...ir.buffers import Array
+from ...ir.definitions import Pipeline
+from ...ir.errors import HalideError
+from ...ir.names import as_typed
+from ..enums import ArgumentKind, StmtOutputFormat
+from ..language.buffer import Buffer, host_of
+from ..language.definitions import FuncState
+from ..language.images import Input
+from ..language.params import Argument, ArgumentLike, ScalarInput, input_of
+from ..language.values import scalar_of
+from ..offered import HalideClass
+from ..options import Keywords, Options, PathLike, options_of
+from ..target import Target
 from .assembly import assemble
-from .buffer import Buffer, host_of
-from .definitions import FuncState
-from .enums import ArgumentKind, StmtOutputFormat
-from .images import Input
-from .offered import HalideClass
-from .options import Keywords, Options, PathLike, options_of
 from .outputs import Request, request_of
-from .params import Argument, ArgumentLike, ScalarInput, input_of
 from .running import Runner
 from .shapes import KnownShapes
-from .target import Target
-from .values import scalar_of
 
 if TYPE_CHECKING:
-    from ..lowering.partition import PartitionReport
-    from ..lowering.shaders.attributes import Attribute
+    from ...lowering.partition import PartitionReport
+    from ...lowering.shaders.attributes import Attribute
     from .compilation import Built, Compilation
 
 P = ParamSpec("P")

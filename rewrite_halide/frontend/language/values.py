@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..ir import types
-from ..ir.errors import HalideError
+from ...ir import types
+from ...ir.errors import HalideError
 from .types import holds
 
 

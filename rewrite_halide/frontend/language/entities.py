@@ -9,8 +9,8 @@ from __future__ import annotations
 import itertools
 import re
 
-from ..ir.errors import HalideError
-from ..ir.names import as_typed, escaped
+from ...ir.errors import HalideError
+from ...ir.names import as_typed, escaped
 
 _serials = itertools.count()
 SERIAL = re.compile(r"\$[0-9]+")

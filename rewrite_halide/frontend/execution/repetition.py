@@ -9,15 +9,15 @@ from weakref import ref
 
 from numpy import empty, may_share_memory
 
-from ..ir.buffers import HostBuffer
+from ...ir.buffers import HostBuffer
+from ..language.buffer import LEAST_ALIGNED, Buffer
+from ..language.images import ImageInput, Input
+from ..language.params import ScalarInput
 from .assembly import Assembly
-from .buffer import LEAST_ALIGNED, Buffer
-from .images import ImageInput, Input
 from .outputs import allocate, destinations
-from .params import ScalarInput
 
 if TYPE_CHECKING:
-    from ..backend.runtime.replay import Replay
+    from ...backend.runtime.replay import Replay
 
 
 def _layouts(buffers: Iterable[HostBuffer]) -> list[tuple[Any, ...]]:

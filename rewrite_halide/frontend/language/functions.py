@@ -7,9 +7,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..ir import nodes, types
-from ..ir.errors import HalideError
-from ..ir.types import BOOL, F32, I32
+from ...ir import nodes, types
+from ...ir.errors import HalideError
+from ...ir.types import BOOL, F32, I32
 from .expr import (
     Expr,
     ExprLike,

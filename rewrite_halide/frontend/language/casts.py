@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..ir import build, types
+from ...ir import build, types
 from .expr import Expr, ExprLike, apply, convert, node_of, to_expr, type_of, wrap
 from .types import Type, ir_type
 

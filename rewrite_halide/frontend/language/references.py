@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ..ir import nodes
-from ..ir.errors import HalideError
+from ...ir import nodes
+from ...ir.errors import HalideError
+from ..offered import HalideClass
 from .definitions import FuncState, Key
 from .expr import Expr, ExprLike, Operand, binary, convert, node_of, to_expr, type_of
-from .offered import HalideClass
 from .variables import Var
 
 _IDENTITIES = {"add": 0, "sub": 0, "mul": 1, "div": 1}

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from ..ir import build, traversal
-from ..ir.errors import HalideError
+from ...ir import build, traversal
+from ...ir.errors import HalideError
 from .definitions import FuncState
 from .entities import checked_label
 from .expr import Expr, ExprLike, arithmetic, convert, node_of, to_expr, type_of, wrap

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from ..engine import Engine
-from ..ir.definitions import Definition
-from ..ir.schedule import Loop, StageSchedule
-from ..schedule.associativity.recognition import Reduction, recognise
-from ..schedule.races.verdicts import Race, Races
-from .entities import shown
-from .options import options_of
+from ...engine import Engine
+from ...ir.definitions import Definition
+from ...ir.schedule import Loop, StageSchedule
+from ...schedule.associativity.recognition import Reduction, recognise
+from ...schedule.races.verdicts import Race, Races
+from ..language.entities import shown
+from ..options import options_of
 
 _OVERRIDE = "If it is safe all the same, call allow_race_conditions() first"
 

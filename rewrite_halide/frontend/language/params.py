@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..ir import build, nodes, types
-from ..ir.buffers import Array, HostBuffer
-from ..ir.definitions import BufferArgument
-from ..ir.errors import HalideError
+from ...ir import build, nodes, types
+from ...ir.buffers import Array, HostBuffer
+from ...ir.definitions import BufferArgument
+from ...ir.errors import HalideError
+from ..enums import ArgumentKind
+from ..offered import HalideClass
 from .buffer import Buffer
 from .entities import checked_label
-from .enums import ArgumentKind
 from .expr import Expr, ExprLike, Operand, convert, is_defined, wrap
 from .images import Image, ImageInput, Input
-from .offered import HalideClass
 from .types import Type, ir_type, user_type
 from .values import scalar_of
 from .variables import RangeLike, Var, fixed_value
 from .wrappers import wrapper_of
 
 if TYPE_CHECKING:
-    from .func import Func
+    from ..func import Func
 
 
 class ScalarInput(Input):
@@ -222,7 +222,7 @@ class ImageParam(OutputImageParam):
 
     def in_(self, f: Func | Sequence[Func] = ()) -> Func:
         """A Func over `_0`, `_1`, ... that these Funcs, or all, read in its place."""
-        from .func import Func, states_of  # which imports this module
+        from ..func import Func, states_of  # which imports this module
 
         args = [Var.implicit(dimension) for dimension in range(self.dimensions())]
         return Func._of(wrapper_of(self._image, states_of(f), args, lambda point: [self._call(point)]))

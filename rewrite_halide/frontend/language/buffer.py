@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..backend.device_arrays import DeviceArray, is_device_array
-from ..ir.buffers import Array, DeviceMemory, HostBuffer, Scalar
-from ..ir.errors import HalideError
-from ..ir.limits import MAX_DIMENSIONS, require_at_most
-from ..ir.types import I32
+from ...backend.device_arrays import DeviceArray, is_device_array
+from ...ir.buffers import Array, DeviceMemory, HostBuffer, Scalar
+from ...ir.errors import HalideError
+from ...ir.limits import MAX_DIMENSIONS, require_at_most
+from ...ir.types import I32
+from ..offered import HalideClass, not_offered
 from .entities import checked_label
 from .expr import ExprLike, Operand
 from .images import Image, ImageInput
-from .offered import HalideClass, not_offered
 from .types import Type, element_type, ir_type, user_type
 from .values import scalar_of
 from .variables import RangeLike

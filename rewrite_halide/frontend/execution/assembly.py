@@ -9,19 +9,19 @@ from enum import Enum
 from graphlib import TopologicalSorter
 from typing import Any, TypeVar, cast
 
-from ..interpreter import evaluate
-from ..ir import nodes, traversal
-from ..ir.buffers import HostBuffer, Scalar
-from ..ir.definitions import BufferArgument, Function, Pipeline
-from ..ir.errors import HalideError
-from ..ir.names import as_typed
-from ..ir.schedule import ROOT, Bound
-from .definitions import FuncState
-from .entities import SERIAL, Entity
-from .expr import constant_of, node_of, uses_of
-from .images import ImageInput, Input
-from .params import ScalarInput, check_fit
-from .wrappers import with_wrappers
+from ...interpreter import evaluate
+from ...ir import nodes, traversal
+from ...ir.buffers import HostBuffer, Scalar
+from ...ir.definitions import BufferArgument, Function, Pipeline
+from ...ir.errors import HalideError
+from ...ir.names import as_typed
+from ...ir.schedule import ROOT, Bound
+from ..language.definitions import FuncState
+from ..language.entities import SERIAL, Entity
+from ..language.expr import constant_of, node_of, uses_of
+from ..language.images import ImageInput, Input
+from ..language.params import ScalarInput, check_fit
+from ..language.wrappers import with_wrappers
 
 T = TypeVar("T")
 

@@ -6,10 +6,10 @@ import sys
 from importlib.metadata import version
 from typing import NamedTuple
 
-from ..backend.emitted import RECORD_CLASSES, Emitted
-from ..disk_cache import Entry, source_digest
-from ..ir.nodes import Expr
-from ..ir.records import from_json, to_json
+from ...backend.emitted import RECORD_CLASSES, Emitted
+from ...disk_cache import Entry, source_digest
+from ...ir.nodes import Expr
+from ...ir.records import from_json, to_json
 
 MinsAndExtents = tuple[tuple[Expr, Expr], ...]
 

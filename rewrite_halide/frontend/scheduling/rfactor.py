@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from ..ir.definitions import Definition, Function
-from ..ir.errors import HalideError
-from ..ir.schedule import Fuse, Loop, Split
-from ..schedule.rfactor import factor
-from .definitions import FuncState
-from .entities import fresh_name, shown
+from ...ir.definitions import Definition, Function
+from ...ir.errors import HalideError
+from ...ir.schedule import Fuse, Loop, Split
+from ...schedule.rfactor import factor
+from ..language.definitions import FuncState
+from ..language.entities import fresh_name, shown
+from ..language.variables import Domain, Var
 from .races import Analysis
-from .variables import Domain, Var
 
 
 def rfactor(

@@ -8,12 +8,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..interpreter import evaluate
-from ..ir import build, nodes, types
-from ..ir.errors import HalideError
-from ..ir.types import BOOL, F32, F64, I32, I64, U8, U64, Kind
+from ...interpreter import evaluate
+from ...ir import build, nodes, types
+from ...ir.errors import HalideError
+from ...ir.types import BOOL, F32, F64, I32, I64, U8, U64, Kind
+from ..offered import HalideClass
 from .entities import Entity, shown
-from .offered import HalideClass
 from .types import Type, holds, user_type
 
 _INTEGERS = (int, np.integer, np.bool_)

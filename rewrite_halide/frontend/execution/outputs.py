@@ -8,13 +8,13 @@ from typing import cast
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ..backend.device_arrays import is_device_array
-from ..ir.buffers import Array, HostBuffer
-from ..ir.definitions import BufferArgument
-from ..ir.errors import HalideError
+from ...backend.device_arrays import is_device_array
+from ...ir.buffers import Array, HostBuffer
+from ...ir.definitions import BufferArgument
+from ...ir.errors import HalideError
+from ..language.buffer import Buffer, checked_view, host_of, new_array
+from ..language.params import check_fit
 from .assembly import Assembly
-from .buffer import Buffer, checked_view, host_of, new_array
-from .params import check_fit
 
 _OVERLAP_EFFORT = 100_000  # deciding whether two strided arrays share an element is NP-complete
 

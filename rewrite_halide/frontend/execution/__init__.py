@@ -1,0 +1,1 @@
+"""From a Func to its compiled code, and to runs of it."""

@@ -1,0 +1,1 @@
+"""What definitions are written in: types, expressions, variables and inputs."""

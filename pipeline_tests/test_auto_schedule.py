@@ -8,7 +8,7 @@ import pytest
 import rewrite_halide as hl
 from rewrite_halide.engine import Engine
 from rewrite_halide.frontend.execution.shapes import short_sides
-from rewrite_halide.fuzz.passes import Arguments
+from rewrite_halide.fuzz.comparisons.passes import Arguments
 from rewrite_halide.ir.nodes import ForKind
 from rewrite_halide.ir.traversal import walk
 from rewrite_halide.lowering import Target, driver

@@ -12,7 +12,7 @@ from pipeline_tests.simulator import needs_oclgrind
 from rewrite_halide.check import strategies
 from rewrite_halide.check.generator import APPROXIMATE_OPERATORS
 from rewrite_halide.check.samples import edge_values, sample
-from rewrite_halide.fuzz.kernels import Tabulation
+from rewrite_halide.fuzz.comparisons.kernels import Tabulation
 from rewrite_halide.interpreter import Overflow, evaluate_each
 from rewrite_halide.ir import build
 from rewrite_halide.ir import nodes as ir

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from rewrite_halide.engine import Engine
 from rewrite_halide.engine.queries import engine as engine_module
 from rewrite_halide.fuzz.chance import Chance
-from rewrite_halide.fuzz.index_arithmetic import IndexArithmetic
+from rewrite_halide.fuzz.generators.index_arithmetic import IndexArithmetic
 from rewrite_halide.interpreter import Overflow, evaluate_each, execute
 from rewrite_halide.ir.types import BOOL, INTEGER_TYPES
 from rewrite_halide.testing import EXACT_OPERATORS, expressions, memories, points, statements, values

@@ -12,11 +12,11 @@ from rewrite_halide.cli import app
 from rewrite_halide.fuzz import check_expressions, fuzz
 from rewrite_halide.fuzz.cases import Setup, Unfit
 from rewrite_halide.fuzz.chance import Chance
+from rewrite_halide.fuzz.comparisons.pipelines import Manner, PipelineCase
+from rewrite_halide.fuzz.comparisons.posing import Posing
+from rewrite_halide.fuzz.comparisons.script_cuts import smaller_scripts
 from rewrite_halide.fuzz.diagnosis import least_needed
-from rewrite_halide.fuzz.pipelines import Manner, PipelineCase
-from rewrite_halide.fuzz.posing import Posing
-from rewrite_halide.fuzz.random_pipelines import random_pipeline
-from rewrite_halide.fuzz.script_cuts import smaller_scripts
+from rewrite_halide.fuzz.generators.pipelines import random_pipeline
 from rewrite_halide.fuzz.trials import Trials
 
 RULES = """

@@ -6,7 +6,7 @@ import pytest
 from rewrite_halide import backend
 from rewrite_halide.fuzz import check_expressions
 from rewrite_halide.fuzz.chance import Chance
-from rewrite_halide.fuzz.posing import Posing, posing_device
+from rewrite_halide.fuzz.comparisons.posing import Posing, posing_device
 from rewrite_halide.ir.types import F32
 
 

@@ -12,7 +12,7 @@ from rewrite_halide.experiments import saturate
 from rewrite_halide.extract.extractors import EXTRACTORS
 from rewrite_halide.fuzz import check_pipeline
 from rewrite_halide.fuzz.chance import Chance
-from rewrite_halide.fuzz.index_arithmetic import IndexArithmetic
+from rewrite_halide.fuzz.generators.index_arithmetic import IndexArithmetic
 from rewrite_halide.ir.parser import parse_expr, parse_stmt
 from rewrite_halide.ir.types import I32
 

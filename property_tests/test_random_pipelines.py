@@ -10,7 +10,7 @@ from pipeline_tests.peers import arrays
 from property_tests.lowered_statements import Interpreted
 from rewrite_halide.fuzz import fuzz
 from rewrite_halide.fuzz.chance import Chance
-from rewrite_halide.fuzz.random_pipelines import random_pipeline
+from rewrite_halide.fuzz.generators.pipelines import random_pipeline
 from rewrite_halide.interpreter import Overflow
 
 

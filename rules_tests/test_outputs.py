@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from rewrite_halide import HalideError, experiments
-from rewrite_halide.experiments import read_egraph, run_experiment, saturate, sweeps
+from rewrite_halide.experiments import read_egraph, run_experiment, saturate
+from rewrite_halide.experiments.sweeps import running as sweeps
 from rules_tests.test_commands import run  # noqa: F401
 
 RULE = "same: x + 0 => x for i32\n"

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from rewrite_halide import HalideError
-from rewrite_halide.experiments import dependencies, run_experiment, trials
-from rewrite_halide.experiments.config import read_config
-from rewrite_halide.experiments.trials import current_rows, run_trial, trials_of
+from rewrite_halide.experiments import run_experiment
+from rewrite_halide.experiments.sweeps import dependencies, trials
+from rewrite_halide.experiments.sweeps.config import read_config
+from rewrite_halide.experiments.sweeps.trials import current_rows, run_trial, trials_of
 
 FILES = {
     "study/study.toml": 'inputs = [{pipeline = "pipes.py:build"}]\nsettings.max_iterations = 0',

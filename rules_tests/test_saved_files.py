@@ -4,7 +4,7 @@ import pytest
 
 import rewrite_halide as hl
 from rewrite_halide.experiments.files import numbered_queries
-from rewrite_halide.experiments.jobs import read_query
+from rewrite_halide.experiments.saturation.jobs import read_query
 from rewrite_halide.reasoning import list_rules, prove
 from rewrite_halide.rules.language.loader import parse_rules
 from rules_tests.test_commands import run  # noqa: F401

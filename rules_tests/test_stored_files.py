@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 
 from rewrite_halide.check import check_files
-from rewrite_halide.experiments import Results, run_experiment, trials
-from rewrite_halide.experiments.config import read_config
-from rewrite_halide.experiments.journal import Journal
+from rewrite_halide.experiments import Results, run_experiment
+from rewrite_halide.experiments.sweeps import trials
+from rewrite_halide.experiments.sweeps.config import read_config
+from rewrite_halide.experiments.sweeps.journal import Journal
 from rewrite_halide.interpreter import evaluate, execute
 from rewrite_halide.ir import build, nodes
 from rewrite_halide.ir.errors import HalideError

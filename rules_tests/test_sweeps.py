@@ -12,9 +12,9 @@ import pytest
 
 from rewrite_halide import HalideError
 from rewrite_halide.experiments import run_experiment
-from rewrite_halide.experiments.config import read_config
-from rewrite_halide.experiments.journal import Journal
-from rewrite_halide.experiments.trials import run_trial, trials_of
+from rewrite_halide.experiments.sweeps.config import read_config
+from rewrite_halide.experiments.sweeps.journal import Journal
+from rewrite_halide.experiments.sweeps.trials import run_trial, trials_of
 
 CONFIG = """\
 # étude, 研究

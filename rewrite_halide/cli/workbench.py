@@ -56,7 +56,7 @@ def show(
     """Draw an expression's e-graph, with the extracted term marked."""
     from .. import experiments
     from ..experiments.files import write_text
-    from ..experiments.results import page
+    from ..experiments.sweeps.results import page
 
     if output.suffix.lower() not in (".svg", ".html"):
         raise HalideError(f"cannot draw to {output}: its name must end in .svg or .html")
@@ -108,7 +108,7 @@ def suggest(
 ) -> None:
     """Print, as a rule file, proved rules that decide conditions which stay unknown."""
     from ..experiments.files import numbered_queries
-    from ..experiments.suggestions import Suggester
+    from ..experiments.suggestions.suggester import Suggester
 
     suggester = Suggester(
         assume=assume or (),
@@ -137,7 +137,7 @@ def suggest(
 
 def _require_separate(outputs: dict[str, Path | None], settings: dict[str, Any]) -> None:
     from ..experiments.files import require_separate
-    from ..experiments.jobs import files_read
+    from ..experiments.saturation.jobs import files_read
     from ..experiments.settings import settings_of
 
     named = {f"{flag} {path}": path for flag, path in outputs.items()}

@@ -1,13 +1,13 @@
 """A workbench for experiments in equality saturation."""
 
 from .algebra import from_sympy, to_sympy
-from .egraph import EGraph, Extraction, read_egraph
-from .reports import Iteration, Report, Stop
-from .results import Results
-from .saturation import Saturation, saturate
+from .egraphs.egraph import EGraph, Extraction, read_egraph
+from .saturation.reports import Iteration, Report, Stop
+from .saturation.runs import Saturation, saturate
 from .settings import NodeInfo
-from .suggestions import Suggestion, suggest
-from .sweeps import run_experiment
+from .suggestions.suggester import Suggestion, suggest
+from .sweeps.results import Results
+from .sweeps.running import run_experiment
 
 __all__ = [
     "EGraph",

@@ -17,8 +17,8 @@ from ..rules.library import builtin_rules
 from .cases import Case, PathLike, Setup
 from .chance import Chance
 from .diagnosis import Failure, diagnose
-from .random_expressions import random_expressions
-from .random_pipelines import random_pipeline
+from .generators.expressions import random_expressions
+from .generators.pipelines import random_pipeline
 from .trials import OutOfTime, Trials
 
 # A round has one case of each. The quicker comes first.

@@ -13,7 +13,7 @@ from ..engine.saturation.program import named_analysis_rules
 from ..rules.language.model import Rule
 from ..rules.library import builtin_rules
 from .cases import Case, Setup
-from .expressions import ExpressionsCase
+from .comparisons.expressions import ExpressionsCase
 from .trials import Fault, OutOfTime, Trials
 
 # By then the interpreter has agreed with all that the rules did.

@@ -1,0 +1,1 @@
+"""E-graphs outside egglog: to extract from, to draw and to exchange."""

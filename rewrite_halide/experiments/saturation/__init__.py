@@ -1,0 +1,1 @@
+"""One run of equality saturation, under settings and hard limits."""

@@ -1,0 +1,1 @@
+"""Rules to propose for conditions that stay unknown."""

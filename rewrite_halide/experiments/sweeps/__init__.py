@@ -1,0 +1,1 @@
+"""Experiments: many inputs under many variants, from a config file to results."""

@@ -1,0 +1,68 @@
+"""The fuzzer's comparisons for one case, in this process. A shrunk script ends in one of these."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...ir.errors import HalideError
+from ...ir.nodes import TRUE
+from ...ir.parser import parse_expr
+from ...ir.traversal import free_variables
+from ..cases import Mismatch, PathLike, Setup, Step, Unfit
+from .expressions import ExpressionsCase
+from .pipelines import Builder, Manner, comparisons
+from .posing import Posing
+
+
+def check_pipeline(
+    pipeline: Builder,
+    *,
+    rules: PathLike | Iterable[PathLike] = (),
+    without: str | Iterable[str] = (),
+    with_halide: bool = False,
+    fast_math: bool = False,
+    approximate: bool = False,
+    **posing: bool,
+) -> None:
+    """Raise AssertionError at the first pass, or at the device, that disagrees with the definitions.
+
+    `pipeline(hl, scheduled)` gives a Func, and a min and an extent for each of its dimensions. The keywords `as_gpu`,
+    `as_standard`, `inexact_division` and `no_float64` have the device pose as another.
+    """
+    manner = Manner(with_halide, fast_math, approximate)
+    _follow(comparisons(pipeline, Setup.of(rules, without), manner, Posing(**posing)))
+
+
+def check_expressions(
+    texts: Sequence[str],
+    points: Mapping[str, ArrayLike],
+    *,
+    assume: str = "",
+    lanes: int = 0,
+    fast_math: bool = False,
+    rules: PathLike | Iterable[PathLike] = (),
+    without: str | Iterable[str] = (),
+    **posing: bool,
+) -> None:
+    """Raise AssertionError if the simplifier, the prover, bounds or (with `lanes`) the device err at a point."""
+    exprs, assumption = tuple(map(parse_expr, texts)), parse_expr(assume) if assume else TRUE
+    variables = {variable for expr in (*exprs, assumption) for variable in free_variables(expr)}
+    if missing := {variable.name for variable in variables} - points.keys():
+        raise HalideError(f"no values are given for {min(missing)}")
+    typed = {variable.name: np.array(points[variable.name], variable.type.dtype, ndmin=1) for variable in variables}
+    case = ExpressionsCase(exprs, typed, assumption, lanes, fast_math, Posing(**posing))
+    _follow(case.compare(Setup.of(rules, without)))
+
+
+def _follow(steps: Iterator[Step]) -> None:
+    name = ""
+    try:
+        for step in steps:
+            name = step.name
+    except Mismatch as mismatch:
+        raise AssertionError(f"{name}: {mismatch}") from mismatch.__cause__
+    except Unfit as reason:
+        raise HalideError(f"nothing can be compared: {reason}") from reason.__cause__

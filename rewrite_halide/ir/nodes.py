@@ -43,11 +43,6 @@ class Node(metaclass=_Interned):
     def __reduce__(self) -> tuple[Any, ...]:
         return (type(self), self.fields())
 
-    def __repr__(self) -> str:
-        from .printer import to_text  # the printer imports this module
-
-        return to_text(self)
-
 
 @_node
 class Expr(Node):

@@ -11,7 +11,8 @@ from .frontend.enums import (
     TargetFeature,
     TypeCode,
 )
-from .frontend.func import Func, LoopLevel, can_parallelize_rvar, evaluate, funcs, lambda_func
+from .frontend.func import Func, LoopLevel, Stage, can_parallelize_rvar, evaluate, funcs, lambda_func
+from .frontend.image_param import ImageParam
 from .frontend.language.buffer import Buffer
 from .frontend.language.casts import (
     cast,
@@ -36,7 +37,8 @@ from .frontend.language.casts import (
     u64,
     u64_sat,
 )
-from .frontend.language.expr import Expr
+from .frontend.language.domains import RDom, RVar
+from .frontend.language.expr import Expr, Type
 from .frontend.language.fixed_point import (
     div_round_to_zero,
     halving_add,
@@ -110,14 +112,13 @@ from .frontend.language.functions import (
     trunc,
     unsafe_promise_clamped,
 )
-from .frontend.language.params import Argument, ImageParam, OutputImageParam, Param
+from .frontend.language.params import Argument, OutputImageParam, Param
 from .frontend.language.reductions import argmax, argmin, maximum, minimum, product, sum
 from .frontend.language.references import FuncRef, Tuple
-from .frontend.language.types import Bool, Float, Int, Type, UInt
-from .frontend.language.variables import Range, RDom, RVar, Var, vars
+from .frontend.language.types import Bool, Float, Int, UInt
+from .frontend.language.variables import Range, Var, vars
 from .frontend.offered import module_getattr as _module_getattr
 from .frontend.pipeline import Pipeline
-from .frontend.scheduling.loops import Stage
 from .frontend.target import (
     Target,
     get_host_target,

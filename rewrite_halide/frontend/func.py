@@ -1,4 +1,4 @@
-"""Func and Pipeline."""
+"""Func, its updates and its loop levels."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ from ..ir.errors import HalideError
 from .enums import MemoryType
 from .execution.realization import Realizable
 from .language.definitions import FuncState, Key
+from .language.domains import RVar, VarOrRVar, loop_variable, rvars_of
 from .language.entities import checked_label, shown
-from .language.expr import Expr, ExprLike, constant_of, is_defined, node_of, wrap
+from .language.expr import Expr, ExprLike, Type, constant_of, ir_type, is_defined, node_of, user_type, wrap
 from .language.images import Image, ImageInput
 from .language.params import OutputImageParam
 from .language.references import FuncRef, Values, assign
-from .language.types import Type, ir_type, user_type
-from .language.variables import RangeLike, RVar, Var, VarOrRVar, fixed_value, loop_variable, ranges, rvars_of, var_named
+from .language.variables import RangeLike, Var, fixed_value, ranges, var_named
 from .language.wrappers import wrapper_of
 from .offered import HalideClass, member_name
-from .scheduling.loops import Schedulable, Stage, listed
+from .scheduling.loops import Schedulable, listed
 
 
 class LoopLevel(HalideClass):
@@ -233,6 +233,33 @@ class Func(Schedulable, Realizable):
         for var, axis in zip(self.args(), ranges(estimates, f"the estimates of {self.name()}"), strict=False):
             self.set_estimate(var, axis.min, axis.extent)
         return self
+
+
+class Stage(Schedulable):
+    """An update definition, to schedule."""
+
+    def __init__(self, state: FuncState, stage: int) -> None:
+        self._state, self._stage = state, stage
+
+    def name(self) -> str:
+        return self._title
+
+    def rfactor(self, *args: Any, preserved: Any = None, r: RVar | None = None, v: Var | None = None) -> Func:
+        """`rfactor(r, v)` or `rfactor([(r, v), ...])`: a Func of partial results, with a Var `v` for each `r`."""
+        from .scheduling.rfactor import rfactor  # which loads egglog
+
+        given = [*args, *(arg for arg in (preserved, r, v) if arg is not None)]
+        pairs: Any = given[0] if len(given) == 1 else [given]
+        if not isinstance(pairs, Sequence) or not all(
+            isinstance(pair, Sequence) and len(pair) == 2 and isinstance(pair[1], Var) for pair in pairs
+        ):
+            self._refuse("rfactor takes an RVar and a Var, or a list of such pairs")
+        partials, loops = Func(), [(self._loop(rvar), var) for rvar, var in pairs]
+        partials._state = rfactor(self._state, self._stage, loops, self._refuse)
+        return partials
+
+    def unscheduled(self) -> None:
+        """Halide warns of an update without a schedule unless this is called. Here there is no warning."""
 
 
 def can_parallelize_rvar(rvar: VarOrRVar, func: Func | Stage, update: int = 0) -> bool:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 
 from .enums import TargetFeature
-from .language.types import Type
+from .language.expr import Type
 from .offered import HalideClass, not_offered
 
 _VECTOR_BYTES = 32

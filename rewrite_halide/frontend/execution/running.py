@@ -17,9 +17,9 @@ from ...ir.definitions import BufferArgument
 from ...ir.errors import HalideError, reporting_bugs
 from ...ir.traversal import free_variables
 from ..language.buffer import Buffer
+from ..language.expr import user_type
 from ..language.images import ImageInput, Input
 from ..language.params import ImageParamInput
-from ..language.types import user_type
 from ..options import Options
 from . import outputs
 from .assembly import Assembly

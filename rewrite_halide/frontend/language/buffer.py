@@ -19,10 +19,9 @@ from ...ir.limits import MAX_DIMENSIONS, require_at_most
 from ...ir.types import I32
 from ..offered import HalideClass, not_offered
 from .entities import checked_label
-from .expr import ExprLike, Operand
+from .expr import ExprLike, Operand, Type, ir_type, user_type
 from .images import Image, ImageInput
-from .types import Type, element_type, ir_type, user_type
-from .values import scalar_of
+from .values import element_type, scalar_of
 from .variables import RangeLike
 
 Rectangle = Sequence[tuple[int, int]]

@@ -7,8 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ...ir import build, types
-from .expr import Expr, ExprLike, apply, convert, node_of, to_expr, type_of, wrap
-from .types import Type, ir_type
+from .expr import Expr, ExprLike, Type, apply, convert, ir_type, node_of, to_expr, type_of, wrap
 
 
 def cast(type: Type, value: ExprLike) -> Expr:

@@ -1,7 +1,8 @@
-"""Expr, its operators, and Halide's rules for bringing operands to one type."""
+"""Expr and Type, each of which gives the other, and Halide's rules for bringing operands to one type."""
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
@@ -12,12 +13,97 @@ from ...interpreter import evaluate
 from ...ir import build, nodes, types
 from ...ir.errors import HalideError
 from ...ir.types import BOOL, F32, F64, I32, I64, U8, U64, Kind
-from ..offered import HalideClass
+from ..enums import TypeCode
+from ..offered import HalideClass, not_offered
 from .entities import Entity, shown
-from .types import Type, holds, user_type
+from .values import holds, holds_all
 
 _INTEGERS = (int, np.integer, np.bool_)
 _FLOATS = (float, np.floating)
+_CODES = {"bool": TypeCode.UInt, "uint": TypeCode.UInt, "int": TypeCode.Int, "float": TypeCode.Float}
+_BY_CODE = {(_CODES[type_.kind], type_.bits): type_ for type_ in types.SCALAR_TYPES}
+
+
+class Type(HalideClass):
+    __slots__ = ("_type",)
+
+    def __init__(self, code: TypeCode, bits: int, lanes: int = 1) -> None:
+        if (code, bits) not in _BY_CODE or lanes != 1:
+            not_offered(f"The type {code.name}({bits}{f', {lanes}' * (lanes != 1)})")
+        self._type = _BY_CODE[code, bits]
+
+    def code(self) -> TypeCode:
+        return _CODES[self._type.kind]
+
+    def bits(self) -> int:
+        return self._type.bits
+
+    def bytes(self) -> int:
+        return (self.bits() + 7) // 8
+
+    def lanes(self) -> int:
+        return 1
+
+    def with_code(self, code: TypeCode) -> Type:
+        return Type(code, self.bits())
+
+    def with_bits(self, bits: int) -> Type:
+        return Type(self.code(), bits)
+
+    def element_of(self) -> Type:
+        return self
+
+    def is_bool(self) -> bool:
+        return self._type.is_bool
+
+    def is_int(self) -> bool:
+        return self._type.is_signed
+
+    def is_uint(self) -> bool:
+        return self.code() is TypeCode.UInt
+
+    def is_float(self) -> bool:
+        return self._type.is_float
+
+    def is_scalar(self) -> bool:
+        return True
+
+    def is_vector(self) -> bool:
+        return False
+
+    def can_represent(self, other: Type) -> bool:
+        return holds_all(self._type, ir_type(other))
+
+    def min(self) -> Expr:
+        return self._constant(-math.inf if self.is_float() else self._type.lowest)
+
+    def max(self) -> Expr:
+        return self._constant(math.inf if self.is_float() else self._type.highest)
+
+    def _constant(self, value: float) -> Expr:
+        return wrap(build.const(self._type, value))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Type) and self._type == other._type
+
+    def __hash__(self) -> int:
+        return hash(self._type)
+
+    def __str__(self) -> str:
+        return self._type.dtype
+
+    def __repr__(self) -> str:
+        return f"<Type {self}>"
+
+
+def user_type(type_: types.Type) -> Type:
+    return Type(_CODES[type_.kind], type_.bits)
+
+
+def ir_type(type_: Type) -> types.Type:
+    if not isinstance(type_, Type):
+        raise HalideError(f"expected a type such as UInt(8) or Float(32), not {type_!r}")
+    return type_._type
 
 
 def _forwards(name: str) -> Callable[[Operand, ExprLike], Expr]:

@@ -25,7 +25,7 @@ from .expr import (
     type_of,
 )
 from .references import Tuple, Values, elements, is_tuple
-from .types import holds, holds_all
+from .values import holds, holds_all
 
 
 def _named(name: str, function: Callable[..., Expr]) -> Callable[..., Expr]:

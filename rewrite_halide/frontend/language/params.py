@@ -1,30 +1,23 @@
-"""Param and ImageParam: inputs whose values may change from one `realize` to the next."""
+"""Inputs whose values may change from one `realize` to the next: Params, and buffers that are given later."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...ir import build, nodes, types
-from ...ir.buffers import Array, HostBuffer
+from ...ir.buffers import HostBuffer
 from ...ir.definitions import BufferArgument
 from ...ir.errors import HalideError
 from ..enums import ArgumentKind
 from ..offered import HalideClass
 from .buffer import Buffer
-from .entities import checked_label
-from .expr import Expr, ExprLike, Operand, convert, is_defined, wrap
+from .expr import Expr, ExprLike, Operand, Type, convert, ir_type, is_defined, user_type, wrap
 from .images import Image, ImageInput, Input
-from .types import Type, ir_type, user_type
 from .values import scalar_of
-from .variables import RangeLike, Var, fixed_value
-from .wrappers import wrapper_of
-
-if TYPE_CHECKING:
-    from ..func import Func
+from .variables import RangeLike, fixed_value
 
 
 class ScalarInput(Input):
@@ -199,39 +192,6 @@ class ImageParamInput(ImageInput):
         if self.buffer is None:
             raise HalideError(f"ImageParam {self.label} has no buffer: call its set method first")
         return self.buffer._host
-
-
-class ImageParam(OutputImageParam):
-    _image: ImageParamInput
-
-    def __init__(self, type: Type, dimensions: int, name: str = "") -> None:
-        if not isinstance(dimensions, int) or dimensions < 0:
-            raise HalideError(f"an ImageParam takes a type and a number of dimensions, not {dimensions!r}")
-        super().__init__(ImageParamInput(checked_label(name) or "image", ir_type(type), dimensions))
-
-    def set(self, buffer: Buffer | Array) -> None:
-        given = buffer if isinstance(buffer, Buffer) else Buffer(buffer)
-        check_fit(given._host, self._image.argument, f"ImageParam {self.name()}")
-        self._image.buffer = given
-
-    def get(self) -> Buffer | None:
-        return self._image.buffer
-
-    def reset(self) -> None:
-        self._image.buffer = None
-
-    def in_(self, f: Func | Sequence[Func] = ()) -> Func:
-        """A Func over `_0`, `_1`, ... that these Funcs, or all, read in its place."""
-        from ..func import Func, states_of  # which imports this module
-
-        args = [Var.implicit(dimension) for dimension in range(self.dimensions())]
-        return Func._of(wrapper_of(self._image, states_of(f), args, lambda point: [self._call(point)]))
-
-    def __getitem__(self, key: ExprLike | Sequence[ExprLike]) -> Expr:
-        return self._call(key)
-
-    def __repr__(self) -> str:
-        return f"<ImageParam {self.name()!r}, dims: {self.dimensions()}, type: {self.type()}>"
 
 
 def check_fit(buffer: HostBuffer, argument: BufferArgument, role: str) -> None:

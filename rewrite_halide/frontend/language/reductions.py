@@ -9,10 +9,11 @@ from typing import Any, Protocol
 from ...ir import build, traversal
 from ...ir.errors import HalideError
 from .definitions import FuncState
+from .domains import RDom, rvars_of
 from .entities import checked_label
 from .expr import Expr, ExprLike, arithmetic, convert, node_of, to_expr, type_of, wrap
 from .functions import select
-from .variables import Domain, RDom, Var, domains_in, rvars_of, var_named, variables_in
+from .variables import Domain, Var, domains_in, var_named, variables_in
 
 # From the expression and the domain: the first values, and the update as a function of the values so far.
 _Recipe = Callable[[Expr, Domain], tuple[list[Expr], Callable[[list[Expr]], list[Expr]]]]

@@ -1,10 +1,9 @@
-"""Var, RVar and RDom."""
+"""Var, and the variables and ranges that expressions are over."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from ...ir import build, nodes
 from ...ir.definitions import ReductionVariable
@@ -15,10 +14,7 @@ from ...ir.schedule import OUTERMOST
 from ...ir.traversal import walk
 from ..offered import HalideClass
 from .entities import Entity, checked_label, fresh_name, shown
-from .expr import Expr, ExprLike, Operand, index, node_of, text_of, to_expr, type_of, uses_of, wrap
-
-if TYPE_CHECKING:
-    from .images import Image
+from .expr import Expr, ExprLike, Operand, index, node_of, text_of, uses_of, wrap
 
 
 class Var(Operand):
@@ -146,116 +142,3 @@ def domains_in(*values: ExprLike) -> list[Domain]:
     """In order of first use."""
     owners = {v.name: domain for domain in uses_of(values) if isinstance(domain, Domain) for v in domain.variables}
     return list(dict.fromkeys(owners[name] for name in variables_in(*values) if name in owners))
-
-
-class RVar(Operand):
-    """A dimension of an RDom, or the name of a loop that a schedule makes out of one."""
-
-    __slots__ = ("_domain", "_name")
-    _name: str
-
-    def __init__(self, name: str | RDom = "") -> None:
-        self._domain: Domain | None = None
-        if isinstance(name, RDom):
-            self._domain, self._name = name._domain, name._only_variable()._name
-        else:
-            self._name = escaped(name) if checked_label(name) else fresh_name("r")
-
-    def _variable(self) -> tuple[ReductionVariable, frozenset[Entity]]:
-        if self._domain is None:
-            raise HalideError(f"RVar {self.name()} belongs to no RDom, so it can only name a loop in a schedule")
-        return next(v for v in self._domain.variables if v.name == self._name), self._domain.uses | {self._domain}
-
-    def _as_expr(self) -> Expr:
-        variable, uses = self._variable()
-        return wrap(build.variable(variable.name), uses)
-
-    def name(self) -> str:
-        return shown(self._name)
-
-    def min(self) -> Expr:
-        variable, uses = self._variable()
-        return wrap(variable.min, uses)
-
-    def extent(self) -> Expr:
-        variable, uses = self._variable()
-        return wrap(variable.extent, uses)
-
-    def __repr__(self) -> str:
-        return f"<RVar {self.name()!r}>"
-
-
-def rvars_of(domain: Domain) -> list[RVar]:
-    rvars = [RVar("_") for _ in domain.variables]
-    for rvar, variable in zip(rvars, domain.variables, strict=True):
-        rvar._domain, rvar._name = domain, variable.name
-    return rvars
-
-
-class RDom(Operand):
-    """A box of points that an update visits in order, x fastest."""
-
-    __slots__ = ("_domain",)
-
-    def __init__(self, region: Sequence[RangeLike] | Image, name: str = "") -> None:
-        from .images import Image  # which imports this module
-
-        axes = ranges(region._region() if isinstance(region, Image) else region, "the region of an RDom")
-        if not axes:
-            raise HalideError("an RDom needs at least one dimension")
-        self._domain = Domain(checked_label(name) or "r", axes)
-
-    def _only_variable(self) -> RVar:
-        if len(self) != 1:
-            raise HalideError(f"RDom {self._domain.label} has {len(self)} dimensions: pick one, with .x or .y")
-        return self[0]
-
-    def _as_expr(self) -> Expr:
-        return to_expr(self._only_variable())
-
-    def where(self, predicate: ExprLike) -> None:
-        """Skip the points at which the predicate is false."""
-        label = self._domain.label
-        if self._domain.is_used:
-            raise HalideError(f"RDom {label} cannot be given another predicate: a definition already uses it")
-        if not type_of(predicate).is_bool:
-            raise HalideError(f"the predicate of RDom {label} must be a bool, not {type_of(predicate)}")
-        self._domain.conditions.append(to_expr(predicate))
-
-    def defined(self) -> bool:
-        return True
-
-    def same_as(self, other: RDom) -> bool:
-        return self._domain is other._domain
-
-    def dimensions(self) -> int:
-        return len(self)
-
-    def __len__(self) -> int:
-        return len(self._domain.variables)
-
-    def __iter__(self) -> Iterator[RVar]:
-        return iter(rvars_of(self._domain))
-
-    def __getitem__(self, dimension: int) -> RVar:
-        if not 0 <= dimension < len(self):
-            raise HalideError(f"RDom {self._domain.label} has no dimension {dimension}: it has {len(self)}")
-        return rvars_of(self._domain)[dimension]
-
-    x = property(lambda self: self[0])
-    y = property(lambda self: self[1])
-    z = property(lambda self: self[2])
-    w = property(lambda self: self[3])
-
-    def __repr__(self) -> str:
-        axes = ", ".join(f"({text_of(rvar.min())}, {text_of(rvar.extent())})" for rvar in self)
-        return f"<RDom {self._domain.label!r} [{axes}]>"
-
-
-VarOrRVar = Var | RVar | RDom
-
-
-def loop_variable(var: VarOrRVar) -> Var | RVar:
-    if not isinstance(var, VarOrRVar):
-        raise HalideError(f"a schedule names loops by Var or RVar, not by {var!r}")
-    return var._only_variable() if isinstance(var, RDom) else var

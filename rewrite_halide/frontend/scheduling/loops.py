@@ -12,13 +12,13 @@ from ...ir.nodes import ForKind
 from ...ir.schedule import Fuse, Loop, Rename, Split, StageSchedule
 from ..enums import DeviceAPI, Partition, TailStrategy
 from ..language.definitions import FuncState
+from ..language.domains import RVar, VarOrRVar, loop_variable
 from ..language.entities import shown
 from ..language.expr import ExprLike, constant_of, node_of
-from ..language.variables import RVar, Var, VarOrRVar, fixed_value, loop_variable
+from ..language.variables import Var, fixed_value
 from ..offered import HalideClass, member_name
 
 if TYPE_CHECKING:
-    from ..func import Func
     from .races import Analysis
 
 _AUTO = TailStrategy.Auto
@@ -270,31 +270,3 @@ _TILE_KEYWORDS = (
 def listed(args: Sequence[Any]) -> list[Any]:
     """Arguments that were given either one by one or as one list."""
     return list(args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args)
-
-
-class Stage(Schedulable):
-    """An update definition, to schedule."""
-
-    def __init__(self, state: FuncState, stage: int) -> None:
-        self._state, self._stage = state, stage
-
-    def name(self) -> str:
-        return self._title
-
-    def rfactor(self, *args: Any, preserved: Any = None, r: RVar | None = None, v: Var | None = None) -> Func:
-        """`rfactor(r, v)` or `rfactor([(r, v), ...])`: a Func of partial results, with a Var `v` for each `r`."""
-        from ..func import Func  # which imports this module
-        from .rfactor import rfactor  # which loads egglog
-
-        given = [*args, *(arg for arg in (preserved, r, v) if arg is not None)]
-        pairs: Any = given[0] if len(given) == 1 else [given]
-        if not isinstance(pairs, Sequence) or not all(
-            isinstance(pair, Sequence) and len(pair) == 2 and isinstance(pair[1], Var) for pair in pairs
-        ):
-            self._refuse("rfactor takes an RVar and a Var, or a list of such pairs")
-        partials, loops = Func(), [(self._loop(rvar), var) for rvar, var in pairs]
-        partials._state = rfactor(self._state, self._stage, loops, self._refuse)
-        return partials
-
-    def unscheduled(self) -> None:
-        """Halide warns of an update without a schedule unless this is called. Here there is no warning."""

@@ -11,7 +11,7 @@ import numpy as np
 from ... import backend
 from ...check.smt_bits import APPROXIMATE
 from ...engine import Engine, Limits
-from ...frontend.language.types import element_type
+from ...frontend.language.values import element_type
 from ...interpreter import evaluate_each
 from ...ir import build, traversal
 from ...ir.buffers import Array, HostBuffer

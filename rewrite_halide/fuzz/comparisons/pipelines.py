@@ -16,7 +16,7 @@ import numpy as np
 
 from ...check.samples import sample
 from ...frontend.language.buffer import Buffer
-from ...frontend.language.types import element_type
+from ...frontend.language.values import element_type
 from ...frontend.options import Keywords
 from ...interpreter import Overflow
 from ...ir.buffers import Array

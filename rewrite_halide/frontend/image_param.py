@@ -1,0 +1,46 @@
+"""ImageParam. Its `in_` gives a Func, so it stands above Func and the rest of the language."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..ir.buffers import Array
+from ..ir.errors import HalideError
+from .func import Func, states_of
+from .language.buffer import Buffer
+from .language.entities import checked_label
+from .language.expr import Expr, ExprLike, Type, ir_type
+from .language.params import ImageParamInput, OutputImageParam, check_fit
+from .language.variables import Var
+from .language.wrappers import wrapper_of
+
+
+class ImageParam(OutputImageParam):
+    _image: ImageParamInput
+
+    def __init__(self, type: Type, dimensions: int, name: str = "") -> None:
+        if not isinstance(dimensions, int) or dimensions < 0:
+            raise HalideError(f"an ImageParam takes a type and a number of dimensions, not {dimensions!r}")
+        super().__init__(ImageParamInput(checked_label(name) or "image", ir_type(type), dimensions))
+
+    def set(self, buffer: Buffer | Array) -> None:
+        given = buffer if isinstance(buffer, Buffer) else Buffer(buffer)
+        check_fit(given._host, self._image.argument, f"ImageParam {self.name()}")
+        self._image.buffer = given
+
+    def get(self) -> Buffer | None:
+        return self._image.buffer
+
+    def reset(self) -> None:
+        self._image.buffer = None
+
+    def in_(self, f: Func | Sequence[Func] = ()) -> Func:
+        """A Func over `_0`, `_1`, ... that these Funcs, or all, read in its place."""
+        args = [Var.implicit(dimension) for dimension in range(self.dimensions())]
+        return Func._of(wrapper_of(self._image, states_of(f), args, lambda point: [self._call(point)]))
+
+    def __getitem__(self, key: ExprLike | Sequence[ExprLike]) -> Expr:
+        return self._call(key)
+
+    def __repr__(self) -> str:
+        return f"<ImageParam {self.name()!r}, dims: {self.dimensions()}, type: {self.type()}>"

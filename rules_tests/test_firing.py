@@ -50,7 +50,7 @@ def fires(rule, left, right, guard):
     return engine.fired[rule.name] and class_of[sides[0]] == class_of[sides[1]]
 
 
-@pytest.mark.parametrize("rule", builtin_rules(), ids=lambda rule: rule.name)
+@pytest.mark.parametrize("rule", [rule for rule in builtin_rules() if rule.instances], ids=lambda rule: rule.name)
 def test_fires(rule):
     # With some constants the analyses settle the left side first.
     assert any(fires(rule, *example) for example in examples(rule))

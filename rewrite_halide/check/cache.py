@@ -28,5 +28,7 @@ def remember(report: RuleReport) -> None:
 
 def _entry(rule: Rule) -> Entry:
     """The key includes the code that gives a rule its meaning and its verdict."""
-    code = source_digest("ir/**/*.py", "interpreter/*.py", "rules/language/*.py", "check/**/*.py")
-    return Entry("verdicts", code + rule.text.encode())
+    code = source_digest(
+        "ir/**/*.py", "interpreter/*.py", "rules/language/*.py", "rules/**/fixed_point.rules", "check/**/*.py"
+    )
+    return Entry("verdicts", code + rule.source.encode())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...ir.errors import HalideError
 from ...ir.types import SCALAR_TYPES, Type
-from ...rules.language.model import Instance, Rule
+from ...rules.language.model import Instance, Rule, Stage
 from ...rules.library import ANALYSES, builtin_rules
 from ..encoding.operations import Operation, operations_in, with_consequences
 from .program import named_analysis_rules, program
@@ -39,10 +39,8 @@ class Rulebook:
         self._builtin = set(builtin_rules())
         self.has_added_rules = not self._builtin.issuperset(self.rules)
         self._applicable: dict[frozenset[Operation], dict[Entry, Rule]] = {}
-        # The device's rules make terms larger, so they have a run of their own.
-        theme = {rule: rule.rule_set for rule in self._builtin}.get
-        in_lanes = [rule for rule in self.rules if theme(rule) in ("device", "casts")]
-        self._running = in_lanes if is_for_lanes else [rule for rule in self.rules if theme(rule) != "device"]
+        stages = [Stage.SELECT] if is_for_lanes else [Stage.SIMPLIFY, Stage.LIKELY, Stage.ASSOCIATIVITY]
+        self._running = [rule for rule in self.rules if any(map(rule.settings.runs_in, stages))]
 
     @cached_property
     def for_lanes(self) -> Rulebook:
@@ -82,12 +80,12 @@ class Rulebook:
                     for rule in self._running
                     if type_ in rule.types
                     for instance in rule.instances_at(type_)
-                    if self.fast_math or not instance.is_real
+                    if (self.fast_math or not instance.is_real) and not instance.shape
                 }
             for instance in [each for each in waiting if operations_in(each.lhs) <= possible]:
                 rule = waiting.pop(instance)
                 # In lanes there are no linear forms, to which a built-in rule leaves constant factors.
-                yield Entry(instance, rule in self._builtin and rule.rule_set != "device"), rule
+                yield Entry(instance, rule.settings.is_nonlinear), rule
                 operations |= operations_in(instance.rhs) | operations_in(instance.guard)
 
 

@@ -1,0 +1,397 @@
+"""Reads one rewrite, `bounds` or `operator` line."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Generic, TypeVar, cast
+
+from ...ir import build
+from ...ir.errors import HalideError
+from ...ir.nodes import Variable
+from ...ir.text.terms import CALL, LOAD, NUMBER, VARIABLE, Term, builtin_call, read_terms
+from ...ir.text.tokens import END, ParseError, Tokens, type_named
+from ...ir.traversal import replace
+from ...ir.types import BOOL, FLOAT_TYPES, I32, INTEGER_TYPES, SCALAR_TYPES, Type
+from . import words
+from .ends import Ends, said_to_be_number, spell_out_operands
+from .model import Bound, Instance, Meaning
+from .shapes import count_of, shape_of
+from .wildcard_types import Objection, Overloads, Typing, WildcardTypes
+from .words import END_OF, LANES, MENTION, TO_VARIABLE, VECTOR_HEADS
+
+_T = TypeVar("_T")
+
+_CLASSES = {
+    "int": INTEGER_TYPES,
+    "index": tuple(type_ for type_ in INTEGER_TYPES if type_.is_index),
+    "wrapping": tuple(type_ for type_ in INTEGER_TYPES if not type_.is_index),
+    "float": FLOAT_TYPES,
+    "real": FLOAT_TYPES,
+}
+_MOST_LETTERS = 3
+_ABOVE_A_PREDICATE = 2  # so that an `if` after a load starts the guard
+_NOT_SCALAR = (*VECTOR_HEADS, LOAD, LANES)
+
+# One word of a `for` list: its place, its types, and whether it is `real`.
+_Claim = tuple[int, tuple[Type, ...], bool]
+
+
+class Line(Generic[_T]):
+    """The text after a line's name. Called with a type, it gives what the line says there."""
+
+    def __init__(self, tokens: Tokens, operators: Mapping[str, Overloads]) -> None:
+        self.tokens, self._operators = tokens, operators
+        self.mentioned: dict[str, None] = {}
+        self._guard: list[Term] = []
+        self._claims: list[_Claim] = []
+        self._built: dict[Type | None, tuple[_T, ...]] = {}
+        self._typed, self._matched = self._read()
+        self.is_real = self._choose_types()  # for each of its types, whether only `real` claims it
+
+    def __call__(self, type_: Type | None) -> tuple[_T, ...]:
+        if type_ in self.is_real and type_ not in self._built:
+            typings = (typing for typing in self._typings(type_) if self._objection(typing) is None)
+            built = tuple(dict.fromkeys(each for typing in typings for each in self._build(typing)))
+            self._built[type_] = tuple(filter(self._says_something, built)) or built
+        return self._built.get(type_, ())
+
+    @property
+    def roots(self) -> frozenset[str]:
+        """The operators that a match may start with, where a load is "load". "" stands for any."""
+
+        def names(term: Term) -> Iterator[str]:
+            if term.head in ("cast", TO_VARIABLE, "reinterpret"):  # it may vanish
+                yield from ("reinterpret" if term.head == "reinterpret" else "cast", *names(term.args[0]))
+            elif term.head not in (VARIABLE, NUMBER):
+                bitwise = {"bitwise_and": "and", "bitwise_or": "or", "bitwise_not": "not", "clamp": "max"}
+                yield from {"" if term.head == MENTION else term.head.strip("<>"), bitwise.get(term.head, term.head)}
+
+        return frozenset(name for term in self._matched for name in names(term) if name[:1] != "<")
+
+    @property
+    def unfit_types(self) -> tuple[Type, ...]:
+        if not self._typed.is_open or self._type_conditions:
+            return ()
+        return tuple(dict.fromkeys(t for _, types, _ in self._claims for t in types if t not in self.is_real))
+
+    def _read(self) -> tuple[WildcardTypes, Sequence[Term]]:
+        """The types of the line's terms, and the terms that are matched."""
+        raise NotImplementedError
+
+    def _build(self, typing: Typing) -> Sequence[_T]:
+        raise NotImplementedError
+
+    def _says_something(self, built: _T) -> bool:
+        """Casts vanish at some choices for the type variables, and may leave nothing."""
+        return True
+
+    def _terms(self, read: list[Term] | None = None) -> list[Term]:
+        read = read or read_terms(self.tokens, above=_ABOVE_A_PREDICATE)
+        terms = words.with_rule_words(self.tokens, read, self._operators)
+        self.mentioned |= {term.value: None for term in terms if term.head == MENTION}
+        return terms
+
+    def _clauses(self, more: Callable[[], bool] = lambda: False, expected: str = "'if' or 'for'") -> None:
+        tokens = self.tokens
+        while tokens.next != END:
+            if not self._guard and tokens.accept("if"):
+                self._guard = self._terms()
+            elif not self._claims and tokens.accept("for"):
+                self._claims.append(self._claim())
+                while tokens.accept(",") or tokens.next in _CLASSES or type_named(tokens.next):
+                    self._claims.append(self._claim())
+            elif not more():
+                raise tokens.unexpected("the end of the rule" if self._claims else f"an operator, {expected}")
+
+    def _claim(self) -> _Claim:
+        word, at = self.tokens.next, self.tokens.at
+        single = type_named(word)
+        if word not in _CLASSES and single not in SCALAR_TYPES:
+            raise self.tokens.unexpected(f"a type (i8 to u64, f32, f64, bool) or a class ({', '.join(_CLASSES)})")
+        self.tokens.at += 1
+        return at, (single,) if single else _CLASSES[word], word == "real"
+
+    @cached_property
+    def _type_conditions(self) -> list[Term]:
+        return [part for root in self._guard[-1:] for part in words.conjuncts(root) if words.is_about_types(part)]
+
+    @cached_property
+    def _conditions(self) -> list[Term]:
+        """The rest of the guard."""
+        if not self._type_conditions:
+            return self._guard[-1:]
+        return [part for part in words.conjuncts(self._guard[-1]) if part not in self._type_conditions]
+
+    def _types_of(self, sides: Sequence[list[Term]], conditions: Sequence[Term], arrow: int) -> WildcardTypes:
+        terms = [*(term for side in sides for term in side), *(t for root in conditions for t in words.parts(root))]
+        roots = [side[-1] for side in sides]
+        typed = WildcardTypes(self.tokens, terms, roots, conditions, arrow, self._operators.__getitem__)
+        if len(typed.letters) > _MOST_LETTERS:
+            raise self.tokens.error(
+                f"this has {len(typed.letters)} type variables, and the limit is {_MOST_LETTERS}", 0
+            )
+        for term in self._guard:
+            name = term.value if term.head == TO_VARIABLE else None
+            if name and name not in typed.letters:
+                raise self.tokens.error(f"{name} does not occur in the pattern, so nothing binds it", term.at)
+        return typed
+
+    def _typings(self, type_: Type | None) -> Iterator[Typing]:
+        claimed = dict.fromkeys(each for _, types, _ in self._claims for each in types)
+        return self._typed.typings(type_, list(claimed or SCALAR_TYPES))
+
+    def _objection(self, typing: Typing) -> Objection | None:
+        for condition in self._type_conditions:
+            try:
+                if not words.answer(condition, self._typed.named_types(typing)):
+                    return "this never holds", condition.at
+            except TypeError:
+                raise self.tokens.error("an operator here has the wrong number of operands", condition.at) from None
+        return self._typed.objection(typing)
+
+    def _objection_at(self, type_: Type | None) -> Objection | None:
+        """None if the line fits there at some choice for its type variables."""
+        objection = None
+        for typing in self._typings(type_):
+            if (objection := self._objection(typing)) is None:
+                break
+        return objection
+
+    def _choose_types(self) -> dict[Type | None, bool]:
+        if not self._typed.is_open:
+            return self._confirm_fixed_types()
+        is_real: dict[Type | None, bool] = {}
+        for at, types, real in self._claims or [(0, SCALAR_TYPES, False)]:
+            objections = {type_: self._objection_at(type_) for type_ in types}
+            fitting = [type_ for type_, objection in objections.items() if objection is None]
+            if not fitting and not self._typed.letters:
+                raise self._unfit(objections.get(I32) or objections[types[0]], at)
+            is_real |= {type_: real and is_real.get(type_, True) for type_ in fitting}
+        if not is_real:
+            raise self._unfit(objections[types[0]], at)
+        return is_real
+
+    def _unfit(self, objection: Objection | None, claim: int) -> ParseError:
+        cause, place = objection or ("", claim)
+        scope = f"for {self.tokens.words[claim]}" if claim else "for any type"
+        return self.tokens.error(f"{cause}, so the rule does not fit {scope}", place)
+
+    def _confirm_fixed_types(self) -> dict[Type | None, bool]:
+        """With no wildcard left open, a `for` list is for the type variables, or repeats what the rule says."""
+        if objection := self._objection_at(None):
+            raise self.tokens.error(*objection)
+        for at, types, _ in () if self._typed.letters else self._claims:
+            if (fixed := self._typed.fixed_types()).isdisjoint(types):
+                found = ", ".join(sorted(type_.short_name for type_ in fixed)) or "none"
+                cause = f"no wildcard can be {self.tokens.words[at]}: the rule fixes their types ({found})"
+                raise self.tokens.error(cause, at)
+        return {None: any(real for _, _, real in self._claims)}
+
+    def _is_real(self, typing: Typing) -> bool:
+        """A type variable that is a float only by `real` makes the whole line one about reals."""
+        exact = {type_ for _, types, real in self._claims if not real for type_ in types}
+        as_reals = self._claims and any(type_ not in exact for _, type_ in typing.choices)
+        return bool(as_reals) or (self.is_real[typing.open] and (typing.open is not None or not typing.choices))
+
+
+class Rewrite(Line[Instance]):
+    def __init__(self, tokens: Tokens, operators: Mapping[str, Overloads]) -> None:
+        super().__init__(tokens, operators)
+        if self._has_shape:  # a mistake in the lanes shows when they are built
+            self(next(iter(self.is_real)))
+
+    def _read(self) -> tuple[WildcardTypes, Sequence[Term]]:
+        tokens = self.tokens
+        in_halide_spelling = tokens.accept("rewrite")
+        lhs, self._arrow, rhs = self._halide_spelling() if in_halide_spelling else self._sides()
+        self._clauses()
+        self._both_ways = tokens.words[self._arrow] == "<=>"
+        words.refuse(tokens, lhs + rhs + self._guard, [END_OF], "a rewrite; it is for `bounds` lines")
+        words.refuse(tokens, self._guard, [*VECTOR_HEADS, LOAD], "a guard")
+        words.check_names(tokens, lhs, rhs + self._guard, "on the left side")
+        if self._both_ways:
+            words.check_names(tokens, rhs, lhs + self._guard, "on the right side")
+        if not lhs[-1].args and not (self._both_ways and rhs[-1].args):
+            what = "wildcard would match everything" if lhs[-1].head == VARIABLE else "number is not a pattern"
+            raise tokens.error(f"a bare {what}: the left side needs an operator", lhs[-1].at)
+        typed = self._types_of([lhs, rhs], self._conditions, self._arrow)
+        if in_halide_spelling and typed.is_open and not self._claims:
+            self._claims = [(0, (I32,), False)]
+        self._stated = {t.value: t.stated.lanes for t in typed.terms if t.stated and t.stated.is_vector}
+        self._has_shape = bool(self._stated) or any(term.head in _NOT_SCALAR for term in typed.terms)
+        self._sides_read = lhs[-1], rhs[-1]
+        return typed, self._sides_read[: 1 + self._both_ways]
+
+    def _sides(self) -> tuple[list[Term], int, list[Term]]:
+        lhs, arrow = self._terms(), self.tokens.at
+        if not (self.tokens.accept("=>") or self.tokens.accept("<=>")):
+            raise self.tokens.unexpected("an operator, '=>' or '<=>'")
+        return lhs, arrow, self._terms()
+
+    def _halide_spelling(self) -> tuple[list[Term], int, list[Term]]:
+        tokens = self.tokens
+        tokens.expect("(")
+        lhs, comma = self._terms(), tokens.at
+        tokens.expect(",")
+        rhs = self._terms()
+        if tokens.accept(","):
+            self._guard = self._terms(_without_halide_predicates(read_terms(tokens)))
+        tokens.expect(")")
+        tokens.at += tokens.next in ("||", ";", ",")  # what joins such rules in C++
+        return lhs, comma, rhs
+
+    def _says_something(self, built: Instance) -> bool:
+        return not (built.choices and built.lhs is built.rhs)
+
+    def _build(self, typing: Typing) -> Sequence[Instance]:
+        left, right, *conditions = self._typed.expressions(typing, [*self._sides_read, *self._conditions])
+        guard, instances = build.all_of(conditions), []
+        for is_reversed, sides in enumerate([(left, right), (right, left)][: 1 + self._both_ways]):
+            parts, shape = (*sides, guard), None
+            if self._has_shape:
+                try:
+                    lanes = shape_of(*parts, self._stated).lanes
+                    counts = {count_of(each.name): n for each, n in lanes.items() if isinstance(each, Variable)}
+                    parts = (replace(parts[0], counts), replace(parts[1], counts), replace(parts[2], counts))
+                    shape = shape_of(*parts, self._stated)
+                except HalideError as error:
+                    raise self.tokens.error(str(error), self._arrow) from None
+            is_real = self._is_real(typing)
+            instances.append(Instance(typing.open, *parts, is_real, bool(is_reversed), typing.choices, shape))
+        return instances
+
+
+def _without_halide_predicates(guard: list[Term]) -> list[Term]:
+    """`can_prove(e, this)` is `e`. A rule that overflows doesn't fire, so `overflows(e)` is `e != e`."""
+    unused: list[Term] = []
+    proved: dict[Term, Term] = {}
+    for term in guard:
+        term.args = tuple(proved.get(arg, arg) for arg in term.args)
+        name = term.value[0] if term.head == CALL and term.args else None
+        if name == "can_prove" and [arg.value for arg in term.args[1:]] in ([], ["this"]):
+            unused += (term, *term.args[1:])
+            proved[term] = term.args[0]
+        elif name == "overflows" and len(term.args) == 1:
+            term.head, term.args = "ne", term.args * 2
+    return [term for term in guard if term not in unused]
+
+
+class Bounds(Line[Bound]):
+    def __init__(self, tokens: Tokens, operators: Mapping[str, Overloads]) -> None:
+        super().__init__(tokens, operators)
+        # A mistake in the ends shows when they are built, and depends only on which types are floats or bool.
+        kinds = {type_ and (type_.is_float, type_.is_bool): type_ for type_ in self.is_real}
+        for type_ in kinds.values():
+            typings = (typing for typing in self._typings(type_) if self._objection(typing) is None)
+            self._build(next(typings))
+
+    def _read(self) -> tuple[WildcardTypes, Sequence[Term]]:
+        tokens = self.tokens
+        pattern = self._terms()
+        if not tokens.accept("in"):
+            raise tokens.unexpected("an operator, or 'in' and the ends, as in `in [lo(x), hi(x)]`")
+        tokens.expect("[")
+        low = self._terms()
+        tokens.expect(",")
+        high = self._terms()
+        tokens.expect("]")
+        self._or_nan = tokens.accept("or")
+        tokens.expect(*["nan"] * self._or_nan)
+        self._clauses()
+        words.refuse(tokens, pattern, [END_OF, *_NOT_SCALAR], "the pattern of a `bounds` line")
+        words.refuse(tokens, low + high + self._guard, [MENTION, *_NOT_SCALAR], "the ends of bounds")
+        words.check_names(tokens, pattern, low + high + self._guard, "in the pattern")
+        if not pattern[-1].args:
+            raise tokens.error("the pattern of a `bounds` line needs an operator", pattern[-1].at)
+        for at, _, is_real in self._claims:
+            if is_real:
+                raise tokens.error("bounds are used with and without fast math, so write `for float`", at)
+        self._ends, conditions = (low[-1], high[-1]), [part for c in self._conditions for part in words.conjuncts(c)]
+        self._numbers = tuple(filter(None, map(said_to_be_number, conditions)))
+        self._on_ends = [part for part in conditions if not said_to_be_number(part)]
+        for condition in self._on_ends:
+            spell_out_operands(condition)
+        typed = self._types_of([pattern], [], 0)
+        for term in low + high:
+            if term.head == TO_VARIABLE and term.value not in typed.letters:
+                raise tokens.error(f"{term.value} does not occur in the pattern, so nothing binds it", term.at)
+        return typed, [pattern[-1]]
+
+    def _build(self, typing: Typing) -> Sequence[Bound]:
+        (lhs,) = self._typed.expressions(typing, self._matched)
+        ends = Ends(self.tokens, self._typed.named_types(typing))
+        low, high = (ends.end(end, lhs.type, far) for end, far in zip(self._ends, (-math.inf, math.inf), strict=True))
+        guard = build.all_of(ends.typed(condition, BOOL) for condition in self._on_ends)
+        return [Bound(typing.open, lhs, low, high, guard, self._or_nan, self._numbers, typing.choices)]
+
+
+class Operator(Line[Meaning]):
+    opencl: str | None = None
+    cost: float | None = None
+
+    def _read(self) -> tuple[WildcardTypes, Sequence[Term]]:
+        tokens = self.tokens
+        tokens.expect("(")
+        self._parameters: list[Term] = []
+        while not self._parameters or tokens.accept(","):
+            (*_, parameter) = self._terms()
+            if parameter.head != VARIABLE or parameter.value in [each.value for each in self._parameters]:
+                raise tokens.error("the parameters of an operator are different names", parameter.at)
+            self._parameters.append(parameter)
+        tokens.expect(")", "=")
+        value = self._terms()
+        self._clauses(self._device_clause, "'if', 'for', 'opencl' or 'cost'")
+        words.refuse(tokens, value + self._guard, [END_OF, "fold", *_NOT_SCALAR], "the meaning of an operator")
+        words.check_names(tokens, self._parameters, value + self._guard, "among the parameters")
+        words.check_names(tokens, value, self._parameters, "in the meaning")
+        if not value[-1].args:
+            raise tokens.error("the meaning of an operator needs an operator", value[-1].at)
+        if self.cost is not None and self.opencl is None:
+            raise tokens.error('an operator with a cost needs its OpenCL, as in opencl "rhadd(x, y)"')
+        return self._types_of([self._parameters + value], self._conditions, 0), [value[-1]]
+
+    def _device_clause(self) -> bool:
+        tokens = self.tokens
+        if self.opencl is None and tokens.accept("opencl"):
+            if tokens.next[:1] != '"':
+                raise tokens.unexpected("an OpenCL expression in double quotes")
+            self.opencl = tokens.unquote(tokens.at)
+            if problem := _not_an_expression(self.opencl):
+                raise tokens.error(f"the OpenCL text must be one expression, but it {problem}")
+        elif self.cost is None and tokens.accept("cost"):
+            if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]*)?|\.[0-9]+", tokens.next):
+                raise tokens.unexpected("a cost, which is a number such as 1 or 0.5")
+            self.cost = float(tokens.next)
+        else:
+            return False
+        tokens.at += 1
+        return True
+
+    def _build(self, typing: Typing) -> Sequence[Meaning]:
+        count = len(self._parameters)
+        built = self._typed.expressions(typing, [*self._parameters, *self._matched, *self._conditions])
+        parameters, guard = cast(Any, tuple(built[:count])), build.all_of(built[count + 1 :])
+        return [Meaning(typing.open, parameters, built[count], guard, self._is_real(typing), typing.choices)]
+
+
+def _not_an_expression(text: str) -> str | None:
+    """What would let it reach outside the function that it is put in."""
+    if stray := re.search(r"//|/\*|\?\?|<%|%>|<:|:>|%:|_Pragma|[^A-Za-z0-9_ .,()+\-*/%<>=!&|^~?:]", text):
+        return f"has {stray[0]!r}"
+    depths = [0]
+    for character in text:
+        depths.append(depths[-1] + (character == "(") - (character == ")"))
+    return "has unmatched brackets" if min(depths) < 0 or depths[-1] else None if text.strip() else "is empty"
+
+
+def is_taken(name: str) -> bool:
+    """Whether an operator of that name could not be mentioned."""
+    return (
+        bool(builtin_call(name))
+        or name in words.RESERVED
+        or name in ("rewrite", "reinterpret")
+        or (len(name) == 1 and name.isupper())
+    )

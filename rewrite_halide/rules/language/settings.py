@@ -1,0 +1,38 @@
+"""The lines that say where the rules below them run."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from ...ir.text.tokens import END, Tokens
+from .model import DEVICES, Settings, Stage
+
+KEYWORDS = ("stage", "device", "rounds", "nonlinear")
+
+
+def read_setting(tokens: Tokens, settings: Settings) -> Settings:
+    keyword = tokens.take_name()
+    if keyword == "stage":
+        settings = replace(settings, stages=frozenset(map(Stage, _choices(tokens, list(Stage), "a stage"))))
+    elif keyword == "device":
+        settings = replace(settings, devices=frozenset(_choices(tokens, DEVICES, "a kind of device")))
+    elif keyword == "rounds":
+        if not (tokens.next.isdecimal() and len(tokens.next) < 7 and (rounds := int(tokens.next))):
+            raise tokens.unexpected("a number of rounds")
+        tokens.at += 1
+        settings = replace(settings, rounds=rounds)
+    else:
+        settings = replace(settings, is_nonlinear=True)
+    if tokens.next != END:
+        raise tokens.unexpected("the end of the line")
+    return settings
+
+
+def _choices(tokens: Tokens, known: Collection[str], what: str) -> list[str]:
+    found: list[str] = []
+    while not found or tokens.accept(",") or tokens.next in known:
+        if tokens.next not in known:
+            raise tokens.unexpected(f"{what} ({', '.join(known)})")
+        found.append(tokens.take_name())
+    return found

@@ -19,7 +19,11 @@ _live_lock = fork_safe_lock()
 
 class _Interned(type):
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        # Most nodes that are asked for exist already.
+        if not kwargs and (node := _live.get((cls, args))) is not None:
+            return node
         node = super().__call__(*args, **kwargs)
+        object.__setattr__(node, "_children", node.find_children())
         with _live_lock:
             return _live.setdefault(node.identity(), node)
 
@@ -30,12 +34,16 @@ def _node(cls: type[_T]) -> type[_T]:
 
 
 class Node(metaclass=_Interned):
-    __slots__ = ("__weakref__",)
+    __slots__ = ("__weakref__", "_children")
     __match_args__: ClassVar[tuple[str, ...]]
 
     def fields(self) -> tuple[Any, ...]:
         """The constructor's arguments."""
         return tuple([getattr(self, name) for name in self.__match_args__])
+
+    def find_children(self) -> tuple[Node, ...]:
+        parts = (part for field in self.fields() for part in (field if isinstance(field, tuple) else (field,)))
+        return tuple([part for part in parts if isinstance(part, Node)])
 
     def identity(self) -> Hashable:
         return (type(self), self.fields())
@@ -61,7 +69,7 @@ class Const(Expr):
 
     def identity(self) -> Hashable:
         # 0.0 == -0.0 and nan != nan, so a float is known by its spelling.
-        return (Const, self.type, float(self.value).hex() if self.type.is_float else self.value)
+        return (Const, (self.type, float(self.value).hex() if self.type.is_float else self.value))
 
     @property
     def is_finite(self) -> bool:
@@ -84,6 +92,12 @@ class Op(Expr):
 
     op: str
     args: tuple[Expr, ...]
+
+    def fields(self) -> tuple[Any, ...]:
+        return self.type, self.op, self.args
+
+    def find_children(self) -> tuple[Node, ...]:
+        return self.args
 
 
 @_node

@@ -3,26 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 
-from .nodes import Call, Const, Expr, For, Let, LetStmt, Load, Node, Op, Variable
+from .nodes import Expr, For, Let, LetStmt, Load, Node, Op, Variable
 
 N = TypeVar("N", bound=Node)
 R = TypeVar("R")
 _BINDERS = (Let, LetStmt, For)
 
 
-def children(node: Node) -> tuple[Node, ...]:
-    if type(node) is Op or type(node) is Call:
-        return node.args
-    if type(node) is Const or type(node) is Variable:
-        return ()
-    if type(node) is Load:
-        return node.index, node.predicate
-    found: list[Node] = []
-    for field in node.fields():
-        found += [part for part in (field if isinstance(field, tuple) else (field,)) if isinstance(part, Node)]
-    return tuple(found)
+children: Callable[[Node], tuple[Node, ...]] = attrgetter("_children")
 
 
 def with_children(node: N, new: Sequence[Node]) -> N:
@@ -30,7 +21,9 @@ def with_children(node: N, new: Sequence[Node]) -> N:
     if tuple(new) == children(node):
         return node
     if isinstance(node, Op):
-        return cast(N, Op(node.type, node.op, cast("tuple[Expr, ...]", tuple(new))))
+        return Op(node.type, node.op, tuple(new))  # type: ignore[return-value, arg-type]
+    if isinstance(node, Load):
+        return Load(node.type, node.name, *new)  # type: ignore[return-value, arg-type]
     remaining = iter(new)
 
     def refill(field: Any) -> Any:
@@ -50,9 +43,11 @@ def walk(*roots: Node, below: Callable[[Node], Iterable[Node]] = children) -> It
         for node in pending[-1]:
             if node not in seen:
                 seen.add(node)
-                path.append(node)
-                pending.append(iter(below(node)))
-                break
+                if parts := below(node):
+                    path.append(node)
+                    pending.append(iter(parts))
+                    break
+                yield node
         else:
             pending.pop()
             if path:
@@ -67,17 +62,22 @@ def count_nodes(*roots: Node) -> int:
 def fold(root: Node, combine: Callable[[Node, list[R]], R], memo: dict[Node, R] | None = None) -> R:
     """Combine each node with its children's results. Nodes already in `memo` are not entered."""
     results = {} if memo is None else memo
-    pending: list[tuple[Node, tuple[Node, ...] | None]] = [(root, None)]  # with its children, once they are pending
-    while pending:
-        node, below = pending.pop()
-        if node in results:
-            continue
-        if below is None and (below := children(node)):
-            pending.append((node, below))
-            pending += [(child, None) for child in below[::-1] if child not in results]
+    path: list[Node] = []
+    pending = [iter((root,))]
+    while True:
+        for node in pending[-1]:
+            if node not in results:
+                if parts := children(node):
+                    path.append(node)
+                    pending.append(iter(parts))
+                    break
+                results[node] = combine(node, [])
         else:
-            results[node] = combine(node, [results[child] for child in below])
-    return results[root]
+            if not path:
+                return results[root]
+            pending.pop()
+            node = path.pop()
+            results[node] = combine(node, [results[child] for child in children(node)])
 
 
 def transform(root: N, change: Callable[[Node], Node]) -> N:
@@ -131,6 +131,8 @@ def inline_lets(root: N, values: Mapping[str, Expr] | None = None) -> N:
 
     `values` stand for free variables, as if bound by lets around `root`.
     """
+    if not any(type(node) is Let for node in walk(root)):
+        return cast(N, fold(root, lambda node, new: _with_values(node, new, values))) if values else root
     bound: dict[str, Node | None] = dict(values or {})
 
     # A node means something else under each let, so each let body has its own table of results.
@@ -149,6 +151,10 @@ def inline_lets(root: N, values: Mapping[str, Expr] | None = None) -> N:
         return with_children(node, [done[child] for child in below])
 
     return cast(N, unwind(visit(root, {})))
+
+
+def _with_values(node: Node, new: list[Node], values: Mapping[str, Expr]) -> Node:
+    return values.get(node.name, node) if type(node) is Variable else with_children(node, new)
 
 
 def unwind(call: Generator[Any, Any, R]) -> R:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
+from typing import Any
 
 
 class Kind(StrEnum):
@@ -14,59 +16,73 @@ class Kind(StrEnum):
     HANDLE = "handle"
 
 
-@dataclass(frozen=True, slots=True)
-class Type:
+class _Interned(type):
+    def __call__(cls, kind: Kind, bits: int, lanes: int = 1) -> Any:
+        key = kind, bits, lanes
+        return _types.get(key) or _types.setdefault(key, super().__call__(Kind(kind), int(bits), int(lanes)))
+
+
+_types: dict[tuple[Kind, int, int], Type] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Type(metaclass=_Interned):
+    """Two types are equal exactly when they are the same object, which is quick to hash."""
+
     kind: Kind
     bits: int
     lanes: int = 1
 
-    @property
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Type, (self.kind, self.bits, self.lanes)
+
+    @cached_property
     def is_bool(self) -> bool:
         return self.kind is Kind.BOOL
 
-    @property
+    @cached_property
     def is_float(self) -> bool:
         return self.kind is Kind.FLOAT
 
-    @property
+    @cached_property
     def is_signed(self) -> bool:
         """A signed integer."""
         return self.kind is Kind.INT
 
-    @property
+    @cached_property
     def is_integer(self) -> bool:
         """Signed or unsigned, but not bool."""
         return self.kind is Kind.INT or self.kind is Kind.UINT
 
-    @property
+    @cached_property
     def is_index(self) -> bool:
         """int32 or int64, whose overflow is outside the contract. Every other integer type wraps."""
         return self.kind is Kind.INT and self.bits >= 32
 
-    @property
+    @cached_property
     def is_vector(self) -> bool:
         return self.lanes > 1
 
-    @property
+    @cached_property
     def element(self) -> Type:
         return self.with_lanes(1)
 
-    @property
+    @cached_property
     def lowest(self) -> int:
         """The least value of an integer or bool type."""
         return -(1 << (self.bits - 1)) if self.is_signed else 0
 
-    @property
+    @cached_property
     def highest(self) -> int:
         """The greatest value of an integer or bool type."""
         return (1 << (self.bits - self.is_signed)) - 1
 
-    @property
+    @cached_property
     def short_name(self) -> str:
         """The element type as rules spell it: u8, i32, f64, bool."""
         return self.kind.value if self.kind in (Kind.BOOL, Kind.HANDLE) else f"{self.kind[0]}{self.bits}"
 
-    @property
+    @cached_property
     def dtype(self) -> str:
         """The element type as NumPy spells it."""
         return "bool" if self.is_bool else f"{self.kind}{self.bits}"

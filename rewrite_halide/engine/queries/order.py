@@ -1,8 +1,8 @@
-"""Asks `order.egg` which expressions are constant in a loop, and which are linear in a pixel's coordinates."""
+"""Asks `order.egg` which expressions no pixel changes, and which are linear in a pixel's coordinates."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from enum import IntEnum
 from typing import NamedTuple, cast
 
@@ -15,7 +15,6 @@ from ..egglog.database import Snapshot
 from ..encoding.decoding import decode
 from ..encoding.export import Exported
 from ..encoding.terms import Context, Terms
-from ..saturation.runs import running
 from .engine import Engine
 
 # For a variable, the loop that binds it, and for a load, the innermost loop that it may not leave. 0 is none.
@@ -49,17 +48,6 @@ class Orders(NamedTuple):
     def of(self, expr: Expr) -> Order:
         plain = inline_lets(expr)
         return Order.CONSTANT if plain in self.constant else Order.LINEAR if plain in self.planes else Order.NON_LINEAR
-
-
-def find_depths(engine: Engine, groups: Sequence[tuple[Iterable[Expr], Depth]]) -> list[dict[Node, int]]:
-    """For each part of each group, the innermost loop that changes it. No classes merge in this run."""
-    terms = Terms()
-    contexts = [_pose(terms, exprs, depth) for exprs, depth in groups]
-    with running(engine.book, terms, engine.limits, rewrites=False) as run:
-        engine.reports.append(run.report)
-        run.settle("variation")
-        depths = dict(run.database.numbers("input-varies-at"))
-    return [{node: depths[n] for node, n in context.numbers.items() if n in depths} for context in contexts]
 
 
 def find_orders(

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import count
 from math import inf
 from typing import Any, cast
 
 from ...engine import Engine
-from ...engine.queries.order import find_depths
 from ...ir import build
 from ...ir import nodes as ir
 from ...ir.contents import buffers_read, buffers_written, inner_statements, statements
@@ -39,10 +39,8 @@ class _Binder:
 class _Place:
     binders: tuple[_Binder, ...] = ()  # outermost first
     guarded_at: int = 0  # the depth of the innermost condition
-    exprs: list[Expr] = field(default_factory=list)
-    depths: dict[Node, int] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def loops(self) -> list[_Binder]:
         return [binder for binder in self.binders if isinstance(binder.stmt, For)]
 
@@ -68,17 +66,12 @@ class _Site:
 
 
 def hoist_constants(root: Stmt, engine: Engine) -> Stmt:
-    hoister = _Hoister(inline_lets(root))
-    places = list(hoister.places)
-    found = find_depths(engine, [(place.exprs, place.depth_of) for place in places]) if places else []
-    for place, depths in zip(places, found, strict=True):
-        place.depths = depths
-    return hoister.result() if any(found) else root
+    """Switching off the order analysis leaves everything in its loop."""
+    return root if "order" in engine.book.without else _Hoister(inline_lets(root)).result()
 
 
 class _Hoister:
     def __init__(self, root: Stmt) -> None:
-        self.places: dict[_Place, None] = {}
         self._written = frozenset(buffers_written(root))
         self._on_host: _Lets = {}
         self._numbers = count()
@@ -98,9 +91,6 @@ class _Hoister:
         elif isinstance(stmt, ir.Store) and build.constant_of(stmt.predicate) != 1:
             place = _Place(place.binders, len(place.binders))
         takes_part = bool(place.loops) and isinstance(stmt, ir.Store | ir.LetStmt | ir.IfThenElse | For)
-        if takes_part:
-            self.places[place] = None
-            place.exprs += [child for child in children(stmt) if isinstance(child, Expr)]
         inner = []
         for part in inner_statements(stmt):
             inner.append((yield self._survey(part, inside)))
@@ -136,6 +126,7 @@ class _Hoister:
         loops = place.loops
         targets = {loop.depth: loop for loop in loops if loop.takes_lets}
         homes: dict[Node, float] = {}  # the depth of the loop that each goes before, or 0 for the host
+        depths: dict[Node, float] = {}  # of the innermost loop that changes each
         reads: dict[Node, bool] = {}
         done: dict[Node, Expr] = {}
 
@@ -154,7 +145,11 @@ class _Hoister:
 
         for node in cast(Iterator[Expr], walk(root)):
             reads[node] = isinstance(node, Load) or any(reads[child] for child in children(node))
-            depth = inf if node.type.is_vector else place.depths.get(node, inf)
+            own = place.depth_of(node) if isinstance(node, Variable | Load | Call) else 0
+            depths[node] = (
+                inf if isinstance(node, ir.StringImm) else max([own, *map(depths.__getitem__, children(node))])
+            )
+            depth = inf if node.type.is_vector else depths[node]
             home = homes[node] = min((each for each in targets if each > depth), default=inf)
             if depth == 0 and not reads[node]:
                 home = homes[node] = 0

@@ -8,7 +8,7 @@ from typing import Any
 from ...extract import Choice, ENode
 from ...extract.graph import chosen_classes
 from ...ir import build
-from ...ir.nodes import NO_OP, Expr, Node, Op
+from ...ir.nodes import NO_OP, Call, CallKind, Expr, Node, Op
 from ...ir.traversal import children, with_children
 from .schema import TYPES, WITH_FIELDS, constant_of
 from .terms import Terms
@@ -31,6 +31,8 @@ def _rebuild(node: ENode, operands: list[Any], fields: list[Node]) -> Node:
             return NO_OP
         case "Const":
             return constant_of(TYPES[type_name], number)
+        case "Named":
+            return Call(TYPES[type_name], node.op, tuple(operands), CallKind.INTRINSIC)
     if table in WITH_FIELDS:
         return _refill(fields[number], operands)
     if node.op in ("cast", "reinterpret"):

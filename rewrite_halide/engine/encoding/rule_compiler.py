@@ -16,7 +16,7 @@ from ...ir.traversal import walk
 from ...rules.language.model import Instance, is_constant_wildcard, is_fold
 from ..egglog.sexpressions import parts, read, write
 from .primitives import COMPARISONS, has_primitive, is_representable, primitive_facts
-from .schema import OWN_TABLE, application, pattern_of
+from .schema import OWN_TABLE, application, listed, pattern_of
 
 _MIRRORED = {"gt": "lt", "ge": "le"}
 
@@ -130,8 +130,10 @@ class _Compiler:
             return f'(Const w "{expr.type.short_name}" {self.value(expr)})'
         assert isinstance(expr, Op | Call)
         operands = [self.term(operand, computes=computes, folds=folds) for operand in expr.args]
-        if isinstance(expr, Call):
+        if is_fold(expr):
             return operands[0]
+        if isinstance(expr, Call):
+            return f'(Named w "{expr.type.short_name}" "{expr.name}" {listed(operands)})'
         if expr.op in _MIRRORED:
             return application(_MIRRORED[expr.op], "w", expr.type, operands[::-1])
         return application(expr.op, "w", expr.type, operands)

@@ -26,6 +26,7 @@ COLUMNS = {
     "Broadcast": "nx",
     "Ramp": "nxx",
     "Other": "nl",
+    "Named": "ol",
     **dict.fromkeys(("For", "IfThenElse"), "nxxx"),
     "AssertStmt": "nxx",
 }
@@ -40,6 +41,10 @@ def table_of(operator: str) -> str:
 def application(operator: str, context: str, type_: Type, operands: list[str]) -> str:
     name = [] if operator in OWN_TABLE else [f'"{operator}"']
     return f'({table_of(operator)} {context} "{type_.short_name}" {" ".join(name + operands)})'
+
+
+def listed(operands: list[str]) -> str:
+    return "".join(f"(Cons {operand} " for operand in operands) + "(Nil)" + ")" * len(operands)
 
 
 def pattern_of(constant: Const) -> int:
@@ -92,6 +97,7 @@ def input_commands() -> Iterator[str]:
             {"x": "(Input {})", "l": "(InputList {})"}[column].format(next(operands)) if column in "xl" else column
             for column in columns
         ]
-        actions[table] = f"(union (Input id) ({table} w t {' '.join(cells)}))"
+        if table != "Named":  # only rules make one
+            actions[table] = f"(union (Input id) ({table} w t {' '.join(cells)}))"
     for kind, action in actions.items():
         yield f'(rule ((row "{kind}" id w t o n a b c)) ({action}) :ruleset input)'

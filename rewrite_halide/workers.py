@@ -1,6 +1,7 @@
 """Child processes for work that can't be interrupted, or whose libraries would change the caller's process.
 
-They are plain subprocesses, so a forked or daemonic process can have them too.
+They are plain subprocesses. The pools of joblib and of the standard library refuse to start in a daemonic process,
+leave helper processes behind, and let a busy worker outlive a parent that was killed.
 """
 
 from __future__ import annotations

@@ -78,7 +78,7 @@ import threading
 from rewrite_halide.check.proofs import questions
 from rewrite_halide.check.claims import Claim
 from rewrite_halide.check.solver import Solver
-from rewrite_halide.rules.loader import parse_rules
+from rewrite_halide.rules.language.loader import parse_rules
 
 (rule,) = parse_rules("a: (x | y) * (x & y) + (x & ~y) * (~x & y) => x * y for u32")
 question, seen = next(questions(Claim.of(rule.instances[0]), Solver(), 10)), []

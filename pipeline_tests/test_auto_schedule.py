@@ -14,6 +14,7 @@ from rewrite_halide.ir.traversal import walk
 from rewrite_halide.lowering import Target, driver
 from rewrite_halide.lowering.driver import loop_nests
 from rewrite_halide.schedule.automatic import Automatic, schedule_automatically, script_of
+from rewrite_halide.schedule.automatic.forms import Forms, Range
 
 x, y, c = hl.Var("x"), hl.Var("y"), hl.Var("c")
 CPU, GPU = Target(), Target(is_gpu=True)
@@ -261,3 +262,30 @@ def test_vectors_fit_the_short_rows_of_a_large_output():
     split = chosen(out, Target(shapes=frozenset({*out._runner().expected_strides(), *shapes})))["out"]
     lanes = [step.factor.value for step in split.stages[0].schedule.steps if step.inner.endswith(".lane")]
     assert lanes == [16]
+
+
+@pytest.mark.parametrize(
+    ("coordinate", "slopes", "offset", "is_scattered"),
+    [
+        (3 * x - (y << 2) + 1, {"x": 3, "y": -4}, (1, 1), False),
+        (~x, {"x": -1}, (-1, -1), False),
+        (x / 3 * 3, {"x": 1}, (0, 0), False),
+        ((x >> 1) + x % 2 * 2, {"x": 0.5}, (0, 2), False),
+        (x & ~3, {"x": 1}, (-3, 0), False),
+        (x % 100, {}, (0, 99), True),
+        (x * y, {}, (0, 81), True),
+        (hl.i32(hl.floor(x * 0.25)), {"x": 0.25}, (0, 0), True),
+        (hl.select(y > 3, x, x + 2), {"x": 1}, (0, 2), True),
+        (hl.i32(pixels[x, y]) % 4, {}, (0, 3), True),
+    ],
+)
+def test_the_form_of_a_coordinate_is_measured(coordinate, slopes, offset, is_scattered):
+    form = Forms({"x": Range(0, 9), "y": Range(0, 9)}, None).of(coordinate._node)
+    assert (dict(form.slopes), form.offset, bool(form.scattered)) == (slopes, offset, is_scattered)
+
+
+def test_data_that_a_param_scales_is_taken_to_fall_in_a_few_bins():
+    bins = hl.Param(hl.Float(32), "bins")
+    grid = stencils(2)[-1]
+    tone = hl.clamp(hl.f32(pixels[x, y]) / 255, 0, 1)
+    assert "s1" in places(func("sliced", sum(grid[x + i, hl.i32(tone * bins) + j] for i in (0, 1) for j in (0, 1))))

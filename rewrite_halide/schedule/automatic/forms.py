@@ -1,21 +1,31 @@
-"""Coordinates as slopes and ranges of numbers. They guide choices; no result depends on them."""
+"""Coordinates as slopes and ranges, found by trying out each operator. They guide choices, and no result."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from fractions import Fraction
+from functools import cache, lru_cache
 from math import inf
 from typing import NamedTuple
 
+import numpy as np
+
 from ...engine.direct.bounds import Bounds
 from ...engine.direct.ends import constant
+from ...interpreter import evaluate_each
 from ...ir import build
-from ...ir.nodes import Call, Const, Expr, Node, Op, Variable
+from ...ir.buffers import Array
+from ...ir.nodes import Const, Expr, Node, Op, Variable
 from ...ir.operators import TAGS
-from ...ir.traversal import children, fold, free_variables, substitute
+from ...ir.traversal import fold, free_variables
+from ...ir.types import BOOL, F64, I32, I64, Kind
 
 FAR = float(1 << 30)
+_FEW_BINS = 8
 _SHORT_PERIOD = 8  # the vectorizer takes such a remainder apart, phase by phase
-_ROUNDINGS = ("floor", "ceil", "trunc", "round")
+_LONG_STEP = 1 << 36  # over which a slope is measured
+_WIDE = {Kind.BOOL: BOOL, Kind.FLOAT: F64}  # with I64, they have room for such steps
+_SAMPLES = np.sin(np.arange(3 * 128).reshape(3, -1) ** 2) * (1 << 16)  # for each operand; they follow no pattern
 
 
 class Range(NamedTuple):
@@ -78,8 +88,6 @@ class Form(NamedTuple):
     def times(self, factor: float) -> Form:
         if factor == 1:
             return self
-        if factor == 0:
-            return Form()
         offset, limits = (Range(*sorted(end * factor for end in ends)) for ends in (self.offset, self.limits))
         slopes = tuple((var, slope * factor) for var, slope in self.slopes)
         return self._replace(slopes=slopes, offset=offset, limits=limits)
@@ -125,74 +133,68 @@ class Forms:
                 return form_of_variable(node.name)
             return Form(offset=self._fixed(node), is_guess=True, identity=hash(node))
         assert isinstance(node, Expr)
-        if isinstance(node, Op) and (linear := _linear(node, parts)):
-            return linear
-        variables = frozenset[str]().union(*(part.variables for part in parts))
-        form = _nearly_linear(node, parts, variables) if isinstance(node, Op) else None
-        form = form or Form(offset=self._interval(node), scattered=variables, is_guess=True)
-        return form._replace(identity=hash(node))
+        jumping = Form((), _ANYWHERE, _ANYWHERE, frozenset().union(*(p.variables for p in parts)), True, hash(node))
+        if isinstance(node, Op) and node.type.bits >= 32:  # narrower types soon wrap
+            result, *types = (_WIDE.get(each.type.kind, I64) for each in (node, *node.args))
+            probe = Op(result, node.op, tuple(Variable(type_, str(i)) for i, type_ in enumerate(types)))
+            operands = {str(i): part for i, part in enumerate(parts)}
+            numbers = tuple(None if p.slopes or p.identity or p.offset.size > 1 else p.offset.low for p in parts)
+            if (line := _line(probe, numbers)) and (line.slopes or not any(part.scattered for part in parts)):
+                return line.at(operands)._replace(identity=hash(node)) if line.identity else line.at(operands)
+            if chosen := _chosen(node, parts, _choices(probe), jumping):
+                return chosen
+            # A Param that scales a variable is taken to be near 1, and one that scales data to give a few bins.
+            usual = 1 if any(part.slopes for part in parts) else _FEW_BINS
+            guesses = tuple(None if p.variables else min(max(usual, p.offset.low), p.offset.high) for p in parts)
+            if (line := _line(probe, guesses)) and line.slopes:
+                return line.at(operands)._replace(scattered=jumping.scattered, is_guess=True, identity=hash(node))
+        return jumping._replace(offset=self._interval(node) if node.type.is_integer else Range(-FAR, FAR))
 
     def _interval(self, node: Expr) -> Range:
-        if isinstance(node, Call) or not node.type.is_integer:
-            return Range(node.type.lowest, node.type.highest) if node.type.bits <= 16 else Range(-FAR, FAR)
-        ranges, values = {}, {}
-        for variable in free_variables(node):
-            if variable.name in self._ranges:
-                low, high = (build.i32(int(end)) for end in self._ranges[variable.name])
-                ranges[variable] = low, high
-            elif variable.type.is_index:
-                values[variable.name] = build.const(variable.type, int(self._fixed(variable).high))
-        interval = Bounds(ranges).of(substitute(node, values))  # type: ignore[arg-type]
-        first, last = constant(interval.min), constant(interval.max)
+        spans = {v: self._ranges.get(v.name) or self._fixed(v) for v in free_variables(node) if v.type == I32}
+        found = Bounds({v: (build.i32(int(low)), build.i32(int(high))) for v, (low, high) in spans.items()}).of(node)
+        first, last = constant(found.min), constant(found.max)
         return Range(-FAR if first is None else max(first, -FAR), FAR if last is None else min(last, FAR))
 
 
-def _number(form: Form) -> float | None:
-    return None if form.slopes or form.identity or form.offset.size > 1 else form.offset.low
+def _chosen(node: Op, parts: list[Form], sides: Mapping[int, int], jumping: Form) -> Form | None:
+    """The form of an operator that gives one of its operands: the likely one, or those that are no mere limits."""
+    limiting = [i for i in sides if sides[i] and not parts[i].variables]
+    liked = [i for i in sides if isinstance(arg := node.args[i], Op) and arg.op in TAGS]
+    arms = [parts[i] for i in liked[-1:] or [i for i in sides if i not in limiting] or limiting]
+    if len({arm.slopes for arm in arms}) != 1:
+        return None
+    form = jumping._replace(slopes=arms[0].slopes, offset=arms[0].offset | arms[-1].offset) if arms[1:] else arms[0]
+    for i in limiting:
+        form = form.within(Range(-inf, parts[i].offset.high) if sides[i] > 0 else Range(parts[i].offset.low, inf))
+    return form._replace(identity=hash(node))
 
 
-def _linear(node: Op, parts: list[Form]) -> Form | None:
-    first, last = parts[0], parts[-1]
-    match node.op:
-        case "add" | "sub":
-            return first.plus(last.times(1 if node.op == "add" else -1))
-        case "mul" if (factor := _number(last)) is not None:
-            return first.times(factor)
-        case "mul" if (factor := _number(first)) is not None:
-            return last.times(factor)
-        case "shift_left" if (amount := _number(last)) is not None and 0 <= amount < 31:
-            return first.times(2**amount)
-        case "cast" if node.type.bits >= 32 and node.type.is_float >= node.args[0].type.is_float:
-            return first
-    return first if node.op in (*TAGS, "strict_float") else None
+def _run(probe: Op, points: Iterable[Array]) -> tuple[Array, Array]:
+    """An operator's operands at some points, as their types hold them, and its results there."""
+    rows = [r > 0 if a.type.is_bool else r.astype(a.type.dtype) for a, r in zip(probe.args, points, strict=False)]
+    results, _ = evaluate_each(probe, {str(i): row for i, row in enumerate(rows)})
+    return np.array(rows, float), np.nan_to_num(results.astype(float)).clip(-1e30, 1e30)
 
 
-def _nearly_linear(node: Op, parts: list[Form], variables: frozenset[str]) -> Form | None:
-    first, last, number = parts[0], parts[-1], _number(parts[-1])
-    match node.op:
-        case "div" if number:
-            return first.times(1 / number)
-        case "shift_right" if number is not None and 0 <= number < 31:
-            return first.times(0.5**number)
-        case "mod" | "bitwise_and" if number and 0 < number <= _SHORT_PERIOD and not first.scattered:
-            return Form(offset=Range(0, number - (node.op == "mod")))
-        case "mul" | "div" if first.slopes and not last.variables:  # by a Param, which is taken to be near 1
-            return first._replace(scattered=variables, is_guess=True)
-        case "mul" if last.slopes and not first.variables:
-            return last._replace(scattered=variables, is_guess=True)
-        case "min" | "max" if not (first.variables and last.variables):
-            value, limit = (first, last) if first.variables or number is not None else (last, first)
-            return value.within(Range(-inf, limit.offset.high) if node.op == "min" else Range(limit.offset.low, inf))
-        case "select":
-            liked = [part for part, arm in zip(parts, children(node), strict=True) if _is_tag(arm)]
-            if liked:
-                return liked[-1]
-            if parts[1].slopes == last.slopes:
-                return last._replace(offset=parts[1].offset | last.offset, scattered=variables, is_guess=True)
-        case name if name in _ROUNDINGS or (name == "cast" and node.type.bits >= 32):
-            return first._replace(scattered=variables) if first.slopes else first
-    return None
+@lru_cache(maxsize=4096)
+def _line(probe: Op, held: tuple[float | None, ...]) -> Form | None:
+    """The sum of multiples of its operands that an operator stays near, with some of them held at a value."""
+    points = np.hstack([np.zeros((3, 1)), np.eye(3) * _LONG_STEP, _SAMPLES])
+    operands, results = _run(probe, (p if h is None else p * 0 + h for p, h in zip(points, held, strict=False)))
+    rises = results[1 : 1 + len(held)] - (origin := float(results[0]))
+    slopes = [float(Fraction(rise / _LONG_STEP).limit_denominator(1 << 20)) for rise in rises]
+    rest = (results - np.dot(slopes, operands))[4:]
+    form = Form(tuple((str(i), slope) for i, slope in enumerate(slopes) if slope), Range(origin, origin))
+    if (error := abs(rest - origin).max()) >= 1:  # which is more than rounding
+        form = form._replace(offset=Range(float(rest.min()), float(rest.max())))
+    floats = frozenset(str(i) for i, arg in enumerate(probe.args) if arg.type.is_float)  # they round unevenly
+    return form if error < 0.1 else form._replace(scattered=floats, identity=1) if error < _SHORT_PERIOD else None
 
 
-def _is_tag(node: Node) -> bool:
-    return isinstance(node, Op) and node.op in TAGS
+@cache
+def _choices(probe: Op) -> dict[int, int]:
+    """If an operator always gives an operand: each such, with 1 if it is an upper limit too, and -1 if a lower one."""
+    operands, results = _run(probe, _SAMPLES)
+    sides, is_given = (operands >= results).all(1) * 1 - (operands <= results).all(1), operands == results
+    return {i: side for i, side in enumerate(np.ravel(sides).tolist()) if is_given[i].any() and is_given.any(0).all()}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypedDict, TypeVar, Unpack
 
@@ -132,13 +133,16 @@ class Reasoner:
 
     def list_rules(self) -> list[NamedRule]:
         """The rules of the rule files, then the named steps of the analyses."""
-        written = [NamedRule(rule.name, rule.rule_set, " ".join(rule.text.split())) for rule in self._rules]
+        written = [NamedRule(rule.name, rule.rule_set, " ".join(rule.text.split())) for rule in self.engine.book.rules]
         steps = [NamedRule(name, *rule) for name, rule in named_analysis_rules().items()]
-        return [rule for rule in written + steps if not {rule.name, rule.rule_set} & {*self._without}]
+        return written + [step for step in steps if not {step.name, step.rule_set} & self.engine.book.lacking]
 
-    def _engine(self, also_without: Iterable[str] = ()) -> Engine:
-        without = [*self._without, *also_without]
-        return Engine(self._rules, fast_math=self._fast_math, without=without, limits=self._limits, costs=SIZE)
+    def _engine(self, also_without: Collection[str] = ()) -> Engine:
+        dropped = {rule for rule in self.engine.book.rules if rule.name in also_without} if also_without else ()
+        rules = [rule for rule in self._rules if rule not in dropped]
+        steps = named_analysis_rules().keys() & also_without
+        without = [*self._without, *steps]
+        return Engine(rules, fast_math=self._fast_math, without=without, limits=self._limits, costs=SIZE)
 
     def _assumed(self, types: dict[str, Type]) -> Expr:
         conditions, types = [], dict(types)
@@ -163,12 +167,15 @@ class Reasoner:
         groups: dict[Expr, list[Expr]] = defaultdict(list)
         for expr, assumption in questions:
             groups[assumption].append(expr)
+        told = self.engine.notice
         with reporting_bugs("answering"):
             answers = {
                 (expr, assumption): answer
                 for assumption, exprs in groups.items()
                 for expr, answer in zip(exprs, ask(exprs, assumption), strict=True)
             }
+        if self.engine.notice != told:
+            warnings.warn(str(self.engine.notice), RuntimeWarning, stacklevel=1)
         return [answers[question] for question in questions]
 
 

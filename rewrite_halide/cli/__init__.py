@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import signal
 import sys
+import warnings
 
 import typer
 
@@ -36,7 +37,8 @@ def main() -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        with reporting_bugs("running this command"):
+        with reporting_bugs("running this command"), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: typer.echo(f"warning: {message}", err=True)
             app(prog_name="rewrite-halide")
     except HalideError as error:
         typer.echo(f"error: {error}", err=True)

@@ -12,6 +12,7 @@ from ..engine.direct.ends import Box, extent_of, hull
 from ..ir import build
 from ..ir.definitions import BufferArgument, Pipeline, Program
 from ..ir.errors import HalideError
+from ..ir.names import as_typed
 from ..ir.nodes import Expr, IfThenElse, Stmt
 from ..ir.schedule import ROOT
 from ..schedule.automatic import (
@@ -95,6 +96,7 @@ def loop_nests(pipeline: Pipeline, engine: Engine, target: Target) -> LoopNests:
 
 
 def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
+    engine = engine.on("gpu" if target.is_gpu else "cpu")
     nests = loop_nests(pipeline, engine, target)
     passes: list[tuple[str, Stmt]] = []
 
@@ -122,6 +124,9 @@ def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     body = after("hoist", hoist_constants(body, engine))
     body = body if target.is_gpu else after("prefetch", prefetch_streams(body))
     body = after("share", share_subexpressions(body))
+    if engine.notice:
+        progress.erase()
+        warnings.warn(f"compiling {as_typed(pipeline.output.name)}: {engine.notice}", RuntimeWarning, stacklevel=1)
     output = pipeline.output
     arguments = pipeline.images, output.buffers, pipeline.params
     program = Program(output.name, *arguments, passes[-1][1], overwrites_outputs=True)

@@ -13,14 +13,14 @@ from ...extract import DEVICE, CostModel, extract_dag
 from ...ir import build
 from ...ir.nodes import TRUE, Expr, Node, Op, Stmt
 from ...ir.traversal import N, count_nodes, inline_lets, walk
-from ...rules.language.model import Rule
+from ...rules.language.model import Rule, Stage
 from ...rules.library import builtin_rules
 from ..encoding.decoding import decode
 from ..encoding.export import Exported
 from ..encoding.scope import OPEN_SCOPE, Scope, reads_memory
 from ..encoding.terms import Terms
-from ..saturation.rulebook import rulebook
-from ..saturation.runs import ALL_ANALYSES, CASE_ANALYSES, GOAL_ANALYSES, Limits, Report, Run, running
+from ..saturation.rulebook import Rulebook, rulebook
+from ..saturation.runs import ALL_ANALYSES, CASE_ANALYSES, GOAL_ANALYSES, Limits, Report, Run, Stop, running
 from .batches import STATEMENTS, STEADY, WARY, in_batches
 from .layers import FOR_PROOFS, FOR_REWRITING, Extent, Layers, may_be_long
 from .lets import expose_lets
@@ -60,6 +60,28 @@ class Engine:
     def fired(self) -> Counter[str]:
         """Matches by rule name, over all runs so far."""
         return sum((report.matches for report in self.reports), Counter())
+
+    @property
+    def notice(self) -> str | None:
+        """What to tell the user if a limit stopped rules that were to run until they saturate."""
+        stopped = [report for report in self.reports if report.cut_short]
+        limits = " and the ".join(dict.fromkeys(report.stop.value for report in stopped))
+        names = ", ".join(dict.fromkeys(name for report in stopped for name in report.cut_short))
+        return f"rewriting stopped at the {limits}, with these rules still firing: {names}" if stopped else None
+
+    def at(self, stage: Stage) -> Engine:
+        """One with the rules of another stage, and the same reports."""
+        return self._with(self.book.at(stage))
+
+    def on(self, device: str) -> Engine:
+        """One with the rules for a "cpu" or a "gpu", and the same reports."""
+        book = self.book
+        return self._with(rulebook(book.offered, book.without, book.fast_math, book.stage, device))
+
+    def _with(self, book: Rulebook) -> Engine:
+        other = copy(self)
+        other.book = book
+        return other
 
     @contextmanager
     def run(self, terms: Terms, *, rewrites: bool = True, analyses: Sequence[str] = ALL_ANALYSES) -> Iterator[Run]:
@@ -107,7 +129,7 @@ class Engine:
         with self.run(terms) as run:
             run.rewrite()
             found = cast(list[Stmt], self.extract(run, roots))
-        return dict(zip(shells, found, strict=True)), run.is_exhausted
+        return dict(zip(shells, found, strict=True)), _is_to_be_split(run, len(shells))
 
     def simplify_all(self, exprs: Sequence[Expr], assume: Expr = TRUE, *, exact_integers: bool = False) -> list[Expr]:
         """With `exact_integers`, int32 and int64 variables stand for integers, so a new sum of them may overflow."""
@@ -122,7 +144,7 @@ class Engine:
             with self.run(terms) as run:
                 run.rewrite()
                 found = self.extract(run, numbers, exact_integers=exact_integers)
-            return dict(zip(batch, found, strict=True)), run.is_exhausted
+            return dict(zip(batch, found, strict=True)), _is_to_be_split(run, len(batch))
 
         found = in_batches(simplify, _sizes(exprs))
         return [build.broadcast(cast(Expr, found[expr]), expr.type.lanes) for expr in exprs]
@@ -153,9 +175,8 @@ class Engine:
         """A layer does not show whether a strict_float stands above it."""
         if not any(isinstance(node, Op) and node.op == "strict_float" for node in walk(root)):
             return self
-        strict = copy(self)
-        strict.book = rulebook(self.book.offered, self.book.without, False)
-        return strict
+        book = self.book
+        return self._with(rulebook(book.offered, book.without, False, book.stage, book.device))
 
     def prove_all(self, conditions: Sequence[Expr], assume: Expr = TRUE) -> list[bool | None]:
         """For each condition: True if it always holds, False if it never does, and None if neither was shown."""
@@ -188,11 +209,12 @@ class Engine:
             return run.truths(), run.is_exhausted
 
     def _by_rules(self, terms: Terms) -> Attempt:
-        # An added rule may match any spelling of a sum.
-        analyses = (*ALL_ANALYSES, "spelling") if self.book.has_added_rules else ALL_ANALYSES
+        # A rule that is to run until it saturates may match any spelling of a sum.
+        is_spelled = self.book.has_unbounded_rules(frozenset(terms.operations))
+        analyses = (*ALL_ANALYSES, "spelling") if is_spelled else ALL_ANALYSES
         with self.run(terms) as run:
             run.rewrite(analyses, lambda: run.truths().keys() >= terms.marked("goal"))
-            return run.truths(), run.is_exhausted
+            return run.truths(), _is_to_be_split(run, len(terms.marked("goal")))
 
     def _by_cases(self, terms: Terms) -> Attempt:
         # Rules first turn shifts and masks into arithmetic, and drop the cases that can't arise.
@@ -231,6 +253,14 @@ class Engine:
             )
 
         return [bounds(expr, class_of[number]) for expr, number in zip(exprs, numbers, strict=True)]
+
+
+def _is_to_be_split(run: Run, questions: int) -> bool:
+    """The halves of a batch that met a limit are asked again, and then it is their reports that count."""
+    is_split = questions > 1 and (run.is_exhausted or run.report.stop is Stop.MATCHES)
+    if is_split:
+        run.report.cut_short = ()
+    return is_split
 
 
 def _sizes(exprs: Iterable[Expr]) -> dict[Expr, int]:

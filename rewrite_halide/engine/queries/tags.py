@@ -10,6 +10,7 @@ from typing import Any
 from ...ir import build
 from ...ir.nodes import Expr, Op
 from ...ir.traversal import unwind
+from ...rules.language.model import Stage
 from ..egglog.database import Snapshot
 from ..encoding.terms import Context, Terms
 from ..saturation.runs import Run, running
@@ -46,7 +47,7 @@ def discover(
     for label, exprs in (("guard", guards), ("index", indices), ("lane", lanes)):
         for expr in exprs:
             terms.mark(label, context.add(expr))
-    with running(engine.book, terms, engine.limits) as run:
+    with running(engine.book.at(Stage.LIKELY), terms, engine.limits) as run:
         engine.reports.append(run.report)
         run.settle("terms")
         run.settle("tags")
@@ -65,7 +66,7 @@ def discover(
 def _expand(run: Run) -> None:
     limit = 2 * run.sizes["Select"] + _MOST_NEW_SELECTS
     for _ in range(_MOST_EXPANSION_STEPS):
-        if not run.step("likely") or run.sizes["Select"] > limit:
+        if not run.step("likely", "rewrite") or run.sizes["Select"] > limit:
             return
 
 

@@ -30,13 +30,12 @@ class Loaded:
 
     def load(self, entry: Entry) -> None:
         number = self.numbers[entry] = len(self.numbers)
-        # The linear form has done all that a built-in rule could do with a constant factor, and with less growth.
-        rules = compile_instance(entry.instance, number, skips_linear=entry.is_builtin)
+        rules = compile_instance(entry.instance, number, skips_linear=entry.is_nonlinear)
         self.database.run(f"(ruleset ask-{number}) (ruleset rewrite-{number})", *rules)
 
     def load_counter(self, entry: Entry) -> None:
         number = self.numbers[entry]
-        rules = compile_counter(entry.instance, number, skips_linear=entry.is_builtin)
+        rules = compile_counter(entry.instance, number, skips_linear=entry.is_nonlinear)
         self.database.run(f"(ruleset count-{number})", *rules)
         self.counted.add(entry)
 
@@ -55,7 +54,7 @@ if sys.platform != "win32":
 
 @contextmanager
 def borrowed(entries: Iterable[Entry], *, counted: bool = False, is_small: bool = False) -> Iterator[Loaded]:
-    """An empty database that has these rules. A run that `is_small` has few terms, and declares nothing."""
+    """An empty database that has these rules. A run that `is_small` has few terms."""
     loaded = _idle.databases.pop() if _idle.databases else Loaded()
     for entry in entries:
         if entry not in loaded.numbers:

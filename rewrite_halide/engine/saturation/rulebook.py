@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
+from math import inf
 from typing import NamedTuple
 
 from ...ir.errors import HalideError
 from ...ir.types import SCALAR_TYPES, Type
 from ...rules.language.model import Instance, Rule, Stage
-from ...rules.library import ANALYSES, builtin_rules
+from ...rules.library import ANALYSES, builtin_rules, reduction_laws
 from ..encoding.operations import Operation, operations_in, with_consequences
 from .program import named_analysis_rules, program
 
@@ -21,48 +22,64 @@ OPTIONAL_ANALYSES = tuple(name for name in ANALYSES if name not in _ESSENTIAL)
 
 class Entry(NamedTuple):
     instance: Instance
-    is_builtin: bool
+    is_nonlinear: bool
 
 
 class Rulebook:
+    """The rules that run at one stage, for one kind of device or for any.
+
+    Only its settings and its text decide where and in what order a rule runs.
+    """
+
     def __init__(
-        self, rules: tuple[Rule, ...], without: frozenset[str], fast_math: bool, *, is_for_lanes: bool = False
+        self,
+        rules: tuple[Rule, ...],
+        without: frozenset[str],
+        fast_math: bool,
+        stage: Stage = Stage.SIMPLIFY,
+        device: str | None = None,
     ) -> None:
-        known = {*OPTIONAL_ANALYSES, *named_analysis_rules()}
-        known.update(name for rule in (*rules, *builtin_rules()) for name in (rule.name, rule.rule_set))
-        if unknown := sorted(without - known):
-            sets = ", ".join(sorted({*OPTIONAL_ANALYSES, *(rule.rule_set for rule in rules)}))
-            raise HalideError(f"there is no rule or rule set {unknown[0]!r} to switch off; the sets are {sets}")
-        self.offered = rules
-        self.rules = tuple(rule for rule in rules if not {rule.name, rule.rule_set} & without)
-        self.without, self.fast_math = without, fast_math
-        self._builtin = set(builtin_rules())
-        self.has_added_rules = not self._builtin.issuperset(self.rules)
+        self.offered, self.without, self.fast_math, self.stage, self.device = rules, without, fast_math, stage, device
+        # `rules` are those that are on, at any stage. `lacking` has the names that are off with nothing in their place.
+        self.rules, self.lacking = _switched_on(rules, without) if without else (rules, without)
+        self.running = sorted(
+            (rule for rule in self.rules if rule.settings.runs_in(stage) and device in (None, *rule.settings.devices)),
+            key=lambda rule: (-(rule.settings.rounds or inf), rule.source, rule.settings.is_nonlinear),
+        )
         self._applicable: dict[frozenset[Operation], dict[Entry, Rule]] = {}
-        stages = [Stage.SELECT] if is_for_lanes else [Stage.SIMPLIFY, Stage.LIKELY, Stage.ASSOCIATIVITY]
-        self._running = [rule for rule in self.rules if any(map(rule.settings.runs_in, stages))]
+
+    def at(self, stage: Stage) -> Rulebook:
+        return rulebook(self.offered, self.without, self.fast_math, stage, self.device)
 
     @cached_property
     def for_lanes(self) -> Rulebook:
         """Intervals answer its guards, which is quicker than linear forms."""
-        return Rulebook(self.offered, self.without | {"linear"}, self.fast_math, is_for_lanes=True)
+        return Rulebook(self.offered, self.without | {"linear"}, self.fast_math, Stage.SELECT, self.device)
+
+    def has_unbounded_rules(self, operations: frozenset[Operation]) -> bool:
+        """Whether terms of these operations can set off a rule that has no `rounds` setting."""
+        return self._has_any_unbounded and any(map(is_unbounded, self.applicable(operations).values()))
+
+    @cached_property
+    def _has_any_unbounded(self) -> bool:
+        return any(type(rule) is Rule and is_unbounded(rule) for rule in self.running)
 
     def applicable(self, operations: frozenset[Operation]) -> dict[Entry, Rule]:
         """The rules that terms of these operations can set off. Any other would only cost time."""
         if operations not in self._applicable:
-            self._applicable[operations] = dict(self._reachable(operations))
+            found: dict[Entry, Rule] = {}
+            for entry, rule in self._reachable(operations):
+                found.setdefault(entry, rule)
+            self._applicable[operations] = found
         return self._applicable[operations]
 
     def groups(self, rules: Mapping[Entry, Rule], numbers: Mapping[Entry, int]) -> dict[str, list[str]]:
         """The egglog rule sets that each name in a schedule stands for."""
         groups: dict[str, list[str]] = defaultdict(list)
         for group, members in program().groups.items():
-            groups[group] = [each.ruleset for each in members if not {each.analysis, each.name} & self.without]
-        for entry, rule in rules.items():
-            # A built-in file that is named after an analysis runs with it, not in every round of rewriting.
-            is_analysis = rule.rule_set in ANALYSES and entry.is_builtin
-            groups[f"{rule.rule_set}-merges" if is_analysis else "rewrite"].append(f"rewrite-{numbers[entry]}")
-            groups["ask"].append(f"ask-{numbers[entry]}")
+            groups[group] = [each.ruleset for each in members if not {each.analysis, each.name} & self.lacking]
+        for kind in ("ask", "rewrite"):
+            groups[kind] = [f"{kind}-{numbers[entry]}" for entry in rules]
         for analysis in ANALYSES:
             groups[analysis] = groups[f"{analysis}-steps"] + groups[f"{analysis}-merges"]
         return groups
@@ -70,23 +87,51 @@ class Rulebook:
     def _reachable(self, operations: frozenset[Operation]) -> Iterator[tuple[Entry, Rule]]:
         possible: set[Operation] = set()
         unseen_types: list[Type | None] = [None, *SCALAR_TYPES]
-        waiting: dict[Instance, Rule] = {}
+        waiting: list[tuple[Instance, Rule]] = []
         while fresh := with_consequences(possible | operations) - possible:
             possible |= fresh
             for type_ in [each for each in unseen_types if any(each in (None, *made[1:]) for made in fresh)]:
                 unseen_types.remove(type_)
-                waiting |= {
-                    instance: rule
-                    for rule in self._running
+                waiting += [
+                    (instance, rule)
+                    for rule in self.running
                     if type_ in rule.types
                     for instance in rule.instances_at(type_)
                     if (self.fast_math or not instance.is_real) and not instance.shape
-                }
-            for instance in [each for each in waiting if operations_in(each.lhs) <= possible]:
-                rule = waiting.pop(instance)
-                # In lanes there are no linear forms, to which a built-in rule leaves constant factors.
+                ]
+            ready = [each for each in waiting if operations_in(each[0].lhs) <= possible]
+            waiting = [each for each in waiting if not operations_in(each[0].lhs) <= possible]
+            for instance, rule in ready:
                 yield Entry(instance, rule.settings.is_nonlinear), rule
                 operations |= operations_in(instance.rhs) | operations_in(instance.guard)
 
 
-rulebook = lru_cache(maxsize=16)(Rulebook)
+rulebook = lru_cache(maxsize=64)(Rulebook)
+
+
+def is_unbounded(rule: Rule) -> bool:
+    return rule.settings.rounds is None
+
+
+def _switched_on(rules: tuple[Rule, ...], without: frozenset[str]) -> tuple[tuple[Rule, ...], frozenset[str]]:
+    """A name that a built-in rule or set has switches off no added rule, so that a copy can take its place."""
+    library = (*builtin_rules(), *reduction_laws())
+    library_names = {name for rule in library for name in _names(rule)}
+    known = {*OPTIONAL_ANALYSES, *named_analysis_rules(), *library_names}.union(*map(_names, rules))
+    if unknown := sorted(without - known):
+        sets = ", ".join(sorted({*OPTIONAL_ANALYSES, *(rule.rule_set for rule in rules)}))
+        raise HalideError(f"there is no rule or rule set {unknown[0]!r} to switch off; the sets are {sets}")
+    unseen, on, copied = set(library), [], set[str]()
+    for rule in rules:
+        if rule in unseen:  # given a second time, it is an added rule
+            unseen.remove(rule)
+            on += [] if _names(rule) & without else [rule]
+        elif not _names(rule) & (without - library_names):
+            on.append(rule)
+            copied |= {*_names(rule), rule.source}
+    replaced = {name for rule in library if {*_names(rule), rule.source} & copied for name in _names(rule)}
+    return tuple(on), without - replaced
+
+
+def _names(rule: Rule) -> set[str]:
+    return {rule.name, rule.rule_set}

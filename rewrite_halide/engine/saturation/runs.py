@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from ..egglog.database import Database, Snapshot
+from ...rules.language.model import Rule
+from ..egglog.database import Snapshot
 from ..encoding.terms import Terms
 from .folding import Folder
-from .pool import borrowed
+from .pool import Loaded, borrowed
 from .program import named_analysis_rules
-from .rulebook import Rulebook
+from .rulebook import Entry, Rulebook, is_unbounded
 
 # egglog can't be interrupted, so limits are checked between calls of this many iterations.
 _ITERATIONS_PER_CALL = 16
 _ITERATIONS_WITH_CASES = 4  # elimination can grow a thousandfold in 16
 _FEW_ROWS = 320
+_MOST_ROUNDS = 64  # for rules with no `rounds` setting
+_ROWS_PER_MATCH = 40
 
 # Enough to answer the questions that a goal raises; and what runs between rounds of rewriting.
 GOAL_ANALYSES = ("terms", "folding", "truth", "intervals", "linear", "inequalities", "facts")
@@ -29,7 +32,7 @@ CASE_ANALYSES = (*GOAL_ANALYSES, "overflow", "cases", "products")
 
 @dataclass(frozen=True)
 class Limits:
-    rounds: int = 3  # of rewriting, each followed by the analyses
+    rounds: int | None = None  # of rewriting, each followed by the analyses; by default the rules' settings say
     nodes: int = 100_000  # rows in all tables, beyond 150 for each input node
     analysis_iterations: int = 2_000  # in one round
     splits: int = 96  # one after another, in a proof by cases
@@ -41,6 +44,7 @@ class Stop(StrEnum):
     GOAL = "goal reached"
     ROUNDS = "round limit"
     NODES = "node limit"
+    MATCHES = "match limit"
     TIME = "time limit"
 
 
@@ -51,6 +55,7 @@ class Report:
     nodes: int = 0
     seconds: float = 0.0
     matches: Counter[str] = field(default_factory=Counter)
+    cut_short: tuple[str, ...] = ()  # the rules with no `rounds` setting that were still firing at the stop
 
     def __str__(self) -> str:
         return f"{self.stop} after {self.rounds} rounds, {self.nodes} nodes, {self.seconds * 1000:.0f} ms"
@@ -60,9 +65,14 @@ class Run:
     """One batch of terms in one database. Once a limit is passed, further steps do nothing."""
 
     def __init__(
-        self, database: Database, terms: Terms, limits: Limits, groups: Mapping[str, list[str]], *, backs_off: bool
+        self, loaded: Loaded, book: Rulebook, rules: Mapping[Entry, Rule], terms: Terms, limits: Limits
     ) -> None:
-        self._groups, self._backs_off = groups, backs_off
+        database = loaded.database
+        self._groups = book.groups(rules, loaded.numbers)
+        self._rule_of = {loaded.numbers[entry]: rule for entry, rule in rules.items()}
+        self._groups |= {f"{kind}-{n}": [f"{kind}-{n}"] for n in self._rule_of for kind in ("count", "ask", "rewrite")}
+        self._is_counted = any(map(is_unbounded, rules.values()))
+        self._waiting: Counter[Rule] = Counter()
         self.database, self.terms, self.limits = database, terms, limits
         self.report = Report()
         self.matches: Counter[str] = Counter()
@@ -83,11 +93,9 @@ class Run:
 
     def step(self, *groups: str, iterations: int = 1) -> bool:
         """Run these groups of rules together. Says whether the last iteration changed anything."""
-        return self._step(f"(run {self._combined(groups)} {iterations})")
-
-    def _step(self, command: str) -> bool:
         if self.is_exhausted:
             return False
+        command = f"(run {self._combined(groups)} {iterations})"
         iterations, changed = self.database.step(command, self.matches)
         if iterations == 1 and not changed:
             return False
@@ -141,31 +149,79 @@ class Run:
         is_done: Callable[[], bool] = lambda: False,
         rounds: int | None = None,
     ) -> None:
+        """Apply the rules in rounds. With `rounds`, the caller wants no more, so no rule counts as cut short."""
+        rules = list(dict.fromkeys(self._rule_of.values()))
+        stated = rounds or self.limits.rounds
+        # An unbounded rule may need what the others make of its last result.
+        patience = max((rule.settings.rounds or 0 for rule in rules), default=0) + self._is_counted
+        firing: list[Rule] = []
+        held: list[Rule] = []
+        last_fired = 0
         self.analyse(analyses)
-        self._apply("ask")
+        self._ask(rules, held)
         self.analyse(analyses)
-        for _ in range(rounds or self.limits.rounds):
+        for round_ in range(1, (stated or max(_MOST_ROUNDS, patience)) + 1):
             self.report.rounds += 1
             before = self.sizes
-            self._apply("rewrite")
+            if fired := self._fire(rules, held):
+                firing, last_fired = fired, round_
             self.step("terms-merges")
-            self._apply("ask")
+            self._ask(rules, held)
             self.analyse(analyses)
-            if self.is_exhausted or self.sizes == before:
-                return
+            if self.is_exhausted or (self.sizes == before and not fired):
+                break
             if is_done():
                 self.report.stop = Stop.GOAL
                 return
-        self.report.stop = Stop.ROUNDS
-
-    def _apply(self, group: str) -> None:
-        """Added rules may be explosive. Back-off skips one with too many matches, which bounds what a step adds."""
-        self.settle("pruning")
-        if self._backs_off:
-            scheduler = f"(let-scheduler limited (back-off :match-limit {self._node_limit // 40}))"
-            self._step(f"(run-schedule {scheduler} (run-with limited {self._combined((group,))}))")
+            if not stated and round_ >= last_fired + patience:
+                self.report.stop, firing = Stop.ROUNDS, []
+                break
         else:
-            self.step(group)
+            self.report.stop = Stop.ROUNDS
+            firing = firing if last_fired == stated or not stated else []
+        if self.report.stop is Stop.SATURATED:
+            firing = []
+        if (waiting := list(filter(is_unbounded, held))) and not self.is_exhausted:
+            self.report.stop = Stop.MATCHES
+        if not rounds:
+            self.report.cut_short = tuple(dict.fromkeys(rule.name for rule in (*waiting, *firing)))
+
+    def count(self, rules: Collection[Rule]) -> dict[Rule, int]:
+        """How many matches each rule has gained since it was last applied. Counting them takes no memory."""
+        self.settle("pruning")
+        self.step(*self._members("count", rules))
+        for number, rule in self._rule_of.items():
+            self._waiting[rule] += self.matches.pop(f"@{number}", 0)
+        return {rule: self._waiting[rule] for rule in rules}
+
+    def _ask(self, rules: list[Rule], held: list[Rule]) -> None:
+        self._hold_back(rules, held)
+        self.step(*self._members("ask", rules) if held else ["ask"])
+
+    def _fire(self, rules: list[Rule], held: list[Rule]) -> list[Rule]:
+        """One iteration of each rule. Gives the unbounded ones that matched, if they changed anything."""
+        self._hold_back(rules, held)
+        if not self._is_counted:
+            self.step("rewrite")
+            return []
+        unbounded, before = list(filter(is_unbounded, rules)), self.matches.copy()
+        changed = self.step(*self._members("rewrite", unbounded))
+        matched = {rule for number, rule in self._rule_of.items() if self.matches[f"#{number}"] > before[f"#{number}"]}
+        self.step(*self._members("rewrite", [rule for rule in rules if not is_unbounded(rule)]))
+        self._waiting.clear()
+        return [rule for rule in unbounded if changed and rule in matched]
+
+    def _hold_back(self, rules: list[Rule], held: list[Rule]) -> None:
+        """Unbounded rules may be explosive. Dropping a rule with too many matches bounds what a step adds."""
+        self.settle("pruning")
+        for rule, matches in self.count(rules).items() if self._is_counted else ():
+            if matches > self._node_limit // _ROWS_PER_MATCH:
+                rules.remove(rule)
+                held.append(rule)
+
+    def _members(self, kind: str, rules: Collection[Rule]) -> list[str]:
+        chosen = set(rules)
+        return [f"{kind}-{number}" for number, rule in self._rule_of.items() if rule in chosen]
 
     def truths(self) -> dict[int, bool]:
         """The goals that are settled, by their numbers."""
@@ -178,8 +234,10 @@ class Run:
 @contextmanager
 def running(book: Rulebook, terms: Terms, limits: Limits, *, rewrites: bool = True) -> Iterator[Run]:
     rules = book.applicable(frozenset(terms.operations)) if rewrites else {}
-    with borrowed(rules, is_small=len(terms.rows) < _FEW_ROWS and not book.has_added_rules) as loaded:
-        run = Run(loaded.database, terms, limits, book.groups(rules, loaded.numbers), backs_off=book.has_added_rules)
+    with borrowed(
+        rules, counted=any(map(is_unbounded, rules.values())), is_small=len(terms.rows) < _FEW_ROWS
+    ) as loaded:
+        run = Run(loaded, book, rules, terms, limits)
         names = {f"#{loaded.numbers[entry]}": rule.name for entry, rule in rules.items()}
         yield run
     for label, matches in run.matches.items():

@@ -56,7 +56,7 @@ def _analyses(book: Rulebook) -> Iterator[str]:
                 yield write([*command[:4], ":cost", "1000000"])
             elif command[0] != "rule":
                 yield write(command)
-            elif analysis in _RUNNING and not {analysis, *_names(command)} & book.without:
+            elif analysis in _RUNNING and not {analysis, *_names(command)} & book.lacking:
                 ruleset = analysis if analysis in _APART else "analysing"
                 yield write(command if ":ruleset" in command else [*command, ":ruleset", ruleset])
 
@@ -96,12 +96,11 @@ def _rewriting(book: Rulebook, terms: Terms, iterations: Sequence[Set[Rule]], by
     yield "\n;; ---- The rules. One with a guard to prove first asks the analyses, and then rewrites."
     used: dict[int, Rule] = {}
     for entry, rule in book.applicable(frozenset(terms.operations)).items():
-        is_for_a_pass = entry.is_builtin and rule.rule_set in ANALYSES
-        if not is_for_a_pass and any(rule in chosen for chosen in iterations):
+        if any(rule in chosen for chosen in iterations):
             used[number := len(used)] = rule
             yield f";; {' '.join(f'{rule.name}: {rule.text}'.split())}"
             yield f"(ruleset ask-{number}) (ruleset rewrite-{number})"
-            yield from compile_instance(entry.instance, number, skips_linear=entry.is_builtin)
+            yield from compile_instance(entry.instance, number, skips_linear=entry.is_nonlinear)
 
     yield "\n;; ---- The schedule. A stage is a row of iterations with the same rules.\n(ruleset nothing)"
     schedule = ["(saturate (run terms))", "(saturate (run claims))", _SETTLE]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -36,23 +35,16 @@ class SteppedRun(Run):
         nodes: int,
         seconds: float | None,
     ) -> None:
-        groups = book.groups(rules, loaded.numbers)
-        self._rule_of = {loaded.numbers[entry]: rule for entry, rule in rules.items()}
-        self._scheduled = [number for number in self._rule_of if f"rewrite-{number}" in groups["rewrite"]]
-        # The rules that run with an analysis ask their questions whatever the caller chooses.
-        groups["ask"] = [f"ask-{number}" for number in self._rule_of.keys() - self._scheduled]
-        groups |= {f"{kind}-{n}": [f"{kind}-{n}"] for n in self._scheduled for kind in ("count", "ask", "rewrite")}
         self._most_nodes = nodes
         self._seconds: dict[str, float] = {}
-        self._waiting: Counter[Rule] = Counter()
         limits = Limits(nodes=_ROWS_PER_NODE * nodes, seconds=seconds)
-        super().__init__(loaded.database, terms, limits, groups, backs_off=False)
+        super().__init__(loaded, book, rules, terms, limits)
         self.database.seconds = self._seconds
 
     @property
     def rules(self) -> list[Rule]:
         """Those that the input can set off."""
-        return list(dict.fromkeys(self._rule_of[number] for number in self._scheduled))
+        return list(dict.fromkeys(self._rule_of.values()))
 
     @property
     def nodes(self) -> int:
@@ -75,18 +67,10 @@ class SteppedRun(Run):
             self.settle("claims")
         self.analyse(_ANALYSES)
 
-    def count(self, rules: Collection[Rule]) -> dict[Rule, int]:
-        """How many matches each rule has gained since it was last applied. Counting them takes no memory."""
-        self.settle("pruning")
-        self.step(*self._members("count", rules))
-        for number in self._scheduled:
-            self._waiting[self._rule_of[number]] += self.matches.pop(f"@{number}", 0)
-        return {rule: self._waiting[rule] for rule in rules}
-
     def apply(self, rules: Collection[Rule]) -> bool:
         """One iteration of these rules, and the analyses after it. Says whether anything changed."""
         before = self.sizes
-        if self.step("ask", *self._members("ask", rules)):
+        if self.step(*self._members("ask", rules)):
             self.analyse(_ANALYSES)
             self.settle("pruning")
         self.step(*self._members("rewrite", rules))
@@ -111,9 +95,6 @@ class SteppedRun(Run):
         self.matches.clear()
         self._seconds.clear()
         return {name: effort for name, effort in sorted(efforts.items()) if any(effort)}
-
-    def _members(self, kind: str, rules: Collection[Rule]) -> list[str]:
-        return [f"{kind}-{number}" for number in self._scheduled if self._rule_of[number] in rules]
 
     def _name_of(self, label: str) -> str | None:
         if label[0] in "#?@":

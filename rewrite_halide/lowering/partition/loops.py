@@ -124,7 +124,7 @@ class _Partitioner:
 
     def _refuse_always(self, loop: _Loop, findings: Sequence[Finding]) -> None:
         """Without the rules there is nothing to insist on, and a tail may have lost the choices of its loop."""
-        if loop.around.in_tail or loop.node.kind in STRAIGHT or self._engine.book.without:
+        if loop.around.in_tail or loop.node.kind in STRAIGHT or self._engine.book.lacking:
             return
         reason = findings[0].reason if findings else "no likely tag depends on it"
         raise HalideError(f"the loop over {place(loop.node)} has Partition.Always, but cannot be partitioned: {reason}")

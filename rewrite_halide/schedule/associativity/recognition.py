@@ -17,6 +17,7 @@ from ...ir.nodes import Const, Expr, Node, Op
 from ...ir.traversal import children, free_variables, walk
 from ...ir.traversal import replace as replaced
 from ...ir.types import Kind
+from ...rules.language.model import Stage
 from ...rules.library import reduction_laws
 from ..races.hazards import Update
 from . import operators
@@ -69,7 +70,8 @@ def recognise(func: str, definition: Definition, engine: Engine) -> Reduction | 
     ):
         return None
     step = _Step(update)
-    laws = Engine(reduction_laws(), fast_math=True, without=engine.book.without, limits=_LIMITS)
+    rules = (*reduction_laws(), *engine.book.offered)
+    laws = Engine(rules, fast_math=True, without=engine.book.without, limits=_LIMITS).at(Stage.ASSOCIATIVITY)
     groups = step.groups()
     parts = _confirm([list(step.guesses(group)) for group in groups], laws)
     if None in parts and groups[1:]:  # the rows of a matrix don't read each other

@@ -48,7 +48,7 @@ def schedule_automatically(pipeline: Pipeline, target: Target, engine: Engine) -
     costs = Costs(graph, machine)
     shapes = choose_storage(costs)
     # Without some rules, the size of a block's local memory might not be proved.
-    groups = choose_groups(costs, shapes, may_share=not (target.is_gpu and engine.book.without))
+    groups = choose_groups(costs, shapes, may_share=not (target.is_gpu and engine.book.lacking))
     functions = _Writer(costs, shapes, engine).functions(groups)
     functions[-1] = _with_known_channels(functions[-1], shapes[graph.output][0], target)
     return Automatic(replace(pipeline, functions=tuple(functions), is_scheduled=True), tuple(factorings))

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from ..ir.buffers import Array
 from ..ir.errors import HalideError
 from ..ir.names import as_typed
-from ..ir.nodes import Call, CallKind, Const, Expr, Load, Node, Op, Shuffle, StringImm, Variable
+from ..ir.nodes import Call, CallKind, Const, Expr, Instruction, Load, Node, Op, Selected, Shuffle, StringImm, Variable
 from ..ir.traversal import children, inline_lets, walk
 from ..ir.types import Type
 from .arithmetic import FUNCTIONS, OVERFLOWS, convert, might_overflow
@@ -107,6 +107,8 @@ class Evaluator:
                 return _spread(np.asarray(value, node.type.dtype), node.type) if node.type.is_vector else value
             case Load():
                 return self._load(node, *args)
+            case Selected(instruction=instruction):
+                return self._selected(instruction, args, node.type)
             case Shuffle():
                 parts = [a if v.type.is_vector else a[..., None] for a, v in zip(args, node.vectors, strict=True)]
                 points = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
@@ -131,6 +133,15 @@ class Evaluator:
                 lanes = np.arange(node.type.lanes).astype(node.type.dtype)
                 return self._apply("add", node.type, [base, self._apply("mul", node.type, [lanes, stride])])
         return self._apply(node.op, node.type, args)
+
+    def _selected(self, instruction: Instruction, args: list[Array], type_: Type) -> Array:
+        """Lanes are points to the meaning, which is scalar."""
+        inner = Evaluator(self.read, None if self.overflowed is None else np.asarray(False))
+        values = {parameter.name: arg for parameter, arg in zip(instruction.parameters, args, strict=True)}
+        (result,) = inner.run((instruction.meaning,), values)
+        if self.overflowed is not None and (wrong := cast(Array, inner.overflowed)).any():
+            self.overflowed = self.overflowed | (wrong.any(-1) if type_.is_vector else wrong)
+        return result
 
     def _apply(self, name: str, type_: Type, args: list[Array]) -> Any:
         result = FUNCTIONS[name](*args)

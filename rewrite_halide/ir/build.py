@@ -19,9 +19,11 @@ from .nodes import (
     CallKind,
     Const,
     Expr,
+    Instruction,
     Let,
     Load,
     Op,
+    Selected,
     Shuffle,
     Stmt,
     Store,
@@ -120,6 +122,14 @@ def shuffle(vectors: Iterable[Expr], indices: Iterable[int]) -> Expr:
     if not picked or not all(0 <= index < lanes for index in picked):
         raise HalideError(f"a shuffle of {lanes} lanes cannot pick {list(picked)}")
     return Shuffle(parts[0].type.with_lanes(len(picked)), parts, picked)
+
+
+def selected(instruction: Instruction, *operands: Expr) -> Expr:
+    lanes = max(operand.type.lanes for operand in operands)
+    if [operand.type.element for operand in operands] != [each.type for each in instruction.parameters]:
+        raise HalideError(f"{instruction.name} is not defined on {', '.join(str(each.type) for each in operands)}")
+    args = tuple(broadcast(operand, lanes) for operand in operands)
+    return Selected(instruction.meaning.type.with_lanes(lanes), instruction, args)
 
 
 def let(name: str, value: Expr, body: Expr) -> Expr:

@@ -140,6 +140,24 @@ class Shuffle(Expr):
     indices: tuple[int, ...]
 
 
+@dataclass(frozen=True)
+class Instruction:
+    """An `operator` line at one choice of types. It binds its parameters, so no traversal enters it."""
+
+    name: str
+    parameters: tuple[Variable, ...]
+    meaning: Expr  # scalar operators of the parameters
+    opencl: str  # an expression of the parameters
+
+
+@_node
+class Selected(Expr):
+    """An instruction, applied lane by lane. Make one with `build.selected`."""
+
+    instruction: Instruction
+    args: tuple[Expr, ...]
+
+
 TRUE = Const(BOOL, 1)
 FALSE = Const(BOOL, 0)
 

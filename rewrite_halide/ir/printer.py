@@ -37,6 +37,7 @@ from .nodes import (
     ProducerConsumer,
     Provide,
     Realize,
+    Selected,
     Shuffle,
     Stmt,
     Store,
@@ -80,6 +81,10 @@ def _name(name: str, *, called: bool = False) -> str:
     if plain and not (called and builtin_call(name)):
         return name
     return "`" + json.dumps(name, ensure_ascii=not name.isprintable())[1:-1].replace("`", r"\u0060") + "`"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=not text.isprintable())
 
 
 def _digits(constant: Const) -> str:
@@ -179,7 +184,7 @@ class _Printer:
                     return [_name(expr.name)]
                 return [self._stated(expr.type, expr.name), _name(expr.name)]
             case StringImm():
-                return [json.dumps(expr.value, ensure_ascii=not expr.value.isprintable())]
+                return [_quoted(expr.value)]
             case Load():
                 load: list[_Piece] = [
                     self._stated(expr.type, expr.name),
@@ -194,6 +199,13 @@ class _Printer:
                 return [self._callee(expr), "(", *_listed(expr.args), ")", element]
             case Let():
                 return [f"(let {_name(expr.name)} = ", (expr.value, _ENCLOSED), " in ", (expr.body, _ENCLOSED), ")"]
+            case Selected(instruction=instruction):
+                if self.for_people:
+                    return [instruction.name, "(", *_listed(expr.args), ")"]
+                names = ", ".join(_name(parameter.name) for parameter in instruction.parameters)
+                texts = map(_quoted, (names, to_text(instruction.meaning), instruction.opencl))
+                operands = (piece for arg in expr.args for piece in (", ", self._exact(arg)))
+                return [f"({expr.type})operator::{_name(instruction.name)}(", ", ".join(texts), *operands, ")"]
             case Shuffle():
                 lanes = "".join(f", {index}" for index in expr.indices)
                 *others, last = expr.vectors

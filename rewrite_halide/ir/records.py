@@ -9,12 +9,13 @@ from enum import Enum
 from typing import Any
 
 from . import nodes
-from .nodes import Node
+from .nodes import Instruction, Node
 from .traversal import children, walk
 from .types import Kind, Type
 
 _SHARED = "#"
-_IR_CLASSES = [Kind, Type, *(c for c in vars(nodes).values() if isinstance(c, type) and issubclass(c, Node | Enum))]
+_IR_CLASSES: list[type] = [Kind, Type, Instruction]
+_IR_CLASSES += [each for each in vars(nodes).values() if isinstance(each, type) and issubclass(each, Node | Enum)]
 
 
 def to_json(record: object) -> str:
@@ -34,7 +35,8 @@ def to_json(record: object) -> str:
             if isinstance(value, Type) and value not in numbers:
                 add(value, (value.kind, value.bits, value.lanes))
             for node in () if value in numbers else walk(value, below=unseen_children):  # type: ignore[arg-type]
-                add(node, node.fields())
+                if node not in numbers:  # an instruction's meaning may have brought it
+                    add(node, node.fields())
             return [_SHARED, numbers[value]]
         if isinstance(value, tuple):
             parts: Iterable[Any] = value

@@ -15,6 +15,8 @@ from ...ir.types import BOOL, I8, I32, U32, U64, Kind, Type
 from ..emitted import STANDARD_LANES, Dialect
 from .terms import Precedence, Term, Writer, c_type
 
+Body = Callable[..., Term]  # of a function: it takes a `C` and the parameters
+
 _ARITHMETIC = {"+": Precedence.SUM, "-": Precedence.SUM, "*": Precedence.PRODUCT, "/": Precedence.PRODUCT}
 _SUFFIXES = {"int32": "", "uint32": "u", "int64": "L", "uint64": "UL"}
 
@@ -25,6 +27,10 @@ def signed(type_: Type) -> Type:
 
 def unsigned(type_: Type) -> Type:
     return Type(Kind.UINT, type_.bits, type_.lanes)
+
+
+def _parameter(number: int) -> str:
+    return "abc"[number] if number < 3 else f"p{number}"
 
 
 def _promoted(type_: Type) -> Type:
@@ -77,19 +83,25 @@ class C:
         self.name(type_)
         return Term(type_, f"{function}({', '.join(['{}'] * len(args))})", args)
 
-    def helper(self, name: str, result: Type, define: Callable[..., Term], *args: Term) -> Term:
+    def helper(self, name: str, result: Type, define: Body, *args: Term, without_avx: Body | None = None) -> Term:
         """A call to a function whose body is `define`, applied to the parameters."""
         name = f"{name}_{c_type(args[0].type.with_lanes(result.lanes))}"
-        if name not in self.definitions:
+
+        def lines(define: Body) -> list[str]:
             body = Writer()
-            parameters = (Term(arg.type, letter) for arg, letter in zip(args, "abc", strict=False))
+            parameters = (Term(arg.type, _parameter(number)) for number, arg in enumerate(args))
             body.line(f"return {body.spell(define(self, *parameters))[0]};")
-            self.define(name, result, [arg.type for arg in args], body.lines)
+            return body.lines
+
+        if name not in self.definitions:
+            body = lines(define)
+            body = ["#ifdef __AVX__", *body, "#else", *lines(without_avx), "#endif"] if without_avx else body
+            self.define(name, result, [arg.type for arg in args], body)
         return self.call(result, name, *args)
 
     def define(self, name: str, result: Type, parameters: Sequence[Type], lines: Sequence[str]) -> None:
-        """The parameters are a, b and c."""
-        signature = ", ".join(f"{self.name(t)} {letter}" for t, letter in zip(parameters, "abc", strict=False))
+        """The parameters are a, b, c and so on."""
+        signature = ", ".join(f"{self.name(type_)} {_parameter(number)}" for number, type_ in enumerate(parameters))
         header = f"{self.inline()} {self.name(result)} {name}({signature}) {{"
         self.definitions[name] = "\n".join([header, *lines, "}"])
 

@@ -8,12 +8,13 @@ from typing import cast
 
 from ...ir.build import constant_of
 from ...ir.errors import HalideError
-from ...ir.nodes import Const, Expr, Load, Node, Op, Shuffle, Store, Variable
+from ...ir.nodes import Const, Expr, Load, Node, Op, Selected, Shuffle, Store, Variable
 from ...ir.traversal import children, walk
 from ...ir.types import BOOL, I8, I32, I64, U64
 from ...lowering.vector.accesses import clamped_ramp, steps_from_ramp
 from .arithmetic import apply
 from .dialect import C
+from .instructions import instruction_call
 from .memory import Pointer
 from .terms import Term
 
@@ -140,6 +141,9 @@ class Translation:
             case Load():
                 loaded = self._load(expr, self._scope.pointers[expr.name])
                 return [c.compare(piece, "!=", 0) for piece in loaded] if expr.type.is_bool else loaded
+            case Selected():
+                operands = zip(*map(self.pieces, expr.args), strict=True)
+                return [instruction_call(c, expr.instruction, list(args)) for args in operands]
             case Shuffle():
                 return self._shuffle(expr)
             case Op(op="broadcast"):

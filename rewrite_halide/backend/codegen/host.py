@@ -12,6 +12,7 @@ from ...ir import build
 from ...ir import nodes as ir
 from ...ir.contents import buffers_read, buffers_written, statements
 from ...ir.definitions import Program
+from ...ir.instructions import without_instructions
 from ...ir.nodes import Expr, ForKind, Node, Stmt
 from ...ir.traversal import children, fold, inline_lets, substitute, unwind
 from ..emitted import Dialect, Emitted, EmittedKernel, launch_of, origin_of
@@ -47,7 +48,7 @@ def emit_program(program: Program, dialect: Dialect) -> Emitted:
         program.params,
         "\n\n".join(["\n".join(pragmas + one_liners), *functions]),
         tuple(splitter.kernels),
-        host,
+        without_instructions(host),
         frozenset(c.extensions),
         dialect,
         c.swaps_neighbours,

@@ -12,6 +12,7 @@ from ...ir import build
 from ...ir import nodes as ir
 from ...ir.contents import buffers_written, inner_statements, statements
 from ...ir.errors import HalideError
+from ...ir.instructions import without_instructions
 from ...ir.nodes import Expr, ForKind, Node, Stmt
 from ...ir.traversal import children, transform, walk, with_children
 from ...ir.types import I64, Type
@@ -115,7 +116,7 @@ class _Outside:
         for node in walk(expr, below=below):
             new = [done[child] for child in below(node)]
             done[node] = new[0] if new and isinstance(node, ir.Variable) else with_children(node, new)
-        return cast(Expr, done[expr])
+        return without_instructions(cast(Expr, done[expr]))
 
 
 def _as_let(loop: ir.For, index: Expr) -> Stmt:

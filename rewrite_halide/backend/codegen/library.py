@@ -7,9 +7,12 @@ clang's own built-ins, and the rest is called on vectors that both sides pass in
 
 from __future__ import annotations
 
-from ...ir.types import F32, U32, U64
-from .dialect import C, unsigned
-from .terms import Precedence, Term, c_type
+from collections.abc import Sequence
+
+from ...ir.types import F32, U32, U64, Type
+from ..emitted import STANDARD_LANES
+from .dialect import Body, C, unsigned
+from .terms import Precedence, Term
 
 _INSTRUCTIONS = ("sqrt", "floor", "ceil", "trunc", "rint", "fabs", "fma", "popcount", "clz")
 _NEAR_ZERO = {"sin": -1 / 6, "cos": -1 / 2, "tan": 1 / 3}  # the second coefficient of each series
@@ -36,18 +39,31 @@ def _mended(c: C, function: str, a: Term) -> Term:
     )
 
 
-def _library_call(c: C, function: str, args: tuple[Term, ...]) -> Term:
+def _library_call(c: C, function: str, args: Sequence[Term]) -> Term:
     type_ = args[0].type
-    bits = type_.bits * type_.lanes
-    if bits <= 128:
+    if type_.bits * type_.lanes <= 128:
         return c.call(type_, function, *args)
-    if bits > 256:
-        return _halves(c, function, args)
-    name, letters = f"{function}_{c.name(type_)}", "ab"[: len(args)]
-    whole, low, high = (f"{function}({', '.join(a + part for a in letters)})" for part in ("", ".lo", ".hi"))
-    lines = ["#ifdef __AVX__", f"    return {whole};", "#else", f"    return ({c_type(type_)})({low}, {high});"]
-    c.define(name, type_, [type_] * len(args), [*lines, "#endif"])
-    return c.call(type_, name, *args)
+    name = f"library_{function}"
+    return within_registers(c, name, type_, type_.bits, lambda c, *a: c.call(a[0].type, function, *a), args)
+
+
+def within_registers(c: C, name: str, result: Type, bits: int, call: Body, args: Sequence[Term]) -> Term:
+    """`call`, which uses the library on lanes of up to `bits`, on as many lanes at a time as that can take."""
+    lanes = args[0].type.lanes
+    result = result.with_lanes(lanes)
+
+    def halves(c: C, *vectors: Term) -> Term:
+        sides = ([_half(c, vector, side) for vector in vectors] for side in ("lo", "hi"))
+        return c.vector([within_registers(c, name, result, bits, call, side) for side in sides])
+
+    if bits * lanes > 256 or lanes > STANDARD_LANES:
+        return c.helper(name, result, halves, *args)
+    return c.helper(name, result, call, *args, without_avx=halves if bits * lanes > 128 else None)
+
+
+def _half(c: C, vector: Term, side: str) -> Term:
+    c.name(half := vector.type.with_lanes(vector.type.lanes // 2))
+    return Term(half, f"{{}}.{side}", (vector,), needs=(Precedence.PRIMARY,))
 
 
 def _instruction(c: C, function: str, args: tuple[Term, ...]) -> Term:
@@ -71,10 +87,3 @@ def _each_lane(c: C, function: str, args: tuple[Term, ...]) -> Term:
         return c.vector([_instruction(c, function, tuple(c.lane(v, lane) for v in vectors)) for lane in lanes])
 
     return c.helper(function, args[0].type, define, *args)
-
-
-def _halves(c: C, function: str, args: tuple[Term, ...]) -> Term:
-    half = args[0].type.with_lanes(args[0].type.lanes // 2)
-    c.name(half)
-    sides = ([Term(half, f"{{}}.{side}", (a,), needs=(Precedence.PRIMARY,)) for a in args] for side in ("lo", "hi"))
-    return c.vector([_library_call(c, function, tuple(side)) for side in sides])

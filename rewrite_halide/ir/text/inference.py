@@ -8,11 +8,12 @@ from functools import cache, reduce
 
 from .. import build
 from ..errors import HalideError
+from ..instructions import checked_instruction
 from ..nodes import Call, CallKind, Const, Expr, Op, StringImm, Variable
 from ..operators import OPERATORS
 from ..types import BOOL, F32, HANDLE, I32, Kind, Type
-from .terms import CALL, LET, LOAD, NUMBER, SAME, STRING, VARIABLE, Term, fits, is_bare_number
-from .tokens import Tokens
+from .terms import CALL, LET, LOAD, NUMBER, SAME, SELECTED, STRING, VARIABLE, Term, fits, is_bare_number, read_terms
+from .tokens import END, Tokens
 
 _SHIFTS = ("shift_left", "shift_right")
 _NEVER_MIXED = ("select", "clamp", "ramp", "shuffle", *_SHIFTS)
@@ -189,6 +190,8 @@ class Inference:
             return self.variables.setdefault(term.value, Unknown(I32, True))
         if head == LET:
             return self.slots[term.args[1]]
+        if head == SELECTED:
+            raise self.tokens.error("state the type of this operator, as in (uint8)operator::name(...)", term.at)
         if head == SAME:
             return self._infer_label(term)
         if head == STRING or (head == CALL and term.value[1] is CallKind.INTRINSIC):
@@ -268,7 +271,27 @@ class Inference:
             return Call(term.stated or element, name, tuple(args), kind, value_index)
         if head == LET:
             return build.let(term.value, *args)
+        if head == SELECTED:
+            return _selected(term.value, element, args)
         return StringImm(HANDLE, term.value) if head == STRING else args[0]
+
+
+def _selected(name: str, element: Type, args: Sequence[Expr]) -> Expr:
+    texts, operands = [arg.value for arg in args[:3] if isinstance(arg, StringImm)], args[3:]
+    if len(texts) < 3 or not operands:
+        raise HalideError(f"{name} takes its parameters, its meaning and its OpenCL in quotes, and then operands")
+    names, meaning = Tokens(texts[0], name), Tokens(texts[1], name)
+    types: dict[str, Type] = {}
+    for operand in operands:
+        names.expect(*[","] * bool(types))
+        types[names.take_name()] = operand.type.element
+    names.expect(END)
+    value = Inference(meaning, types).expression(read_terms(meaning))
+    meaning.expect(END)
+    if value.type != element:
+        raise HalideError(f"the meaning of {name} is {value.type}, not {element}")
+    parameters = tuple(Variable(type_, each) for each, type_ in types.items())
+    return build.selected(checked_instruction(name, parameters, value, texts[2]), *operands)
 
 
 def merge(unknowns: Sequence[Unknown], head: str) -> Unknown:

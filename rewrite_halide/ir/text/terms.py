@@ -15,8 +15,8 @@ from ..types import BOOL, F32, F64, I32, Type
 from .tokens import LANES, Tokens, is_name, type_named
 
 # A term's head is an operator's name or one of these, which no operator can be called.
-NUMBER, STRING, VARIABLE, LOAD, CALL, LET, SAME = (
-    f"<{head}>" for head in ("number", "string", "variable", "load", "call", "let", "same")
+NUMBER, STRING, VARIABLE, LOAD, CALL, LET, SAME, SELECTED = (
+    f"<{head}>" for head in ("number", "string", "variable", "load", "call", "let", "same", "selected")
 )
 
 # As in Python and Rust, these bind tighter than comparisons, so that `x & 1 == 0` means what it seems to.
@@ -176,6 +176,11 @@ class _Reader:
     def _read_named(self, stated: Type | None) -> bool:
         tokens = self.tokens
         at, word, kind = tokens.at, tokens.next, None
+        if word == "operator" and tokens.words[at + 1] == "::":
+            tokens.at += 2
+            term = Term(SELECTED, (), at, tokens.take_name(), stated)
+            tokens.expect("(")
+            return self._open(term, ")")
         if word in ("image", "intrinsic") and tokens.words[at + 1] == "::":
             kind = CallKind(word)
             tokens.at += 2

@@ -185,6 +185,8 @@ class _Widening:
                 return args[0]
             case _ if not any(arg.type.is_vector for arg in args):
                 return cast(Expr, with_children(node, args))
+            case ir.Selected():
+                return build.selected(node.instruction, *args)
             case Op(op="cast"):
                 return build.cast(node.type, args[0])
             case Op(op="reinterpret"):

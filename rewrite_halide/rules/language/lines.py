@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from ...ir import build
 from ...ir.errors import HalideError
+from ...ir.instructions import not_an_expression
 from ...ir.nodes import Variable
 from ...ir.text.terms import CALL, LOAD, NUMBER, VARIABLE, Term, builtin_call, read_terms
 from ...ir.text.tokens import END, ParseError, Tokens, type_named
@@ -359,7 +360,7 @@ class Operator(Line[Meaning]):
             if tokens.next[:1] != '"':
                 raise tokens.unexpected("an OpenCL expression in double quotes")
             self.opencl = tokens.unquote(tokens.at)
-            if problem := _not_an_expression(self.opencl):
+            if problem := not_an_expression(self.opencl):
                 raise tokens.error(f"the OpenCL text must be one expression, but it {problem}")
         elif self.cost is None and tokens.accept("cost"):
             if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]*)?|\.[0-9]+", tokens.next):
@@ -375,16 +376,6 @@ class Operator(Line[Meaning]):
         built = self._typed.expressions(typing, [*self._parameters, *self._matched, *self._conditions])
         parameters, guard = cast(Any, tuple(built[:count])), build.all_of(built[count + 1 :])
         return [Meaning(typing.open, parameters, built[count], guard, self._is_real(typing), typing.choices)]
-
-
-def _not_an_expression(text: str) -> str | None:
-    """What would let it reach outside the function that it is put in."""
-    if stray := re.search(r"//|/\*|\?\?|<%|%>|<:|:>|%:|_Pragma|[^A-Za-z0-9_ .,()+\-*/%<>=!&|^~?:]", text):
-        return f"has {stray[0]!r}"
-    depths = [0]
-    for character in text:
-        depths.append(depths[-1] + (character == "(") - (character == ")"))
-    return "has unmatched brackets" if min(depths) < 0 or depths[-1] else None if text.strip() else "is empty"
 
 
 def is_taken(name: str) -> bool:

@@ -21,16 +21,16 @@ pytestmark = pytest.mark.egglog
 
 def stop_runs(monkeypatch, steps_of_a_run):
     """Have each run meet the node limit after as many steps as the function gives. Gives the runs that did."""
-    step, steps_left, stopped = Run._step, {}, []
+    step, steps_left, stopped = Run.step, {}, []
 
-    def limited(run, command):
+    def limited(run, *groups, **keywords):
         steps_left[run] = (steps_left[run] if run in steps_left else steps_of_a_run() + 1) - 1
         if steps_left[run] == 0:
             run.report.stop = Stop.NODES
             stopped.append(run.report)
-        return step(run, command)
+        return step(run, *groups, **keywords)
 
-    monkeypatch.setattr(Run, "_step", limited)
+    monkeypatch.setattr(Run, "step", limited)
     return stopped
 
 

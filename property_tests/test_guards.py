@@ -3,8 +3,8 @@
 import pytest
 
 from rewrite_halide.check import Verdict, check_rules
-from rewrite_halide.check.claims import Claim
-from rewrite_halide.check.search import random_points
+from rewrite_halide.check.scalars.claims import Claim
+from rewrite_halide.check.scalars.search import random_points
 from rewrite_halide.engine import Engine
 from rewrite_halide.interpreter import evaluate_each
 from rewrite_halide.ir import build

@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rewrite_halide import testing
-from rewrite_halide.check.claims import Claim
-from rewrite_halide.check.lemmas import division_lemmas, remainder_lemmas
 from rewrite_halide.check.samples import sample
-from rewrite_halide.check.search import random_points
-from rewrite_halide.check.smt import Encoding, all_of, any_of
-from rewrite_halide.check.smt_bits import BitVectors, Floats
-from rewrite_halide.check.smt_numbers import Integers, LooseIntegers, Reals
-from rewrite_halide.check.solver import Solver
+from rewrite_halide.check.scalars.claims import Claim
+from rewrite_halide.check.scalars.lemmas import division_lemmas, remainder_lemmas
+from rewrite_halide.check.scalars.search import random_points
+from rewrite_halide.check.smt.bits import BitVectors, Floats
+from rewrite_halide.check.smt.encoding import Encoding, all_of, any_of
+from rewrite_halide.check.smt.numbers import Integers, LooseIntegers, Reals
+from rewrite_halide.check.smt.solver import Solver
 from rewrite_halide.interpreter import evaluate_each
 from rewrite_halide.ir import build
 from rewrite_halide.ir.operators import OPERATORS

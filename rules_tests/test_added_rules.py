@@ -10,8 +10,9 @@ import pytest
 
 import rewrite_halide as hl
 from rewrite_halide import reasoning
-from rewrite_halide.check import Verdict, cache, check_rules, solver
+from rewrite_halide.check import Verdict, cache, check_rules
 from rewrite_halide.check.advice import advice_on
+from rewrite_halide.check.smt import solver
 from rewrite_halide.check.soundness import check_rule, is_proved
 from rewrite_halide.experiments import run_experiment, saturate, suggest
 from rewrite_halide.rules.language.loader import parse_rules

@@ -7,8 +7,9 @@ import typer
 from typer.testing import CliRunner
 
 from rewrite_halide.check import Verdict, check_rules, driver, require_sound, soundness
-from rewrite_halide.check.claims import unfolded
-from rewrite_halide.check.proofs import Finding
+from rewrite_halide.check.scalars import case
+from rewrite_halide.check.scalars.claims import unfolded
+from rewrite_halide.check.scalars.proofs import Finding
 from rewrite_halide.cli.check import check
 from rewrite_halide.interpreter import evaluate
 from rewrite_halide.ir.errors import HalideError
@@ -111,7 +112,7 @@ def test_what_holds_of_the_interpreters_sine_is_only_tested():
 
 
 def test_without_the_solver_eight_bits_are_exhausted_and_wider_types_are_tested(monkeypatch):
-    monkeypatch.setattr(soundness, "decide", lambda *_: Finding())
+    monkeypatch.setattr(case, "decide", lambda *_: Finding())
     assert report_on("(x + y) - y => x for u8, u16").by_type == {"u8": "proved", "u16": "tested"}
     needle = report_on("x * 37 + 11 == 200 && y * 5 == 99 && z * 7 == 33 => false for u8")
     assert needle.verdict is Verdict.DISPROVED

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rewrite_halide.check.claims import Claim
+from rewrite_halide.check.scalars.claims import Claim
 from rewrite_halide.engine import Engine
 from rewrite_halide.engine.encoding.scope import Scope
 from rewrite_halide.engine.encoding.terms import Terms

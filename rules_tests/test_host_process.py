@@ -75,9 +75,9 @@ print(experiments.saturate("x + 0").best.term)
 def test_ctrl_c_reaches_python_during_a_call_of_z3(tmp_path):
     script = """
 import threading
-from rewrite_halide.check.proofs import questions
-from rewrite_halide.check.claims import Claim
-from rewrite_halide.check.solver import Solver
+from rewrite_halide.check.scalars.proofs import questions
+from rewrite_halide.check.scalars.claims import Claim
+from rewrite_halide.check.smt.solver import Solver
 from rewrite_halide.rules.language.loader import parse_rules
 
 (rule,) = parse_rules("a: (x | y) * (x & y) + (x & ~y) * (~x & y) => x * y for u32")

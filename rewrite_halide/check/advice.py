@@ -13,11 +13,12 @@ from ..ir.operators import OPERATORS
 from ..ir.traversal import free_variables
 from ..ir.types import Type
 from ..rules.language.model import Instance, Rule
-from .claims import Claim
+from .cases import Case
 from .reports import RuleReport, Verdict
-from .smt_bits import APPROXIMATE
-from .solver import Solver
-from .soundness import can_fire, is_proved
+from .scalars.claims import Claim
+from .smt.bits import APPROXIMATE
+from .smt.solver import Solver
+from .soundness import can_fire, cases_at, is_proved
 
 _LIMITS = (32767, 255, 15)  # on the size of a wildcard, the most useful first
 _BIT_OPERATORS = {name for name in OPERATORS if name.startswith(("bitwise", "shift", "count", "popcount"))}
@@ -31,36 +32,40 @@ def advice_on(report: RuleReport, solver: Solver) -> tuple[str, ...]:
     rule = report.rule
     verdicts = dict(zip(rule.types, report.by_type.values(), strict=True))
     proved = tuple(type_ for type_, verdict in verdicts.items() if type_ and verdict is Verdict.PROVED)
-    unproved = [Claim.of(each) for each in rule.instances if each.type not in proved]
+    unproved = [case for type_ in rule.types if type_ not in proved for case in cases_at(rule, type_)]
     advice = list(_obstacles(unproved))
     if solver.ran_out_of_time:
         advice.append("the solver ran out of time, so it may get further on a less busy machine")
     remedies = [*_fewer_types(rule, proved), *_bounded_wildcards(rule), *_real_reading(rule)]
-    if not remedies and not any(claim.operators & APPROXIMATE for claim in unproved):
+    if not remedies and not any(_operators(case) & APPROXIMATE for case in unproved):
         remedies = ["try smaller rules that give the same result in steps, or numbers in place of wildcards"]
     return (*advice, *remedies)
 
 
-def _obstacles(claims: list[Claim]) -> Iterator[str]:
+def _operators(case: Case) -> set[str]:
+    return {node.op for node in case.nodes if isinstance(node, Op)}
+
+
+def _obstacles(cases: list[Case]) -> Iterator[str]:
     found: dict[str, set[str]] = defaultdict(set)
-    for claim in claims:
-        for node in claim.nodes:
-            if isinstance(node, Op) and (obstacle := _obstacle(node, claim)):
+    for case in cases:
+        for node in case.nodes:
+            if isinstance(node, Op) and (obstacle := _obstacle(node, case)):
                 found[obstacle].add(OPERATORS[node.op].symbol or node.op)
     return (obstacle.format(", ".join(f"`{name}`" for name in sorted(names))) for obstacle, names in found.items())
 
 
-def _obstacle(node: Op, claim: Claim) -> str | None:
+def _obstacle(node: Op, case: Case) -> str | None:
     varies, operand = [bool(free_variables(arg)) for arg in node.args], node.args[-1].type
-    if node.op in APPROXIMATE and claim.is_real:
+    if node.op in APPROXIMATE and case.is_real:
         return "the solvers know only some identities of {}"
     if node.op in APPROXIMATE:
         return "each device rounds {} in its own way, so the solver assumes nothing of the values"
-    if operand.is_float and not claim.is_real and node.op in _FLOAT_ARITHMETIC:
+    if operand.is_float and not case.is_real and node.op in _FLOAT_ARITHMETIC:
         return "the solver works out {} on floats bit by bit, which is slow"
     if (node.op == "mul" and all(varies)) or (node.op in ("div", "mod") and varies[1]):
         return "{} by a wildcard is non-linear, which is hard for the solver; a number in its place is easier"
-    if node.op in _BIT_OPERATORS and not operand.is_bool and claim.operators & {"mul", "div", "mod"}:
+    if node.op in _BIT_OPERATORS and not operand.is_bool and _operators(case) & {"mul", "div", "mod"}:
         return "beside {} the solver may have to multiply and divide bit by bit, which is slow on wide types"
     return None
 
@@ -99,7 +104,11 @@ def _within(ranges: _Ranges, instance: Instance) -> Instance:
 
 def _real_reading(rule: Rule) -> Iterator[str]:
     is_exact_float = all(each.type and each.type.is_float and not each.is_real for each in rule.instances)
-    if is_exact_float and is_proved(_changed(rule, lambda instance: replace(instance, is_real=True))):
+    if (
+        rule.instances
+        and is_exact_float
+        and is_proved(_changed(rule, lambda instance: replace(instance, is_real=True)))
+    ):
         yield "it is proved `for real`, and then fires only under fast math"
 
 

@@ -83,7 +83,7 @@ def _report(rule: Rule, warnings: bool) -> RuleReport:
     from hypothesis.configuration import set_hypothesis_home_dir
 
     from .advice import advice_on
-    from .solver import Solver
+    from .smt.solver import Solver
     from .soundness import check_rule
 
     set_hypothesis_home_dir(os.devnull)  # or it leaves a cache in the user's current folder

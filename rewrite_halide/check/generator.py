@@ -9,7 +9,7 @@ from ..ir import build
 from ..ir.nodes import TRUE, Allocate, Expr, For, ForKind, IfThenElse, LetStmt, ProducerConsumer, Stmt, Variable
 from ..ir.operators import OPERATORS
 from ..ir.types import BOOL, I32, Type
-from .smt_bits import APPROXIMATE
+from .smt.bits import APPROXIMATE
 
 _T = TypeVar("_T")
 

@@ -12,8 +12,8 @@ from ..ir import build
 from ..ir.nodes import Expr
 from ..rules.language.model import Rule, is_constant_wildcard
 from ..rules.library import builtin_rules
-from .claims import Claim, select_points
-from .search import random_points
+from .scalars.claims import Claim, select_points
+from .scalars.search import random_points
 
 _EXAMPLES = 6  # choices of the constant wildcards, for each type
 
@@ -25,12 +25,12 @@ def is_derived(rule: Rule, companions: Sequence[Rule]) -> bool:
     is_found = False
     # The analyses know less of the wrapping types, so a "no" comes soonest there.
     for type_ in sorted(rule.types, key=lambda each: each is not None and each.is_index):
-        claim = Claim.of(rule.instances_at(type_)[0])
-        engine = Engine(others, fast_math=claim.is_real)
-        for example in _examples(claim):
-            if not engine.equal_all([(example.lhs, example.rhs)], example.guard)[0]:
-                return False
-            is_found = True
+        for instance in (each for each in rule.instances_at(type_) if not each.is_reversed):
+            engine = Engine(others, fast_math=instance.is_real)
+            for example in _examples(Claim.of(instance)):
+                if not engine.equal_all([(example.lhs, example.rhs)], example.guard)[0]:
+                    return False
+                is_found = True
     return is_found
 
 

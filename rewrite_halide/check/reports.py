@@ -10,6 +10,8 @@ from typing import Any
 
 from ..rules.language.model import Rule
 
+Value = bool | int | float | str  # a string is the type that a type variable stands for
+
 
 class Verdict(StrEnum):
     PROVED = "proved"
@@ -19,7 +21,7 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Counterexample:
-    values: Mapping[str, bool | int | float]  # by wildcard
+    values: Mapping[str, Value]  # by wildcard, bound, lane, element or type variable
     type: str | None  # of the wildcards that the rule leaves open, as in `for`
     description: str  # the values, and what each side gives
 
@@ -46,7 +48,7 @@ class RuleReport:
     def to_json(self) -> dict[str, Any]:
         """JSON has no NaN or infinity, so those are the strings "nan", "inf" and "-inf"."""
         found = self.counterexample
-        values = found and {name: each if math.isfinite(each) else str(each) for name, each in found.values.items()}
+        values = found and {name: _as_json(each) for name, each in found.values.items()}
         return {
             "name": self.name,
             "verdict": self.verdict.value,
@@ -71,3 +73,7 @@ class RuleReport:
         if self.advice:
             lines += [self.rule.text, *(f"advice: {each}" for each in self.advice)]
         return "\n    ".join([*lines, *(f"warning: {warning}" for warning in self.warnings)])
+
+
+def _as_json(value: Value) -> Value:
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

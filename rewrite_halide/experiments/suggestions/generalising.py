@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...check.claims import Claim, unfolded
-from ...check.proofs import QUICK, decide
-from ...check.solver import Solver
+from ...check.scalars.claims import Claim, unfolded
+from ...check.scalars.proofs import QUICK, decide
+from ...check.smt.solver import Solver
 from ...check.soundness import is_proved
 from ...interpreter import evaluate_each
 from ...ir import build

@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from ... import backend
-from ...check.smt_bits import APPROXIMATE
+from ...check.smt.bits import APPROXIMATE
 from ...engine import Engine, Limits
 from ...frontend.language.values import element_type
 from ...interpreter import evaluate_each

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from ..ir import build
-from ..ir.nodes import Expr, Variable
-from ..ir.traversal import walk
-from ..ir.types import Type
-from ..rules.language.model import is_constant_wildcard
+from ...ir import build
+from ...ir.nodes import Expr, Variable
+from ...ir.traversal import walk
+from ...ir.types import Type
+from ...rules.language.model import is_constant_wildcard
+from ..smt.bits import BitVectors, Floats
+from ..smt.encoding import Encoding, Theory, all_of
+from ..smt.numbers import Integers, LooseIntegers, Reals
+from ..smt.solver import Answer, Number, Solver
 from .claims import Claim, Points
 from .lemmas import division_lemmas, remainder_lemmas
-from .smt import Encoding, Theory, all_of
-from .smt_bits import BitVectors, Floats
-from .smt_numbers import Integers, LooseIntegers, Reals
-from .solver import Answer, Number, Solver
 
 # z3 takes about a million steps a second on integers, and several million on bits.
 QUICK, _PER_CASE, THOROUGH = 1, 5, 20

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ..ir.types import Type
-from .smt import Encoding
-from .smt_bits import BitVectors
+from ...ir.types import Type
+from .bits import BitVectors
+from .encoding import Encoding
 
 Number = int | float
 _LAST_RESORT_MS = 60_000  # for the few parts of z3 that don't count their steps

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..ir.buffers import Array
-from ..ir.nodes import Const
-from ..ir.types import Type
+from ...ir.buffers import Array
+from ...ir.nodes import Const
+from ...ir.types import Type
+from ..samples import edge_values, sample
 from .claims import Claim, Points, select_points
-from .samples import edge_values, sample
 
 _CHUNK = 1 << 16
 Test = Callable[[Points], Array]
@@ -49,7 +49,7 @@ def search_with_hypothesis(claim: Claim, examples: int = 100) -> Points | None:
     from hypothesis import strategies as st
     from hypothesis.errors import NoSuchExample
 
-    from .strategies import values
+    from ..strategies import values
 
     def batch(point: dict[str, int | float], seed: int) -> Points:
         first = claim.point(point) or {}

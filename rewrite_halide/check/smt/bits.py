@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..ir.nodes import Op
-from ..ir.operators import OPERATORS
-from ..ir.types import FLOAT_TYPES, Type
-from .smt import Theory
+from ...ir.nodes import Op
+from ...ir.operators import OPERATORS
+from ...ir.types import FLOAT_TYPES, Type
+from .encoding import Theory
 
 # {s} is s for a signed type and u for an unsigned one.
 _BIT_VECTOR = {

@@ -6,11 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from typing import cast
 
-from ..ir.build import const
-from ..ir.nodes import Const, Expr, Node, Op, Variable
-from ..ir.operators import OPERATORS, TAGS
-from ..ir.traversal import fold, walk
-from ..ir.types import Type
+from ...ir.build import const
+from ...ir.nodes import Const, Expr, Node, Op, Variable
+from ...ir.operators import OPERATORS, TAGS
+from ...ir.traversal import fold, walk
+from ...ir.types import Type
 
 _LOGIC = {
     "and": "(and {0} {1})",

@@ -8,9 +8,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from ..ir.nodes import Op
-from ..ir.types import Type
-from .smt import Script, Theory
+from ...ir.nodes import Op
+from ...ir.types import Type
+from .encoding import Script, Theory
 
 _ORDERED = {
     "add": "(+ {0} {1})",

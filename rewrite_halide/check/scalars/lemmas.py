@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import cast
 
-from ..ir import build
-from ..ir.nodes import TRUE, Const, Expr, Node, Op
-from ..ir.traversal import children, fold
+from ...ir import build
+from ...ir.nodes import TRUE, Const, Expr, Node, Op
+from ...ir.traversal import children, fold
 from .claims import Claim
 
 

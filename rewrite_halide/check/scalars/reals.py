@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 import sympy
 
-from ..interpreter import evaluate_each
-from ..ir import build
-from ..ir.nodes import Const, Expr, Node, Op, Variable
-from ..ir.operators import TAGS
-from ..ir.traversal import fold, with_children
+from ...interpreter import evaluate_each
+from ...ir import build
+from ...ir.nodes import Const, Expr, Node, Op, Variable
+from ...ir.operators import TAGS
+from ...ir.traversal import fold, with_children
+from ..smt.numbers import as_written
+from ..smt.solver import Solver
 from .claims import Claim, Points, select_points
 from .proofs import THOROUGH, Finding, Question, questions
 from .search import random_points, sizes
-from .smt_numbers import as_written
-from .solver import Solver
 
 _SAME_NAME = ("sqrt", "exp", "log", "floor", "sin", "cos", "tan", "asin", "acos", "atan", "atan2")
 _HYPERBOLIC = ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh")

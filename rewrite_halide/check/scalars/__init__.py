@@ -1,0 +1,1 @@
+"""Rewrites that work lane by lane."""

@@ -1,0 +1,1 @@
+"""Expressions in SMT-LIB, and the solver that is asked about them."""

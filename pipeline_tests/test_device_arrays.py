@@ -75,3 +75,14 @@ def test_an_empty_array_is_left_alone(queue, pipeline):
     image, out = pipeline
     image.set(cl.array.empty(queue, (0, 20), np.int32))
     assert np.asarray(out.realize([20, 0])).shape == (0, 20)
+
+
+@both_dialects
+def test_a_load_that_bounds_a_region_is_read_from_the_device(queue, dialect):
+    periods, image = cl.array.to_device(queue, np.int32([0, 5, 3])), hl.ImageParam(hl.Int(32), 1)
+    squares = hl.lambda_func(x, x * x).compute_root()
+    out = hl.lambda_func(x, squares[x % image[0]])
+    image.set(periods[1:])
+    for period in (5, 2):
+        periods.set(np.int32([0, period, 3]), async_=True)
+        assert np.array_equal(out.realize([9], device=device_for(dialect)), (np.arange(9) % period) ** 2)

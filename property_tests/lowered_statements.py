@@ -4,6 +4,7 @@ from collections import Counter
 
 from rewrite_halide.engine import Engine
 from rewrite_halide.frontend.execution import outputs
+from rewrite_halide.frontend.execution.assembly import values_of
 from rewrite_halide.interpreter import evaluate, run_program
 from rewrite_halide.ir.contents import statements
 from rewrite_halide.ir.definitions import Program
@@ -30,7 +31,7 @@ class Interpreted:
             results = outputs.allocate(assembly, [size for _, size in region], tuple(low for low, _ in region))
             self._values = assembly.values(inputs | results, params)
             if enlarge:
-                needed = [tuple(int(evaluate(end, self._values)) for end in axis) for axis in lowered.output_region]
+                needed = [tuple(values_of(axis, self._values, inputs)) for axis in lowered.output_region]
         self.stores = Counter()
         program = Program("test", pipeline.images, pipeline.output.buffers, pipeline.params, self.body)
         run_program(program, inputs | results, params, lambda name, *_: self.stores.update([name]))

@@ -23,6 +23,7 @@ from ..schedule.automatic import (
     spread_over_gpu,
     without_schedule,
 )
+from ..schedule.fixed_loads import as_params, has_loaded_sizes
 from ..schedule.inlining import inline_functions
 from ..schedule.legality import check_schedules
 from ..schedule.target import Target
@@ -186,8 +187,19 @@ def _placed(pipeline: Pipeline, engine: Engine) -> LoopTree:
     progress.announce("placing loops and inferring bounds")
     pipeline = _with_output_at_root(pipeline)
     check_schedules(pipeline)
-    pipeline = simplify_coordinates(inline_functions(pipeline), engine)
-    return place_functions(clamp_coordinate_values(pipeline), engine)
+    pipeline = inline_functions(pipeline)
+    lifted, loads = as_params(pipeline)
+    try:
+        tree = place_functions(clamp_coordinate_values(simplify_coordinates(lifted, engine)), engine)
+    except HalideError:
+        if not loads or any(map(has_loaded_sizes, pipeline.functions)):
+            raise
+        # Taken for any data, the loads may leave the constant extent that a vectorized or unrolled loop needs.
+        with suppress(HalideError):
+            return place_functions(clamp_coordinate_values(simplify_coordinates(pipeline, engine)), engine)
+        raise
+    tree.host.loads = loads
+    return tree
 
 
 def _region(tree: LoopTree, box: Box) -> MinsAndExtents:

@@ -9,9 +9,12 @@ from enum import Enum
 from graphlib import TopologicalSorter
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 from ...interpreter import evaluate
+from ...interpreter.expressions import Evaluator
 from ...ir import nodes, traversal
-from ...ir.buffers import HostBuffer, Scalar
+from ...ir.buffers import Array, HostBuffer, Scalar
 from ...ir.definitions import BufferArgument, Function, Pipeline
 from ...ir.errors import HalideError
 from ...ir.names import as_typed
@@ -68,6 +71,20 @@ class Assembly:
                 names = sorted(variable.name for variable in traversal.free_variables(condition))
                 found = ", ".join(f"{name} is {values[name]}" for name in names)
                 raise HalideError(as_typed(f"the pipeline requires {condition!r}, but {found}"))
+
+
+def values_of(
+    exprs: Iterable[nodes.Expr], values: Mapping[str, Scalar], buffers: Mapping[str, HostBuffer]
+) -> list[int]:
+    """Of integers that no loop changes. As for a run's own checks, a load outside its image gives zero."""
+
+    def read(call: nodes.Load | nodes.Call, coordinates: Sequence[Array]) -> Any:
+        buffer = buffers[call.name].on_host()
+        place = tuple(int(coordinate) - low for coordinate, low in zip(coordinates, buffer.mins, strict=True))
+        return buffer.array[place] if all(0 <= i < n for i, n in zip(place, buffer.array.shape, strict=True)) else 0
+
+    with np.errstate(all="ignore"):
+        return list(map(int, Evaluator(read).run(tuple(exprs), values)))
 
 
 def assemble(output: FuncState, roots: Sequence[FuncState] = ()) -> Assembly:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ... import progress
 from ...backend import Device, choose_device, device_for
-from ...interpreter import evaluate, run_pipeline
+from ...interpreter import run_pipeline
 from ...ir import build
 from ...ir.buffers import Array, HostBuffer, Scalar
 from ...ir.definitions import BufferArgument
@@ -22,7 +22,7 @@ from ..language.images import ImageInput, Input
 from ..language.params import ImageParamInput
 from ..options import Options
 from . import outputs
-from .assembly import Assembly
+from .assembly import Assembly, values_of
 from .outputs import Request
 from .repetition import Repetition
 from .shapes import LEAST_PIXELS, KnownShapes, declared_shapes, known_shapes, short_sides
@@ -108,15 +108,17 @@ class Runner:
         unset = {name: image for name, image in inputs if isinstance(image, ImageParamInput) and image.buffer is None}
         buffers, params = self.assembly.bind({image: _empty(image.argument) for image in unset.values()})
         results, _ = outputs.requested(self.assembly, request, {})
-        known = self.assembly.values(buffers | results, params)
-        values = {name: value for name, value in known.items() if name.partition(".")[0] not in unset}
+        values = self.assembly.values(buffers | results, params)
+        for argument in self.assembly.pipeline.images:
+            for variable in buffers[argument.name].shape_values(argument) if argument.name in unset else ():
+                del values[variable]
         for name, image in unset.items():
             region = lowered.input_regions[name] or ((build.i32(0),) * 2,) * image.argument.dimensions
             if any(v.name not in values for axis in region for part in axis for v in free_variables(part)):
                 raise HalideError(
                     f"what is read of {image.label} depends on the shape of an ImageParam that is not set"
                 )
-            mins, extents = ([int(evaluate(axis[part], values)) for axis in region] for part in (0, 1))
+            mins, extents = (values_of([axis[part] for axis in region], values, buffers) for part in (0, 1))
             image.buffer = Buffer(user_type(image.argument.type), extents, image.label).translated(mins)
 
     def interpret(self, request: Request) -> Any:
@@ -174,7 +176,7 @@ class Runner:
         asked, values = buffers[self.assembly.outputs[0].name], self.assembly.values(buffers, params)
         mins, extents = [], []
         for needed, low, extent in zip(built.output_region, asked.mins, asked.array.shape, strict=True):
-            start, size = (int(evaluate(part, values)) for part in needed)
+            start, size = values_of(needed, values, buffers)
             mins.append(min(start, low))
             extents.append(max(start + size, low + extent) - mins[-1])
         return {} if tuple(extents) == asked.array.shape else outputs.allocate(self.assembly, extents, tuple(mins))

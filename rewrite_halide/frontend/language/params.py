@@ -110,7 +110,7 @@ class Dimension(HalideClass):
         image.requirements.pop(variable.name, None)
         image.shape.pop(variable, None)
         if is_defined(value):
-            image.shape[variable] = fixed_value(value, f"a constraint on the shape of {image.label}")
+            image.shape[variable] = fixed_value(value, f"a constraint on the shape of {image.label}", may_load=False)
             image.requirements[variable.name] = wrap(variable, [image]) == image.shape[variable]
         image.revision += 1
         return self

@@ -92,11 +92,11 @@ def variables_in(*values: ExprLike) -> list[str]:
     return [name for name in found if name.partition(".")[0] not in inputs]
 
 
-def fixed_value(value: ExprLike, role: str) -> Expr:
-    """An int32 that is known before the pipeline runs."""
+def fixed_value(value: ExprLike, role: str, may_load: bool = True) -> Expr:
+    """An int32 that is known before the pipeline's loops run."""
     expr = index(value, role)
-    calls = [node.name for node in walk(node_of(expr)) if isinstance(node, nodes.Call)]
-    if moving := variables_in(expr) + calls:
+    calls = [node for node in walk(node_of(expr)) if isinstance(node, nodes.Call)]
+    if moving := variables_in(expr) + [c.name for c in calls if not (may_load and c.kind is nodes.CallKind.IMAGE)]:
         raise HalideError(f"{role} is {text_of(expr)}, which depends on {shown(moving[0])}: use constants and Params")
     return expr
 

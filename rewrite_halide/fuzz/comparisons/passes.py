@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from ...frontend.execution import outputs
+from ...frontend.execution.assembly import values_of
 from ...frontend.func import Func
-from ...interpreter import evaluate, run_program
+from ...interpreter import run_program
 from ...interpreter.statements import StoreObserver
 from ...ir.buffers import Array, HostBuffer
 from ...ir.definitions import Program
@@ -23,7 +24,7 @@ class Arguments:
         self._inputs, self._params = self._assembly.bind()
         while True:
             self.values = self._assembly.values(self._inputs | self.new_outputs(), self._params)
-            needed = [(int(evaluate(a, self.values)), int(evaluate(b, self.values))) for a, b in written or ()]
+            needed = [(a, b) for a, b in (values_of(axis, self.values, self._inputs) for axis in written or ())]
             if not needed or needed == self.region:
                 break
             self.region = needed

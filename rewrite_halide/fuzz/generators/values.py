@@ -59,7 +59,12 @@ class Values:
         self._params: dict[str, str] = {}
 
     def param(self, role: str, type_: Type, value: int | float) -> str:
-        if role not in self._params:
+        """A Param, or now and then a load at a fixed place, which may do all that a Param does."""
+        if role not in self._params and type_ == I32 and not self.is_portable and self.chance.happens(0.4):
+            image = self.draft.declare(role, "hl.ImageParam(hl.Int(32), 1, NAME)")
+            self.draft.lines.append(f"{image}.set(np.int32([99, {value}]))")
+            self._params[role] = f"{image}[1]"
+        elif role not in self._params:
             self._params[role] = self.draft.declare(role, f"hl.Param({spelled_type(type_)}, NAME)")
             self.draft.lines.append(f"{self._params[role]}.set({value})")
         return self._params[role]

@@ -8,8 +8,10 @@ from typing import cast
 
 from ...engine.direct.ends import Box, base_and_offset, minus, plus
 from ...ir import build
-from ...ir.nodes import TRUE, AssertStmt, Expr, LetStmt, Node, Op, Stmt, Variable
+from ...ir.definitions import BufferArgument
+from ...ir.nodes import TRUE, AssertStmt, Call, Expr, LetStmt, Node, Op, Stmt, Variable
 from ...ir.traversal import fold, free_variables, with_children
+from ...schedule.fixed_loads import FixedLoad
 
 _SECRET_ZERO = build.variable("host.zero")
 
@@ -19,6 +21,7 @@ class Host:
 
     def __init__(self) -> None:
         self.lets: dict[str, Expr] = {}
+        self.loads: dict[Variable, FixedLoad] = {}  # read first, since lets and checks may use them
         self._asserts: dict[Stmt, None] = {}
         self._names: dict[Expr, Expr] = {}  # for bases
         self._uses: Counter[str] = Counter()
@@ -58,6 +61,8 @@ class Host:
     def spelled_out(self, exprs: Sequence[Expr]) -> list[Expr]:
         """Over the arguments of the pipeline alone."""
         values: dict[Node, Node] = {}
+        for variable, load in self.loads.items():
+            values[variable] = fold(load.call, with_children, values)
         for name, value in self.lets.items():
             values[Variable(value.type, name)] = fold(value, with_children, values)
         return [cast(Expr, fold(expr, with_children, values)) for expr in exprs]
@@ -72,4 +77,16 @@ class Host:
         body = build.block(*self._asserts, body)
         for name, value in reversed(self.lets.items()):
             body = LetStmt(name, value, body)
+        for variable, load in reversed(self.loads.items()):
+            body = LetStmt(variable.name, _element_or_zero(load.call), body)
         return body
+
+
+def _element_or_zero(call: Call) -> Expr:
+    """A place outside the image is not read. A check then refuses it, unless no stage that reads it runs."""
+    image, index, inside = BufferArgument(call.name, call.type, len(call.args)), build.i32(0), list[Expr]()
+    for dimension, arg in enumerate(call.args):
+        offset = minus(arg, image.min(dimension))
+        index = plus(index, build.mul(offset, image.stride(dimension)))
+        inside += [build.le(0, offset), build.lt(offset, image.extent(dimension))]
+    return build.load(call.type, call.name, index, build.all_of(inside))

@@ -12,11 +12,12 @@ from ...engine.direct.bounds import Bounds
 from ...engine.direct.float_intervals import settled
 from ...engine.direct.intervals import Interval, whole
 from ...ir import build
-from ...ir.definitions import Function, Pipeline
-from ...ir.nodes import Call, CallKind, Expr, Node
+from ...ir.definitions import Pipeline
+from ...ir.nodes import Call, Expr, Node
 from ...ir.schedule import ROOT
 from ...ir.traversal import free_variables, transform, walk, with_children
-from ...schedule.accesses import accesses_of, callees, calls_in, expressions_of, map_function
+from ...schedule.accesses import expressions_of, map_function
+from ...schedule.fixed_loads import read_in_coordinates
 
 _Values = dict[tuple[str, int], Interval]
 _LONGEST_TABLE = 4096
@@ -66,17 +67,8 @@ def _place_in_table(written: Expr, clamped: Expr) -> Expr:
     return written if is_enough else clamped
 
 
-def _read_in_coordinates(function: Function) -> set[str]:
-    accesses = [access for stage in function.stages for access in accesses_of(function.name, stage)]
-    calls = calls_in(arg for access in accesses for arg in access.args)
-    return {call.name for call in calls if call.kind is CallKind.FUNC}
-
-
 def _value_bounds(pipeline: Pipeline) -> _Values:
-    wanted = set().union(*map(_read_in_coordinates, pipeline.functions))
-    for function in reversed(pipeline.functions):
-        if function.name in wanted:
-            wanted.update(callees(function))
+    wanted = read_in_coordinates(pipeline)
     values: _Values = {}
     for function in pipeline.functions:
         if function.name in wanted and not function.stages[1:]:

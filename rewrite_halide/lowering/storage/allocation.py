@@ -39,6 +39,10 @@ class Footprints:
         for stage in tree.root.stages_inside():
             for access in stage.accesses:
                 self.accesses[stage.sites[-1].visible.get(access.target, access.target)].append((stage, access))
+            name = stage.production.function.name
+            for call, readers in tree.host.loads.values():
+                if (name, stage.index) in readers:
+                    self.accesses[call.name].append((stage, Access(name, call.name, call.args, ())))
 
     def touched(self, target: Production | str, site: Site) -> Box:
         return hull(*(self.inside(site).box(stage, access) for stage, access in self.accesses[target]))

@@ -21,10 +21,14 @@ _ONE = build.i32(1)
 
 
 def add_checks(tree: LoopTree, footprints: Footprints) -> None:
+    # The other checks would go by a zero in the place of a load that is outside its image.
+    images = {image.name: image for image in tree.pipeline.images}
+    for name in dict.fromkeys(load.call.name for load in tree.host.loads.values()):
+        _check_input(images.pop(name), tree, footprints)
     _check_factors(tree)
     _check_bounds(tree, footprints)
     _check_outputs(tree, footprints)
-    for image in tree.pipeline.images:
+    for image in images.values():
         _check_input(image, tree, footprints)
     for production in tree.productions:
         _check_size(production, tree)

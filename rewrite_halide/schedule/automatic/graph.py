@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
+from itertools import product
 from math import prod
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from ...ir.nodes import TRUE, Call, Const, Expr, Node, Op, Variable
 from ...ir.operators import TAGS
 from ...ir.traversal import children, fold, free_variables, walk
 from ..accesses import calls_in, expressions_of, pure_dimensions
+from ..fixed_loads import fixed_loads, with_variables
 from ..inlining import MAX_WINDOW_POINTS
 from ..target import Target
 from .forms import Form, Forms, Range
@@ -136,6 +138,13 @@ class Graph:
         self.output = pipeline.output.name
         self.layouts = {image.name: self._buffer_layout(image, {}, SIDE) for image in pipeline.images}
         self.images = frozenset(self.layouts)
+        self._loads = fixed_loads(pipeline)
+        # The other variables that no loop changes are Params, or loads that serve as such.
+        self._shape_parts = {
+            part(d): (buffer.name, d if part == buffer.extent else None)
+            for buffer in (*pipeline.images, *pipeline.output.buffers)
+            for part, d in product((buffer.min, buffer.extent, buffer.stride), range(buffer.dimensions))
+        }
         reads = self._survey(pipeline, SIDE)
         # Where a point of the output stands for a block of an input, it is the input that has the usual size.
         sides = [span.size for name in self.images for box in reads[name] if box[1:] for span in box]
@@ -183,7 +192,8 @@ class Graph:
         return self._buffer_layout(output.buffers[0], {output.vars.index(var): n for var, n in sizes.items()}, side)
 
     def _profile(self, function: Function, region: Region, given: Layout | None) -> Profile:
-        bodies = tuple(self._body(function, stage, region) for stage in function.stages)
+        stages = zip(function.stages, with_variables(function, self._loads).stages, strict=True)
+        bodies = tuple(self._body(function, written, stage, region) for written, stage in stages)
         stored = [tuple(form.over(_ranges(function, region, b.domain)) for form in b.store) for b in bodies]
         role, lanes = self._factored.get(function.name, (Role.PLAIN, ""))
         if given and bodies[1:]:  # an output is about as large as what its updates reach
@@ -199,7 +209,7 @@ class Graph:
         layout = Layout(region, next(iter(choices), None), dict.fromkeys(choices[:1], 1))
         return Profile(function, bodies, layout, role)
 
-    def _body(self, function: Function, stage: Definition, region: Region) -> Body:
+    def _body(self, function: Function, written: Definition, stage: Definition, region: Region) -> Body:
         pure = tuple(function.vars[d] for d in sorted(pure_dimensions(function, stage)))
         calls = calls_in(expressions_of(stage))
         domain = self._domain(stage, pure, calls)
@@ -236,7 +246,7 @@ class Graph:
         )
         tags = [node for node in walk(*expressions_of(stage)) if isinstance(node, Op) and node.op in TAGS]
         return Body(
-            stage,
+            written,
             pure,
             domain,
             tuple(map(forms.of, stage.args)),
@@ -275,18 +285,18 @@ class Graph:
         if isinstance(expr, Const):
             return int(expr.value)
         values = {
-            each.name: param if is_small or "." not in each.name else int(self._fixed_range(each).low)
+            each.name: param if is_small or each not in self._shape_parts else int(self._fixed_range(each).low)
             for each in free_variables(expr)
         }
         value, overflowed = evaluate_each(expr, values)
         return param if overflowed else min(max(int(value), -SIDE * SIDE), SIDE * SIDE)
 
     def _fixed_range(self, variable: Variable) -> Range:
-        buffer, _, field = variable.name.rpartition(".")[0].rpartition(".")
-        if not field:  # a Param
+        if variable not in self._shape_parts:
             return Range(0, SIDE)
+        buffer, dimension = self._shape_parts[variable]
         layout = self._buffers.get(buffer)
-        size = layout.region[int(variable.name.rpartition(".")[2])].size if layout and field == "extent" else 0
+        size = layout.region[dimension].size if layout and dimension is not None else 0
         return Range(size, size)
 
 

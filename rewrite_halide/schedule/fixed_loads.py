@@ -1,0 +1,110 @@
+"""A load from an image at a place that no loop changes is a parameter: the host reads it, and bounds may rest on it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..ir import traversal
+from ..ir.definitions import Definition, Function, Pipeline
+from ..ir.nodes import Call, CallKind, Expr, Node, Variable
+from ..ir.schedule import Split
+from .accesses import callees, calls_in, expressions_of, map_definition
+
+
+class FixedLoad(NamedTuple):
+    call: Call  # its coordinates may use the variables of earlier ones
+    readers: frozenset[tuple[str, int]]  # the stages, by Func and index. It is read if any of them runs
+
+
+def fixed_loads(pipeline: Pipeline) -> dict[Expr, Variable]:
+    """A variable for each fixed load that bounds could rest on, inner ones first. The others are left to kernels."""
+    stages = [stage for function in pipeline.functions for stage in function.stages]
+    counters = {var for function in pipeline.functions for var in function.vars}
+    counters.update(variable.name for stage in stages for variable in stage.domain)
+    in_coordinates = read_in_coordinates(pipeline)
+    roots = [arg for stage in stages for arg in (*_coordinates(stage), stage.predicate)]
+    for function in pipeline.functions:
+        roots += _sizes(function)
+        roots += function.stages[0].values if function.name in in_coordinates else ()
+
+    def moves(node: Node, below: list[bool]) -> bool:
+        if isinstance(node, Variable):
+            return node.name in counters
+        return any(below) or (isinstance(node, Call) and node.kind is not CallKind.IMAGE)
+
+    moving: dict[Node, bool] = {}
+    fixed = [call for call in calls_in(roots) if not traversal.fold(call, moves, moving)]
+    return {call: Variable(call.type, f"{call.name}.loaded.{number}") for number, call in enumerate(fixed)}
+
+
+def as_params(pipeline: Pipeline) -> tuple[Pipeline, dict[Variable, FixedLoad]]:
+    """The pipeline with a Param in the place of each fixed load, and what those stand for."""
+    variables = fixed_loads(pipeline)
+    if not variables:
+        return pipeline, {}
+    readers: dict[Expr, set[tuple[str, int]]] = {call: set() for call in variables}
+    for function in pipeline.functions:
+        uses = [((function.name, index), expressions_of(stage)) for index, stage in enumerate(function.stages)]
+        # The sizes decide what runs, so they are read whenever there is an output.
+        for reader, exprs in [*uses, ((pipeline.output.name, 0), tuple(_sizes(function)))]:
+            for call in readers.keys() & calls_in(exprs):
+                readers[call].add(reader)
+    loads = {}
+    for call, variable in variables.items():
+        assert isinstance(call, Call)
+        args = tuple(traversal.replace(arg, variables) for arg in call.args)
+        loads[variable] = FixedLoad(replace(call, args=args), frozenset(readers[call]))
+    functions = tuple(with_variables(function, variables) for function in pipeline.functions)
+    return replace(pipeline, functions=functions, params=(*pipeline.params, *loads)), loads
+
+
+def with_variables(function: Function, variables: Mapping[Expr, Variable]) -> Function:
+    def change(expr: Expr) -> Expr:
+        return traversal.replace(expr, variables)
+
+    if not variables:
+        return function
+    stages = tuple(map_definition(stage, change) for stage in function.stages)
+    return _map_sizes(replace(function, stages=stages), change)
+
+
+def has_loaded_sizes(function: Function) -> bool:
+    return bool(calls_in(_sizes(function)))
+
+
+def read_in_coordinates(pipeline: Pipeline) -> set[str]:
+    """The Funcs whose values serve as coordinates, and those that they read."""
+    args = (arg for function in pipeline.functions for stage in function.stages for arg in _coordinates(stage))
+    names = {call.name for call in calls_in(args) if call.kind is CallKind.FUNC}
+    for function in reversed(pipeline.functions):
+        if function.name in names:
+            names.update(callees(function))
+    return names
+
+
+def _coordinates(stage: Definition) -> Iterator[Expr]:
+    yield from stage.args
+    yield from (arg for call in calls_in(expressions_of(stage)) for arg in call.args)
+
+
+def _sizes(function: Function) -> Iterable[Expr]:
+    found: dict[Expr, Expr] = {}
+    _map_sizes(function, lambda size: found.setdefault(size, size))
+    return found
+
+
+def _map_sizes(function: Function, change: Callable[[Expr], Expr]) -> Function:
+    """With a change to the ends of its domains, and to the factors and bounds of its schedule."""
+
+    def changed(stage: Definition) -> Definition:
+        domain = tuple(replace(v, min=change(v.min), extent=change(v.extent)) for v in stage.domain)
+        steps = tuple(replace(s, factor=change(s.factor)) if isinstance(s, Split) else s for s in stage.schedule.steps)
+        return replace(stage, domain=domain, schedule=replace(stage.schedule, steps=steps))
+
+    schedule = function.schedule
+    bounds = tuple(replace(b, min=b.min and change(b.min), extent=change(b.extent)) for b in schedule.bounds)
+    folds = tuple((var, change(factor)) for var, factor in schedule.folds)
+    stages = tuple(map(changed, function.stages))
+    return replace(function, stages=stages, schedule=replace(schedule, bounds=bounds, folds=folds))

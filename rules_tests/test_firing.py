@@ -15,6 +15,7 @@ from rewrite_halide.ir.traversal import substitute, transform
 from rewrite_halide.rules.language.model import is_constant_wildcard
 from rewrite_halide.rules.library import builtin_rules
 
+IN_THE_EGRAPH = {"simplify", "likely", "select"}
 CONSTANTS = [0, 1, 2, 3, 4, 6, 7, 8, 12, -1]
 
 
@@ -50,7 +51,11 @@ def fires(rule, left, right, guard):
     return engine.fired[rule.name] and class_of[sides[0]] == class_of[sides[1]]
 
 
-@pytest.mark.parametrize("rule", [rule for rule in builtin_rules() if rule.instances], ids=lambda rule: rule.name)
+@pytest.mark.parametrize(
+    "rule",
+    [rule for rule in builtin_rules() if rule.instances and rule.settings.stages & IN_THE_EGRAPH],
+    ids=lambda rule: rule.name,
+)
 def test_fires(rule):
     # With some constants the analyses settle the left side first.
     assert any(fires(rule, *example) for example in examples(rule))

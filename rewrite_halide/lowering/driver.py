@@ -98,6 +98,11 @@ def loop_nests(pipeline: Pipeline, engine: Engine, target: Target) -> LoopNests:
 
 def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     engine = engine.on("gpu" if target.is_gpu else "cpu")
+    with engine.reading_directly():
+        return _lowered(pipeline, engine, target)
+
+
+def _lowered(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     nests = loop_nests(pipeline, engine, target)
     passes: list[tuple[str, Stmt]] = []
 
@@ -136,12 +141,14 @@ def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
 
 def loop_nest_text(pipeline: Pipeline, engine: Engine, target: Target) -> str:
     """The loops that the schedule gives, as Halide's `print_loop_nest` shows them."""
-    return outline(_loop_tree(pipeline, engine, target))
+    with engine.reading_directly():
+        return outline(_loop_tree(pipeline, engine, target))
 
 
 def schedule_text(pipeline: Pipeline, engine: Engine, target: Target) -> str:
     """The automatic schedule, as Python calls."""
-    return script_of(pipeline, _placed_automatically(pipeline, engine, target)[0])
+    with engine.reading_directly():
+        return script_of(pipeline, _placed_automatically(pipeline, engine, target)[0])
 
 
 def _loop_tree(pipeline: Pipeline, engine: Engine, target: Target) -> LoopTree:

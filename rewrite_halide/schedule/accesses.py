@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import cast
 
-from ..engine.direct.bounds import Bounds, Limit, limits_of
+from ..engine.direct.bounds import Bounds
 from ..engine.direct.ends import Box, plus
+from ..engine.direct.limits import Limit, limits_of
 from ..ir.contents import conjuncts
 from ..ir.definitions import Definition, Function
 from ..ir.errors import HalideError

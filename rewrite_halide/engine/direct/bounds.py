@@ -2,70 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import cast
 
+from ...ir import build
 from ...ir.nodes import Call, Const, Expr, Node, Op
 from ...ir.operators import TAGS
 from ...ir.traversal import walk
 from ...ir.types import I32
-from .conditions import condition_interval, select_interval
-from .ends import base_and_offset, constant, minus, plus, quotient
-from .float_intervals import float_interval, float_point
-from .intervals import Interval, integer_interval, intersection, point, whole
+from .bounds_lines import interval_of, tighter
+from .constants import computed
+from .ends import applied, base_and_offset, minus
+from .intervals import Interval, point, whole
+from .limits import Limit, limits_of
 
 Ranges = Mapping[Expr, tuple[Expr | None, Expr | None]]
 
-_ORDERS = {"lt": (False, 1), "le": (False, 0), "gt": (True, 1), "ge": (True, 0)}  # is it reversed, and the gap
-_OPPOSITES = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "ne": "eq"}
-_MAX_LIMITS_OF_A_COMPARISON = 32
-
-
-class Limit(NamedTuple):
-    """What is known of an int32 term where it is used."""
-
-    term: Expr
-    min: Expr | None
-    max: Expr | None
-
-
-def limits_of(condition: Expr) -> Iterator[Limit]:
-    """What a comparison says of its sides, and of the operands of sums, differences and multiples in them."""
-    name = condition.op if isinstance(condition, Op) else ""
-    if isinstance(condition, Op) and name == "not" and isinstance(negated := condition.args[0], Op):
-        condition, name = negated, _OPPOSITES.get(negated.op, "")
-    if not (isinstance(condition, Op) and condition.args[0].type == I32):
-        return
-    left, right = condition.args[0], condition.args[-1]
-    if name == "eq":
-        found = [Limit(left, right, right), Limit(right, left, left)]
-    elif name in _ORDERS:
-        is_reversed, gap = _ORDERS[name]
-        small, large = (right, left) if is_reversed else (left, right)
-        found = [Limit(small, None, minus(large, gap)), Limit(large, plus(small, gap), None)]
-    else:
-        return
-    for limit in found:
-        yield limit
-        term, low, high = _without_offset(limit)
-        if isinstance(term, Op) and len(found) < _MAX_LIMITS_OF_A_COMPARISON:
-            a, b = term.args[0], term.args[-1]
-            if term.op == "add":
-                found += [Limit(p, low and minus(low, q), high and minus(high, q)) for p, q in ((a, b), (b, a))]
-            elif term.op == "mul":
-                for p, q in ((a, b), (b, a)):
-                    if (factor := constant(q) or 0) > 0:
-                        found.append(Limit(p, low and quotient(plus(low, factor - 1), q), high and quotient(high, q)))
-            elif term.op == "sub":
-                found.append(Limit(a, low and plus(low, b), high and plus(high, b)))
-                found.append(Limit(b, high and minus(a, high), low and minus(a, low)))
-
-
-def _without_offset(limit: Limit) -> Limit:
-    base, offset = base_and_offset(limit.term)
-    if base is None or abs(offset) > I32.highest:
-        return limit
-    return Limit(base, limit.min and minus(limit.min, offset), limit.max and minus(limit.max, offset))
+_MOST_NESTED_TESTS = 4  # of selects, each of which has its arms bounded anew
 
 
 class Bounds:
@@ -75,23 +28,33 @@ class Bounds:
     """
 
     def __init__(
-        self, ranges: Ranges, limits: Iterable[Limit] = (), values: Mapping[tuple[str, int], Interval] = {}
+        self,
+        ranges: Ranges,
+        limits: Iterable[Limit] = (),
+        values: Mapping[tuple[str, int], Interval] = {},
+        outside: Bounds | None = None,
     ) -> None:
         self._ranges = ranges
         self._values = values
         self._varying: dict[Node, Interval | None] = {}  # None for a term that has one value
-        self._limits: dict[Node, list[Limit]] = {}
-        for limit in map(_without_offset, limits):
-            self._limits.setdefault(limit.term, []).append(limit)
+        self._limits: dict[Node, list[Limit]] = dict(outside._limits) if outside else {}
+        for term, low, high in limits:
+            base, offset = base_and_offset(term)
+            if base is not None and abs(offset) <= I32.highest:
+                limit = Limit(base, low and minus(low, offset), high and minus(high, offset))
+                self._limits[base] = [*self._limits.get(base, ()), limit]
+        self._tests: int = outside._tests + 1 if outside else 0
         # Limits can bound each other in a circle, as x <= y does, so their own ends get no help from limits.
-        self._unlimited = Bounds(ranges, (), values) if self._limits else self
+        self._unlimited: Bounds = (
+            outside._unlimited if outside else Bounds(ranges, (), values) if self._limits else self
+        )
 
     def of(self, expr: Expr) -> Interval:
         for node in walk(expr, below=lambda node: () if node in self._varying else self.operands(node)):
             if node not in self._varying:
                 assert isinstance(node, Expr)
                 interval = self._compute(node)
-                self._varying[node] = interval and self._limited(node, interval)
+                self._varying[node] = self._limited(node, interval) if interval and self._limits else interval
         return self._interval(expr)
 
     def operands(self, node: Node) -> Sequence[Node]:
@@ -101,13 +64,18 @@ class Bounds:
         return node.args if isinstance(node, Op) else ()
 
     def _limited(self, node: Expr, interval: Interval) -> Interval:
-        for _, low, high in self._limits.get(node, ()):
-            known = Interval(low and self._unlimited.of(low).min, high and self._unlimited.of(high).max)
-            interval = intersection(interval, known)
+        base, offset = node, 0
+        if node not in self._limits and _is_sum_with_offset_inside(node):
+            found, offset = base_and_offset(applied(cast(Op, node).op, *cast(Op, node).args))
+            base = found or node
+        for _, low, high in self._limits.get(base, ()):
+            low, high = low and self._unlimited.of(low).min, high and self._unlimited.of(high).max
+            low, high = (end and applied("add", end, offset) if offset else end for end in (low, high))
+            interval = Interval(tighter(interval.min, low, 0), tighter(interval.max, high, 1))
         return interval
 
     def _interval(self, node: Expr) -> Interval:
-        return self._varying[node] or (float_point(node) if node.type.is_float else point(node))
+        return self._varying.get(node) or point(node)
 
     def _compute(self, node: Expr) -> Interval | None:
         if node in self._ranges:
@@ -119,23 +87,39 @@ class Bounds:
             return None
         if node.op in (*TAGS, "strict_float"):
             return self._varying[node.args[0]]
-        if not any(self._varying[arg] for arg in node.args):
-            return self._literal(node)
-        operands = [self._interval(arg) for arg in node.args]
-        if node.type.is_bool:
-            return condition_interval(node, operands)
-        if node.op == "select" and node.type.is_integer:
-            return select_interval(*operands)
-        if node.type.is_float or node.args[-1].type.is_float:
-            return float_interval(node, operands)
-        interval = integer_interval(node, operands)
-        if node.op == "mul" and node.args[0] is node.args[1] and node.type.is_index:
-            return Interval(Const(node.type, 0), interval.max)
-        return interval
+        args = tuple(map(self._as_constant, node.args))
+        if all(type(arg) is Const for arg in args):  # arithmetic on literals, as in a window's offsets, is a literal
+            value = computed(node.op, node.type, cast("Sequence[Const]", args))
+            return point(value) if value else None
+        if not any(self._varying.get(arg) for arg in args):
+            return None
+        arms = self._arms(node) if node.op == "select" and node.type == I32 else {}
+        return interval_of(Op(node.type, node.op, args), lambda term: arms.get(term) or self._interval(term))
 
-    def _literal(self, node: Op) -> Interval | None:
-        """Arithmetic on literals, as in a window's offsets, counts as a literal."""
-        if node.type == I32 and node.op in ("add", "sub", "mul") and None not in map(constant, node.args):
-            interval = integer_interval(node, [point(arg) for arg in node.args])
-            return interval if interval.constants else None
-        return None
+    def _as_constant(self, term: Expr) -> Expr:
+        interval = self._varying[term]
+        if interval and type(end := interval.min) is Const and end is interval.max and not term.type.is_float:
+            return Const(term.type, end.value)
+        return term
+
+    def _arms(self, select: Op) -> dict[Expr, Interval]:
+        """The intervals of a select's arms, where its own test narrows them."""
+        test, *arms = select.args
+        if self._tests >= _MOST_NESTED_TESTS or not self._varying[test] or arms[0] is arms[1]:
+            return {}
+        found = {}
+        for arm, holds in zip(arms, (test, build.not_(test)), strict=True):
+            if self._varying[arm]:
+                parts = {part for part in walk(arm, below=self._parts) if self._varying.get(part)}
+                if limits := [limit for limit in limits_of(holds) if base_and_offset(limit.term)[0] in parts]:
+                    found[arm] = Bounds(self._ranges, limits, self._values, self).of(arm)
+        return found
+
+    def _parts(self, node: Node) -> Sequence[Node]:
+        return node.args if isinstance(node, Op) else ()
+
+
+def _is_sum_with_offset_inside(node: Expr) -> bool:
+    """Such as `(x + 1) - y`, of which a limit on `x - y` tells."""
+    is_sum = isinstance(node, Op) and node.op in ("add", "sub") and node.type == I32
+    return is_sum and not any(isinstance(arg, Const) for arg in cast(Op, node).args)

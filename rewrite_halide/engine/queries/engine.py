@@ -15,6 +15,7 @@ from ...ir.nodes import TRUE, Expr, Node, Op, Stmt
 from ...ir.traversal import N, count_nodes, inline_lets, walk
 from ...rules.language.model import Rule, Stage
 from ...rules.library import builtin_rules
+from ..direct.rewriting import Rewriter, rewriting_with
 from ..encoding.decoding import decode
 from ..encoding.export import Exported
 from ..encoding.scope import OPEN_SCOPE, Scope, reads_memory
@@ -77,6 +78,13 @@ class Engine:
         """One with the rules for a "cpu" or a "gpu", and the same reports."""
         book = self.book
         return self._with(rulebook(book.offered, book.without, book.fast_math, book.stage, device))
+
+    @contextmanager
+    def reading_directly(self) -> Iterator[None]:
+        """Has the direct matcher read these rules, and counts its matches with the others."""
+        with rewriting_with(Rewriter(self.book.rules, self.book.device or "cpu", self.book.fast_math)) as rewriter:
+            yield
+        self.reports.append(Report(matches=rewriter.fired))
 
     def _with(self, book: Rulebook) -> Engine:
         other = copy(self)

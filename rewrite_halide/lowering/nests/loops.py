@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...engine.direct.bounds import Limit
 from ...engine.direct.ends import (
     Span,
     at_most,
@@ -21,6 +20,7 @@ from ...engine.direct.ends import (
     span_of,
     times,
 )
+from ...engine.direct.limits import Limit
 from ...engine.queries.sampling import may_be_constant
 from ...ir import build
 from ...ir.definitions import Definition, Function

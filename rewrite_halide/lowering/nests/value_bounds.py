@@ -9,7 +9,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...engine.direct.bounds import Bounds
-from ...engine.direct.float_intervals import settled
 from ...engine.direct.intervals import Interval, whole
 from ...ir import build
 from ...ir.definitions import Pipeline
@@ -82,7 +81,7 @@ def _clamped(call: Call, values: _Values) -> Expr:
     interval, anything = values.get((call.name, call.value_index)), whole(call.type)
     if interval is None or call.type.is_bool:
         return call
-    low, high = settled(interval)
+    low, high = interval.min, interval.max
     value: Expr = call
     # With the value on the right, a NaN stays one.
     if high and high is not anything.max:

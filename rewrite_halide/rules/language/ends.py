@@ -8,14 +8,16 @@ from collections.abc import Mapping, Sequence
 from ...interpreter.whole_numbers import ON_WHOLE_NUMBERS
 from ...ir import build
 from ...ir.errors import HalideError
-from ...ir.nodes import Const, Expr, Variable
+from ...ir.nodes import Const, Expr, Op, Variable
 from ...ir.operators import OPERATORS
 from ...ir.text.inference import misfit
 from ...ir.text.terms import NUMBER, VARIABLE, Term
 from ...ir.text.tokens import ParseError, Tokens
+from ...ir.traversal import replace, walk
 from ...ir.types import BOOL, Type
 from .model import CONSTANT_WILDCARD, WHOLE, end_of
-from .words import END_OF, QUERY, TO_VARIABLE, answer, parts
+from .wildcard_types import Overloads
+from .words import END_OF, MENTION, QUERY, TO_VARIABLE, TRUTHS_OF_TYPES, NoSuchLimit, answer, parts
 
 _WORST = {"lt": ("hi", "lo"), "le": ("hi", "lo"), "gt": ("lo", "hi"), "ge": ("lo", "hi")}
 _LOGICAL = {"bitwise_and": "and", "bitwise_or": "or", "bitwise_not": "not"}
@@ -37,8 +39,8 @@ def said_to_be_number(condition: Term) -> str | None:
 class Ends:
     """`types` has those of the wildcards and the type variables."""
 
-    def __init__(self, tokens: Tokens, types: Mapping[str, Type]) -> None:
-        self._tokens, self._types = tokens, types
+    def __init__(self, tokens: Tokens, types: Mapping[str, Type], operators: Mapping[str, Overloads]) -> None:
+        self._tokens, self._types, self._operators = tokens, types, operators
 
     def end(self, term: Term, bounded: Type, infinity: float) -> Expr | None:
         """One end for a pattern of the type `bounded`. `infinity` is how it says that there is none."""
@@ -74,6 +76,8 @@ class Ends:
             if target.is_integer:
                 return build.cast(WHOLE, build.cast(target, value) if value.type.is_float else value)
             return build.cast(target, value)
+        if head == MENTION:
+            return self._mention(term, self._alike(term.args, beside))
         if head not in (*OPERATORS, "clamp", "fold") or head == "reinterpret":
             raise HalideError(f"{self._tokens.words[term.at]} cannot stand in the ends of bounds")
         conditions = [self.typed(term.args[0], BOOL)] if head == "select" and term.args else []
@@ -85,12 +89,24 @@ class Ends:
         beside = next((expr.type for expr in named.values()), beside)
         return [named.get(term) or self._built(term, beside) for term in terms]
 
+    def _mention(self, term: Term, args: list[Expr]) -> Expr:
+        """An operator's meaning for int64 serves for unbounded integers."""
+        for meaning in self._operators[term.value].values():
+            if [each.type for each in meaning.parameters] == [arg.type for arg in args]:
+                integers = (n for n in walk(meaning.value) if isinstance(n, Op) and n.args[-1].type.is_integer)
+                if all(node.op in ON_WHOLE_NUMBERS and node.args[-1].type == WHOLE for node in integers):
+                    return replace(meaning.value, dict(zip(meaning.parameters, args, strict=True)))
+        raise HalideError(f"{term.value} has no meaning on these ends; for integers, define it for i64")
+
     def _number(self, term: Term, beside: Type) -> Expr:
-        value = answer(term, self._types) if term.head == QUERY else term.value
-        type_ = BOOL if term.head == QUERY and term.value[0] == "signed" else term.stated or beside
-        if type_.is_float or (type_.is_bool and (term.stated or term.head == QUERY) and value in (0, 1)):
-            is_number = term.head == QUERY and term.value[0] != "signed" and type_.is_bool
-            return Const(WHOLE, value) if is_number else build.const(type_, value)
+        try:
+            value = answer(term, self._types) if term.head == QUERY else term.value
+        except NoSuchLimit as error:
+            raise HalideError(error.args[0]) from None
+        if term.stated == BOOL or (term.head == QUERY and term.value[0] in TRUTHS_OF_TYPES):
+            return Const(BOOL, value)
+        if (term.stated or beside).is_float:
+            return build.const(term.stated or beside, value)
         if not (math.isfinite(value) and value == int(value)):
             raise HalideError(misfit(term, WHOLE))
         return Const(WHOLE, int(value))

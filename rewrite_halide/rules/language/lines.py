@@ -73,6 +73,13 @@ class Line(Generic[_T]):
         return frozenset(name for term in self._matched for name in names(term) if name[:1] != "<")
 
     @property
+    def converts(self) -> bool:
+        """Whether a match may have wildcards of another type than its top operator and that one's operands."""
+        below = (part for top in self._matched for arg in top.args for part in words.parts(arg))
+        same = ("add", "sub", "mul", "div", "mod", "min", "max", VARIABLE, NUMBER, *VECTOR_HEADS)
+        return any(part.head not in same for part in below) or any(top.head == MENTION for top in self._matched)
+
+    @property
     def unfit_types(self) -> tuple[Type, ...]:
         if not self._typed.is_open or self._type_conditions:
             return ()
@@ -145,13 +152,14 @@ class Line(Generic[_T]):
         return self._typed.typings(type_, list(claimed or SCALAR_TYPES))
 
     def _objection(self, typing: Typing) -> Objection | None:
-        for condition in self._type_conditions:
-            try:
-                if not words.answer(condition, self._typed.named_types(typing)):
+        types = self._typed.named_types(typing) if self._type_conditions else {}
+        try:
+            for condition in self._type_conditions:
+                if not words.answer(condition, types):
                     return "this never holds", condition.at
-            except TypeError:
-                raise self.tokens.error("an operator here has the wrong number of operands", condition.at) from None
-        return self._typed.objection(typing)
+            return self._typed.objection(typing)
+        except words.NoSuchLimit as error:
+            return error.args[0], error.args[1]
 
     def _objection_at(self, type_: Type | None) -> Objection | None:
         """None if the line fits there at some choice for its type variables."""
@@ -303,7 +311,7 @@ class Bounds(Line[Bound]):
         tokens.expect(*["nan"] * self._or_nan)
         self._clauses()
         words.refuse(tokens, pattern, [END_OF, *_NOT_SCALAR], "the pattern of a `bounds` line")
-        words.refuse(tokens, low + high + self._guard, [MENTION, *_NOT_SCALAR], "the ends of bounds")
+        words.refuse(tokens, low + high + self._guard, _NOT_SCALAR, "the ends of bounds")
         words.check_names(tokens, pattern, low + high + self._guard, "in the pattern")
         if not pattern[-1].args:
             raise tokens.error("the pattern of a `bounds` line needs an operator", pattern[-1].at)
@@ -321,12 +329,16 @@ class Bounds(Line[Bound]):
                 raise tokens.error(f"{term.value} does not occur in the pattern, so nothing binds it", term.at)
         return typed, [pattern[-1]]
 
+    def _says_something(self, built: Bound) -> bool:
+        return not isinstance(built.lhs, Variable)
+
     def _build(self, typing: Typing) -> Sequence[Bound]:
         (lhs,) = self._typed.expressions(typing, self._matched)
-        ends = Ends(self.tokens, self._typed.named_types(typing))
+        ends = Ends(self.tokens, self._typed.named_types(typing), self._operators)
         low, high = (ends.end(end, lhs.type, far) for end, far in zip(self._ends, (-math.inf, math.inf), strict=True))
         guard = build.all_of(ends.typed(condition, BOOL) for condition in self._on_ends)
-        return [Bound(typing.open, lhs, low, high, guard, self._or_nan, self._numbers, typing.choices)]
+        numbers = tuple(name for name in self._numbers if self._typed.named_types(typing)[name].is_float)
+        return [Bound(typing.open, lhs, low, high, guard, self._or_nan, numbers, typing.choices)]
 
 
 class Operator(Line[Meaning]):

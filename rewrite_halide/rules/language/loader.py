@@ -81,7 +81,8 @@ def _read_line(tokens: Tokens, named: re.Match[str] | None, operators: _Operator
     source = operators.source_of(tokens.first_line, own, line.mentioned)
     place = name, rule_set, text, tokens.file, tokens.first_line, tuple(line.is_real)
     known: dict[str, Any] = {"unfit_types": line.unfit_types, "settings": settings, "source": source}
-    known["roots"], at = line.roots, _Portable(line, source)
+    known |= {"roots": line.roots, "converts": line.converts}
+    at = _Portable(line, source)
     if isinstance(line, Operator):
         cost = 1 if line.cost is None else line.cost
         return OperatorLine(*place, **known, meanings_at=at, opencl=line.opencl, cost=cost)

@@ -21,6 +21,8 @@ class Stage(StrEnum):
     LIKELY = "likely"
     ASSOCIATIVITY = "associativity"
     DIRECT = "direct"  # as the ends of intervals and the lanes of a loop are built
+    LIMITS = "limits"  # on the conditions that narrow what is read
+    COORDINATES = "coordinates"  # where the host checks that no arithmetic overflows
     MEMORY = "memory"  # on vector loads, once neighbouring ones are joined
     SELECT = "select"  # the choice of instructions, after vectorizing
 
@@ -36,6 +38,7 @@ class Settings:
     devices: frozenset[str] = frozenset(DEVICES)
     rounds: int | None = None  # past so many, its matches alone don't keep a run going
     is_nonlinear: bool = False  # an index product or quotient of wildcards doesn't match one by a constant
+    fallbacks: int = 0  # a symbolic end is taken from it only if no line of its file with fewer gives one
 
     def runs_in(self, stage: Stage) -> bool:
         return stage is not Stage.LIKELY if self.stages is None else stage in self.stages
@@ -125,6 +128,7 @@ class Rule:
     settings: Settings = Settings()
     source: str = field(default="", repr=False)  # all that its meaning rests on: the operators it mentions, and itself
     roots: frozenset[str] = field(default=frozenset(), compare=False, repr=False)  # what a match may start with
+    converts: bool = field(default=True, compare=False, repr=False)  # whether it may have parts of other types
 
     @cached_property
     def instances(self) -> tuple[Instance, ...]:

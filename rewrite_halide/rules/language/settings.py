@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...ir.text.tokens import END, Tokens
 from .model import DEVICES, Settings, Stage
 
-KEYWORDS = ("stage", "device", "rounds", "nonlinear")
+KEYWORDS = ("stage", "device", "rounds", "nonlinear", "fallback")
 
 
 def read_setting(tokens: Tokens, settings: Settings) -> Settings:
@@ -22,6 +22,8 @@ def read_setting(tokens: Tokens, settings: Settings) -> Settings:
             raise tokens.unexpected("a number of rounds")
         tokens.at += 1
         settings = replace(settings, rounds=rounds)
+    elif keyword == "fallback":
+        settings = replace(settings, fallbacks=settings.fallbacks + 1)
     else:
         settings = replace(settings, is_nonlinear=True)
     if tokens.next != END:

@@ -14,7 +14,7 @@ from ...ir.text.tokens import Tokens
 from ...ir.traversal import replace
 from ...ir.types import BOOL, I32, Type
 from .model import CONSTANT_WILDCARD, Choices, Meaning
-from .words import LANES, MENTION, QUERY, SHUFFLE, TO_VARIABLE, VECTOR_HEADS, answer, counts_in
+from .words import LANES, MENTION, QUERY, SHUFFLE, TO_VARIABLE, TRUTHS_OF_TYPES, VECTOR_HEADS, answer, counts_in
 
 TypeOf = Callable[[Slot], Type]
 Objection = tuple[str, int]  # a cause, and the word that it is about
@@ -114,7 +114,7 @@ class WildcardTypes(Inference):
         if head == TO_VARIABLE:
             return self.letters.setdefault(term.value, Unknown())
         if head == QUERY:
-            return BOOL if term.value[0] == "signed" else Unknown()
+            return BOOL if term.value[0] in TRUTHS_OF_TYPES else Unknown()
         if head == LANES:
             return I32
         if head == MENTION:

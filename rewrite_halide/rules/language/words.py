@@ -22,10 +22,15 @@ _OF_A_NAME = {
     "lanes": LANES,
     "lo": END_OF,
     "hi": END_OF,
-    **dict.fromkeys(("bits", "lowest", "highest", "signed"), QUERY),
+    **dict.fromkeys(("bits", "lowest", "highest", "signed", "is_float"), QUERY),
 }
 _OPERANDS = {RAMP: (2, 1), BROADCAST: (1, 1), SLICE: (1, 3)}  # the values, and then the counts and lane numbers
+TRUTHS_OF_TYPES = ("signed", "is_float")
 RESERVED = frozenset({*_OF_A_NAME, "broadcast", "slice", "interleave"})
+
+
+class NoSuchLimit(Exception):
+    """The `lowest` or `highest` of a float type. Its arguments are the cause and the place."""
 
 
 def with_rule_words(tokens: Tokens, terms: list[Term], operators: Collection[str]) -> list[Term]:
@@ -146,8 +151,13 @@ def parts(term: Term) -> Iterator[Term]:
 def is_about_types(condition: Term) -> bool:
     """Whether it is settled by the choice of types, as `bits(T) <= 16` is."""
     found = list(parts(condition))
-    is_whole = all(t.head in (QUERY, *ON_WHOLE_NUMBERS) or (t.head == NUMBER and not t.usual.is_float) for t in found)
-    return is_whole and any(term.head == QUERY for term in found)
+    return all(map(_is_whole, found)) and any(term.head == QUERY for term in found)
+
+
+def _is_whole(term: Term) -> bool:
+    if term.head in ON_WHOLE_NUMBERS:
+        return len(term.args) == SIGNATURES[term.head].arity
+    return term.head == QUERY or (term.head == NUMBER and not term.usual.is_float)
 
 
 def answer(term: Term, types: Mapping[str, Type]) -> int:
@@ -158,4 +168,7 @@ def answer(term: Term, types: Mapping[str, Type]) -> int:
         return int(ON_WHOLE_NUMBERS[term.head](*(answer(arg, types) for arg in term.args)))
     function, name = term.value
     type_ = types.get(name) or type_named(name)
+    assert type_
+    if type_.is_float and function in ("lowest", "highest"):
+        raise NoSuchLimit(f"{function} is for integer types, but {name} is {type_.short_name}", term.at)
     return int(getattr(type_, "is_signed" if function == "signed" else function))

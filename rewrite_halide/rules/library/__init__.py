@@ -21,7 +21,7 @@ ANALYSES = (
 @cache
 def builtin_rules() -> tuple[Rule, ...]:
     return tuple(
-        rule for path in sorted(_FOLDER.glob("[sd]*/*.rules"), key=lambda path: path.name) for rule in load_rules(path)
+        rule for path in sorted(_FOLDER.glob("[!r]*/*.rules"), key=lambda path: path.name) for rule in load_rules(path)
     )
 
 

@@ -1,0 +1,46 @@
+"""Operators on constants, by the interpreter."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import cast
+
+from ...interpreter import evaluate_each
+from ...interpreter.whole_numbers import ON_WHOLE_NUMBERS
+from ...ir.nodes import Const, Expr, Op, Variable
+from ...ir.traversal import children
+from ...ir.types import Type
+from ...rules.language.model import is_fold
+from .matching import Binding
+
+_EXACT = frozenset(name for name in ON_WHOLE_NUMBERS if name != "bitwise_not" and not name.startswith("shift"))
+
+
+def computed(name: str, type_: Type, operands: Sequence[Const]) -> Const | None:
+    """None if it overflows."""
+    if name not in _EXACT or operands[-1].type.is_float:
+        return _interpreted(Op(type_, name, tuple(operands)))
+    value = int(ON_WHOLE_NUMBERS[name](*[operand.value for operand in operands]))
+    return None if type_.is_index and type_.wrap(value) != value else Const(type_, type_.wrap(value))
+
+
+@lru_cache(maxsize=4096)
+def _interpreted(node: Op) -> Const | None:
+    value, overflows = evaluate_each(node)
+    return None if overflows else Const(node.type, value.item() if node.type.is_float else int(value.item()))
+
+
+def value_of(pattern: Expr, binding: Binding) -> Const | None:
+    """The constant that a fold or a guard computes. None if it overflows, or is not of constants alone."""
+    if isinstance(pattern, Const | Variable):
+        term = pattern if isinstance(pattern, Const) else binding.get(pattern)
+        return term if isinstance(term, Const) else None
+    if not (isinstance(pattern, Op) or is_fold(pattern)):
+        return None
+    operands = []
+    for part in children(pattern):
+        if (operand := value_of(cast(Expr, part), binding)) is None:
+            return None
+        operands.append(operand)
+    return computed(pattern.op, pattern.type, operands) if isinstance(pattern, Op) else operands[0]

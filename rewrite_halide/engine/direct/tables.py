@@ -1,0 +1,90 @@
+"""Lines by the terms that they may match. Their order depends on their text alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from ...ir.nodes import Const, Expr, Op, Variable
+from ...ir.operators import OPERATORS
+from ...ir.traversal import walk
+from ...ir.types import Type
+from ...rules.language.model import Bound, BoundsLine, Instance, Rule, Stage, is_constant_wildcard
+from .matching import MIRRORED, Matcher, head_of, matcher
+
+Key = tuple[str, Type, Type]  # what a term starts with, its element type, and that of its last operand
+
+
+def key_of(term: Expr) -> Key:
+    return head_of(term), term.type.element, (term.args[-1] if type(term) is Op else term).type.element
+
+
+class Rewrite(NamedTuple):
+    rule: Rule
+    instance: Instance
+    match: Matcher
+
+
+class Bounding(NamedTuple):
+    rule: Rule
+    bound: Bound
+    match: Matcher
+
+
+class Tables:
+    def __init__(self, rules: tuple[Rule, ...], device: str, fast_math: bool) -> None:
+        self._rules = sorted((rule for rule in rules if device in rule.settings.devices), key=lambda rule: rule.source)
+        self._fast_math = fast_math
+        self.rewrites: Callable[[Stage, Key, bool], list[Rewrite]] = cache(self._rewrites)
+        self.bounds: Callable[[Key], list[Bounding]] = cache(self._bounds)
+
+    def _starting_with(self, head: str) -> Iterator[Rule]:
+        heads = {"", head, MIRRORED.get(head), *(("slice", "interleave") if head == "shuffle" else ())}
+        return (rule for rule in self._rules if not heads.isdisjoint(rule.roots))
+
+    def _rewrites(self, stage: Stage, key: Key, is_shaped: bool) -> list[Rewrite]:
+        """Those of vectors and loads, or the others. The most particular patterns come first."""
+        found, mirrors = [], stage is not Stage.LIMITS
+        for rule in self._starting_with(key[0]):
+            if rule.settings.runs_in(stage) and (rule.settings.stages or (is_shaped and stage is Stage.DIRECT)):
+                for each in (each for type_ in _types(rule, key) for each in rule.instances_at(type_)):
+                    if bool(each.shape) == is_shaped and _fits(each.lhs, key) and (self._fast_math or not each.is_real):
+                        found.append(Rewrite(rule, each, matcher(each.lhs, each.shape, mirrors=mirrors)))
+        return sorted(found, key=lambda rewrite: -_particulars(rewrite.instance.lhs))
+
+    def _bounds(self, key: Key) -> list[Bounding]:
+        """Those that others fall back on come last."""
+        lines = (rule for rule in self._starting_with(key[0]) if isinstance(rule, BoundsLine))
+        found = [
+            Bounding(line, bound, matcher(bound.lhs))
+            for line in lines
+            if line.settings.runs_in(Stage.DIRECT)
+            for type_ in _types(line, key)
+            for bound in line.bounds_at(type_)
+            if _fits(bound.lhs, key)
+        ]
+        return sorted(found, key=lambda each: each.rule.settings.fallbacks)
+
+
+tables = lru_cache(maxsize=16)(Tables)
+
+
+def _types(rule: Rule, key: Key) -> Iterable[Type | None]:
+    """A line whose wildcards have another type than its top operator must convert between them."""
+    return rule.types if rule.converts else (type_ for type_ in rule.types if type_ in (None, *key[1:]))
+
+
+def _fits(pattern: Expr, key: Key) -> bool:
+    head, *types = key_of(pattern)
+    return key[0] in (head, MIRRORED.get(head), "shuffle" * (head in ("slice", "interleave"))) and (*types,) == key[1:]
+
+
+def _particulars(pattern: Expr) -> int:
+    """Each operator, constant and repeat in it narrows what it matches."""
+    nodes = list(walk(pattern))
+    uses = sum(len(node.args) for node in nodes if isinstance(node, Op) and node.op in OPERATORS)
+    plain = [node for node in nodes if isinstance(node, Variable)]
+    return (
+        2 * (uses + sum(isinstance(n, Const) for n in nodes)) - len(plain) + 2 * sum(map(is_constant_wildcard, plain))
+    )

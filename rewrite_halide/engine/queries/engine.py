@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
+from itertools import islice
 from typing import cast
 
 from ...extract import DEVICE, CostModel, extract_dag
@@ -22,6 +23,8 @@ from ..encoding.scope import OPEN_SCOPE, Scope, reads_memory
 from ..encoding.terms import Terms
 from ..saturation.rulebook import Rulebook, rulebook
 from ..saturation.runs import ALL_ANALYSES, CASE_ANALYSES, GOAL_ANALYSES, Limits, Report, Run, Stop, running
+from ..screening.pieces import Piece
+from ..screening.statements import Screened
 from .batches import STATEMENTS, STEADY, WARY, in_batches
 from .layers import FOR_PROOFS, FOR_REWRITING, Extent, Layers, may_be_long
 from .lets import expose_lets
@@ -30,6 +33,8 @@ from .shells import Shell, assembled, shells_of
 
 # The goals that were settled, by number, and whether a limit was met.
 Attempt = tuple[dict[int, bool], bool]
+
+_FOR_SUMS = ("terms", "linear", "spelling", "overflow")
 
 # A long expression gets another pass if the last left at most this share of it.
 _WORTHWHILE = 0.6
@@ -56,6 +61,7 @@ class Engine:
         self.book = rulebook(builtin_rules() if rules is None else tuple(rules), frozenset(without), fast_math)
         self.limits, self.costs = limits or Limits(), costs
         self.reports: list[Report] = []
+        self._screens: dict[Rulebook, Screened] = {}
 
     @property
     def fired(self) -> Counter[str]:
@@ -123,13 +129,35 @@ class Engine:
             return cast(N, self.simplify_all([node])[0])
         exposed = cast(Stmt, expose_lets(node, opaque))
         layers = Layers([exposed], FOR_REWRITING, as_variables=False)
-        sizes = {shell: shell.size() for shell in shells_of(layers.top(exposed))}
-        found = assembled(layers.top(exposed), in_batches(self._simplify_shells, sizes, STATEMENTS))
+        if self.book not in self._screens:
+            self._screens[self.book] = Screened(self.book)
+        answers = self._screens[self.book].simplified(
+            shells_of(layers.top(exposed)),
+            self._simplify_pieces,
+            lambda shells: in_batches(self._simplify_shells, {shell: shell.size() for shell in shells}, STATEMENTS),
+        )
+        found = assembled(layers.top(exposed), answers)
         if lower := layers.lower:
             if count_nodes(*lower) <= _MOST_IN_LOWER_LAYERS:
                 lower = self._for_parts_of(exposed)._simplify_each(lower, TRUE, False)
             found = layers.joined(found, lower)
         return cast(N, found)
+
+    def _simplify_pieces(self, pieces: list[Piece]) -> dict[Piece, tuple[Expr, ...]]:
+        def simplify(batch: list[Piece]) -> tuple[dict[Piece, tuple[Expr, ...]], bool]:
+            terms = Terms()
+            roots = [number for piece in batch for number in map(terms.context(piece.scope).add, piece.roots)]
+            needs_rules = batch[0].needs_rules
+            with self.run(terms, rewrites=needs_rules, analyses=ALL_ANALYSES if needs_rules else _FOR_SUMS) as run:
+                if needs_rules:
+                    run.rewrite()
+                found = iter(cast(list[Expr], self.extract(run, roots)))
+            answers = {piece: tuple(islice(found, len(piece.roots))) for piece in batch}
+            return answers, _is_to_be_split(run, len(batch))
+
+        kinds = ([piece for piece in pieces if piece.needs_rules is kind] for kind in (False, True))
+        sums, others = (in_batches(simplify, {piece: piece.size() for piece in kind}, STATEMENTS) for kind in kinds)
+        return sums | others
 
     def _simplify_shells(self, shells: list[Shell]) -> tuple[dict[Shell, Stmt], bool]:
         terms = Terms()

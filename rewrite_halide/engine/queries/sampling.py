@@ -17,7 +17,7 @@ FEW_POINTS, MANY_POINTS = 1024, 1 << 16
 
 
 @lru_cache(maxsize=256)
-def _column(position: int, type_: Type, count: int) -> Array:
+def column(position: int, type_: Type, count: int) -> Array:
     """Values of every modest magnitude. At half of the points all variables share one, so they often nearly meet."""
     random, shared = np.random.default_rng(position + 1), np.random.default_rng(0)
     point = np.arange(count)
@@ -36,7 +36,7 @@ def possible_truths(condition: Expr, assume: Expr, points: int = FEW_POINTS) -> 
     if any(isinstance(node, Load | Call) or (isinstance(node, Expr) and node.type.is_vector) for node in nodes):
         return [True, False]
     variables = [node for node in nodes if isinstance(node, Variable)]
-    values = {variable.name: _column(position, variable.type, points) for position, variable in enumerate(variables)}
+    values = {variable.name: column(position, variable.type, points) for position, variable in enumerate(variables)}
     truth, excluded = evaluate_each(condition, values)
     if assume is not TRUE:
         assumed, overflowed = evaluate_each(assume, values)

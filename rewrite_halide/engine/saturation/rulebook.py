@@ -64,6 +64,9 @@ class Rulebook:
     def _has_any_unbounded(self) -> bool:
         return any(type(rule) is Rule and is_unbounded(rule) for rule in self.running)
 
+    def instances(self, rule: Rule, type_: Type | None) -> list[Instance]:
+        return [each for each in rule.instances_at(type_) if (self.fast_math or not each.is_real) and not each.shape]
+
     def applicable(self, operations: frozenset[Operation]) -> dict[Entry, Rule]:
         """The rules that terms of these operations can set off. Any other would only cost time."""
         if operations not in self._applicable:
@@ -96,8 +99,7 @@ class Rulebook:
                     (instance, rule)
                     for rule in self.running
                     if type_ in rule.types
-                    for instance in rule.instances_at(type_)
-                    if (self.fast_math or not instance.is_real) and not instance.shape
+                    for instance in self.instances(rule, type_)
                 ]
             ready = [each for each in waiting if operations_in(each[0].lhs) <= possible]
             waiting = [each for each in waiting if not operations_in(each[0].lhs) <= possible]

@@ -7,6 +7,7 @@ wrote, so the dotted names that the compiler derives (`f.s0.x`, `input.min.0`) n
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from .nodes import TRUE, Expr, ForKind, Stmt, Variable
 from .schedule import FuncSchedule, StageSchedule
@@ -72,6 +73,11 @@ class BufferArgument:
     def stride(self, dimension: int) -> Variable:
         """In elements."""
         return Variable(I32, f"{self.name}.stride.{dimension}")
+
+    @cached_property
+    def shape(self) -> tuple[Variable, ...]:
+        """All its mins, extents and strides."""
+        return tuple(part(d) for part in (self.min, self.extent, self.stride) for d in range(self.dimensions))
 
 
 @dataclass(frozen=True)

@@ -146,12 +146,13 @@ def _named_in(exprs: Sequence[nodes.Expr], uses: Iterable[Entity]) -> list[Entit
     """In order of first use, which unlike a set's order is the same in every process."""
     funcs = {used.name: used for used in uses if isinstance(used, FuncState)}
     inputs = {used.name: used for used in uses if isinstance(used, Input)}
+    inputs |= {variable.name: used for used in inputs.values() for variable in used.fixed_variables()}
     found: list[Entity | None] = []
     for node in traversal.walk(*exprs):
         if isinstance(node, nodes.Call) and node.kind is nodes.CallKind.FUNC:
             found.append(funcs.get(node.name))
         elif isinstance(node, nodes.Call | nodes.Variable):
-            found.append(inputs.get(node.name.partition(".")[0]))
+            found.append(inputs.get(node.name))
     return list(dict.fromkeys(filter(None, found)))
 
 

@@ -109,12 +109,10 @@ class Runner:
         buffers, params = self.assembly.bind({image: _empty(image.argument) for image in unset.values()})
         results, _ = outputs.requested(self.assembly, request, {})
         values = self.assembly.values(buffers | results, params)
-        for argument in self.assembly.pipeline.images:
-            for variable in buffers[argument.name].shape_values(argument) if argument.name in unset else ():
-                del values[variable]
+        unknown = {variable for each in self.assembly.pipeline.images if each.name in unset for variable in each.shape}
         for name, image in unset.items():
             region = lowered.input_regions[name] or ((build.i32(0),) * 2,) * image.argument.dimensions
-            if any(v.name not in values for axis in region for part in axis for v in free_variables(part)):
+            if any(unknown & free_variables(part) for axis in region for part in axis):
                 raise HalideError(
                     f"what is read of {image.label} depends on the shape of an ImageParam that is not set"
                 )

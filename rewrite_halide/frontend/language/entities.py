@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections.abc import Iterable
 
 from ...ir.errors import HalideError
 from ...ir.names import as_typed, escaped
+from ...ir.nodes import Variable
 
 _serials = itertools.count()
 SERIAL = re.compile(r"\$[0-9]+")
@@ -37,3 +39,7 @@ class Entity:
         self.name = fresh_name(label)
         self.revision = 0  # counts the changes that call for a new compilation
         self.wrappers: dict[Entity | None, Entity] = {}  # made by `in_`, by caller; None stands for any
+
+    def fixed_variables(self) -> Iterable[Variable]:
+        """Those of its own that are known before a pipeline runs: a Param's value, or an image's shape."""
+        return ()

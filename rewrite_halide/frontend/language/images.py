@@ -31,6 +31,9 @@ class ImageInput(Input):
         self.argument = BufferArgument(self.name, type_, dimensions)
         self.shape: dict[nodes.Variable, Expr] = {}  # the parts of it that the user has fixed
 
+    def fixed_variables(self) -> Sequence[nodes.Variable]:
+        return self.argument.shape
+
     def host(self) -> HostBuffer:
         """Its memory, at this moment."""
         raise NotImplementedError

@@ -26,6 +26,9 @@ class ScalarInput(Input):
         self.variable = build.variable(self.name, type_)
         self.value: np.generic | None = None
 
+    def fixed_variables(self) -> Sequence[nodes.Variable]:
+        return (self.variable,)
+
 
 class Param(Operand):
     """`Param(type)`, then optionally a name, then optionally a value."""

@@ -87,9 +87,8 @@ def coordinates(key: ExprLike | Sequence[ExprLike], dimensions: int, callee: str
 
 def variables_in(*values: ExprLike) -> list[str]:
     """The Vars and RVars, in order of first use. Params and the shapes of images are left out."""
-    inputs = {entity.name for entity in uses_of(values) if not isinstance(entity, Domain)}
-    found = (node.name for node in walk(*map(node_of, values)) if isinstance(node, nodes.Variable))
-    return [name for name in found if name.partition(".")[0] not in inputs]
+    fixed = {variable for entity in uses_of(values) for variable in entity.fixed_variables()}
+    return [node.name for node in walk(*map(node_of, values)) if isinstance(node, nodes.Variable) and node not in fixed]
 
 
 def fixed_value(value: ExprLike, role: str, may_load: bool = True) -> Expr:

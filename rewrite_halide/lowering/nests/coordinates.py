@@ -22,7 +22,7 @@ _MAX_NODES = 30
 
 
 def simplify_coordinates(pipeline: Pipeline, engine: Engine) -> Pipeline:
-    params = frozenset(pipeline.params)
+    params = frozenset(pipeline.params).union(*(each.shape for each in (*pipeline.images, *pipeline.output.buffers)))
     stages = (stage for function in pipeline.functions for stage in function.stages)
     calls = calls_in(expr for stage in stages for expr in expressions_of(stage))
     coordinates = dict.fromkeys(arg for call in calls for arg in call.args)
@@ -46,8 +46,7 @@ def _is_plain(coordinate: Expr) -> bool:
 
 def _repeats(coordinate: Expr, params: frozenset[Variable]) -> bool:
     def occurrences(node: Node, below: list[Counter[Node]]) -> Counter[Node]:
-        # The name of a buffer's min or extent has a dot.
-        varies = isinstance(node, Variable) and node not in params and "." not in node.name
+        varies = isinstance(node, Variable) and node not in params
         return Counter([node]) if varies else sum(below, Counter())
 
     return max(traversal.fold(coordinate, occurrences).values(), default=0) > 1

@@ -57,6 +57,12 @@ class Factoring(NamedTuple):
     partials: str
 
     @property
+    def origins(self) -> dict[str, str]:
+        """For each variable that it makes, the RVar that this comes from."""
+        pairs = zip(self.cuts, self.splits, strict=True)
+        return {var: cut.rvar.name for cut, split in pairs for var in (cut.var, split.outer, split.inner)}
+
+    @property
     def roles(self) -> dict[str, tuple[Role, str]]:
         lanes = next((cut.var for cut in self.cuts if cut.is_lanes), None)
         if lanes is None:

@@ -131,9 +131,15 @@ def volume(region: Iterable[Range]) -> float:
 
 
 class Graph:
-    """`factored` has the role of some Funcs, and the Var to vectorize if it has one."""
+    """`factored` has the role of some Funcs, and the Var to vectorize if it has one.
 
-    def __init__(self, pipeline: Pipeline, target: Target, factored: Mapping[str, tuple[Role, str]]) -> None:
+    `origins` has the RVar that each variable which factoring made comes from.
+    """
+
+    def __init__(
+        self, pipeline: Pipeline, target: Target, factored: Mapping[str, tuple[Role, str]], origins: Mapping[str, str]
+    ) -> None:
+        self._origins = origins
         self._target, self._shapes, self._factored = target, dict(target.shapes or ()), factored
         self.output = pipeline.output.name
         self.layouts = {image.name: self._buffer_layout(image, {}, SIDE) for image in pipeline.images}
@@ -264,13 +270,13 @@ class Graph:
             return {}
         coordinates = [arg for call in calls for arg in call.args if not calls_in([arg])]
         used = [{variable.name for variable in free_variables(arg)} for arg in coordinates]
-        own = [var for var in pure if "." not in var]  # not those that were RVars before factoring
+        own = [var for var in pure if var not in self._origins]
         in_windows = set[str]().union(*(names for names in used if names.intersection(own)))
         domain = {}
         for variable in stage.domain:
             is_window, is_alone = (
                 variable.name in in_windows,
-                not own and len({v.name.partition(".")[0] for v in stage.domain}) == 1,
+                not own and len({self._origins.get(v.name, v.name) for v in stage.domain}) == 1,
             )
             param = SIDE * SIDE if is_alone else SIDE
             low, extent = (

@@ -40,11 +40,13 @@ def schedule_automatically(pipeline: Pipeline, target: Target, engine: Engine) -
     if any(function.schedule.trace_stores for function in pipeline.functions):
         return schedule_plainly(pipeline)
     pipeline = replace(pipeline, functions=tuple(map_function(f, inline_lets) for f in pipeline.functions))
-    machine, graph = Machine.of(target), Graph(pipeline, target, {})
+    machine, graph = Machine.of(target), Graph(pipeline, target, {}, {})
     pipeline, factorings = factor_reductions(pipeline, graph, machine, engine)
     if factorings:
         pipeline = _with_output_sizes(pipeline, graph.profiles[graph.output].sizes)
-        graph = Graph(pipeline, target, {name: role for each in factorings for name, role in each.roles.items()})
+        roles = {name: role for each in factorings for name, role in each.roles.items()}
+        origins = {var: rvar for each in factorings for var, rvar in each.origins.items()}
+        graph = Graph(pipeline, target, roles, origins)
     costs = Costs(graph, machine)
     shapes = choose_storage(costs)
     # Without some rules, the size of a block's local memory might not be proved.

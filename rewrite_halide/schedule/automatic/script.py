@@ -36,13 +36,15 @@ class _Script:
         self._identifiers: dict[tuple[str, str], str] = {}
         # A Var is known by its name alone, so a new one must not have that of a user's.
         self._taken = {"hl", "pipeline", *keyword.kwlist, *dir(builtins)}
-        self._labels = {as_typed(var) for function in original.functions for var in function.vars}
+        self._own_vars = {var for function in original.functions for var in function.vars}
+        self._labels = set(map(as_typed, self._own_vars))
+        self._holders = {name + ACCUMULATOR: name for name in self._functions}  # the user's Func for some updates
         self._declared: set[str] = set()
 
     def _name(self, kind: str, name: str) -> str:
         if (kind, name) not in self._identifiers:
             stem = re.sub(r"^(?=\d)|[^A-Za-z0-9_]", "_", as_typed(name))
-            is_new = kind == "var" and "." in name
+            is_new = kind == "var" and name not in self._own_vars
             while stem in self._taken or (is_new and stem in self._labels):
                 stem += "_"
             self._taken.add(stem)
@@ -59,7 +61,7 @@ class _Script:
         """The user's Func holds the updates, and its `in_` stands for the copy that took its name."""
         if name + ACCUMULATOR in self._functions:
             return self._name("func", f"{name}_in")
-        return self._name("func", name.removesuffix(ACCUMULATOR))
+        return self._name("func", self._holders.get(name, name))
 
     def _own(self, name: str) -> str:
         return self._name("func", name)
@@ -144,7 +146,9 @@ class _Script:
             yield f"reorder({self._vars(loop.var for loop in schedule.loops)})"
         for kind, method in _MARKS.items():
             marked = [loop.var for loop in schedule.loops if loop.kind is kind]
-            together = [marked] if marked and method.startswith("gpu") else [[var] for var in marked]
+            together = (
+                [marked] if marked and kind in (ForKind.GPU_THREAD, ForKind.GPU_BLOCK) else [[var] for var in marked]
+            )
             yield from (f"{method}({self._vars(names)})" for names in together)
         if whole := [loop.var for loop in schedule.loops if loop.partition is Partition.Never]:
             yield f"never_partition({self._vars(whole)})"

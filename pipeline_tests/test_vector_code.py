@@ -98,7 +98,7 @@ def test_strided_loads_join_only_where_they_leave_no_gap():
     f[x] = sum(row[4 * x + tap] for tap in range(6)) - row[6 * x] * row[6 * x + 5]
     f.bound(x, 0, 32).vectorize(x, 16)
     loads = vector_accesses(checked(f, [32]), ir.Load)
-    assert sorted(load.type.lanes for load in loads) == [16, 16, 16, 16, 64]
+    assert sorted(load.type.lanes for load in loads) == [16, 16, 61, 61, 64]
 
 
 UPDATES = {

@@ -53,7 +53,11 @@ def fires(rule, left, right, guard):
 
 @pytest.mark.parametrize(
     "rule",
-    [rule for rule in builtin_rules() if rule.instances and rule.settings.stages & IN_THE_EGRAPH],
+    [
+        rule
+        for rule in builtin_rules()
+        if rule.instances and not rule.instances[0].shape and rule.settings.stages & IN_THE_EGRAPH
+    ],
     ids=lambda rule: rule.name,
 )
 def test_fires(rule):

@@ -46,6 +46,7 @@ from .storage.confinement import Confinement
 from .storage.flatten import flatten_storage, with_known_shapes
 from .storage.statements import tree_to_statement
 from .unroll import unroll_loops
+from .vector.accesses import densify_accesses
 from .vector.interleaving import interleave_accesses
 from .vector.narrowing import narrow_vectors
 from .vector.prefetching import prefetch_streams
@@ -129,6 +130,7 @@ def _lowered(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     body = body if target.is_gpu else after("narrow", narrow_vectors(body, engine))
     body = after("hoist", hoist_constants(body, engine))
     body = body if target.is_gpu else after("prefetch", prefetch_streams(body))
+    body = after("accesses", densify_accesses(body))
     body = after("share", share_subexpressions(body))
     if engine.notice:
         progress.erase()

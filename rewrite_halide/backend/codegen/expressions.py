@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
-from ...ir.build import constant_of
+from ...engine.direct.ends import applied, plus
+from ...ir.build import const, constant_of, op
 from ...ir.errors import HalideError
 from ...ir.nodes import Const, Expr, Load, Node, Op, Selected, Shuffle, Store, Variable
 from ...ir.traversal import children, walk
 from ...ir.types import BOOL, I8, I32, I64, U64
-from ...lowering.vector.accesses import clamped_ramp, steps_from_ramp
+from ...lowering.vector.accesses import steps_from_ramp
 from .arithmetic import apply
 from .dialect import C
 from .instructions import instruction_call
@@ -19,7 +20,6 @@ from .memory import Pointer
 from .terms import Term
 
 Pieces = list[Term]
-_WIDEST_SHUFFLED_STRIDE = 4
 _MOST_LANES_WRITTEN_OUT = 128
 
 
@@ -91,14 +91,14 @@ class Translation:
                 done[node] = self._c.convert(self.scalar(cast(Expr, node)), U64)
         return done[expr]
 
-    def address(self, base: Expr, stride: Expr | None = None, lane: int = 0, offset: int = 0) -> Term:
-        """The index `base + stride*lane + offset`."""
+    def address(self, base: Expr, stride: Expr | None = None, lane: int = 0) -> Term:
+        """The index `base + stride*lane`."""
         c = self._c
         widened = c.dialect.native and base.type == I32
         term = self.wide if widened else self.scalar
-        index = term(base)
+        index, offset = term(base), 0
         if isinstance(stride, Const):
-            offset += int(stride.value) * lane
+            offset = int(stride.value) * lane
         elif stride is not None and lane:
             index = c.wrapping(index, "+", c.wrapping(term(stride), "*", index.type.wrap(lane)))
         if offset:
@@ -112,14 +112,10 @@ class Translation:
         if store.value.type.is_vector and constant_of(store.predicate) != 1:
             parts = zip(self.pieces(store.index), self._masks(store.predicate), value, strict=True)
             return [pointer.store_where(c, *part) for part in parts]
-        stride = _constant_stride(store.index)
         statements = []
         for (start, width), piece in zip(self._spans(store.index), value, strict=True):
-            if stride == 1:
+            if _is_dense(store.index):
                 statements.append(pointer.store(c, self._lane_address(store.index, start), piece))
-            elif stride == -1:
-                backwards = c.shuffle([(piece, lane) for lane in reversed(range(width))])
-                statements.append(pointer.store(c, self._lane_address(store.index, start + width - 1), backwards))
             else:
                 addresses = (self._lane_address(store.index, start + lane) for lane in range(width))
                 statements += [pointer.store(c, at, c.lane(piece, lane)) for lane, at in enumerate(addresses)]
@@ -159,6 +155,8 @@ class Translation:
 
     def _shuffle(self, expr: Shuffle) -> Pieces:
         c = self._c
+        if load := _picked_from(expr):
+            return [self._picked(load, expr.indices[start : start + width]) for start, width in self._spans(expr)]
         sources = [piece for vector in expr.vectors for piece in self.pieces(vector)]
         if expr.type.is_bool:
             yes, no = c.constant(I8, -1), c.constant(I8, 0)
@@ -176,35 +174,46 @@ class Translation:
         return [self._load_piece(pointer, load.index, start, width) for start, width in self._spans(load)]
 
     def _load_piece(self, pointer: Pointer, index: Expr, start: int, width: int) -> Term:
-        c, stride = self._c, _constant_stride(index)
-        # Only on a CPU: elsewhere, reading the elements in between could race with whoever writes them.
-        shuffled = _WIDEST_SHUFFLED_STRIDE if c.dialect.native else 1
-        if width > 1 and not _is_affine(index):
-            if c.dialect.native and (row := clamped_ramp(index, range(start, start + width))):
-                ends = map(self.scalar, (row.start, row.first, row.last))
-                return pointer.load_clamped(c, width, self.address(row.offset), *ends)
-            piece = self.pieces(index)[list(self._spans(index)).index((start, width))]
-            return pointer.gather(c, piece, self._scope.has_few_gathers)
-        if stride is None or abs(stride) > shuffled:
-            addresses = [self._lane_address(index, start + lane) for lane in range(width)]
-            return c.vector([pointer.load(c, address) for address in addresses])
-        if stride == 0 or width == 1:
-            return c.broadcast(pointer.load(c, self._lane_address(index, start)), width)
-        # Dense loads cover the lanes. The last one steps back, so that it ends at the last lane.
-        lowest = min(0, stride * (width - 1))
-        picks = []
-        for lane in range(width):
-            position = stride * lane - lowest
-            first = min(position // width * width, (abs(stride) - 1) * (width - 1))
-            dense = pointer.load(c, self._lane_address(index, start, lowest + first), width)
-            picks.append((dense, position - first))
-        return c.shuffle(picks)
+        c = self._c
+        if _is_dense(index):
+            return pointer.load(c, self._lane_address(index, start), width)
+        if width == 1 or _is_affine(index):
+            return c.vector([pointer.load(c, self._lane_address(index, start + lane)) for lane in range(width)])
+        if c.dialect.native and (found := steps_from_ramp(index)):
+            return self._load_clamped(pointer, *found, range(start, start + width))
+        piece = self.pieces(index)[list(self._spans(index)).index((start, width))]
+        return pointer.gather(c, piece, self._scope.has_few_gathers)
 
-    def _lane_address(self, index: Expr, lane: int, offset: int = 0) -> Term:
+    def _load_clamped(self, pointer: Pointer, ramp: Op, steps: Sequence[tuple[str, Expr]], lanes: range) -> Term:
+        """The index is worked out at its first and last lane, and at its first without the clamps."""
+        zero = row = const(ramp.type.element, 0)
+        start, last = (plus(ramp.args[0], lane) for lane in (lanes[0], lanes[-1]))
+        first = start
+        for name, scalar in steps:
+            if name in ("add", "sub"):
+                row = applied(name, row, scalar)
+            else:
+                first, last = (op(name, plus(end, row), scalar) for end in (first, last))
+                start, row = plus(start, row), zero
+        return pointer.load_clamped(self._c, len(lanes), self.address(row), *map(self.scalar, (start, first, last)))
+
+    def _picked(self, load: Load, picks: Sequence[int]) -> Term:
+        """Some lanes of a dense load, from whole vectors. The last one steps back, so that it ends at the last pick."""
+        c, pointer, lowest = self._c, self._scope.pointers[load.name], min(picks)
+        width = min(len(picks), 1 << (max(picks) - lowest + 1).bit_length() - 1)
+        firsts = (min(pick - (pick - lowest) % width, max(picks) + 1 - width) for pick in picks)
+        return c.shuffle(
+            [
+                (pointer.load(c, self._lane_address(load.index, first), width), pick - first)
+                for pick, first in zip(picks, firsts, strict=True)
+            ]
+        )
+
+    def _lane_address(self, index: Expr, lane: int) -> Term:
         if not index.type.is_vector:
             return self.address(index)
         if isinstance(index, Op) and _is_affine(index):
-            return self.address(index.args[0], index.args[1] if index.op == "ramp" else None, lane, offset)
+            return self.address(index.args[0], index.args[1] if index.op == "ramp" else None, lane)
         pieces = zip(self._spans(index), self.pieces(index), strict=True)
         return next(self._c.lane(piece, lane - start) for (start, width), piece in pieces if lane < start + width)
 
@@ -222,14 +231,19 @@ def _is_affine(index: Expr) -> bool:
     return isinstance(index, Op) and index.op in ("ramp", "broadcast") and index.type.is_index
 
 
-def _constant_stride(index: Expr) -> int | None:
-    if not isinstance(index, Op) or not _is_affine(index):
-        return None
-    stride = 0 if index.op == "broadcast" else constant_of(index.args[1])
-    return None if stride is None else int(stride)
+def _is_dense(index: Expr) -> bool:
+    return _is_affine(index) and [*map(constant_of, cast(Op, index).args[1:])] == [1]
+
+
+def _picked_from(shuffle: Shuffle) -> Load | None:
+    """Its one operand, if that is a dense load."""
+    load, *others = shuffle.vectors
+    if isinstance(load, Load) and _is_dense(load.index) and constant_of(load.predicate) == 1:
+        return None if others or load.type.is_bool else load
+    return None
 
 
 def _operands(node: Node) -> tuple[Node, ...]:
     if isinstance(node, Load) and constant_of(node.predicate) == 1:
         return children(node.index) if _is_affine(node.index) else (node.index,)
-    return children(node)
+    return _operands(load) if isinstance(node, Shuffle) and (load := _picked_from(node)) else children(node)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Generator, Mapping
 from typing import Any
 
+from ...ir import build
 from ...ir import nodes as ir
 from ...ir.build import constant_of
 from ...ir.contents import buffers_read, inner_statements, statements
@@ -194,7 +195,7 @@ class Statements:
         """Only a hint, which does nothing if the place is outside the buffer."""
         if pointer := self._scope.pointers.get(buffer):
             for offset in range(0, count, _CACHE_LINE_BITS // pointer.element.bits)[:_MOST_LINES_PREFETCHED]:
-                (index,) = self._out.spell(self._translation().address(first, offset=offset))
+                (index,) = self._out.spell(self._translation().address(first, build.i32(1), offset))
                 self._out.line(f"__builtin_prefetch((const void *)(size_t)&{pointer.identifier}[{index}]);")
 
     def _allocate(self, stmt: ir.Allocate) -> None:

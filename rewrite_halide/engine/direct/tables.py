@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from ...ir.nodes import Const, Expr, Op, Variable
+from ...ir.nodes import Const, Expr, Load, Node, Op, Variable
 from ...ir.operators import OPERATORS
-from ...ir.traversal import walk
+from ...ir.traversal import children, walk
 from ...ir.types import Type
-from ...rules.language.model import Bound, BoundsLine, Instance, Rule, Stage, is_constant_wildcard
+from ...rules.language.model import Bound, BoundsLine, Instance, Rule, Stage, is_constant_wildcard, is_fold, vector_form
 from .matching import MIRRORED, Matcher, head_of, matcher
 
 Key = tuple[str, Type, Type]  # what a term starts with, its element type, and that of its last operand
@@ -49,7 +49,8 @@ class Tables:
         for rule in self._starting_with(key[0]):
             if rule.settings.runs_in(stage) and (rule.settings.stages or (is_shaped and stage is Stage.DIRECT)):
                 for each in (each for type_ in _types(rule, key) for each in rule.instances_at(type_)):
-                    if bool(each.shape) == is_shaped and _fits(each.lhs, key) and (self._fast_math or not each.is_real):
+                    is_on = bool(each.shape) == is_shaped and (self._fast_math or not each.is_real)
+                    if is_on and _fits(each.lhs, key) and (stage is Stage.LIMITS or _adds_no_overflow(each)):
                         found.append(Rewrite(rule, each, matcher(each.lhs, each.shape, mirrors=mirrors)))
         return sorted(found, key=lambda rewrite: -_particulars(rewrite.instance.lhs))
 
@@ -78,6 +79,22 @@ def _types(rule: Rule, key: Key) -> Iterable[Type | None]:
 def _fits(pattern: Expr, key: Key) -> bool:
     head, *types = key_of(pattern)
     return key[0] in (head, MIRRORED.get(head), "shuffle" * (head in ("slice", "interleave"))) and (*types,) == key[1:]
+
+
+def _adds_no_overflow(instance: Instance) -> bool:
+    """New sums and products may wrap on the way to a result that fits, but no other operator may see one."""
+    given, new = set(walk(instance.lhs)), set[Node]()
+    for node in walk(instance.rhs, below=lambda node: () if node in given or is_fold(node) else children(node)):
+        if node in given or is_fold(node):
+            continue
+        is_ring = isinstance(node, Op) and node.op in ("add", "sub", "mul")
+        is_fed = not new.isdisjoint(children(node))
+        if is_fed and isinstance(node, Op) and not is_ring:
+            return False
+        is_made = is_fed or is_ring or vector_form(node) == "ramp"
+        if is_made and isinstance(node, Expr) and node.type.is_index and not isinstance(node, Load):
+            new.add(node)
+    return True
 
 
 def _particulars(pattern: Expr) -> int:

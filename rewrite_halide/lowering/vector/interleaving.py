@@ -9,12 +9,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple, cast
 
+from ...engine.direct.matching import interleaving
+from ...engine.direct.rewriting import current_rewriter
 from ...engine.queries.offsets import Place, find_places
 from ...ir import build
 from ...ir.contents import buffers_read
 from ...ir.nodes import Block, Expr, Load, Node, Op, Stmt, Store
 from ...ir.traversal import children, fold, replace, walk, with_children
-from .accesses import interleaved, is_ramp
+from ...rules.language.model import Stage
+from .accesses import is_ramp, place_of
 
 if TYPE_CHECKING:
     from ...engine import Engine
@@ -75,8 +78,17 @@ def _described(access: Load | Store, places: _Places) -> _Strided | None:
     return _Strided(access.name, _stride(access), access.index.type.lanes, *places[_first(access)])
 
 
-def _dense_index(lowest: Load | Store) -> Expr:
-    return build.ramp(_first(lowest), 1, _stride(lowest) * lowest.index.type.lanes)
+def _dense(lowest: Load) -> Load | None:
+    """The load that `memory.rules` gives for a whole window of accesses, taken in turn."""
+    (first, stride), lanes = cast(Op, lowest.index).args, lowest.type.lanes
+    starts = [first, *(build.add(first, phase) for phase in range(1, _stride(lowest)))]
+    window = [build.load(lowest.type, lowest.name, build.ramp(start, stride, lanes)) for start in starts]
+    found = current_rewriter().at(Stage.MEMORY).rewritten(_interleaved(window))
+    return found if isinstance(found, Load) else None
+
+
+def _interleaved(vectors: Sequence[Expr]) -> Expr:
+    return build.shuffle(vectors, interleaving(len(vectors), vectors[0].type.lanes))
 
 
 def _joined(stores: Sequence[Stmt], places: _Places) -> list[Stmt]:
@@ -96,8 +108,7 @@ def _joined_loads(loads: Sequence[Load], places: _Places) -> Iterator[tuple[Load
     by_key = {key: load for load, key in described.items()}
     shuffles: dict[_Strided, Expr] = {}
     for key in sorted(by_key):
-        if key not in shuffles and all(member in by_key for member in key.window()):
-            dense = build.load(by_key[key].type.element, key.buffer, _dense_index(by_key[key]))
+        if key not in shuffles and all(member in by_key for member in key.window()) and (dense := _dense(by_key[key])):
             for phase, member in enumerate(key.window()):
                 shuffles[member] = build.shuffle([dense], range(phase, dense.type.lanes, key.stride))
     return ((load, shuffles[key]) for load, key in described.items() if key in shuffles)
@@ -108,7 +119,6 @@ def _as_one(stores: Sequence[Store], places: _Places) -> Store | None:
     if len(by_key) < len(stores) or sorted(by_key) != min(by_key).window():
         return None
     ordered = [by_key[key] for key in sorted(by_key)]
-    if any(store.name in buffers_read(store) for store in stores):
+    if any(store.name in buffers_read(store) for store in stores) or not (dense := _dense(place_of(ordered[0]))):
         return None
-    value = interleaved([store.value for store in ordered])
-    return cast(Store, build.store(ordered[0].name, value, _dense_index(ordered[0])))
+    return cast(Store, build.store(dense.name, _interleaved([store.value for store in ordered]), dense.index))

@@ -10,10 +10,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
 
+from ...engine.direct.ends import base_and_offset
+from ...engine.direct.rewriting import current_rewriter
 from ...ir import build
 from ...ir.contents import buffers_read, statements
-from ...ir.nodes import Allocate, Block, Const, Expr, For, ForKind, Load, Node, Op, Prefetch, Stmt, Store
-from ...ir.traversal import children, fold, transform, walk
+from ...ir.nodes import Allocate, Block, Expr, For, ForKind, Load, Node, Op, Prefetch, Stmt, Store
+from ...ir.traversal import fold, transform, walk
+from ...ir.types import I32
 from .accesses import is_ramp
 
 _BYTES_AHEAD = 1024
@@ -56,23 +59,18 @@ def _prefetches(loop: For, cached: set[str]) -> Iterator[Stmt]:
 
 def _step(index: Expr, loop: For) -> int:
     """How far one iteration moves the index, if that is a constant, and else 0."""
+    counter, rewriter = build.variable(loop.name), current_rewriter()
 
-    def slope(node: Node, below: list[int | None]) -> int | None:
-        if node is build.variable(loop.name):
-            return 1
-        if all(part == 0 for part in below):
-            return 0
-        if not isinstance(node, Op) or None in below:
-            return None
-        left, right = cast(int, below[0]), cast(int, below[-1])
-        if node.op == "mul" and isinstance(node.args[1], Const):
-            return left * int(node.args[1].value)
-        return {"add": left + right, "sub": left - right}.get(node.op)
+    def in_lanes(node: Node, below: list[Expr]) -> Expr:
+        if not any(part.type.is_vector for part in below):
+            return cast(Expr, node)
+        is_binary = isinstance(node, Op) and node.type == I32 and len(below) == 2
+        return rewriter.op(cast(Op, node).op, *below) if is_binary else build.variable("", I32.with_lanes(2))
 
-    return fold(index, slope) or 0
+    two_steps = fold(index, in_lanes, {counter: build.ramp(counter, 1, 2)})
+    return int(build.constant_of(cast(Op, two_steps).args[1]) or 0) if is_ramp(two_steps) else 0
 
 
 def _without_offset(node: Node) -> Node:
     """The taps along one row are one stream."""
-    is_offset = isinstance(node, Op) and node.op in ("add", "sub") and isinstance(node.args[1], Const)
-    return children(node)[0] if is_offset else node
+    return (isinstance(node, Op) and node.type == I32 and base_and_offset(node)[0]) or node

@@ -10,6 +10,8 @@ from collections.abc import Generator
 from dataclasses import replace
 from typing import Any, TypeGuard, cast
 
+from ...engine.direct.ends import plus
+from ...engine.direct.rewriting import current_rewriter, uniform
 from ...ir import build
 from ...ir import nodes as ir
 from ...ir.contents import buffers_read, conjuncts, inner_statements, statements
@@ -18,7 +20,7 @@ from ...ir.nodes import TRUE, Const, Expr, For, ForKind, Node, Op, Stmt
 from ...ir.operators import TAGS
 from ...ir.traversal import fold, free_variables, inline_lets, substitute, transform, unwind, walk, with_children
 from ..unroll import unroll_loops
-from .accesses import apply_to_lanes, is_ramp, load_lanes
+from .accesses import is_ramp
 from .reductions import split_reductions
 
 MOST_LANES = 1024
@@ -75,10 +77,10 @@ def _untagged(node: Node) -> Node:
 
 
 class _Widening:
-    """A value stays scalar if it is the same in all lanes, and becomes a ramp if it is linear in the lane."""
+    """A value stays scalar if it is the same in all lanes, and `ramps.rules` keeps it a ramp if it can."""
 
     def __init__(self, loop: For, lanes: int) -> None:
-        self._loop, self._lanes = loop, lanes
+        self._loop, self._lanes, self._rewriter = loop, lanes, current_rewriter()
         self.first = build.variable(loop.name) if buffers_read(loop.min) else loop.min
         self.guards: dict[Expr, None] = {}
         self._values: dict[str, Expr] = {loop.name: build.ramp(self.first, 1, lanes)}
@@ -145,7 +147,7 @@ class _Widening:
             if not widened.type.is_vector:
                 left.append(widened)
             elif self._is_linear(part):
-                ends = (self._loop.min, apply_to_lanes("add", self._loop.min, build.i32(self._lanes - 1)))
+                ends = (self._loop.min, plus(self._loop.min, self._lanes - 1))
                 self.guards |= {substitute(part, {self._loop.name: end}): None for end in ends}
             else:
                 raise _LanesDiverge
@@ -169,8 +171,8 @@ class _Widening:
         """A buffer allocated inside the loop has the lanes as its innermost dimension."""
         if buffer not in self._own_buffers:
             return index
-        scaled = apply_to_lanes("mul", index, build.const(index.type.element, self._lanes))
-        return apply_to_lanes("add", scaled, build.ramp(build.const(index.type.element, 0), 1, self._lanes))
+        scaled = self._rewriter.op("mul", index, build.const(index.type.element, self._lanes))
+        return self._rewriter.op("add", scaled, build.ramp(build.const(index.type.element, 0), 1, self._lanes))
 
     def _widen(self, expr: Expr) -> Expr:
         return fold(expr, self._widen_node)
@@ -180,7 +182,7 @@ class _Widening:
             case ir.Variable():
                 return self._values.get(node.name, node)
             case ir.Load():
-                return load_lanes(node, self._index(node.name, args[0]), args[1])
+                return self._rewritten(build.load(node.type, node.name, self._index(node.name, args[0]), args[1]))
             case Op() if node.op in TAGS:
                 return args[0]
             case _ if not any(arg.type.is_vector for arg in args):
@@ -188,9 +190,12 @@ class _Widening:
             case ir.Selected():
                 return build.selected(node.instruction, *args)
             case Op(op="cast"):
-                return build.cast(node.type, args[0])
+                return self._rewritten(build.cast(node.type, args[0]))
             case Op(op="reinterpret"):
                 return build.reinterpret(node.type, args[0])
             case Op():
-                return apply_to_lanes(node.op, *args)
+                return self._rewritten(build.op(node.op, *args))
         raise _LanesDiverge
+
+    def _rewritten(self, value: Expr) -> Expr:
+        return uniform(self._rewriter.rewritten(value)) if value.type.is_vector else value

@@ -84,7 +84,6 @@ FAULTS = {
         "analyses", "rules/analyses/overflow.egg", "(<= lo (lower e)) (<= (upper e) hi))", "(<= lo (lower e)))"
     ),
     "stopped-run-loses-its-input": Fault("extraction", "engine/encoding/export.py", " | self.given.keys()", ""),
-    "scalar-taken-from-a-vector": Fault("extraction", "engine/encoding/export.py", "if terms.vectors:", "if False:"),
     "lower-bound-rounds-down": Fault(
         "partitioning", "rules/analyses/solving.egg", "(= offset (- (- c 1) k))", "(= offset (- 0 k))"
     ),

@@ -97,7 +97,7 @@ class Reasoner:
     def question(self, text: str, *, is_condition: bool = False, file: str = "<expression>", line: int = 1) -> Question:
         """A type that the expression or the assumptions give a variable holds in both."""
         expr = parse_expr(as_infix(text, file, line), self._declared, file=file, line=line)
-        if is_condition:
+        if is_condition and expr.type.element != BOOL:  # a vector of conditions holds if each lane does
             expr = self._condition(expr, text, file, line)
         declared = _declarations(expr) if self._assumptions else {}
         return Question(expr, self._assumed(self._declared | declared) if declared else self._assumption)
@@ -123,7 +123,7 @@ class Reasoner:
         def simplification(engine: Engine) -> str | None:
             return to_infix(engine.simplify_all([question.expr], question.assumption, exact_integers=True)[0])
 
-        answer = proof if question.expr.type == BOOL and proof(self.engine) else simplification
+        answer = proof if question.expr.type.element == BOOL and proof(self.engine) else simplification
         whole = self._engine()
         result = answer(whole)
         named = {rule.name: rule for rule in self.list_rules()}

@@ -7,6 +7,7 @@ from rewrite_halide.extract.costs import CostModel
 from rewrite_halide.ir.nodes import Call, CallKind
 from rewrite_halide.ir.parser import parse_expr
 from rewrite_halide.ir.traversal import free_variables
+from rewrite_halide.reasoning import explain, prove, simplify
 from rewrite_halide.rules.language.loader import parse_rules
 
 
@@ -18,3 +19,17 @@ def test_a_named_operator_is_extracted_with_its_operands():
     engine = Engine([replace(rule, instances_at=lambda _: (named,))], costs=CostModel({"var": 0}, {}))
     found = engine.simplify(parse_expr("a * a + a * a", {"a": instance.lhs.type}))
     assert (found.name, found.kind, [arg.name for arg in found.args]) == ("operator7", CallKind.INTRINSIC, ["a"] * 4)
+
+
+def test_a_scalar_fact_holds_in_every_lane():
+    assert simplify("min(x4(x), x4(y)) + ramp(a, 1, 4)", assume="x < y") == simplify("x4(x) + ramp(a, 1, 4)")
+    assert prove("(i32x4)v + x4(x) < v + x4(y)", assume="x < y") is True
+    assert prove("(i32x4)v + x4(x) < v + x4(y)") is None
+    assert simplify("(i32x4)v + x4(a + b) - x4(b) - v") == "x4(a)"
+
+
+def test_an_added_rule_reads_a_scalar_load(tmp_path):
+    (path := tmp_path / "mine.rules").write_text("mine: m[i] * (m[i] / 255) => select(m[i] == 255, m[i], 0) for u8")
+    goal = "(u8)m[x] * ((u8)m[x] / 255) == select((u8)m[x] == 255, (u8)m[x], 0)"
+    assert "mine" in [rule.name for rule in explain(goal, rules=path, check_rules=False).rules]
+    assert prove(goal.replace("((u8)m[x] / 255)", "((u8)n[x] / 255)"), rules=path, check_rules=False) is None

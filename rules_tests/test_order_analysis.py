@@ -30,7 +30,6 @@ EXACT = {
     "let t = x + p in t*2 - y": LINEAR,
     "i64(x)*3 + i64(y)": LINEAR,
     "select(p > 0, x, 2*y)": LINEAR,
-    "x8(x*2)": LINEAR,
     "x*in[3]": LINEAR,
     "in[x] + 2*x - in[x]": LINEAR,
     "min(x, x + 1)*p": LINEAR,

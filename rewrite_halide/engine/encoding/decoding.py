@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from ...extract import Choice, ENode
 from ...extract.graph import chosen_classes
 from ...ir import build
-from ...ir.nodes import NO_OP, Call, CallKind, Expr, Node, Op
-from ...ir.traversal import children, with_children
+from ...ir.nodes import NO_OP, Call, CallKind, Node, Op
+from ...ir.traversal import with_children
 from .schema import TYPES, WITH_FIELDS, constant_of
 from .terms import Terms
+from .vectors import Slice, interleaving, picks_in
 
 
 def decode(choice: Choice, roots: Sequence[int], terms: Terms) -> list[Node]:
-    """A vector whose lanes all turned out equal comes back as a scalar."""
     fields = list(terms.fields)
     built: dict[int, Any] = {}
     for eclass in chosen_classes(choice, roots):
@@ -24,25 +24,30 @@ def decode(choice: Choice, roots: Sequence[int], terms: Terms) -> list[Node]:
     return [built[root] for root in roots]
 
 
-def _rebuild(node: ENode, operands: list[Any], fields: list[Node]) -> Node:
+def _rebuild(node: ENode, operands: list[Any], fields: list[Any]) -> Node:
     table, type_name, number = node.data
     match table:
         case "Skip":
             return NO_OP
         case "Const":
             return constant_of(TYPES[type_name], number)
-        case "Named":
-            return Call(TYPES[type_name], node.op, tuple(operands), CallKind.INTRINSIC)
+        case "Load":
+            return build.load(TYPES[type_name], fields[number].name, *operands)
+        case "Broadcast" | "Ramp" if number == 1:
+            return cast(Node, operands[0])
+        case "Broadcast":
+            return build.broadcast(operands[0], number)
+        case "Ramp":
+            return build.ramp(operands[0], operands[1], number)
+        case "Slice":
+            return build.shuffle(operands, Slice.from_number(number).picks)
+        case "Interleave":
+            return build.shuffle(operands, interleaving(len(operands), operands[0].type.lanes))
+        case "Shuffle":
+            return build.shuffle(operands, picks_in(number))
     if table in WITH_FIELDS:
-        return _refill(fields[number], operands)
-    if node.op in ("cast", "reinterpret"):
-        return Op(TYPES[type_name].with_lanes(operands[0].type.lanes), node.op, tuple(operands))
-    return build.op(node.op, *operands)
-
-
-def _refill(shell: Node, operands: list[Any]) -> Node:
-    parts = [
-        build.broadcast(operand, placeholder.type.lanes) if isinstance(placeholder, Expr) else operand
-        for placeholder, operand in zip(children(shell), operands, strict=True)
-    ]
-    return with_children(shell, parts)
+        return cast(Node, with_children(fields[number], operands))
+    type_ = TYPES[type_name].with_lanes(operands[0].type.lanes if operands else 1)
+    if table == "Named":
+        return Call(type_, node.op, tuple(operands), CallKind.INTRINSIC)
+    return Op(type_, node.op, tuple(operands))

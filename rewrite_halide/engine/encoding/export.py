@@ -8,15 +8,19 @@ from math import inf
 from typing import Any, Protocol
 
 from ...extract import Choice, CostModel, ENode, Graph
-from ...ir.nodes import Expr
-from .schema import COLUMNS, OWN_TABLE, WITH_FIELDS
+from .schema import COLUMNS, OWN_TABLE
 from .terms import Row, Terms
+from .vectors import lanes_in
 
 _OPERATOR_OF = {table: name for name, table in OWN_TABLE.items()}
 _INDEX_TYPES = ("i32", "i64")
 
 # The device wraps these, so an overflow in an operand of one cancels out if the result fits.
-_RING = ("add", "sub", "mul")
+_RING = ("add", "sub", "mul", "broadcast")
+
+# A vector operator costs so many scalar ones: more than two, so that it gives way to one on a ramp's base and stride.
+_VECTOR = 2.5
+_STRIDED, _GATHERED_LANE = 2, 2  # in dense loads
 
 # Among equal costs: fewer nodes, constants on the right, the input's own spelling, then its order of operands.
 _NODE, _CONSTANT_FIRST, _NEW, _SWAPPED = 1e-4, 1e-5, 1e-6, 1e-7
@@ -43,13 +47,22 @@ class Exported:
         self.class_of: dict[int, int] = dict(snapshot.rows("Input"))
         self.graph: Graph = defaultdict(list)
         self.given: Choice = {}
-        constants = {row[-1] for row in snapshot.rows("Const")}
+        constants = {row[-1]: row[2] for row in snapshot.rows("Const")}
+        load_factors = {
+            eclass: 1 if constants[stride] == 1 else _STRIDED
+            for *_, stride, eclass in snapshot.rows("Ramp")
+            if stride in constants
+        }
         given = self._given_nodes()
         position = {eclass: number for number, eclass in sorted(self.class_of.items(), reverse=True)}
-        for eclass, key in self._keys():
+        for eclass, lanes, key in self._keys():
             table, type_, op, number, operands = key
             is_first = given.get((eclass, key))
-            cost = costs.cost(op, bool(operands) and operands[-1] in constants) + _NODE
+            cost = costs.cost(op, bool(operands) and operands[-1] in constants)
+            if lanes > 1:
+                cost *= _VECTOR * (eclass not in constants or table != "Broadcast")
+                cost *= load_factors.get(operands[0], _GATHERED_LANE * lanes) if table == "Load" else 1
+            cost += _NODE
             cost += _CONSTANT_FIRST * (len(operands) == 2 and operands[0] in constants) + _NEW * (is_first is None)
             if len(operands) == 2 and is_first is None:
                 cost += _SWAPPED * (position.get(operands[0], 0) > position.get(operands[1], inf))
@@ -57,8 +70,6 @@ class Exported:
             self.graph[eclass].append(node)
             if is_first:
                 self.given[eclass] = node
-        if terms.vectors:
-            self._keep_scalars_scalar()
 
     def without_overflow(self, *, variables_are_exact: bool, types: Collection[str] = _INDEX_TYPES) -> Graph:
         """Drop each node that could see an overflow, in one of `types`, that the input doesn't have.
@@ -70,7 +81,8 @@ class Exported:
         fitting = {row[0] for row in self.snapshot.rows("fits")} | self.given.keys()
         risky = {eclass for eclass, nodes in self.graph.items() if eclass not in fitting and nodes[0].data[1] in types}
         sources = [n for n in self.terms.data if not variables_are_exact or self.terms.rows[n].kind != "Var"]
-        never = risky & self._dependents(self.class_of[number] for number in sources)
+        loads = [row[-1] for row in self.snapshot.rows("Load")]  # a rule may have built some
+        never = risky & self._dependents([*(self.class_of[number] for number in sources), *loads])
 
         def is_safe(node: ENode) -> bool:
             forbidden = never if variables_are_exact or node.op in _RING else risky
@@ -78,26 +90,10 @@ class Exported:
 
         return {eclass: list(filter(is_safe, nodes)) for eclass, nodes in self.graph.items()}
 
-    def _keep_scalars_scalar(self) -> None:
-        """Drop the vectors from each class that the input uses as a scalar, such as `(v + x) - v` from that of `x`."""
-        fields = list(self.terms.fields)
-        scalars = {eclass for number, eclass in self.class_of.items() if number not in self.terms.vectors}
-
-        def is_vector(node: ENode, vectors: Collection[int]) -> bool:
-            table, _, number = node.data
-            if table in WITH_FIELDS:
-                return isinstance(shell := fields[number], Expr) and shell.type.is_vector
-            return any(child in vectors for child in node.children)
-
-        sources = {eclass for eclass, nodes in self.graph.items() if any(is_vector(node, ()) for node in nodes)}
-        vectors = self._dependents(sources - scalars, apart_from=scalars)
-        for eclass in scalars:
-            self.graph[eclass] = [node for node in self.graph[eclass] if not is_vector(node, vectors)]
-
-    def _dependents(self, sources: Iterable[int], apart_from: Collection[int] = ()) -> set[int]:
+    def _dependents(self, sources: Iterable[int]) -> set[int]:
         users: dict[int, list[int]] = defaultdict(list)
         for eclass, nodes in self.graph.items():
-            for node in nodes if eclass not in apart_from else ():
+            for node in nodes:
                 for child in node.children:
                     users[child].append(eclass)
         reached = set(sources)
@@ -108,36 +104,42 @@ class Exported:
             pending += fresh
         return reached
 
-    def _keys(self) -> Iterable[tuple[int, tuple[Any, ...]]]:
+    def _keys(self) -> Iterable[tuple[int, int, tuple[Any, ...]]]:
+        """Each node's class, lanes and key. A scalar leaf among vectors is left to the broadcast in its class."""
         cells = {row[-1]: row[:-1] for row in self.snapshot.rows("Cons")}
+        fields: list[Any] = list(self.terms.fields)
         for _, eclass in self.snapshot.rows("Skip"):
-            yield eclass, ("Skip", "none", "const", 0, ())
+            yield eclass, 1, ("Skip", "none", "const", 0, ())
         for table, columns in COLUMNS.items():
             op, number = _OPERATOR_OF.get(table, table.lower()), 0
-            for _, type_, *operands, eclass in self.snapshot.rows(table):
-                if columns[0] == "o":
-                    op = operands.pop(0)
-                elif columns[0] == "n":
+            for context, type_, *operands, eclass in self.snapshot.rows(table):
+                if columns[0] == "n" or table == "Shuffle":
                     number = operands.pop(0)
+                elif columns[0] == "o":
+                    op = operands.pop(0)
                 if columns[-1] == "l":
                     chain = operands.pop()
                     while chain in cells:
                         head, chain = cells[chain]
                         operands.append(head)
-                yield eclass, (table, type_, op, number, tuple(operands))
+                lanes = lanes_in(context)
+                if lanes == 1 or not (table == "Const" or (table == "Var" and not fields[number].type.is_vector)):
+                    yield eclass, lanes, (table, type_, op, number, tuple(operands))
 
     def _given_nodes(self) -> dict[tuple[int, tuple[Any, ...]], bool]:
-        """The input's nodes, as `_keys` gives them, and whether each is the first of its class, scalars first.
+        """The input's nodes, as `_keys` gives them, and whether each is the first of its class.
 
         The operands of a first node came before it, so following first nodes never leads round a cycle.
         """
         rows, seen = self.terms.rows, set()
         given: dict[tuple[int, tuple[Any, ...]], bool] = {}
-        for number in sorted(self.class_of, key=lambda number: (number in self.terms.vectors, number)):
-            eclass = self.class_of[number]
+        for number, eclass in sorted(self.class_of.items()):
+            field: int | str
             kind, _, type_, operator, field, operands = rows[number]
-            if kind == "Other":
+            if COLUMNS.get(kind, "").endswith("l"):
                 operands = tuple(_listed(rows, operands[0]))
+            if kind == "Shuffle":
+                operator, field = "none", operator
             op = {"Skip": "const"}.get(kind, kind.lower()) if operator == "none" else operator
             key = (eclass, (kind, type_, op, field, tuple([self.class_of[operand] for operand in operands])))
             given[key] = given.get(key) or eclass not in seen

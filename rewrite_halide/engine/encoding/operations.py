@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import lru_cache
 
-from ...ir.nodes import Expr, Op
+from ...ir.nodes import Expr, Load, Node, Op, Shuffle
 from ...ir.traversal import walk
-from ...ir.types import BOOL, I32, I64, Type
+from ...ir.types import BOOL, HANDLE, I32, I64, Type
+from ...rules.language.model import vector_form
 
 Operation = tuple[str, Type, Type]  # an operator, its result's type and its last operand's
+VECTORS: Operation = ("vectors", HANDLE, HANDLE)  # any term with more than one lane, or any shuffle
 
 _SPELLED_AS = {"gt": "lt", "ge": "le"}
 # What the analyses may put in a class that holds the key, at an index type.
@@ -26,9 +28,24 @@ def operation_of(node: Op) -> Operation:
     return _SPELLED_AS.get(node.op, node.op), node.type.element, node.args[-1].type.element
 
 
+def operations_of(node: Node) -> tuple[Operation, ...]:
+    """Of one node of a program or of a pattern. A pattern's broadcast may match any vector whose lanes are equal."""
+    if not isinstance(node, Expr):
+        return ()
+    element, form = node.type.element, vector_form(node)
+    if isinstance(node, Shuffle) or form in ("slice", "interleave"):
+        return VECTORS, ("shuffle", element, element)
+    if form:
+        return (VECTORS, ("ramp", element, element)) if form == "ramp" else (VECTORS,)
+    vectors = (VECTORS,) if node.type.is_vector else ()
+    if isinstance(node, Load):
+        return *vectors, ("load", element, element)
+    return (*vectors, operation_of(node)) if isinstance(node, Op) else vectors
+
+
 @lru_cache(maxsize=8192)
 def operations_in(expr: Expr) -> frozenset[Operation]:
-    return frozenset(operation_of(node) for node in walk(expr) if isinstance(node, Op))
+    return frozenset(operation for node in walk(expr) for operation in operations_of(node))
 
 
 def with_consequences(operations: Iterable[Operation]) -> set[Operation]:

@@ -1,11 +1,13 @@
-"""How IR nodes, types and constants are spelled in egglog. `terms.egg` declares the same constructors."""
+"""How IR nodes, types and constants are spelled in egglog. The constructors are declared from these tables."""
 
 from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
+from dataclasses import fields
+from typing import Any
 
-from ...ir.nodes import Const
+from ...ir.nodes import AssertStmt, Const, For, IfThenElse
 from ...ir.operators import OPERATORS, TAGS
 from ...ir.types import I64, SCALAR_TYPES, U64, Type
 
@@ -18,20 +20,59 @@ OWN_TABLE = {
     name: name.capitalize() for name in (*_ARITHMETIC, "eq", "ne", "lt", "le", "and", "or", "not", "select", "cast")
 }
 
-# The columns after the context and the type: `n` a number, `o` an operator's name, `x` a node, `l` a list of nodes.
-COLUMNS = {
+STATEMENTS = (For, IfThenElse, AssertStmt)  # those that an analysis reads
+
+
+def _operand_columns(kind: Any) -> str:
+    return "".join("x" for field in fields(kind) if field.type in ("Expr", "Stmt"))
+
+
+# The columns after the context and the type: `n` a number, `o` a word, `x` a node, `l` a list of nodes.
+LANE_BY_LANE = {
     **{table: "x" * OPERATORS[name].arity for name, table in OWN_TABLE.items()},
-    **{f"Op{arity}": "o" + "x" * arity for arity in (1, 2, 3)},
-    **dict.fromkeys(("Const", "Var"), "n"),
-    "Broadcast": "nx",
-    "Ramp": "nxx",
-    "Other": "nl",
-    "Named": "ol",
-    **dict.fromkeys(("For", "IfThenElse"), "nxxx"),
-    "AssertStmt": "nxx",
+    **{f"Op{arity}": "o" + "x" * arity for arity in sorted({operator.arity for operator in OPERATORS.values()})},
 }
-# The tables whose number stands for a node of `Terms.fields`.
-WITH_FIELDS = ("Var", "Broadcast", "Ramp", "Other", "For", "IfThenElse", "AssertStmt")
+# `vectors.py` says what the numbers and words of these hold.
+CHANGING_LANES = {
+    **{name.capitalize(): "n" + "x" * OPERATORS[name].arity for name in ("broadcast", "ramp")},
+    "Slice": "nx",
+    "Interleave": "l",
+    "Shuffle": "ol",
+}
+# The number of these stands for a node of `Terms.fields`, so no user's text gets to egglog.
+WITH_FIELDS = {
+    "Var": "n",
+    "Load": "nx",  # with no predicate
+    **{kind.__name__: "n" + _operand_columns(kind) for kind in STATEMENTS},
+    "Other": "nl",
+}
+COLUMNS = {
+    **LANE_BY_LANE,
+    "Const": "n",  # floats and uint64 as bit patterns
+    **WITH_FIELDS,
+    **CHANGING_LANES,
+    "Named": "ol",  # what an `operator` line computes. Only rules make one, and only extraction reads it
+}
+_SORTS = {"n": "i64", "o": "String", "x": "Node", "l": "Nodes"}
+
+
+def declarations() -> Iterator[str]:
+    """What `terms.egg` starts from: the constructors, and the rules that type and commute their nodes."""
+    yield "(sort Node) (datatype Nodes (Nil) (Cons Node Nodes)) (constructor Skip (i64) Node)"
+    for table, columns in COLUMNS.items():
+        yield f"(constructor {table} (i64 String {' '.join(_SORTS[column] for column in columns)}) Node)"
+    yield "(relation typed (Node i64 String)) (relation opaque (Node i64 String))"
+    yield "(relation commutes (String String))"  # an operator, and its operands' type
+    operators = {table: OPERATORS[name] for name, table in OWN_TABLE.items() if name != "cast"}
+    for table in (*LANE_BY_LANE, "Const", "Var", "Load", "Other"):
+        cells = " ".join("abcd"[: len(COLUMNS[table])])
+        query, swapped = f"(= e ({table} w t {cells}))", f"(union e ({table} w t b a))"
+        actions = f"({'typed' if table in (*operators, 'Const', 'Var') else 'opaque'} e w t)"
+        if (operator := operators.get(table)) and operator.commutes_on == operator.domain:
+            actions += f" {swapped}"
+        elif operator and operator.commutes_on:
+            yield f'(rule ({query} (commutes "{operator.name}" t)) ({swapped}))'
+        yield f"(rule ({query}) ({actions}))"
 
 
 def table_of(operator: str) -> str:
@@ -97,7 +138,7 @@ def input_commands() -> Iterator[str]:
             {"x": "(Input {})", "l": "(InputList {})"}[column].format(next(operands)) if column in "xl" else column
             for column in columns
         ]
-        if table != "Named":  # only rules make one
+        if table != "Named":
             actions[table] = f"(union (Input id) ({table} w t {' '.join(cells)}))"
     for kind, action in actions.items():
         yield f'(rule ((row "{kind}" id w t o n a b c)) ({action}) :ruleset input)'

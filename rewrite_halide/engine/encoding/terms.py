@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from ...ir.nodes import NO_OP, AssertStmt, Const, Expr, For, IfThenElse, Node, Op, Shuffle, Stmt, Variable
+from ...ir import build
+from ...ir.nodes import NO_OP, TRUE, Const, Expr, Load, Node, Op, Shuffle, Stmt, Variable
 from ...ir.traversal import children, unwind, walk, with_children
-from .operations import Operation, operation_of
-from .schema import OWN_TABLE, pattern_of, table_of
+from .operations import Operation, operation_of, operations_of
+from .schema import OWN_TABLE, STATEMENTS, pattern_of, table_of
 from .scope import OPEN_SCOPE, Scope
+from .vectors import as_slice, context_with, interleaving, word_of
+
+_ANY_INDEX = build.variable("")
 
 
 class Row(NamedTuple):
@@ -33,7 +37,6 @@ class Terms:
         self.fields: dict[Node, int] = {}
         # Terms that a user's data may flow into, as opposed to loop counters and shapes.
         self.data: list[int] = []
-        self.vectors: set[int] = set()
         self._free: dict[Node, frozenset[Variable]] = {}
 
     def context(self, scope: Scope = OPEN_SCOPE, about: Iterable[Expr] | None = None) -> Context:
@@ -69,7 +72,7 @@ class Terms:
                     operands.append((yield visit(part, scope.of_part(stmt, position))))
                 elif isinstance(part, Expr):
                     operands.append(context.add(part))
-            kind = type(stmt).__name__ if isinstance(stmt, For | IfThenElse | AssertStmt) else "Other"
+            kind = type(stmt).__name__ if isinstance(stmt, STATEMENTS) else "Other"
             return self.append(self.row_with_fields(kind, context.number, stmt, operands))
 
         return unwind(visit(root, scope))
@@ -77,13 +80,15 @@ class Terms:
     def row_with_fields(self, kind: str, context: int, node: Node, operands: list[int]) -> Row:
         placeholders = [Variable(part.type, "") if isinstance(part, Expr) else NO_OP for part in children(node)]
         number = self.fields.setdefault(with_children(node, placeholders), len(self.fields))
-        if kind == "Other":
-            chain = self.append(Row("Nil"))
-            for operand in reversed(operands):
-                chain = self.append(Row("Cons", operands=(operand, chain)))
-            operands = [chain]
+        operands = [self.listed(operands)] if kind == "Other" else operands
         type_ = node.type.short_name if isinstance(node, Expr) else "none"
         return Row(kind, context, type_, number=number, operands=tuple(operands))
+
+    def listed(self, operands: list[int]) -> int:
+        chain = self.append(Row("Nil"))
+        for operand in reversed(operands):
+            chain = self.append(Row("Cons", operands=(operand, chain)))
+        return chain
 
     def text(self) -> str:
         """The rows of the relation `row`."""
@@ -95,7 +100,7 @@ class Terms:
 
 
 class Context:
-    """Expressions that are evaluated together, under one set of assumptions."""
+    """Expressions that are evaluated together, under one set of assumptions. `number` is that of its scalars."""
 
     def __init__(self, terms: Terms, scope: Scope, *, is_strict: bool = False) -> None:
         self.terms, self.scope, self.is_strict = terms, scope, is_strict
@@ -106,7 +111,7 @@ class Context:
 
     def add(self, root: Expr) -> int:
         def unseen_parts(node: Node) -> Iterable[Node]:
-            return () if node in self.numbers or self._is_wall(node) else children(node)
+            return () if node in self.numbers or self._is_wall(node) else _operands(node)
 
         for node in walk(root, below=unseen_parts):
             if node not in self.numbers:
@@ -115,40 +120,23 @@ class Context:
         return self.numbers[root]
 
     def _add_node(self, node: Expr) -> None:
-        terms, parts = self.terms, children(node)
+        terms, parts = self.terms, _operands(node)
+        home = self
         if self._is_wall(node):
-            is_strict = self.is_strict or isinstance(node, Op)
-            homes = [Context(terms, self.scope, is_strict=is_strict) for _ in parts]
-        else:
-            homes = [self] * len(parts)
-        operands = [
-            self.numbers[part] if home is self else home.add(part)  # type: ignore[arg-type]
-            for home, part in zip(homes, parts, strict=True)
-        ]
-        type_ = node.type.short_name
-        match node:
-            case Const():
-                row = Row("Const", self.number, type_, number=pattern_of(node))
-            case Variable():
-                row = Row("Var", self.number, type_, number=terms.fields.setdefault(node, len(terms.fields)))
-            case Op(op="broadcast" | "ramp"):
-                row = terms.row_with_fields(node.op.capitalize(), self.number, node, operands)
-            case Op():
-                row = Row(table_of(node.op), self.number, type_, node.op, operands=tuple(operands))
-            case _:
-                row = terms.row_with_fields("Other", self.number, node, operands)
-        number = self.numbers[node] = terms.append(row)
-        if isinstance(node, Op):
+            home = Context(terms, self.scope, is_strict=True)
+            home.add(cast(Expr, parts[0]))
+        number = self.numbers[node] = terms.append(self._row(node, [home.numbers[part] for part in parts]))
+        if isinstance(node, Op) and not node.type.is_vector:
             terms.operations.add(operation_of(node))
+        else:
+            terms.operations.update(operations_of(node))
         if self.scope.is_data(node):
             terms.data.append(number)
-        if node.type.is_vector:
-            terms.vectors.add(number)
         if node.type.is_float and not self.is_strict:
             terms.mark("inexact", number, self.number)
 
         bound_at = self.scope.levels.get(node.name, 0) if isinstance(node, Variable) else 0
-        level = max((home._levels[part] for home, part in zip(homes, parts, strict=True)), default=bound_at)
+        level = max((home._levels[part] for part in parts), default=bound_at)
         self._levels[node] = level
         is_arithmetic = isinstance(node, Const) or (isinstance(node, Op) and node.op in OWN_TABLE and node.op != "cast")
         if node.type.is_integer and not is_arithmetic:
@@ -156,9 +144,40 @@ class Context:
             position = 0 if bound_at else min(len(self.numbers), 0xFFFF)
             terms.append(Row("rank", number=(min(level, 0xFFF) << 16 | position) << 32, operands=(number,)))
 
-    def _is_wall(self, node: Node) -> bool:
-        """Whether the node's operands get contexts of their own.
+    def _row(self, node: Expr, operands: list[int]) -> Row:
+        terms, type_, lanes = self.terms, node.type.short_name, node.type.lanes
+        context = context_with(self.number, lanes)
+        match node:
+            case Const():
+                return Row("Const", context, type_, number=pattern_of(node))
+            case Variable():
+                return Row("Var", context, type_, number=terms.fields.setdefault(node, len(terms.fields)))
+            case Op(op="broadcast" | "ramp"):
+                return Row(node.op.capitalize(), context, type_, number=lanes, operands=tuple(operands))
+            case Op():
+                return Row(table_of(node.op), context, type_, node.op, operands=tuple(operands))
+            case Load() if _is_plain_load(node):
+                buffer = terms.fields.setdefault(
+                    Load(node.type.element, node.name, _ANY_INDEX, TRUE), len(terms.fields)
+                )
+                return Row("Load", context, type_, number=buffer, operands=tuple(operands))
+            case Shuffle(_, vectors, picks):
+                if found := as_slice(len(vectors), picks):
+                    return Row("Slice", context, type_, number=found.number, operands=tuple(operands))
+                listed, first = (terms.listed(operands),), vectors[0].type
+                if all(each.type == first for each in vectors) and picks == interleaving(len(vectors), first.lanes):
+                    return Row("Interleave", context, type_, operands=listed)
+                return Row("Shuffle", context, type_, word_of(picks), operands=listed)
+        return terms.row_with_fields("Other", context, node, operands)
 
-        Lanes change at a shuffle. Fast math stops at the outermost strict_float, so those inside it are no walls.
-        """
-        return isinstance(node, Shuffle) or (isinstance(node, Op) and node.op == "strict_float" and not self.is_strict)
+    def _is_wall(self, node: Node) -> bool:
+        """Whether the node's operand gets a context of its own: fast math stops at the outermost strict_float."""
+        return isinstance(node, Op) and node.op == "strict_float" and not self.is_strict
+
+
+def _is_plain_load(node: Load) -> bool:
+    return build.constant_of(node.predicate) == 1
+
+
+def _operands(node: Node) -> tuple[Node, ...]:
+    return (node.index,) if isinstance(node, Load) and _is_plain_load(node) else children(node)

@@ -13,6 +13,7 @@ from ..egglog.database import Database
 from ..encoding.rule_compiler import compile_counter, compile_instance
 from .program import program
 from .rulebook import Entry
+from .supplements import Supplement
 
 # A database gets slower with each run, and with each rule.
 _MOST_WEAR, _WEAR_OF_A_PUSH, _MOST_RULES = 240, 4, 1000
@@ -27,6 +28,17 @@ class Loaded:
         # An entry's number names its egglog rule, `#n`, and its rule sets, `ask-n` and `rewrite-n`.
         self.numbers: dict[Entry, int] = {}
         self.counted: set[Entry] = set()  # these also have the rule `@n`, in `count-n`
+        self._supplements: dict[Supplement, str] = {}
+        self.supplied: list[tuple[str, str]] = []  # for this run: a group, and a rule set that joins it
+
+    def supply(self, supplements: Iterable[Supplement]) -> None:
+        self.supplied = []
+        for supplement in supplements:
+            if supplement not in self._supplements:
+                ruleset = self._supplements[supplement] = f"supplement-{len(self._supplements)}"
+                self.database.run(*supplement.commands_for(ruleset))
+            if supplement.group:
+                self.supplied.append((supplement.group, self._supplements[supplement]))
 
     def load(self, entry: Entry) -> None:
         number = self.numbers[entry] = len(self.numbers)
@@ -53,9 +65,12 @@ if sys.platform != "win32":
 
 
 @contextmanager
-def borrowed(entries: Iterable[Entry], *, counted: bool = False, is_small: bool = False) -> Iterator[Loaded]:
+def borrowed(
+    entries: Iterable[Entry], supplements: Iterable[Supplement], *, counted: bool = False, is_small: bool = False
+) -> Iterator[Loaded]:
     """An empty database that has these rules. A run that `is_small` has few terms."""
     loaded = _idle.databases.pop() if _idle.databases else Loaded()
+    loaded.supply(supplements)
     for entry in entries:
         if entry not in loaded.numbers:
             loaded.load(entry)

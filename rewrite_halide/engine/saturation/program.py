@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ...rules.library import ANALYSES, analysis_source
 from ..egglog.sexpressions import Expression, read, write
 from ..egglog.tuning import Tuner
-from ..encoding.schema import INPUT_RELATION, input_commands, table_facts
+from ..encoding.schema import INPUT_RELATION, declarations, input_commands, table_facts
 
 
 class Member(NamedTuple):
@@ -40,7 +40,7 @@ def _option(command: Expression, name: str) -> str | None:
 
 @cache
 def analysis_commands(analysis: str) -> list[Expression]:
-    return read(analysis_source(analysis))
+    return read("\n".join([*(declarations() if analysis == "terms" else ()), analysis_source(analysis)]))
 
 
 @cache

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from math import inf
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from ...ir.errors import HalideError
 from ...ir.types import SCALAR_TYPES, Type
 from ...rules.language.model import Instance, Rule, Stage
 from ...rules.library import ANALYSES, builtin_rules, reduction_laws
-from ..encoding.operations import Operation, operations_in, with_consequences
+from ..encoding.operations import VECTORS, Operation, operations_in, with_consequences
 from .program import named_analysis_rules, program
 
 # Without these no term has a type, and extraction can't tell what is safe.
@@ -64,8 +64,22 @@ class Rulebook:
     def _has_any_unbounded(self) -> bool:
         return any(type(rule) is Rule and is_unbounded(rule) for rule in self.running)
 
+    def has_load_rules(self, operations: frozenset[Operation]) -> bool:
+        """Whether scalar terms of these operations may match a rule that has a shape."""
+        return any(needed <= with_consequences(operations) for needed in self._needed_by_load_rules)
+
+    @cached_property
+    def _needed_by_load_rules(self) -> set[frozenset[Operation]]:
+        scalar = (
+            rule
+            for rule in self.running
+            if type(rule) is Rule and "[" in rule.text
+            if any(VECTORS not in operations_in(each.lhs) for each in rule.instances_at(rule.types[0]))
+        )
+        return {operations_in(each.lhs) for rule in scalar for each in rule.instances}
+
     def instances(self, rule: Rule, type_: Type | None) -> list[Instance]:
-        return [each for each in rule.instances_at(type_) if (self.fast_math or not each.is_real) and not each.shape]
+        return [each for each in rule.instances_at(type_) if self.fast_math or not each.is_real]
 
     def applicable(self, operations: frozenset[Operation]) -> dict[Entry, Rule]:
         """The rules that terms of these operations can set off. Any other would only cost time."""
@@ -76,11 +90,15 @@ class Rulebook:
             self._applicable[operations] = found
         return self._applicable[operations]
 
-    def groups(self, rules: Mapping[Entry, Rule], numbers: Mapping[Entry, int]) -> dict[str, list[str]]:
+    def groups(
+        self, rules: Mapping[Entry, Rule], numbers: Mapping[Entry, int], supplied: Iterable[tuple[str, str]]
+    ) -> dict[str, list[str]]:
         """The egglog rule sets that each name in a schedule stands for."""
         groups: dict[str, list[str]] = defaultdict(list)
         for group, members in program().groups.items():
             groups[group] = [each.ruleset for each in members if not {each.analysis, each.name} & self.lacking]
+        for group, ruleset in supplied:
+            groups[group].append(ruleset)
         for kind in ("ask", "rewrite"):
             groups[kind] = [f"{kind}-{numbers[entry]}" for entry in rules]
         for analysis in ANALYSES:

@@ -16,6 +16,7 @@ from .folding import Folder
 from .pool import Loaded, borrowed
 from .program import named_analysis_rules
 from .rulebook import Entry, Rulebook, is_unbounded
+from .supplements import supplements
 
 # egglog can't be interrupted, so limits are checked between calls of this many iterations.
 _ITERATIONS_PER_CALL = 16
@@ -68,7 +69,7 @@ class Run:
         self, loaded: Loaded, book: Rulebook, rules: Mapping[Entry, Rule], terms: Terms, limits: Limits
     ) -> None:
         database = loaded.database
-        self._groups = book.groups(rules, loaded.numbers)
+        self._groups = book.groups(rules, loaded.numbers, loaded.supplied)
         self._rule_of = {loaded.numbers[entry]: rule for entry, rule in rules.items()}
         self._groups |= {f"{kind}-{n}": [f"{kind}-{n}"] for n in self._rule_of for kind in ("count", "ask", "rewrite")}
         self._is_counted = any(map(is_unbounded, rules.values()))
@@ -234,8 +235,9 @@ class Run:
 @contextmanager
 def running(book: Rulebook, terms: Terms, limits: Limits, *, rewrites: bool = True) -> Iterator[Run]:
     rules = book.applicable(frozenset(terms.operations)) if rewrites else {}
+    needed = supplements(book, frozenset(terms.operations), rewrites)
     with borrowed(
-        rules, counted=any(map(is_unbounded, rules.values())), is_small=len(terms.rows) < _FEW_ROWS
+        rules, needed, counted=any(map(is_unbounded, rules.values())), is_small=len(terms.rows) < _FEW_ROWS
     ) as loaded:
         run = Run(loaded, book, rules, terms, limits)
         names = {f"#{loaded.numbers[entry]}": rule.name for entry, rule in rules.items()}

@@ -17,6 +17,7 @@ from .folding import folded
 from .program import analysis_commands
 from .rulebook import Rulebook
 from .runs import ALL_ANALYSES, CASE_ANALYSES, Limits
+from .supplements import supplements
 
 # The other analyses answer the compiler's passes.
 _RUNNING = (*ALL_ANALYSES, *CASE_ANALYSES, "claims", "spelling", "pruning")
@@ -39,6 +40,7 @@ def standalone_program(
     parts = (
         _analyses(book),
         table_facts(),
+        _supplements(book, terms),
         _input(terms),
         _folds(unfolded),
         _rewriting(book, terms, iterations, by_cases),
@@ -59,6 +61,14 @@ def _analyses(book: Rulebook) -> Iterator[str]:
             elif analysis in _RUNNING and not {analysis, *_names(command)} & book.lacking:
                 ruleset = analysis if analysis in _APART else "analysing"
                 yield write(command if ":ruleset" in command else [*command, ":ruleset", ruleset])
+
+
+def _supplements(book: Rulebook, terms: Terms) -> Iterator[str]:
+    yield "\n;; ---- The parts of the analyses that only some terms need"
+    for group, commands in supplements(book, frozenset(terms.operations), True):
+        analysis = (group or "").partition("-")[0]
+        ruleset = analysis if analysis in _APART else "analysing"
+        yield from (f"{command[:-1]} :ruleset {ruleset})" if group else command for command in commands)
 
 
 def _names(rule: Expression) -> list[str]:

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ...ir.nodes import AssertStmt, Const, Expr, For, IfThenElse, Op, Shuffle, Stmt
+from ...ir.nodes import AssertStmt, Const, Expr, For, IfThenElse, Op, Stmt
 from ...ir.operators import TAGS
 from ...ir.traversal import children, walk
-from ..encoding.operations import operation_of
+from ..encoding.operations import VECTORS, operations_of
 from ..queries.shells import Shell
 from ..saturation.rulebook import Rulebook
 from .pieces import Cuts, Piece
@@ -66,11 +66,12 @@ class Screened:
     def _is_beyond_the_screen(self, shell: Shell) -> bool:
         """Lanes and strict_float part a statement into contexts, and an unbounded rule may match whatever arises."""
         nodes = [node for node in walk(*_exprs(shell)) if isinstance(node, Expr)]
-        operations = frozenset(operation_of(node) for node in nodes if isinstance(node, Op))
+        operations = frozenset(operation for node in nodes for operation in operations_of(node))
         return (
-            any(node.type.is_vector or isinstance(node, Shuffle) for node in nodes)
+            VECTORS in operations
             or any(operator == "strict_float" for operator, *_ in operations)
             or self._book.has_unbounded_rules(operations)
+            or self._book.has_load_rules(operations)
             or self._samples(shell).is_empty
         )
 

@@ -70,7 +70,7 @@ class Priced:
         table, type_, number = node.data
         if table == "Const":
             return to_infix(self._constant(node))
-        if table in ("Var", "Other"):
+        if table in ("Var", "Load", "Other"):
             shell = self._fields[number]
             name = getattr(shell, "name", "")
             return name if isinstance(shell, Variable) else f"{type(shell).__name__.lower()} {name}".strip()

@@ -156,7 +156,7 @@ def _digest(data: bytes) -> str:
 def _load(extractor: str) -> None:
     from ...engine.saturation.pool import borrowed
 
-    with borrowed(()):
+    with borrowed((), ()):
         pass
     if extractor == "ilp":
         start_solver()

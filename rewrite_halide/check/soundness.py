@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from ..ir.traversal import children, walk
 from ..ir.types import I32, Type
-from ..rules.language.model import Instance, Rule
+from ..rules.language.model import BoundsLine, Instance, Rule
+from .bounds.case import BoundsCase
 from .cases import Case, Refutation
 from .reports import Counterexample, RuleReport, Verdict
 from .scalars.case import ScalarCase
@@ -50,6 +51,8 @@ def can_fire(rule: Rule) -> bool:
 
 
 def cases_at(rule: Rule, type_: Type | None) -> Sequence[Case]:
+    if isinstance(rule, BoundsLine):
+        return [BoundsCase(bound) for bound in rule.bounds_at(type_)]
     distinct: dict[object, Instance] = {}
     for instance in rule.instances_at(type_):
         distinct.setdefault(_what_it_claims(instance), instance)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
-_LONGEST_SHIFT = 128  # no type can tell a longer one from this
+LONGEST_SHIFT = 128  # no type can tell a longer one from this
 
 
 def _shift_left(a: int, places: int) -> int:
-    return a << min(places, _LONGEST_SHIFT) if places >= 0 else a >> -places
+    return a << min(places, LONGEST_SHIFT) if places >= 0 else a >> -places
 
 
 def _divide(a: int, b: int) -> int:

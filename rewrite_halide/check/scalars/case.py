@@ -89,7 +89,7 @@ def plainest(claim: Claim, found: Finding) -> Points | None:
     """The one point to show of those that were found."""
     if found.point is None or found.unbounded_right is not None or claim.is_real:
         return found.point
-    return smallest(claim, found.point, lambda points: claim.run(points).refutes) or found.point
+    return smallest(claim.wildcards, found.point, lambda points: claim.run(points).refutes) or found.point
 
 
 def _exhaust(claim: Claim, limit: int) -> Finding:
@@ -120,12 +120,12 @@ def _overflowing_point(claim: Claim, solver: Solver) -> Points | None:
         outcome = claim.run(points)
         return outcome.applies & outcome.right_overflows
 
-    if (found := smallest(claim, random_points(claim), overflows)) is not None:
+    if (found := smallest(claim.wildcards, random_points(claim), overflows)) is not None:
         return found
     for question in questions(claim, solver):
         if not isinstance(question.encoding.integers, LooseIntegers):
             answer = question.ask(question.right_fails)
             point = question.point(answer)
-            if answer.is_impossible or (point is not None and (found := smallest(claim, point, overflows))):
+            if answer.is_impossible or (point is not None and (found := smallest(claim.wildcards, point, overflows))):
                 break
     return found

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
@@ -21,6 +21,14 @@ Points = Mapping[str, Array]  # each wildcard's values, in arrays of one length
 
 def unfolded(expr: Expr) -> Expr:
     return transform(expr, lambda node: children(node)[0] if is_fold(node) else node)
+
+
+def conjuncts(condition: Expr) -> list[Expr]:
+    def is_and(node: Node) -> bool:
+        return isinstance(node, Op) and node.op == "and"
+
+    parts = walk(condition, below=lambda node: children(node) if is_and(node) else ())
+    return [cast(Expr, part) for part in parts if not is_and(part)]
 
 
 def may_overflow(node: Node) -> bool:
@@ -79,13 +87,7 @@ class Claim:
 
     @cached_property
     def conditions(self) -> list[Expr]:
-        """The guard, split at each &&."""
-
-        def is_and(node: Node) -> bool:
-            return isinstance(node, Op) and node.op == "and"
-
-        parts = walk(self.guard, below=lambda node: children(node) if is_and(node) else ())
-        return [cast(Expr, part) for part in parts if not is_and(part)]
+        return conjuncts(self.guard)
 
     @cached_property
     def nodes(self) -> list[Expr]:
@@ -117,13 +119,7 @@ class Claim:
         return Claim(lhs, rhs, guard, tuple(folds), self.is_real)
 
     def point(self, values: Mapping[str, int | float]) -> Points | None:
-        """None if some value is outside its wildcard's type."""
-        for wildcard in self.wildcards:
-            type_ = wildcard.type
-            if not type_.is_float and not type_.lowest <= values[wildcard.name] <= type_.highest:
-                return None
-        with np.errstate(over="ignore"):
-            return {each.name: np.array([values[each.name]], each.type.dtype) for each in self.wildcards}
+        return point_of(self.wildcards, values)
 
     def run(self, points: Points) -> Outcome:
         count = max(map(len, points.values()), default=1)
@@ -136,3 +132,13 @@ class Claim:
 
 def select_points(points: Points, which: Array | slice | list[int]) -> Points:
     return {name: values[which] for name, values in points.items()}
+
+
+def point_of(wildcards: Sequence[Variable], values: Mapping[str, int | float]) -> Points | None:
+    """None if some value is outside its wildcard's type."""
+    for wildcard in wildcards:
+        type_ = wildcard.type
+        if not type_.is_float and not type_.lowest <= values[wildcard.name] <= type_.highest:
+            return None
+    with np.errstate(over="ignore"):
+        return {each.name: np.array([values[each.name]], each.type.dtype) for each in wildcards}

@@ -19,7 +19,7 @@ from .lemmas import division_lemmas, remainder_lemmas
 
 # z3 takes about a million steps a second on integers, and several million on bits.
 QUICK, _PER_CASE, THOROUGH = 1, 5, 20
-_INTEGER_STEPS, _BIT_STEPS, _FLOAT_STEPS = 100_000, 400_000, 1_500_000
+INTEGER_STEPS, BIT_STEPS, FLOAT_STEPS = 100_000, 400_000, 1_500_000
 _MOST_CASES = 128
 _COSTLY = frozenset(("mul", "div", "mod", "fma", "sqrt"))
 _ON_BITS = {"bitwise_and", "bitwise_or", "bitwise_xor", "popcount", "count_leading_zeros", "count_trailing_zeros"}
@@ -79,14 +79,14 @@ def questions(claim: Claim, solver: Solver, effort: int = QUICK) -> Iterator[Que
     """The claim in each encoding that may settle it, the likeliest first."""
     types = {node.type for node in claim.nodes}
     has_floats, has_index = any(each.is_float for each in types), any(each.is_index for each in types)
-    bits = [_Attempt(BitVectors, _FLOAT_STEPS if has_floats else _BIT_STEPS)]
-    integers = [_Attempt(LooseIntegers, _INTEGER_STEPS), _Attempt(Integers, _INTEGER_STEPS)]
+    bits = [_Attempt(BitVectors, FLOAT_STEPS if has_floats else BIT_STEPS)]
+    integers = [_Attempt(LooseIntegers, INTEGER_STEPS), _Attempt(Integers, INTEGER_STEPS)]
     if lemmas := tuple(division_lemmas(claim)):
-        integers.insert(1, _Attempt(LooseIntegers, _INTEGER_STEPS, lemmas=lemmas))
+        integers.insert(1, _Attempt(LooseIntegers, INTEGER_STEPS, lemmas=lemmas))
     if claim.is_real:
         attempts = integers[-1:]
     elif has_floats:
-        structural = [_Attempt(BitVectors, _BIT_STEPS, _COSTLY | {"add", "sub"})] * (effort == QUICK)
+        structural = [_Attempt(BitVectors, BIT_STEPS, _COSTLY | {"add", "sub"})] * (effort == QUICK)
         attempts = structural + bits + integers[-1:] * has_index
     elif (has_index or claim.operators & {"div", "mod"}) and not claim.operators & _ON_BITS:
         attempts = integers + bits
@@ -143,7 +143,7 @@ def _admitted_values(claim: Claim, constant: Variable, solver: Solver) -> list[N
     values: list[Number] = []
     while len(values) <= _MOST_CASES:
         wanted = {constant.name: (constant.type, encoding.term(constant))}
-        answer = solver.ask(encoding, all_of(conditions), _BIT_STEPS, wanted)
+        answer = solver.ask(encoding, all_of(conditions), BIT_STEPS, wanted)
         if answer.model is None:
             return values if answer.is_impossible else None
         values.append(answer.model[constant.name])

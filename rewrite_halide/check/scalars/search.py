@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from ...ir.buffers import Array
-from ...ir.nodes import Const
+from ...ir.nodes import Const, Variable
 from ...ir.types import Type
 from ..samples import edge_values, sample
 from .claims import Claim, Points, select_points
@@ -87,7 +87,7 @@ def sizes(points: Points) -> Array:
     return total
 
 
-def smallest(claim: Claim, points: Points, test: Test) -> Points | None:
+def smallest(wildcards: Sequence[Variable], points: Points, test: Test) -> Points | None:
     """One point that passes the test, as small as changing a wildcard at a time makes it."""
     best, best_size = None, math.inf
     for _ in range(200):
@@ -96,8 +96,10 @@ def smallest(claim: Claim, points: Points, test: Test) -> Points | None:
         index = int(np.argmin(size))
         if not size[index] < best_size:
             break
+        if not wildcards:
+            return points
         best, best_size = select_points(points, [index]), size[index]
-        changes = {each.name: _simpler(each.type, best[each.name].item()) for each in claim.wildcards}
+        changes = {each.name: _simpler(each.type, best[each.name].item()) for each in wildcards}
         points = {
             name: np.concatenate([new if other == name else value.repeat(len(new)) for other, new in changes.items()])
             for name, value in best.items()

@@ -39,12 +39,18 @@ class Script:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.names: dict[str, str] = {}
+        self.details: list[str] = []  # true, but so hard that they are asserted only when the rest is not enough
         self.is_exact = True  # False once an operator is left uninterpreted, so that a model may be spurious
 
     def declare(self, sort: str, parameters: Sequence[str] = ()) -> str:
         name = f"v{len(self.lines)}"
         self.lines.append(f"(declare-fun {name} ({' '.join(parameters)}) {sort})")
         return name
+
+    def unknown(self, sort: str) -> str:
+        """Stands for a result of which only some facts are given."""
+        self.is_exact = False
+        return self.declare(sort)
 
     def define(self, sort: str, term: str) -> str:
         if not term.startswith("("):

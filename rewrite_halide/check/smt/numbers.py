@@ -27,7 +27,7 @@ _ORDERED = {
     "abs": "(abs {0})",
     "absd": "(abs (- {0} {1}))",
 }
-_REAL = _ORDERED | {
+ON_REALS = _ORDERED | {
     "div": "(/ {0} {1})",
     "mod": "(- {0} (* {1} (to_real (to_int (/ {0} {1})))))",
     "fma": "(+ (* {0} {1}) {2})",
@@ -171,8 +171,8 @@ class Reals(Theory):
         return f"(/ {_numeral(exact.numerator)} {exact.denominator}.0)"
 
     def apply(self, name: str, type_: Type, args: Sequence[str]) -> str | None:
-        if name in _REAL:
-            return _REAL[name].format(*args)
+        if name in ON_REALS:
+            return ON_REALS[name].format(*args)
         result = self.script.uninterpreted(name, ["Real"] * len(args), "Real", args)
         self.script.assume(_KNOWN.get(name, "true").format(*args, y=result))
         return result

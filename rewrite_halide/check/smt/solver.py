@@ -14,8 +14,11 @@ import numpy as np
 from ...ir.types import Type
 from .bits import BitVectors
 from .encoding import Encoding
+from .numbers import Reals
+from .rounding import float_of
 
 Number = int | float
+Wanted = Mapping[str, tuple[Type, str]]  # terms whose values are asked for, by any key
 _LAST_RESORT_MS = 60_000  # for the few parts of z3 that don't count their steps
 
 
@@ -38,7 +41,7 @@ class Solver:
 
         return z3.Context()
 
-    def ask(self, encoding: Encoding, condition: str, effort: int, wanted: Mapping[str, tuple[Type, str]]) -> Answer:
+    def ask(self, encoding: Encoding, condition: str, effort: int, wanted: Wanted) -> Answer:
         """Can the condition hold? If so, the model gives a value to each `wanted` term, by its key."""
         import z3
 
@@ -46,7 +49,8 @@ class Solver:
         if question in self.impossible:
             return Answer(is_impossible=True)
         blasts = isinstance(encoding.integers, BitVectors) or "FloatingPoint" in question
-        solver = (z3.Solver if blasts or " Real" in question else z3.SimpleSolver)(ctx=self.context)
+        is_algebra = isinstance(encoding.floats, Reals) and " Real" in question
+        solver = (z3.Solver if blasts or is_algebra else z3.SimpleSolver)(ctx=self.context)
         solver.set(rlimit=effort, timeout=_LAST_RESORT_MS, ctrl_c=False)  # z3 would replace the SIGINT handler
         names = {key: f"w{index}" for index, key in enumerate(wanted)}
         solver.from_string(
@@ -80,7 +84,7 @@ def _number(value: Any, type_: Type) -> Number:
     if z3.is_int(value):
         return int(value.as_long())
     if z3.is_real(value):
-        return float((value.approx(20) if z3.is_algebraic_value(value) else value).as_fraction())
+        return float_of((value.approx(20) if z3.is_algebraic_value(value) else value).as_fraction())
     if value.isNaN():
         return math.nan
     bits = z3.simplify(z3.fpToIEEEBV(value, ctx=value.ctx)).as_long()

@@ -11,7 +11,7 @@ from rewrite_halide.frontend.execution.shapes import short_sides
 from rewrite_halide.fuzz.comparisons.passes import Arguments
 from rewrite_halide.ir.nodes import ForKind
 from rewrite_halide.ir.traversal import walk
-from rewrite_halide.lowering import Target, driver
+from rewrite_halide.lowering import Target
 from rewrite_halide.lowering.driver import loop_nests
 from rewrite_halide.schedule.automatic import Automatic, schedule_automatically, script_of
 from rewrite_halide.schedule.automatic.forms import Forms, Range
@@ -199,7 +199,7 @@ def test_a_refused_schedule_gives_way_to_a_serial_one_with_a_warning(monkeypatch
     unbounded, reader = defined()
     unbounded.compute_root()
     refused = Automatic(reader._runner().assembly.pipeline)
-    monkeypatch.setattr(driver, "schedule_automatically", lambda *_: refused)
+    monkeypatch.setattr("rewrite_halide.schedule.automatic.schedule_automatically", lambda *_: refused)
     with pytest.warns(RuntimeWarning, match="runs serially.* no bounds"):
         assert np.asarray(defined()[1].realize([2])).tolist() == [9, 4900]
 

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from .ir.errors import HalideError
 
 _SPELLINGS = dict.fromkeys(("1", "true", "on", "yes"), True) | dict.fromkeys(("0", "false", "off", "no"), False)
 _FORKED_WITHOUT_EXEC = 0x40  # a flag in /proc/self/stat
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 def truth_of(setting: str) -> bool | None:
@@ -51,6 +55,18 @@ def is_fork() -> bool:
     """Whether this process is a copy of another. Such a copy has none of the threads that libraries had started."""
     fields = own_file("stat").rpartition(b")")[2].split()
     return bool(fields and int(fields[6]) & _FORKED_WITHOUT_EXEC)
+
+
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """A compilation makes many lasting objects and few cycles, and would spend a tenth of its time in the collector."""
+    thresholds = gc.get_threshold()
+    if 0 < thresholds[0] < _OBJECTS_PER_COLLECTION:
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def keep_for_good(value: object) -> None:

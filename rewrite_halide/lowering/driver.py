@@ -15,14 +15,6 @@ from ..ir.errors import HalideError
 from ..ir.names import as_typed
 from ..ir.nodes import Expr, IfThenElse, Stmt
 from ..ir.schedule import ROOT
-from ..schedule.automatic import (
-    Automatic,
-    schedule_automatically,
-    schedule_plainly,
-    script_of,
-    spread_over_gpu,
-    without_schedule,
-)
 from ..schedule.fixed_loads import as_params, has_loaded_sizes
 from ..schedule.inlining import inline_functions
 from ..schedule.legality import check_schedules
@@ -54,6 +46,7 @@ from .vector.widening import vectorize_loops
 
 if TYPE_CHECKING:
     from ..engine import Engine
+    from ..schedule.automatic import Automatic
 
 MinsAndExtents = tuple[tuple[Expr, Expr], ...]
 
@@ -149,6 +142,8 @@ def loop_nest_text(pipeline: Pipeline, engine: Engine, target: Target) -> str:
 
 def schedule_text(pipeline: Pipeline, engine: Engine, target: Target) -> str:
     """The automatic schedule, as Python calls."""
+    from ..schedule.automatic import script_of
+
     with engine.reading_directly():
         return script_of(pipeline, _placed_automatically(pipeline, engine, target)[0])
 
@@ -161,6 +156,8 @@ def _loop_tree(pipeline: Pipeline, engine: Engine, target: Target) -> LoopTree:
 
 def _placed_as_written(pipeline: Pipeline, engine: Engine, target: Target) -> tuple[Pipeline, LoopTree]:
     if target.is_gpu:
+        from ..schedule.automatic import spread_over_gpu
+
         check_schedules(_with_output_at_root(pipeline))
         # A Func that moves to the root may have no bounds there.
         with suppress(HalideError):
@@ -170,6 +167,9 @@ def _placed_as_written(pipeline: Pipeline, engine: Engine, target: Target) -> tu
 
 def _placed_automatically(pipeline: Pipeline, engine: Engine, target: Target) -> tuple[Automatic, LoopTree]:
     """A schedule that rests on estimates may be refused. The plainest is refused only for the user's mistakes."""
+    # A pipeline with a schedule of its own is spared this import.
+    from ..schedule.automatic import Automatic, schedule_automatically, schedule_plainly, without_schedule
+
     progress.announce("choosing a schedule")
     if pipeline.is_scheduled:  # for another kind of device, where its mistakes would show
         check_schedules(_with_output_at_root(pipeline))

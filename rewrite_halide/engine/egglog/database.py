@@ -98,17 +98,21 @@ class Database:
             self.run_as_written(f'(input {relation} "{path.as_posix()}")')
 
     def step(self, command: str, matches: Counter[str]) -> tuple[int, bool]:
-        """Run rules, counting matches by rule. Gives the iterations, and whether the last changed anything."""
+        """Run rules, counting matches by rule. Gives their total, and whether the last iteration changed anything."""
         report = self.run_as_written(command)[0].report
-        matches.update(report.num_matches_per_rule)
+        found = {rule: number for rule, number in report.num_matches_per_rule.items() if number}
+        matches.update(found)
         if self.seconds is not None:
             for rule, spent in report.search_and_apply_time_per_rule.items():
                 self.seconds[rule] = self.seconds.get(rule, 0) + spent.total_seconds() * self._time_scale
         iterations = report.iterations
-        return len(iterations), bool(iterations and iterations[-1].rule_set_report.changed)
+        return sum(found.values()), bool(iterations and iterations[-1].rule_set_report.changed)
 
     def sizes(self) -> dict[str, int]:
         return {name: size for name, size in self.run_as_written("(print-size)")[0].sizes if not name.endswith(MIRROR)}
+
+    def size(self, table: str) -> int:
+        return int(self.run_as_written(f"(print-size {table})")[0].size)
 
     def numbers(self, function: str) -> list[tuple[int, int]]:
         """The rows of a function from i64 to i64, at far less cost than a snapshot."""

@@ -78,6 +78,7 @@ class Run:
         self.report = Report()
         self.matches: Counter[str] = Counter()
         self._node_limit = limits.nodes + 150 * len(terms.rows)
+        self._most_rows = len(terms.rows) * _ROWS_PER_MATCH
         self._folder = Folder(database)
         self._started = time.monotonic()
         database.insert("row", terms.text())
@@ -97,16 +98,22 @@ class Run:
         if self.is_exhausted:
             return False
         command = f"(run {self._combined(groups)} {iterations})"
-        iterations, changed = self.database.step(command, self.matches)
-        if iterations == 1 and not changed:
+        matches, changed = self.database.step(command, self.matches)
+        if not (matches or changed):
             return False
-        self.report.nodes = sum(self.sizes.values())
+        # Counting the rows takes longer than a small step, so it waits until they may be too many.
+        self._most_rows += matches * _ROWS_PER_MATCH
+        if self._most_rows > self._node_limit:
+            self.count_rows()
         self.report.seconds = time.monotonic() - self._started
         if self.report.nodes > self._node_limit:
             self.report.stop = Stop.NODES
         elif self.limits.seconds is not None and self.report.seconds > self.limits.seconds:
             self.report.stop = Stop.TIME
         return changed
+
+    def count_rows(self) -> None:
+        self._most_rows = self.report.nodes = sum(self.sizes.values())
 
     def settle(self, *groups: str) -> None:
         """Run these groups of rules together until they change nothing."""
@@ -122,7 +129,9 @@ class Run:
             self.step("outweighed")
             self.settle("terms-steps", "linear-steps", "outweighed")
             self.settle(*(f"{name}-steps" for name in analyses))
-            if not (self.step(*merges) or (not self.is_exhausted and self._folder.fold(self.sizes["unfolded"]))):
+            if not (
+                self.step(*merges) or (not self.is_exhausted and self._folder.fold(self.database.size("unfolded")))
+            ):
                 return
 
     def begin(self, analyses: Sequence[str] = ALL_ANALYSES) -> None:
@@ -242,6 +251,7 @@ def running(book: Rulebook, terms: Terms, limits: Limits, *, rewrites: bool = Tr
         run = Run(loaded, book, rules, terms, limits)
         names = {f"#{loaded.numbers[entry]}": rule.name for entry, rule in rules.items()}
         yield run
+        run.count_rows()
     for label, matches in run.matches.items():
         if matches and (label in names or label in named_analysis_rules()):
             run.report.matches[names.get(label, label)] += matches

@@ -2,96 +2,96 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple, cast
 
-from ...ir.nodes import TRUE, Const, Expr, Node, Op, Variable
-from ...ir.operators import OPERATORS
-from ...ir.traversal import fold, with_children
+from ...ir.nodes import TRUE, Const, Expr, Node, Op
+from ...ir.traversal import children, fold, walk, with_children
 from ...ir.types import Type
 from ...rules.language.model import Instance, is_constant_wildcard, is_fold
+from ..direct.matching import MIRRORED, Binding, matcher
 from ..saturation.rulebook import Rulebook
 
-_MIRRORED = {"gt": "lt", "ge": "le"}
 _TYPES_DEEP = 3  # how far below the root of a match its open wildcards are looked for
 
 
 class Match(NamedTuple):
-    operators: tuple[Node, ...]  # those that the pattern's own matched
+    operators: list[Node]  # those that the pattern's own matched
     guard: Expr  # of the terms that the wildcards matched
 
 
-class _Partial(NamedTuple):
-    values: dict[Node, Node]
-    operators: tuple[Node, ...]
+class _Candidate(NamedTuple):
+    instance: Instance
+    most_scalings: int | None  # a rule that is `nonlinear` matches no more than its pattern has
 
 
 class LeftSides:
     def __init__(self, book: Rulebook) -> None:
         self._book = book
-        self._candidates: dict[tuple[str, Type, Type | None], list[tuple[Instance, bool]]] = {}
+        self._by_operator: dict[Hashable, list[_Candidate]] = {}
+        self._by_outline: dict[Hashable, list[_Candidate]] = {}
 
     def matches(self, node: Op) -> Iterator[Match]:
+        for instance, most_scalings in self._candidates(node):
+            for binding in matcher(instance.lhs)(node, {}):
+                operators = _above(node, binding)
+                if most_scalings is None or sum(map(_is_scaling, operators)) <= most_scalings:
+                    yield Match(operators, TRUE if instance.guard is TRUE else _filled(instance.guard, binding))
+
+    def _candidates(self, node: Op) -> list[_Candidate]:
         types: dict[Type | None, None] = {None: None, node.type: None}
         below: list[Expr] = [node]
         for _ in range(_TYPES_DEEP):
-            below = [operand for each in below if isinstance(each, Op) for operand in each.args]
-            types.update((each.type, None) for each in below)
-        for type_ in types:
-            for instance, is_nonlinear in self._starting_with(_MIRRORED.get(node.op, node.op), node.type, type_):
-                for values, operators in _matches(instance.lhs, node, _Partial({}, ()), is_nonlinear):
-                    yield Match(operators, TRUE if instance.guard is TRUE else _filled(instance.guard, values))
+            below = [operand for each in below if type(each) is Op for operand in each.args]
+            for each in below:
+                types[each.type] = None
+        heads = [_head(operand) for operand in node.args]
+        if (outline := (node.op, *heads, *types)) not in self._by_outline:
+            self._by_outline[outline] = [
+                candidate
+                for type_ in types
+                for candidate in self._starting_with(node.op, node.type, type_)
+                if all(_head(part) in (*heads, "") for part in cast(Op, candidate.instance.lhs).args)
+            ]
+        return self._by_outline[outline]
 
-    def _starting_with(self, operator: str, result: Type, type_: Type | None) -> list[tuple[Instance, bool]]:
-        if (key := (operator, result, type_)) not in self._candidates:
-            names = {"", operator, *(name for name, mirrored in _MIRRORED.items() if mirrored == operator)}
-            self._candidates[key] = [
-                (instance, rule.settings.is_nonlinear)
+    def _starting_with(self, operator: str, result: Type, type_: Type | None) -> list[_Candidate]:
+        if (key := (operator, result, type_)) not in self._by_operator:
+            names = {"", operator, MIRRORED.get(operator, "")}
+            self._by_operator[key] = [
+                _Candidate(instance, sum(map(_is_scaling, walk(lhs))) if rule.settings.is_nonlinear else None)
                 for rule in self._book.running
                 if not names.isdisjoint(rule.roots) and type_ in rule.types
                 for instance in self._book.instances(rule, type_)
-                if isinstance(instance.lhs, Op)
-                and instance.lhs.op in names
-                and instance.lhs.type == result
-                and instance.lhs is not instance.rhs
+                if isinstance(lhs := instance.lhs, Op) and lhs.op in names and lhs.type == result
+                if lhs is not instance.rhs and not instance.shape
             ]
-        return self._candidates[key]
+        return self._by_operator[key]
 
 
-def _matches(pattern: Expr, node: Expr, so_far: _Partial, is_nonlinear: bool) -> Iterator[_Partial]:
-    if pattern.type != node.type:
-        return
-    if type(pattern) is Variable:
-        if pattern in so_far.values:
-            if so_far.values[pattern] is node:
-                yield so_far
-        elif type(node) is Const or not is_constant_wildcard(pattern):
-            yield _Partial({**so_far.values, pattern: node}, so_far.operators)
-    elif type(pattern) is Op and type(node) is Op:
-        (operator, wanted), (own, operands) = _as_less(pattern), _as_less(node)
-        if operator != own or (is_nonlinear and _is_scaling(node) and not _is_scaling(pattern)):
-            return
-        commutes = operands[0].type in OPERATORS[operator].commutes_on
-        for order in (operands, operands[::-1]) if commutes else (operands,):
-            found = [_Partial(so_far.values, (*so_far.operators, node))]
-            for part, operand in zip(wanted, order, strict=True):
-                found = [more for each in found for more in _matches(part, operand, each, is_nonlinear)]
-            yield from found
-    elif pattern is node:
-        yield so_far
+def _head(term: Expr) -> str:
+    """The same for a pattern and for all terms that it matches, unless it is "" for the pattern."""
+    if type(term) is Op:
+        return min(term.op, MIRRORED.get(term.op, term.op))
+    return "constant" if type(term) is Const else ""
 
 
-def _as_less(node: Op) -> tuple[str, tuple[Expr, ...]]:
-    return (_MIRRORED[node.op], node.args[::-1]) if node.op in _MIRRORED else (node.op, node.args)
+def _above(root: Node, binding: Binding) -> list[Node]:
+    leaves = set(binding.values())
+    nodes = walk(root, below=lambda node: () if node in leaves else children(node))
+    return [node for node in nodes if type(node) is Op and node not in leaves]
 
 
-def _is_scaling(node: Op) -> bool:
+def _is_constant(node: Node) -> bool:
+    return type(node) is Const or is_constant_wildcard(node)
+
+
+def _is_scaling(node: Node) -> bool:
     """Whether it is an int32 or int64 product, quotient or remainder by a constant."""
-    factors = node.args if node.op == "mul" else node.args[1:] if node.op in ("div", "mod") else ()
-    return node.type.is_index and any(type(each) is Const or is_constant_wildcard(each) for each in factors)
+    if not (type(node) is Op and node.type.is_index and node.op in ("mul", "div", "mod")):
+        return False
+    return any(map(_is_constant, node.args if node.op == "mul" else node.args[1:]))
 
 
-def _filled(guard: Expr, values: dict[Node, Node]) -> Expr:
-    filled = fold(guard, lambda node, new: new[0] if is_fold(node) else with_children(node, new), dict(values))
-    assert isinstance(filled, Expr)
-    return filled
+def _filled(guard: Expr, binding: Binding) -> Expr:
+    return cast(Expr, fold(guard, lambda node, new: new[0] if is_fold(node) else with_children(node, new), {**binding}))

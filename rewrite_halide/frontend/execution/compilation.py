@@ -17,7 +17,7 @@ from ...ir.definitions import Pipeline
 from ...ir.errors import reporting_bugs
 from ...ir.locks import fork_safe_lock
 from ...ir.names import as_typed
-from ...process import usable_cores
+from ...process import collecting_rarely, usable_cores
 from ..options import Options
 from . import stored
 
@@ -94,7 +94,7 @@ def _target(pipeline: Pipeline, device: backend.Device | None, shapes: KnownShap
 @contextmanager
 def _compiling(pipeline: Pipeline) -> Iterator[None]:
     name = as_typed(pipeline.output.name)
-    with _lock, progress.watching(name), reporting_bugs(f"compiling {name}"):
+    with _lock, collecting_rarely(), progress.watching(name), reporting_bugs(f"compiling {name}"):
         yield
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from ...ir.nodes import FALSE, TRUE, Const, Expr, Op, Variable
 from ...ir.traversal import free_variables
@@ -15,10 +16,13 @@ from .ends import extreme
 from .intervals import Interval, end_type, extremes, whole
 from .matching import Binding
 from .rewriting import current_rewriter
-from .tables import key_of
+from .tables import Bounding, key_of
 
 # The host checks that the ends of these fit their type, since the terms themselves must not overflow.
 _CHECKED = ("add", "sub", "mul", "div", "mod", "min", "max", "select")
+
+_Matches = Sequence[tuple[Bounding, Sequence[Binding]]]
+_Operands = Sequence[tuple[Variable, Interval]]
 
 
 class _End(NamedTuple):
@@ -29,59 +33,72 @@ class _End(NamedTuple):
 
 def interval_of(node: Op, known: Callable[[Expr], Interval]) -> Interval:
     """`known` gives the intervals of the terms below the node."""
-    lows, highs, is_number = _ends(node, known)
+    # Most lines see only the operands' intervals, which many terms and many scopes share.
+    rewriter, matches = current_rewriter(), _matches(node)
     if node.type.is_float:
-        _, is_nan, _ = _ends(
-            Op(BOOL, "is_nan", (node,)), lambda term: whole(term.type) if term is node else known(term)
-        )
+        return _interval(node, matches, known)
+    key = tuple([(id(line), *map(known, each.values())) for line, found in matches for each in found])
+    if (interval := rewriter.remembered.get((node.type, key))) is None:
+        interval = rewriter.remembered[node.type, key] = _interval(node, matches, known)
+    return cast(Interval, interval)
+
+
+def _matches(node: Op) -> _Matches:
+    return [(line, found) for line in current_rewriter().tables.bounds(key_of(node)) if (found := line.match(node, {}))]
+
+
+def _interval(node: Op, matches: _Matches, known: Callable[[Expr], Interval]) -> Interval:
+    lows, highs, is_number = _ends(node, matches, known)
+    if node.type.is_float:
+        test = Op(BOOL, "is_nan", (node,))
+        _, is_nan, _ = _ends(test, _matches(test), lambda term: whole(term.type) if term is node else known(term))
         op = current_rewriter().op
         is_number = op("or", is_number, op("not", _tightest(is_nan, BOOL, 1) or TRUE))
     return Interval(_tightest(lows, node.type, 0), _tightest(highs, node.type, 1), is_number)
 
 
-def _ends(node: Op, known: Callable[[Expr], Interval]) -> tuple[list[_End], list[_End], Expr]:
+def _ends(node: Op, matches: _Matches, known: Callable[[Expr], Interval]) -> tuple[list[_End], list[_End], Expr]:
     """What the lines give for the low end and the high end, and where they show that a float is a number."""
     rewriter = current_rewriter()
     trusted = node.type if node.type.is_index and node.op in _CHECKED else None
     sides: tuple[list[_End], list[_End]] = [], []
     is_number: Expr = FALSE if node.type.is_float else TRUE
-    has_constants = any(
-        type(end) is Const for arg in node.args for each in [known(arg)] for end in (each.min, each.max)
-    )
-    for rule, bound, match in rewriter.tables.bounds(key_of(node)):
-        is_spare = [any(_spares(end, rule) for end in side) for side in sides]
-        if all(is_spare) and not (has_constants and _may_tighten(node, known)):
+    for (rule, bound, _), bindings in matches:
+        is_spare = [rule.settings.fallbacks and any(_spares(end, rule) for end in side) for side in sides]
+        if all(is_spare) and not all(_has_constant(known(arg)) for arg in node.args):
             continue
+        # A commuted match that speaks of the same operands would say the same in another order.
         found: dict[tuple[int, frozenset[Expr]], _End] = {}
-        for binding in match(node, {}):
-            operands = {wildcard: known(term) for wildcard, term in binding.items()}
-            if (premise := _premise(bound, operands)) is FALSE:
-                continue
-            leaves = _leaves(operands)
+        for binding in bindings:
             for side, pattern in enumerate((bound.low, bound.high)):
-                if pattern is None:
+                key = side, _operands_in(pattern, bound.guard, binding)
+                if pattern is None or (key in found and found[key].provided is TRUE):
                     continue
-                try:
-                    terms = EndTerms(leaves, trusted)
-                    if (guard := terms.value(bound.guard)) is FALSE:
-                        break
-                    term = terms.end(pattern, node.type, bool(side))
-                except Unwritable:
-                    continue
-                assert isinstance(guard, Expr)
-                provided = _all([premise, guard, terms.provided])
+                operands = tuple([(wildcard, known(term)) for wildcard, term in binding.items()])
+                term, provided = _end(bound, side, operands, node.type, trusted)
                 if node.type.is_float and not bound.or_nan:
                     is_number = rewriter.op("or", is_number, provided)
-                if provided is not FALSE and (not is_spare[side] or (provided is TRUE and type(term) is Const)):
-                    # A commuted match of the same operands would say the same in another order.
-                    key = side, _operands_in(pattern, bound, binding)
-                    if key not in found or (provided is TRUE and found[key].provided is not TRUE):
-                        found[key] = _End(term, provided, rule)
+                is_welcome = not is_spare[side] or (provided is TRUE and type(term) is Const)
+                if term and is_welcome and (provided is TRUE or key not in found):
+                    found[key] = _End(term, provided, rule)
         for (side, _), end in found.items():
             sides[side].append(end)
         if found:
             rewriter.fired[rule.name] += 1
     return *sides, is_number
+
+
+def _end(bound: Bound, side: int, operands: _Operands, type_: Type, trusted: Type | None) -> tuple[Expr | None, Expr]:
+    """One end that a line gives, if it gives any, and what must hold for that."""
+    pattern = bound.high if side else bound.low
+    assert pattern
+    terms, premise = EndTerms(_leaves(operands), trusted), _premise(bound, operands)
+    with suppress(Unwritable):
+        if premise is not FALSE and (guard := cast(Expr, terms.value(bound.guard))) is not FALSE:
+            term = terms.end(pattern, type_, bool(side))
+            if (provided := _all([premise, guard, terms.provided])) is not FALSE:
+                return term, provided
+    return None, FALSE
 
 
 def _spares(end: _End, rule: Rule) -> bool:
@@ -90,12 +107,8 @@ def _spares(end: _End, rule: Rule) -> bool:
     return is_earlier and end.provided is TRUE and end.rule.file == rule.file and _says_something(end.term)
 
 
-def _may_tighten(node: Op, known: Callable[[Expr], Interval]) -> bool:
-    """Whether a fallback might still give a constant."""
-    return all(
-        any(type(end) is not Op and type(end) is not Variable for end in (each.min, each.max))
-        for each in map(known, node.args)
-    )
+def _has_constant(interval: Interval) -> bool:
+    return type(interval.min) is Const or type(interval.max) is Const
 
 
 def _says_something(end: Expr) -> bool:
@@ -109,10 +122,10 @@ def _all(conditions: Sequence[Expr]) -> Expr:
     return found
 
 
-def _premise(bound: Bound, operands: dict[Variable, Interval]) -> Expr:
+def _premise(bound: Bound, operands: _Operands) -> Expr:
     """What the line takes for granted of its floats."""
     conditions: list[Expr] = [TRUE]
-    for wildcard, interval in operands.items():
+    for wildcard, interval in operands:
         if wildcard.type.is_float and (wildcard.name in bound.numbers or not bound.or_nan):
             conditions.append(interval.is_number)
             for end in () if bound.or_nan else (interval.min, interval.max):
@@ -125,9 +138,9 @@ def _ends_of(wildcard: Variable) -> tuple[Variable, Variable]:
     return end_of(wildcard, "lo"), end_of(wildcard, "hi")
 
 
-def _leaves(operands: dict[Variable, Interval]) -> dict[Expr, Value]:
+def _leaves(operands: _Operands) -> dict[Expr, Value]:
     leaves: dict[Expr, Value] = {}
-    for wildcard, interval in operands.items():
+    for wildcard, interval in operands:
         type_ = wildcard.type
         for leaf, end, limit in zip(_ends_of(wildcard), (interval.min, interval.max), extremes(type_), strict=True):
             if end is not None:
@@ -138,13 +151,12 @@ def _leaves(operands: dict[Variable, Interval]) -> dict[Expr, Value]:
 
 
 @lru_cache(maxsize=4096)
-def _mentioned(pattern: Expr, guard: Expr) -> frozenset[Variable]:
-    return free_variables(pattern) | free_variables(guard)
+def _mentions(pattern: Expr | None, guard: Expr, wildcard: Variable) -> bool:
+    return not free_variables(guard).union(free_variables(pattern or guard)).isdisjoint(_ends_of(wildcard))
 
 
-def _operands_in(pattern: Expr, bound: Bound, binding: Binding) -> frozenset[Expr]:
-    mentioned = _mentioned(pattern, bound.guard)
-    return frozenset(term for wildcard, term in binding.items() if not mentioned.isdisjoint(_ends_of(wildcard)))
+def _operands_in(pattern: Expr | None, guard: Expr, binding: Binding) -> frozenset[Expr]:
+    return frozenset([term for wildcard, term in binding.items() if _mentions(pattern, guard, wildcard)])
 
 
 def tighter(a: Expr | None, b: Expr | None, side: int) -> Expr | None:

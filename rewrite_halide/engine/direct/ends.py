@@ -29,13 +29,18 @@ def _is_offset(end: Expr) -> bool:
 
 def _rewritten(end: Expr) -> Expr:
     """An end may be a part of a user's coordinate, which no line has seen."""
-    offsets = []
+    if not _is_offset(end):
+        return end
+    rewriter, written, offsets = current_rewriter(), end, []
+    if (known := rewriter.remembered.get(("end", end))) is not None:
+        return cast(Expr, known)
     while _is_offset(end):
         offsets.append(end := cast(Op, end))
         end = end.args[type(end.args[0]) is Const]
     for offset in reversed(offsets):
         first, second = offset.args
-        end = current_rewriter().op(offset.op, *((first, end) if type(first) is Const else (end, second)))
+        end = rewriter.op(offset.op, *((first, end) if type(first) is Const else (end, second)))
+    rewriter.remembered["end", written] = rewriter.remembered["end", end] = end
     return end
 
 
@@ -55,6 +60,9 @@ plus, minus, times, quotient, at_most = (partial(applied, name) for name in ("ad
 
 def extreme(name: str, *ends: Expr) -> Expr:
     """A min or a max. The ends form a set, with one for each base, so that a hull of hulls repeats nothing."""
+    remembered, key = current_rewriter().remembered, ("extreme", name, ends)
+    if (known := remembered.get(key)) is not None:
+        return cast(Expr, known)
 
     def distinct(candidates: Iterable[Expr]) -> list[Expr]:
         best: dict[Expr | None, Expr] = {}
@@ -69,7 +77,8 @@ def extreme(name: str, *ends: Expr) -> Expr:
     found = distinct(ends)
     if found[1:]:
         found = distinct(cast(Expr, end) for end in walk(*found, below=parts) if not parts(end))
-    return reduce(partial(build.op, name), found)
+    known = remembered[key] = reduce(lambda a, b: Op(a.type, name, (a, b)), found)
+    return known
 
 
 least, greatest = partial(extreme, "min"), partial(extreme, "max")

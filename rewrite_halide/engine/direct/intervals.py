@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from ...ir.nodes import FALSE, TRUE, Const, Expr
 from ...ir.types import I32, I64, Type
@@ -12,8 +12,7 @@ from .ends import constant
 from .rewriting import current_rewriter
 
 
-@dataclass(frozen=True, slots=True)
-class Interval:
+class Interval(NamedTuple):
     """None is no bound, and nor is a float end that turns out to be NaN. The ends have the type `end_type` gives."""
 
     min: Expr | None = None
@@ -48,6 +47,8 @@ def whole(type_: Type) -> Interval:
 def point(value: Expr) -> Interval:
     """One value, which may be unknown until the program runs."""
     type_ = value.type
+    if type_ is I32:
+        return Interval(value, value)
     if type_.is_float:
         return Interval(value, value, current_rewriter().op("eq", value, value))
     if type_.highest > I64.highest and not (isinstance(value, Const) and value.value <= I64.highest):

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import cast
+from typing import Any, cast
 
 from ...ir import build
 from ...ir.limits import MAX_LANES
@@ -26,6 +26,7 @@ from .matching import Binding, head_of, interleaving
 from .tables import Rewrite, key_of, tables
 
 _DEEPEST = 32  # rewrites inside each other
+_CLOSED = frozenset(("add", "sub", "mul", "div", "min", "max"))
 _MOST_STEPS = 2000  # for one term
 _MOST_REMEMBERED = 200_000
 
@@ -53,7 +54,7 @@ class Rewriter:
         self._choice = tuple(rules), device, fast_math
         self.tables, self._stage = tables(*self._choice), stage
         self.fired: Counter[str] = Counter()
-        self._done: dict[object, Expr] = {}
+        self.remembered: dict[object, Any] = {}  # what was built, by what it was built from
         self._costs: dict[Node, int] = {}
 
     def at(self, stage: Stage) -> Rewriter:
@@ -64,9 +65,9 @@ class Rewriter:
 
     def op(self, name: str, *args: Expr) -> Expr:
         """An operator, on operands that are rewritten already. A scalar beside a vector is broadcast."""
-        found = self._done.get((name, args))
+        found: Expr | None = self.remembered.get((name, args))
         if found is None:
-            found = self._done[name, args] = self._operator(name, None, args, _Search())
+            found = self.remembered[name, args] = self._operator(name, None, args, _Search())
         return found
 
     def cast(self, type_: Type, value: Expr) -> Expr:
@@ -106,12 +107,14 @@ class Rewriter:
                 return value
         elif type(args[0]) is Const and args[0].type in OPERATORS[name].commutes_on:
             args = args[::-1]
+        if name in _CLOSED and args[0].type is args[1].type:  # the commonest, which need no checks
+            return self._rewritten(Op(args[0].type, name, tuple(args)), search)
         return self._rewritten(
             Op(type_.with_lanes(lanes), name, tuple(args)) if type_ else build.op(name, *args), search
         )
 
     def _rewritten(self, term: Expr, search: _Search) -> Expr:
-        found = self._done.get(term)
+        found: Expr | None = self.remembered.get(term)
         if found is not None:
             return found
         is_shaped = term.type.is_vector or type(term) is Shuffle
@@ -125,11 +128,11 @@ class Rewriter:
         search.open.append(term)
         cuts, found = search.cuts, (self._cheapest if is_shaped else self._first)(term, rewrites, search)
         search.open.pop()
-        if len(self._done) > _MOST_REMEMBERED:
-            self._done.clear()
+        if len(self.remembered) > _MOST_REMEMBERED:
+            self.remembered.clear()
             self._costs.clear()
         if search.cuts == cuts:
-            self._done[term] = found
+            self.remembered[term] = found
         return found
 
     def _first(self, term: Expr, rewrites: Sequence[Rewrite], search: _Search) -> Expr:

@@ -23,6 +23,7 @@ from ..encoding.scope import OPEN_SCOPE, Scope, reads_memory
 from ..encoding.terms import Terms
 from ..saturation.rulebook import Rulebook, rulebook
 from ..saturation.runs import ALL_ANALYSES, CASE_ANALYSES, GOAL_ANALYSES, Limits, Report, Run, Stop, running
+from ..screening.outlines import narrowed
 from ..screening.pieces import Piece
 from ..screening.statements import Screened
 from .batches import STATEMENTS, STEADY, WARY, in_batches
@@ -148,7 +149,8 @@ class Engine:
             terms = Terms()
             roots = [number for piece in batch for number in map(terms.context(piece.scope).add, piece.roots)]
             needs_rules = batch[0].needs_rules
-            with self.run(terms, rewrites=needs_rules, analyses=ALL_ANALYSES if needs_rules else _FOR_SUMS) as run:
+            engine = self._with(narrowed(self.book, (piece.outline() for piece in batch))) if needs_rules else self
+            with engine.run(terms, rewrites=needs_rules, analyses=ALL_ANALYSES if needs_rules else _FOR_SUMS) as run:
                 if needs_rules:
                     run.rewrite()
                 found = iter(cast(list[Expr], self.extract(run, roots)))

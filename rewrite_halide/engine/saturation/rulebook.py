@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from functools import cached_property, lru_cache
 from math import inf
 from typing import NamedTuple
@@ -46,6 +47,7 @@ class Rulebook:
             (rule for rule in self.rules if rule.settings.runs_in(stage) and device in (None, *rule.settings.devices)),
             key=lambda rule: (-(rule.settings.rounds or inf), rule.source, rule.settings.is_nonlinear),
         )
+        self._chosen: dict[Entry, Rule] | None = None
         self._applicable: dict[frozenset[Operation], dict[Entry, Rule]] = {}
 
     def at(self, stage: Stage) -> Rulebook:
@@ -81,8 +83,16 @@ class Rulebook:
     def instances(self, rule: Rule, type_: Type | None) -> list[Instance]:
         return [each for each in rule.instances_at(type_) if self.fast_math or not each.is_real]
 
+    def only(self, rules: dict[Entry, Rule]) -> Rulebook:
+        """One in which exactly these are applicable, whatever the terms."""
+        other = copy(self)
+        other._chosen = rules
+        return other
+
     def applicable(self, operations: frozenset[Operation]) -> dict[Entry, Rule]:
         """The rules that terms of these operations can set off. Any other would only cost time."""
+        if self._chosen is not None:
+            return self._chosen
         if operations not in self._applicable:
             found: dict[Entry, Rule] = {}
             for entry, rule in self._reachable(operations):

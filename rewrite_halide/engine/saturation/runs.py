@@ -21,7 +21,7 @@ from .supplements import supplements
 # egglog can't be interrupted, so limits are checked between calls of this many iterations.
 _ITERATIONS_PER_CALL = 16
 _ITERATIONS_WITH_CASES = 4  # elimination can grow a thousandfold in 16
-_FEW_ROWS = 320
+_FEW_ROWS = 2000
 _MOST_ROUNDS = 64  # for rules with no `rounds` setting
 _ROWS_PER_MATCH = 40
 

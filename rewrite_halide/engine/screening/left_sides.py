@@ -35,7 +35,7 @@ class LeftSides:
         for instance, most_scalings in self._candidates(node):
             for binding in matcher(instance.lhs)(node, {}):
                 operators = _above(node, binding)
-                if most_scalings is None or sum(map(_is_scaling, operators)) <= most_scalings:
+                if most_scalings is None or sum(map(is_scaling, operators)) <= most_scalings:
                     yield Match(operators, TRUE if instance.guard is TRUE else _filled(instance.guard, binding))
 
     def _candidates(self, node: Op) -> list[_Candidate]:
@@ -59,7 +59,7 @@ class LeftSides:
         if (key := (operator, result, type_)) not in self._by_operator:
             names = {"", operator, MIRRORED.get(operator, "")}
             self._by_operator[key] = [
-                _Candidate(instance, sum(map(_is_scaling, walk(lhs))) if rule.settings.is_nonlinear else None)
+                _Candidate(instance, sum(map(is_scaling, walk(lhs))) if rule.settings.is_nonlinear else None)
                 for rule in self._book.running
                 if not names.isdisjoint(rule.roots) and type_ in rule.types
                 for instance in self._book.instances(rule, type_)
@@ -86,7 +86,7 @@ def _is_constant(node: Node) -> bool:
     return type(node) is Const or is_constant_wildcard(node)
 
 
-def _is_scaling(node: Node) -> bool:
+def is_scaling(node: Node) -> bool:
     """Whether it is an int32 or int64 product, quotient or remainder by a constant."""
     if not (type(node) is Op and node.type.is_index and node.op in ("mul", "div", "mod")):
         return False

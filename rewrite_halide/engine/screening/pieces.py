@@ -9,6 +9,8 @@ from typing import NamedTuple, cast
 from ...ir.nodes import Call, Const, Expr, Load, Node, Stmt, Variable
 from ...ir.traversal import children, count_nodes, fold, walk, with_children
 from ..encoding.scope import Scope
+from .outlines import Outline, outline_of, with_respellings
+from .samples import Samples
 from .screen import Region, Screen, down_to_leaves, joined
 
 
@@ -28,17 +30,22 @@ class Piece(NamedTuple):
     def size(self) -> int:
         return count_nodes(*self.roots, *self.assumptions)
 
+    def outline(self) -> Outline:
+        return with_respellings(outline_of(self.roots))
+
 
 class _Cut(NamedTuple):
     piece: Piece
     position: int  # among its roots
     leaves: dict[Node, Node]  # what each of its variables stands for
+    samples: Samples | None  # of its assumptions, if it needed them
 
 
 class Cuts:
     """The pieces of one statement, whose own statements are left alone."""
 
-    def __init__(self, stmt: Stmt, scope: Scope, screen: Screen, regions: dict[Node, Region]) -> None:
+    def __init__(self, stmt: Stmt, scope: Scope, screen: Screen, samples: Samples, regions: dict[Node, Region]) -> None:
+        self._samples = samples
         self._stmt, self._scope, self._screen, self._regions = stmt, scope, screen, regions
         self._origins: dict[Node, tuple[int, bool]] = {}
         self._whole: dict[Node, Region] = {}
@@ -53,6 +60,8 @@ class Cuts:
         return [cut.piece for cut in self._cuts.values()]
 
     def answered(self, answers: Mapping[Piece, tuple[Expr, ...]]) -> Stmt:
+        for each in self._cuts.values():
+            self._screen.seen(self._seen_in(each, answers[each.piece]), each.samples)
         if all(answers[piece] == piece.roots for piece in self.pieces):
             return self._stmt
         done: dict[Node, Node] = {}
@@ -63,6 +72,15 @@ class Cuts:
             else:
                 done[node] = with_children(node, [done[part] for part in children(node)])
         return cast(Stmt, done[self._stmt])
+
+    def _seen_in(self, cut: _Cut, answer: tuple[Expr, ...]) -> Region:
+        """The operators of an answer, unless they call for rules that its run lacked."""
+        root, piece = answer[cut.position], cut.piece
+        if piece.needs_rules and answer != piece.roots and not piece.outline().holds(outline_of([root])):
+            return Region()
+        nodes = dict(cut.leaves)
+        fold(root, with_children, nodes)
+        return Region({node for part, node in nodes.items() if children(part)}, piece.needs_rules)
 
     def _below(self, node: Node) -> list[Node] | tuple[Node, ...]:
         """A region takes in those that start inside it. Those that start at its edge are cut by themselves."""
@@ -112,8 +130,9 @@ class Cuts:
             frozenset(name for name, (_, is_data) in origins.items() if is_data),
             region.needs_rules,
         )
+        samples = self._samples if region.needs_assumptions else None
         meanings = {name: leaf for leaf, name in names.items()}
-        return {root: _Cut(piece, position, meanings) for position, root in enumerate(roots)}
+        return {root: _Cut(piece, position, meanings, samples) for position, root in enumerate(roots)}
 
     def _origin(self, node: Node) -> tuple[int, bool]:
         """How deep a term is bound, where a variable comes before what uses it; and whether data flows into it."""

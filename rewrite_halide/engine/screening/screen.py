@@ -13,11 +13,10 @@ from ...ir.traversal import children, walk
 from ..saturation.rulebook import Rulebook
 from .left_sides import LeftSides, Match
 from .samples import Samples, is_open
-from .sums import COMPARISONS, Sums
+from .sums import CHOICES, COMPARISONS, Sums
 
 _CONNECTIVES = ("and", "or", "not")
 _RING = ("add", "sub", "mul")
-_CHOICES = ("min", "max", "select")
 
 
 class Region(NamedTuple):
@@ -41,6 +40,7 @@ class Screen:
         self.samples, self.sums, self._left_sides = Samples(), Sums(), LeftSides(book)
         self.free: dict[Node, frozenset[Variable]] = {}  # a memo of free variables
         self._signs: dict[Node, _Signs] = {}
+        self._seen: dict[Node, list[tuple[Region, Samples | None]]] = defaultdict(list)
         self._of_sums: dict[Node, Region | None] = {}
         self._found: dict[Samples, dict[Node, Region | None]] = defaultdict(dict)
 
@@ -52,7 +52,7 @@ class Screen:
         for node in cast(Iterator[Expr], walk(*exprs)):
             if node not in known:
                 known[node] = self._region(node, samples, known)
-            if region := known[node]:
+            if (region := known[node]) and not self._was_seen(node, region, samples):
                 regions[node] = region
             if children(node) and not is_sum(node):
                 tops.update(dict.fromkeys(cast(tuple[Expr, ...], children(node))))
@@ -66,8 +66,35 @@ class Screen:
             parts = {top: self.sums.tally(top).parts for top in family}
             found = {top: [self._of_sum(top), *map(regions.get, parts[top])] for top in family}
             if may_share or any(map(any, found.values())):
-                regions |= {top: joined([Region(parts[top]), *found[top]]) for top in family}
+                new: dict[Node, Region] = {top: joined([Region(parts[top]), *found[top]]) for top in family}
+                if may_share or not all(self._was_seen(top, region, samples) for top, region in new.items()):
+                    regions |= new
         return regions
+
+    def seen(self, region: Region, samples: Samples | None) -> None:
+        """Note that the e-graph chose these operators together, under these assumptions if it had any."""
+        for node in region.operators:
+            self._seen[node].append((region, samples))
+
+    def _was_seen(self, node: Node, region: Region, samples: Samples) -> bool:
+        def had_enough(theirs: Samples | None) -> bool:
+            # What holds at all points, and was not proved under some assumptions, seldom is under others.
+            return theirs is samples or (theirs is not None and self._needs_none(node))
+
+        return any(
+            earlier.needs_rules >= region.needs_rules
+            and all(operator in earlier.operators for operator in region.operators)
+            and (not region.needs_assumptions or had_enough(theirs))
+            for earlier, theirs in self._seen.get(node, ())
+        )
+
+    def _needs_none(self, node: Node) -> bool:
+        """Whether the samples that satisfy no assumption show as much of a node as any can."""
+        return (
+            isinstance(node, Op)
+            and node.op in ("min", "max")
+            and any(self.samples.of(match.guard).all() for match in self._signs[node].guarded)
+        )
 
     def family(self, node: Expr) -> Hashable:
         """Regions of one family are simplified together, so that what they share counts once."""
@@ -120,7 +147,7 @@ class Screen:
     def _is_shifted_choice(self, node: Expr) -> bool:
         """The linear form moves the constants inside, where a rule for nested choices may match."""
         atoms = list(self.sums.tally(node).terms)
-        return len(atoms) == 1 and atoms[0] is not node and isinstance(atoms[0], Op) and atoms[0].op in _CHOICES
+        return len(atoms) == 1 and atoms[0] is not node and isinstance(atoms[0], Op) and atoms[0].op in CHOICES
 
     def _signs_of(self, node: Op) -> _Signs:
         closed = [
@@ -141,7 +168,7 @@ class Screen:
             found.append(Region((node,), True))
         if self.sums.may_regroup(node):
             found.append(Region((node,), True))
-        if node.op in (*COMPARISONS, *_CHOICES) and node.args[-1].type.is_index:
+        if node.op in (*COMPARISONS, *CHOICES) and node.args[-1].type.is_index:
             sides = [self.sums.tally(side)._replace(constant=0) for side in node.args[-2:]]
             if atoms := self.sums.entangled(sides):
                 found.append(Region([node, *atoms], True))
@@ -150,13 +177,12 @@ class Screen:
         return _Signs(self._widened(node, found), tuple(guarded), False)
 
     def _widened(self, node: Op, regions: Iterable[Region | None]) -> Region:
-        """With the sums among its operands, and with all the arithmetic on values below a value."""
+        """With the sums among its operands, and with all the conditions below a condition, or values below a value."""
         region = joined(regions)
         operators = set(region.operators)
-        if not (node.type.is_index or node.type.is_bool):
-            operators.update(
-                filter(_is_value, walk(node, below=lambda part: children(part) if _is_value(part) else ()))
-            )
+        if not node.type.is_index and node.op not in COMPARISONS:
+            is_like = _is_condition if node.type.is_bool else _is_value
+            operators.update(filter(is_like, walk(node, below=lambda part: children(part) if is_like(part) else ())))
         for operator in list(operators):
             if isinstance(operator, Op):
                 operators.update(self.sums.with_operands(operator))
@@ -175,6 +201,10 @@ def joined(regions: Iterable[Region | None]) -> Region:
 def down_to_leaves(root: Expr) -> Region:
     nodes = walk(root, below=lambda node: children(node) if is_open(node) else ())
     return Region(list(filter(is_open, nodes)), True, True)
+
+
+def _is_condition(node: Node) -> bool:
+    return isinstance(node, Op) and is_open(node) and node.type.is_bool
 
 
 def _is_value(node: Node) -> bool:

@@ -61,7 +61,7 @@ class Screened:
 
     def _cuts(self, shell: Shell) -> Cuts | None:
         regions = {} if shell in self._settled else self._screen.regions(_exprs(shell), self._samples(shell))
-        return Cuts(shell.stmt, shell.scope, self._screen, regions) if regions else None
+        return Cuts(shell.stmt, shell.scope, self._screen, self._samples(shell), regions) if regions else None
 
     def _is_beyond_the_screen(self, shell: Shell) -> bool:
         """Lanes and strict_float part a statement into contexts, and an unbounded rule may match whatever arises."""

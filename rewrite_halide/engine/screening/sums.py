@@ -10,8 +10,9 @@ from ...ir.nodes import Const, Expr, Node, Op
 from ...ir.traversal import children, walk
 from .samples import is_open
 
+CHOICES = ("min", "max", "select")
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
-_TAKING_OFFSETS = ("cast", "div", "min", "max", "select")  # a constant may move between them and the sum around
+_TAKING_OFFSETS = ("cast", "div", *CHOICES)  # a constant may move between them and the sum around
 
 
 class Tally(NamedTuple):
@@ -66,7 +67,8 @@ class Sums:
                 if has_constant and atom.op in _TAKING_OFFSETS and offsets and all(offsets):
                     found.append(atom)
                 for term in (term for each in inside for term in each.terms):
-                    if term in atoms or holders.setdefault(term, atom) is not atom:
+                    # A term of one side of a choice can't leave it, and one of both is found there.
+                    if (term in atoms and atom.op not in CHOICES) or holders.setdefault(term, atom) is not atom:
                         found += [atom, holders.get(term, atom)]
         return found
 
@@ -77,7 +79,7 @@ class Sums:
             divisor, terms = operands[1].constant, operands[0].terms
             is_nested = any(isinstance(atom, Op) and atom.op in ("div", "mod") for atom in terms)
             return is_nested or abs(divisor) < 2 or any(gcd(factor, divisor) > 1 for factor in terms.values())
-        if len(operands) != 2 or node.op not in (*COMPARISONS, "min", "max", "select"):
+        if len(operands) != 2 or node.op not in (*COMPARISONS, *CHOICES):
             return False
         left, right = operands
         if not left.terms.keys().isdisjoint(right.terms):

@@ -16,6 +16,7 @@ _Q = TypeVar("_Q")
 _A = TypeVar("_A")
 
 _MOST_THREADS = 4
+_BATCHES_PER_THREAD = 2  # a thread must load a database of its own, which takes as long as a batch
 
 
 class Batching(NamedTuple):
@@ -54,7 +55,7 @@ def in_batches(
         while batch := taken():
             answer(batch)
 
-    threads = min(usable_cores(), _MOST_THREADS, len(pending))
+    threads = min(usable_cores(), _MOST_THREADS, len(pending) // _BATCHES_PER_THREAD)
     helpers = [_helpers(os.getpid()).submit(drain) for _ in range(threads - 1)]
     try:
         drain()

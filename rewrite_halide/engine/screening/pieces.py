@@ -10,7 +10,7 @@ from ...ir.nodes import Call, Const, Expr, Load, Node, Stmt, Variable
 from ...ir.traversal import children, count_nodes, fold, walk, with_children
 from ..encoding.scope import Scope
 from .outlines import Outline, outline_of, with_respellings
-from .samples import Samples
+from .samples import Samples, is_open
 from .screen import Region, Screen, down_to_leaves, joined
 
 
@@ -103,7 +103,9 @@ class Cuts:
         region = joined(self._whole[root] for root in roots)
         names: dict[Node, Node] = {}
         shown = set(region.operators)
-        if any(self._screen.sums.is_sum(root) and self._origin(root)[1] for root in roots):
+        sums = self._screen.sums
+        atoms = [atom for root in roots if sums.is_sum(root) for atom, times in sums.tally(root).terms.items() if times]
+        if any(self._origin(atom)[1] for atom in atoms) and all(map(is_open, atoms)):
             # A sum of data is regrouped only where bounds show that it fits.
             region = joined([region, *map(down_to_leaves, roots)])._replace(needs_assumptions=region.needs_assumptions)
             shown = set(region.operators)

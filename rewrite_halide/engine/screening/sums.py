@@ -67,8 +67,10 @@ class Sums:
                 if has_constant and atom.op in _TAKING_OFFSETS and offsets and all(offsets):
                     found.append(atom)
                 for term in (term for each in inside for term in each.terms):
-                    # A term of one side of a choice can't leave it, and one of both is found there.
-                    if (term in atoms and atom.op not in CHOICES) or holders.setdefault(term, atom) is not atom:
+                    # No term leaves a product, or one side of a choice, but by a rule that matches as it is written.
+                    if (term in atoms and atom.op not in (*CHOICES, "mul")) or holders.setdefault(
+                        term, atom
+                    ) is not atom:
                         found += [atom, holders.get(term, atom)]
         return found
 

@@ -10,8 +10,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from ...engine.queries.sampling import may_be_constant
-from ...ir.nodes import Call, Const, Expr, Load, Node, Op, Stmt
-from ...ir.traversal import replace, walk
+from ...ir.nodes import Call, Const, Evaluate, Expr, Load, Node, Op, Stmt
+from ...ir.traversal import children, replace, walk
 from ...ir.types import I32
 from ...schedule.accesses import untagged
 from ..nests.host import Host
@@ -29,9 +29,14 @@ def settle_remainders(body: Stmt, host: Host, engine: Engine) -> Stmt:
     plain: dict[Node, Node] = {}
     spelled = dict(zip(remainders, host.spelled_out([untagged(each, plain) for each in remainders]), strict=True))
     hopeful = [whole for whole in dict.fromkeys(spelled.values()) if _is_worth_asking(whole)]
-    simplest = dict(zip(hopeful, engine.simplify_all(hopeful) if hopeful else (), strict=True))
+    simplest = dict(zip(hopeful, _simplified(hopeful, engine), strict=True))
     values = {remainder: simplest.get(whole) for remainder, whole in spelled.items()}
     return replace(body, {remainder: value for remainder, value in values.items() if isinstance(value, Const)})
+
+
+def _simplified(exprs: list[Expr], engine: Engine) -> tuple[Node, ...]:
+    """As the operands of a statement, of which only the parts that may change reach the e-graph."""
+    return children(engine.simplify(Evaluate(Call(I32, "", tuple(exprs)))).value) if exprs else ()
 
 
 def _is_phase(node: Op) -> bool:

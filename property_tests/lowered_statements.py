@@ -20,10 +20,10 @@ class Interpreted:
     `stores` counts the elements stored to each buffer.
     """
 
-    def __init__(self, func, sizes, optimised=False, enlarge=True):
+    def __init__(self, func, sizes, optimised=False, enlarge=True, **options):
         assembly = func._runner().assembly
         pipeline, (inputs, params) = assembly.pipeline, assembly.bind()
-        lowered = func.lower().lowered if optimised else loop_nests(pipeline, Engine(), Target())
+        lowered = func.lower(**options).lowered if optimised else loop_nests(pipeline, Engine(), Target())
         self.body = lowered.program.body if optimised else lowered.checked(lowered.body)
         region, needed = None, [(0, size) for size in sizes]
         while region != needed:

@@ -27,6 +27,11 @@ def with_roles(expr):
     return expr, substitute(expr, data)
 
 
+def test_a_part_that_is_constant_takes_its_variables_out_of_the_ends():
+    interval = Bounds(RANGES).of(build.add(build.mod(X, 1), build.variable("z")))
+    assert interval.min is interval.max is build.variable("z")
+
+
 @settings(max_examples=4 * settings().max_examples)
 @given(st.sampled_from(INTEGER_TYPES + (I32,) * 8).flatmap(lambda t: expressions(t, operators=OPERATORS)), st.data())
 def test_every_value_lies_in_the_interval(expr, data):

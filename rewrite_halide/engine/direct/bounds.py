@@ -90,8 +90,8 @@ class Bounds:
         args = tuple(map(self._as_constant, node.args))
         if all(type(arg) is Const for arg in args):  # arithmetic on literals, as in a window's offsets, is a literal
             value = computed(node.op, node.type, cast("Sequence[Const]", args))
-            return point(value) if value else None
-        if not any(self._varying.get(arg) for arg in args):
+            return point(value) if value else whole(node.type) if args != node.args else None
+        if not any(self._varying[arg] for arg in node.args):
             return None
         arms = self._arms(node) if node.op == "select" and node.type == I32 else {}
         return interval_of(Op(node.type, node.op, args), lambda term: arms.get(term) or self._interval(term))

@@ -25,12 +25,14 @@ from ...rules.library import builtin_rules
 from ..cases import Mismatch, Setup, Step, are_close, keywords, same_bits
 from ..drafts import Draft, Source
 from ..spelling import UNSPELLABLE, spelled, spelled_list
+from .ends import ends_at
 from .kernels import Tabulation
 from .pipelines import Manner, PipelineCase
 from .posing import NO_POSING, Posing, posing_device
 from .script_cuts import without_unused
 
 _LIMITS = Limits(nodes=10_000)  # a few hopeless proofs would otherwise take most of the time
+_MOST_WITH_ENDS = 100
 _MOST_ON_DEVICE = 60  # in one kernel, whose build time grows faster than its length
 
 
@@ -80,6 +82,13 @@ class ExpressionsCase:
             for expr, (low, high) in zip(integers, engine.constant_bounds(integers, self.assume), strict=True):
                 require(expr, low is None or truths[expr][0] >= low, f"is said to be at least {low}")
                 require(expr, high is None or truths[expr][0] <= high, f"is said to be at most {high}")
+            numbers = [expr for expr in self.exprs[:_MOST_WITH_ENDS] if is_exact(expr)]
+            yield Step("symbolic bounds", len(numbers))
+            with engine.reading_directly():
+                for expr in numbers:
+                    for is_high, end, is_unknown in ends_at(expr, self.points):
+                        is_outside = truths[expr][0] > end if is_high else truths[expr][0] < end
+                        require(expr, ~is_outside | is_unknown, f"is {'above' if is_high else 'below'} its bounds")
             if self.lanes:
                 exact = [expr for expr in self.exprs if is_exact(expr)][:_MOST_ON_DEVICE]
                 yield Step("the device", len(exact))

@@ -15,7 +15,7 @@ from ..chance import Chance
 from ..comparisons.expressions import ExpressionsCase
 from ..comparisons.posing import NO_POSING, random_posing, types_in
 from .index_arithmetic import IndexArithmetic
-from .rule_examples import Example, example_of, instances_of, small_values
+from .rule_examples import Example, example_of, instances_of, patterns_at, small_values
 
 # Most of the cost of a question is that of its batch. An added rule needs few, and a failure shrinks sooner.
 _BATCH, _AIMED_BATCH = 200, 25
@@ -58,8 +58,8 @@ def random_expressions(chance: Chance, added: Sequence[Rule] = ()) -> Expression
 @cache
 def _builtin_instances(type_: Type) -> list[list[Instance]]:
     """At one type, since each further type has the engine load all its rules again."""
-    found = ([*rule.instances_at(each)] for rule in builtin_rules() for each in rule.types if each in (type_, None))
-    return [instances for instances in found if not instances[0].is_real]
+    found = (patterns_at(rule, each) for rule in builtin_rules() for each in rule.types if each in (type_, None))
+    return [instances for instances in found if instances and not instances[0].is_real]
 
 
 def _variables(*exprs: Expr) -> list[Variable]:

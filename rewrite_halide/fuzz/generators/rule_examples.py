@@ -10,8 +10,9 @@ import numpy as np
 from ...interpreter import evaluate_each
 from ...ir import build, traversal
 from ...ir.buffers import Array
-from ...ir.nodes import Const, Expr, Variable
-from ...rules.language.model import Instance, Rule, is_constant_wildcard, is_fold
+from ...ir.nodes import TRUE, Const, Expr, Variable
+from ...ir.types import Type
+from ...rules.language.model import BoundsLine, Instance, OperatorLine, Rule, is_constant_wildcard, is_fold
 from ..cases import are_close, same_bits
 from ..chance import Chance
 
@@ -30,7 +31,17 @@ class Example(NamedTuple):
 
 def instances_of(rules: Sequence[Rule], is_real: bool) -> list[list[Instance]]:
     """By rule, so that one of many types is drawn no more often than another."""
-    return [found for rule in rules if (found := [each for each in rule.instances if each.is_real == is_real])]
+    patterns = ([each for type_ in rule.types for each in patterns_at(rule, type_)] for rule in rules)
+    return [found for some in patterns if (found := [each for each in some if each.is_real == is_real])]
+
+
+def patterns_at(rule: Rule, type_: Type | None) -> list[Instance]:
+    """What a line matches among scalars. Vector rules are set off by vectorized pipelines."""
+    if isinstance(rule, BoundsLine):
+        return [Instance(type_, bound.lhs, bound.lhs, TRUE) for bound in rule.bounds_at(type_)]
+    if isinstance(rule, OperatorLine):
+        return [Instance(type_, m.value, m.value, m.guard, m.is_real) for m in rule.meanings_at(type_)]
+    return [instance for instance in rule.instances_at(type_) if not instance.shape]
 
 
 def example_of(instance: Instance, chance: Chance, suffix: str = "") -> Example:

@@ -77,7 +77,7 @@ def _fewer_types(rule: Rule, proved: tuple[Type, ...]) -> Iterator[str]:
 
 def _bounded_wildcards(rule: Rule) -> Iterator[str]:
     types: dict[str, list[Type]] = defaultdict(list)
-    for instance in rule.instances:
+    for instance in (each for each in rule.instances if not each.shape):
         for wildcard in Claim.of(instance).wildcards:
             types[wildcard.name].append(wildcard.type)
     integers = {name: each for name, each in sorted(types.items()) if all(type_.is_integer for type_ in each)}

@@ -13,6 +13,7 @@ from .reports import Counterexample, RuleReport, Verdict
 from .scalars.case import ScalarCase
 from .scalars.claims import may_overflow
 from .smt.solver import Solver
+from .vectors.case import VectorCase
 
 
 def check_rule(rule: Rule, *, warnings: bool = True, solver: Solver | None = None) -> RuleReport:
@@ -56,7 +57,7 @@ def cases_at(rule: Rule, type_: Type | None) -> Sequence[Case]:
     distinct: dict[object, Instance] = {}
     for instance in rule.instances_at(type_):
         distinct.setdefault(_what_it_claims(instance), instance)
-    return [ScalarCase(instance) for instance in distinct.values()]
+    return [(VectorCase if instance.shape else ScalarCase)(instance) for instance in distinct.values()]
 
 
 def _what_it_claims(instance: Instance) -> object:

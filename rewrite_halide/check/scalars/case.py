@@ -39,7 +39,11 @@ class ScalarCase(Case):
         if not self.claim.adds_arithmetic or (point := _overflowing_point(self.claim, solver)) is None:
             return None
         made, kept = ("left", "right") if self.instance.is_reversed else ("right", "left")
-        return f"{place_of(point)}the {made} side overflows and the {kept} side does not"
+        return f"{place_of(self.shown(point))}the {made} side overflows and the {kept} side does not"
+
+    def shown(self, point: Points) -> Points:
+        """A point of the claim, in the rule's own names."""
+        return point
 
     def sides(self, start: object, goal: object, found: Finding) -> str:
         """What the side that is matched gives, and what the other does, in words."""

@@ -35,6 +35,15 @@ def may_overflow(node: Node) -> bool:
     return isinstance(node, Op) and node.type.is_index and node.op in ("add", "sub", "mul", "div")
 
 
+def differ(left: Array, right: Array) -> Array:
+    """The two zeros differ, and NaNs don't."""
+    unequal = left != right
+    if left.dtype.kind == "f":
+        unequal |= np.signbit(left) != np.signbit(right)
+        unequal &= ~(np.isnan(left) & np.isnan(right))
+    return cast(Array, unequal)
+
+
 @dataclass(frozen=True)
 class Outcome:
     applies: Array  # the guard holds, and neither it, the left side nor a fold overflows
@@ -45,15 +54,7 @@ class Outcome:
 
     @property
     def refutes(self) -> Array:
-        return cast(Array, self.applies & ~self.right_overflows & self.differ)
-
-    @property
-    def differ(self) -> Array:
-        differ = self.left != self.right
-        if self.left.dtype.kind == "f":
-            differ |= np.signbit(self.left) != np.signbit(self.right)
-            differ &= ~(np.isnan(self.left) & np.isnan(self.right))
-        return cast(Array, differ)
+        return cast(Array, self.applies & ~self.right_overflows & differ(self.left, self.right))
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Claim:
 
     @cached_property
     def nodes(self) -> list[Expr]:
-        return cast(list[Expr], list(walk(self.lhs, self.rhs, self.guard)))
+        return cast(list[Expr], list(walk(self.lhs, self.rhs, self.guard, *self.folds)))
 
     @cached_property
     def wildcards(self) -> list[Variable]:
@@ -110,7 +111,8 @@ class Claim:
         """With constants for some wildcards, and with the integer arithmetic on them done."""
 
         def change(node: Node) -> Node:
-            if isinstance(node, Op) and all(isinstance(arg, Const) and not arg.type.is_float for arg in node.args):
+            is_whole = all(isinstance(arg, Const) and not arg.type.is_float for arg in children(node))
+            if is_whole and isinstance(node, Op) and not node.type.is_vector:
                 result, overflows = evaluate_each(node)
                 return node if overflows else build.const(node.type, result.item())
             return values.get(cast(Expr, node), node)

@@ -12,7 +12,7 @@ from ...ir.types import Type
 from ...rules.language.model import is_constant_wildcard
 from ..smt.bits import BitVectors, Floats
 from ..smt.encoding import Encoding, Theory, all_of
-from ..smt.numbers import Integers, LooseIntegers, Reals
+from ..smt.numbers import Integers, LooseIntegers, OpaqueFloats, Reals
 from ..smt.solver import Answer, Number, Solver
 from .claims import Claim, Points
 from .lemmas import division_lemmas, remainder_lemmas
@@ -41,6 +41,7 @@ class _Attempt:
     steps: int
     hidden: frozenset[str] = frozenset()
     lemmas: tuple[Expr, ...] = ()
+    floats: type[Theory] = Floats
 
 
 class Question:
@@ -48,7 +49,8 @@ class Question:
 
     def __init__(self, claim: Claim, solver: Solver, attempt: _Attempt, effort: int) -> None:
         self.claim, self.solver, self.steps = claim, solver, attempt.steps * effort
-        self.encoding = encoding = Encoding(attempt.integers, Reals if claim.is_real else Floats, attempt.hidden)
+        floats = Reals if claim.is_real else attempt.floats
+        self.encoding = encoding = Encoding(attempt.integers, floats, attempt.hidden)
         self.wraps = attempt.integers is BitVectors
         self.applies = f"(and {_guard_holds(claim, encoding)} (not {encoding.fails(*claim.in_range)}))"
         self.guard_fails = encoding.fails(claim.guard)
@@ -87,7 +89,8 @@ def questions(claim: Claim, solver: Solver, effort: int = QUICK) -> Iterator[Que
         attempts = integers[-1:]
     elif has_floats:
         structural = [_Attempt(BitVectors, BIT_STEPS, _COSTLY | {"add", "sub"})] * (effort == QUICK)
-        attempts = structural + bits + integers[-1:] * has_index
+        moved = [_Attempt(LooseIntegers, INTEGER_STEPS, floats=OpaqueFloats)] * has_index  # as between lanes
+        attempts = moved + structural + bits + integers[-1:] * has_index
     elif (has_index or claim.operators & {"div", "mod"}) and not claim.operators & _ON_BITS:
         attempts = integers + bits
     else:

@@ -55,7 +55,7 @@ def search_with_hypothesis(claim: Claim, examples: int = 100) -> Points | None:
         first = claim.point(point) or {}
         return {name: np.concatenate([first[name], rest]) for name, rest in random_points(claim, seed=seed).items()}
 
-    batches = st.builds(batch, values(claim.lhs), st.integers(1, 2**32))
+    batches = st.builds(batch, values(*claim.wildcards), st.integers(1, 2**32))
     limits = settings(
         max_examples=examples,
         derandomize=True,

@@ -184,3 +184,23 @@ class Reals(Theory):
 
     def fails(self, name: str, type_: Type, args: Sequence[str], result: str) -> str | None:
         return _UNDEFINED[name].format(*args) if name in _UNDEFINED else None
+
+
+class OpaqueFloats(Theory):
+    """A float is only a name for its bits, and each operator is only a function."""
+
+    def __init__(self, script: Script) -> None:
+        super().__init__(script)
+        script.is_exact = False
+
+    def sort(self, type_: Type) -> str:
+        return "Int"
+
+    def constant(self, type_: Type, value: int | float) -> str:
+        return str(np.array(value, type_.dtype).view(f"uint{type_.bits}"))
+
+    def apply(self, name: str, type_: Type, args: Sequence[str]) -> None:
+        return None
+
+    def convert(self, node: Op, operand: str, integers: Theory) -> None:
+        return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -33,6 +33,7 @@ class Solver:
 
     def __init__(self) -> None:
         self.impossible: set[str] = set()
+        self.proved: set[Hashable] = set()  # whole claims that a caller will meet again
         self.ran_out_of_time = False
 
     @cached_property

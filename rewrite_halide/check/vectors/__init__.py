@@ -1,0 +1,1 @@
+"""Rewrites with ramps, broadcasts, shuffles or loads."""

@@ -34,6 +34,11 @@ class Tuner:
     def recast(self, command: Expression) -> list[Expression]:
         return [new for staged in self._stager.stage(command) for new in self._command(staged)]
 
+    def learn_from(self, other: Tuner) -> None:
+        """Take note of the tables that another has declared."""
+        self._sorts |= other._sorts
+        self._constructors |= other._constructors
+
     def arity(self, table: str) -> int:
         return len(self._sorts[table.removesuffix(MIRROR)]) - 1
 

@@ -11,7 +11,7 @@ from copy import deepcopy
 
 from ..egglog.database import Database
 from ..encoding.rule_compiler import compile_counter, compile_instance
-from .program import program
+from .program import program, rare_program
 from .rulebook import Entry
 from .supplements import Supplement
 
@@ -21,10 +21,12 @@ _MOST_WEAR, _WEAR_OF_A_PUSH, _MOST_RULES = 240, 4, 1000
 
 class Loaded:
     def __init__(self) -> None:
-        self.database = Database(deepcopy(program().tuner))
+        self._tuner = deepcopy(program().tuner)
+        self.database = Database(self._tuner)
         # egglog 14 needs one run before the first push.
         self.database.run_as_written(*program().commands, "(run nothing 1)")
         self.wear = 0
+        self.has_rare_analyses = self.needed_rare_analyses = False
         # An entry's number names its egglog rule, `#n`, and its rule sets, `ask-n` and `rewrite-n`.
         self.numbers: dict[Entry, int] = {}
         self.counted: set[Entry] = set()  # these also have the rule `@n`, in `count-n`
@@ -39,6 +41,12 @@ class Loaded:
                 self.database.run(*supplement.commands_for(ruleset))
             if supplement.group:
                 self.supplied.append((supplement.group, self._supplements[supplement]))
+
+    def load_rare_analyses(self) -> None:
+        if not self.has_rare_analyses:
+            self._tuner.learn_from(rare_program().tuner)
+            self.database.run_as_written(*rare_program().commands)
+            self.has_rare_analyses = self.needed_rare_analyses = True
 
     def load(self, entry: Entry) -> None:
         number = self.numbers[entry] = len(self.numbers)
@@ -78,8 +86,13 @@ def borrowed(
             loaded.load_counter(entry)
     # A push copies every rule, which takes longer than a small run. Erasing leaves a large run's tables slow.
     if not is_small:
+        if loaded.needed_rare_analyses:
+            loaded.load_rare_analyses()
         loaded.database.push()
+    had_rare_analyses = loaded.has_rare_analyses
     yield loaded
+    if not is_small:  # a pop undoes what the run loaded
+        loaded.has_rare_analyses = had_rare_analyses
     loaded.wear += 1 if is_small else _WEAR_OF_A_PUSH
     if loaded.wear < _MOST_WEAR and len(loaded.numbers) < _MOST_RULES:
         (loaded.database.erase if is_small else loaded.database.pop)()

@@ -7,7 +7,8 @@ the others. Each named rule has an egglog rule set to itself, so that a run can 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from functools import cache
 from typing import NamedTuple
 
@@ -15,6 +16,9 @@ from ...rules.library import ANALYSES, analysis_source
 from ..egglog.sexpressions import Expression, read, write
 from ..egglog.tuning import Tuner
 from ..encoding.schema import INPUT_RELATION, declarations, input_commands, table_facts
+
+# A database loads these when a run first steps one of them.
+RARE_ANALYSES = ("cases", "products", "points", "order")
 
 
 class Member(NamedTuple):
@@ -55,9 +59,28 @@ def named_analysis_rules() -> dict[str, NamedRule]:
 
 @cache
 def program() -> Program:
-    tuner, commands = Tuner(), [INPUT_RELATION]
+    """The analyses that most compilations run."""
+    tuner, commands, groups = _compiled([name for name in ANALYSES if name not in RARE_ANALYSES], Tuner())
+    facts = (write(new) for text in (*input_commands(), *table_facts()) for new in tuner.recast(*read(text)))
+    return Program(tuner, [INPUT_RELATION, *commands, *facts], groups)
+
+
+@cache
+def rare_program() -> Program:
+    """The other analyses, which go on from `program`."""
+    return _compiled(RARE_ANALYSES, deepcopy(program().tuner))
+
+
+@cache
+def rare_groups() -> frozenset[str]:
+    stated = (command[1] for name in RARE_ANALYSES for command in analysis_commands(name) if command[0] == "ruleset")
+    return frozenset([*stated, *(name + kind for name in RARE_ANALYSES for kind in ("", "-steps", "-merges"))])
+
+
+def _compiled(analyses: Sequence[str], tuner: Tuner) -> Program:
+    commands: list[str] = []
     groups: dict[str, list[Member]] = defaultdict(list)
-    for analysis in ANALYSES:
+    for analysis in analyses:
         for index, command in enumerate(analysis_commands(analysis)):
             if command[0] != "rule":
                 commands += map(write, tuner.recast(command))
@@ -74,8 +97,6 @@ def program() -> Program:
                             commands.append(f"(ruleset {member.ruleset})")
                         tuned += [":ruleset", member.ruleset]
                     commands.append(write(tuned))
-    for text in (*input_commands(), *table_facts()):
-        commands += map(write, tuner.recast(*read(text)))
     return Program(tuner, commands, dict(groups))
 
 

@@ -14,7 +14,7 @@ from ...ir.types import SCALAR_TYPES, Type
 from ...rules.language.model import Instance, Rule, Stage
 from ...rules.library import ANALYSES, builtin_rules, reduction_laws
 from ..encoding.operations import VECTORS, Operation, operations_in, with_consequences
-from .program import named_analysis_rules, program
+from .program import Program, named_analysis_rules, program
 
 # Without these no term has a type, and extraction can't tell what is safe.
 _ESSENTIAL = ("terms", "overflow")
@@ -105,8 +105,7 @@ class Rulebook:
     ) -> dict[str, list[str]]:
         """The egglog rule sets that each name in a schedule stands for."""
         groups: dict[str, list[str]] = defaultdict(list)
-        for group, members in program().groups.items():
-            groups[group] = [each.ruleset for each in members if not {each.analysis, each.name} & self.lacking]
+        groups |= self.rulesets_of(program())
         for group, ruleset in supplied:
             groups[group].append(ruleset)
         for kind in ("ask", "rewrite"):
@@ -114,6 +113,13 @@ class Rulebook:
         for analysis in ANALYSES:
             groups[analysis] = groups[f"{analysis}-steps"] + groups[f"{analysis}-merges"]
         return groups
+
+    def rulesets_of(self, part: Program) -> dict[str, list[str]]:
+        """By group, those that are switched on."""
+        return {
+            group: [each.ruleset for each in members if not {each.analysis, each.name} & self.lacking]
+            for group, members in part.groups.items()
+        }
 
     def _reachable(self, operations: frozenset[Operation]) -> Iterator[tuple[Entry, Rule]]:
         possible: set[Operation] = set()

@@ -14,7 +14,7 @@ from ..egglog.database import Snapshot
 from ..encoding.terms import Terms
 from .folding import Folder
 from .pool import Loaded, borrowed
-from .program import named_analysis_rules
+from .program import named_analysis_rules, rare_groups, rare_program
 from .rulebook import Entry, Rulebook, is_unbounded
 from .supplements import supplements
 
@@ -68,7 +68,7 @@ class Run:
     def __init__(
         self, loaded: Loaded, book: Rulebook, rules: Mapping[Entry, Rule], terms: Terms, limits: Limits
     ) -> None:
-        database = loaded.database
+        database, self._loaded, self._book, self._has_rare_groups = loaded.database, loaded, book, False
         self._groups = book.groups(rules, loaded.numbers, loaded.supplied)
         self._rule_of = {loaded.numbers[entry]: rule for entry, rule in rules.items()}
         self._groups |= {f"{kind}-{n}": [f"{kind}-{n}"] for n in self._rule_of for kind in ("count", "ask", "rewrite")}
@@ -151,6 +151,13 @@ class Run:
         self.analyse(CASE_ANALYSES)
 
     def _combined(self, groups: tuple[str, ...]) -> str:
+        if not (self._has_rare_groups or rare_groups().isdisjoint(groups)):
+            self._loaded.load_rare_analyses()
+            self._has_rare_groups = True
+            for group, rulesets in self._book.rulesets_of(rare_program()).items():
+                analysis, _, kind = group.partition("-")
+                for name in (group, analysis) if kind in ("steps", "merges") else (group,):
+                    self._groups[name] += rulesets
         return self.database.combined(member for group in groups for member in self._groups[group])
 
     def rewrite(

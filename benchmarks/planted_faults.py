@@ -26,6 +26,11 @@ TESTS = {
         "property_tests/test_engine.py",
         "property_tests/test_random_pipelines.py",
     ],
+    "encoding": [
+        "property_tests/test_vector_rules.py",
+        "rules_tests/test_bounds_lines.py",
+        "property_tests/test_bounds_readers.py",
+    ],
     "extraction": ["property_tests/test_engine_extremes.py", "property_tests/test_interrupted_runs.py"],
     "partitioning": [
         "rules_tests/test_partitioning_rules.py",
@@ -65,10 +70,20 @@ FAULTS = {
         "rules", "rules/library/scalar/casts.rules", "0 <= x && x <= 65535", "0 <= x && x <= 65536"
     ),
     "product-bounds-miss-a-corner": Fault(
-        "analyses", "rules/analyses/intervals.egg", "(max (max p q) (max r s))", "(max q (max r s))"
+        "rules", "rules/library/bounds/integer_bounds.rules", "max(a * c, a * d, b * c,", "max(a * d, b * c,"
     ),
-    "cast-bounds-ignore-wrapping-below": Fault(
-        "analyses", "rules/analyses/intervals.egg", "(<= lo al) (<= ah hi)", "(<= ah hi)"
+    "quotient-of-bounds-rounds-to-zero": Fault(
+        "encoding", "engine/encoding/primitives.py", "(/ (- {first} {remainder}) {divisor})", "(/ {first} {divisor})"
+    ),
+    "built-term-is-taken-to-be-in-range": Fault(
+        "encoding", "engine/encoding/bounds_compiler.py", "_LARGE = 256", "_LARGE = 1 << 64"
+    ),
+    "any-float-is-a-number": Fault("encoding", "engine/saturation/seeds.py", " and interval.is_number is TRUE", ""),
+    "slice-matches-any-stride": Fault(
+        "encoding", "engine/encoding/shaped_patterns.py", "(= {stride} (>> {name} {2 * FIELD_BITS}))", "(= {stride} 2)"
+    ),
+    "built-ramp-is-taken-to-fit": Fault(
+        "encoding", "rules/analyses/lanes.egg", "((gathers e v t) (fits e))", "((gathers e v t))"
     ),
     "quotient-loses-its-sign": Fault(
         "analyses", "rules/analyses/linear.egg", "(= q (* sign (/ (- n j) k)))", "(= q (/ (- n j) k))"

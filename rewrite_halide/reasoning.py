@@ -141,7 +141,8 @@ class Reasoner:
         dropped = {rule for rule in self.engine.book.rules if rule.name in also_without} if also_without else ()
         rules = [rule for rule in self._rules if rule not in dropped]
         steps = named_analysis_rules().keys() & also_without
-        without = [*self._without, *steps]
+        # Built-in `bounds` lines run unless they are switched off by name.
+        without = [*self._without, *steps, *(rule.name for rule in builtin_rules() if rule in dropped)]
         return Engine(rules, fast_math=self._fast_math, without=without, limits=self._limits, costs=SIZE)
 
     def _assumed(self, types: dict[str, Type]) -> Expr:

@@ -5,6 +5,8 @@ A primitive that overflows an i64 fails its query, so such a rule doesn't fire.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ...ir.nodes import Op
 from ...ir.types import I64, U32, U64, Type
 
@@ -52,6 +54,12 @@ _ON_INT64 = {
     "gt": _WIDE_LESS.format("{1}", "{0}"),
     "le": f"(- 1 {_WIDE_LESS.format('{1}', '{0}')})",
 }
+_ON_BITS = {
+    "bitwise_and": "(& {0} {1})",
+    "bitwise_or": "(| {0} {1})",
+    "bitwise_xor": "(^ {0} {1})",
+    "bitwise_not": "(^ {0} -1)",
+}
 
 COMPARISONS = {"eq": "=", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
@@ -76,3 +84,20 @@ def primitive_facts(node: Op, result: str, operands: list[str]) -> list[str]:
     if node.type.is_index:
         return [f"(= {result} {exact})", f"(<= {low} {result})", f"(<= {result} {high})"]
     return [f"(= {result} (+ (& (- {exact} {low}) {high - low}) {low}))"]
+
+
+def on_whole_numbers(operator: str, operands: list[str], let: Callable[[str], str]) -> str:
+    """An operator of the ends of bounds, which doesn't wrap. `let` names a value."""
+    first, last = operands[0], operands[-1]
+    if operator in ("div", "mod"):
+        divisor = let(f"(max 1 (abs {last}))")
+        remainder = let(f"(% (+ (% {first} {divisor}) {divisor}) {divisor})")
+        if operator == "mod":
+            return remainder
+        return let(f"(* (/ (- {first} {remainder}) {divisor}) {let(_SIGN.format(*operands))})")
+    if operator in ("shift_left", "shift_right"):
+        left, right = (last, f"(- 0 {last})")[:: 1 if operator == "shift_left" else -1]
+        # egglog's own << drops bits. 2^n is computed as 2^62 over 2^(62 - n), which fails for a larger n.
+        factor = let(f"(>> {1 << 62} (- 62 (max 0 {left})))")
+        return let(f"(* (>> {first} {let(f'(min 63 (max 0 {right}))')}) {factor})")
+    return let({**_ALWAYS_IN_RANGE, **_MAY_OVERFLOW, **_ON_INT64, **_ON_BITS}[operator].format(*operands))

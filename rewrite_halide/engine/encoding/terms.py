@@ -37,6 +37,7 @@ class Terms:
         self.fields: dict[Node, int] = {}
         # Terms that a user's data may flow into, as opposed to loop counters and shapes.
         self.data: list[int] = []
+        self.members: list[tuple[Scope, dict[Node, int]]] = []  # each context's scope, and its terms' numbers
         self._free: dict[Node, frozenset[Variable]] = {}
 
     def context(self, scope: Scope = OPEN_SCOPE, about: Iterable[Expr] | None = None) -> Context:
@@ -107,6 +108,7 @@ class Context:
         self.number = terms.contexts
         terms.contexts += 1
         self.numbers: dict[Node, int] = {}
+        terms.members.append((scope, self.numbers))
         self._levels: dict[Node, int] = {}
 
     def add(self, root: Expr) -> int:

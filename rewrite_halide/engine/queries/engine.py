@@ -101,7 +101,9 @@ class Engine:
     @contextmanager
     def run(self, terms: Terms, *, rewrites: bool = True, analyses: Sequence[str] = ALL_ANALYSES) -> Iterator[Run]:
         """The terms, inserted and analysed. Only with `rewrites` are the rule files loaded."""
-        with running(self.book, terms, self.limits, rewrites=rewrites) as run:
+        with running(
+            self.book, terms, self.limits, rewrites=rewrites, bounds=rewrites or "intervals" in analyses
+        ) as run:
             self.reports.append(run.report)
             run.begin(analyses)
             yield run

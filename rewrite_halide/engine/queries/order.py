@@ -10,7 +10,7 @@ from ...extract import extract_tree
 from ...ir import build
 from ...ir.nodes import Call, Expr, Load, Node, Op, Shuffle, Variable
 from ...ir.traversal import inline_lets, walk
-from ...ir.types import F64, I64
+from ...ir.types import F64, I32, I64
 from ..egglog.database import Snapshot
 from ..encoding.decoding import decode
 from ..encoding.export import Exported
@@ -80,6 +80,7 @@ def find_orders(
 
 def _pose(terms: Terms, exprs: Iterable[Expr], depth: Depth) -> Context:
     context = terms.context()
+    terms.operations.add(("cast", I64, I32))  # the analysis widens coefficients
     for expr in exprs:
         context.add(expr)
     for node, number in context.numbers.items():

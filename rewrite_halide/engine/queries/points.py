@@ -29,7 +29,7 @@ def never_meet(engine: Engine, number: Variable, count: int, first: Access, seco
         row = Call(number.type, "access", (access.happens, access.owner, *access.place))
         terms.mark("access", context.add(row), side)
     limits = replace(engine.limits, nodes=engine.limits.nodes + _ROWS_PER_POINT * count)
-    with running(engine.book, terms, limits, rewrites=False) as run:
+    with running(engine.book, terms, limits, rewrites=False, bounds=False) as run:
         run.settle("terms")
         run.settle("points")
         is_settled = not run.step("points") and not run.is_exhausted

@@ -47,7 +47,7 @@ def discover(
     for label, exprs in (("guard", guards), ("index", indices), ("lane", lanes)):
         for expr in exprs:
             terms.mark(label, context.add(expr))
-    with running(engine.book.at(Stage.LIKELY), terms, engine.limits) as run:
+    with running(engine.book.at(Stage.LIKELY), terms, engine.limits, bounds=False) as run:
         engine.reports.append(run.report)
         run.settle("terms")
         run.settle("tags")

@@ -31,16 +31,16 @@ class Loaded:
         self.numbers: dict[Entry, int] = {}
         self.counted: set[Entry] = set()  # these also have the rule `@n`, in `count-n`
         self._supplements: dict[Supplement, str] = {}
-        self.supplied: list[tuple[str, str]] = []  # for this run: a group, and a rule set that joins it
+        self.supplied: dict[str, Supplement] = {}  # those of this run that have rules, by their rule sets
 
     def supply(self, supplements: Iterable[Supplement]) -> None:
-        self.supplied = []
+        self.supplied = {}
         for supplement in supplements:
             if supplement not in self._supplements:
                 ruleset = self._supplements[supplement] = f"supplement-{len(self._supplements)}"
                 self.database.run(*supplement.commands_for(ruleset))
             if supplement.group:
-                self.supplied.append((supplement.group, self._supplements[supplement]))
+                self.supplied[self._supplements[supplement]] = supplement
 
     def load_rare_analyses(self) -> None:
         if not self.has_rare_analyses:

@@ -16,7 +16,7 @@ from .folding import Folder
 from .pool import Loaded, borrowed
 from .program import named_analysis_rules, rare_groups, rare_program
 from .rulebook import Entry, Rulebook, is_unbounded
-from .supplements import supplements
+from .supplements import supply
 
 # egglog can't be interrupted, so limits are checked between calls of this many iterations.
 _ITERATIONS_PER_CALL = 16
@@ -26,9 +26,9 @@ _MOST_ROUNDS = 64  # for rules with no `rounds` setting
 _ROWS_PER_MATCH = 40
 
 # Enough to answer the questions that a goal raises; and what runs between rounds of rewriting.
-GOAL_ANALYSES = ("terms", "folding", "truth", "intervals", "linear", "inequalities", "facts")
-ALL_ANALYSES = (*GOAL_ANALYSES, "questions", "overflow", "statements")
-CASE_ANALYSES = (*GOAL_ANALYSES, "overflow", "cases", "products")
+GOAL_ANALYSES = ("terms", "folding", "truth", "intervals", "linear", "inequalities", "facts", "overflow")
+ALL_ANALYSES = (*GOAL_ANALYSES, "questions", "statements")
+CASE_ANALYSES = (*GOAL_ANALYSES, "cases", "products")
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Run:
         self, loaded: Loaded, book: Rulebook, rules: Mapping[Entry, Rule], terms: Terms, limits: Limits
     ) -> None:
         database, self._loaded, self._book, self._has_rare_groups = loaded.database, loaded, book, False
-        self._groups = book.groups(rules, loaded.numbers, loaded.supplied)
+        self._groups = book.groups(rules, loaded.numbers, [(str(s.group), name) for name, s in loaded.supplied.items()])
         self._rule_of = {loaded.numbers[entry]: rule for entry, rule in rules.items()}
         self._groups |= {f"{kind}-{n}": [f"{kind}-{n}"] for n in self._rule_of for kind in ("count", "ask", "rewrite")}
         self._is_counted = any(map(is_unbounded, rules.values()))
@@ -249,14 +249,18 @@ class Run:
 
 
 @contextmanager
-def running(book: Rulebook, terms: Terms, limits: Limits, *, rewrites: bool = True) -> Iterator[Run]:
+def running(
+    book: Rulebook, terms: Terms, limits: Limits, *, rewrites: bool = True, bounds: bool = True
+) -> Iterator[Run]:
     rules = book.applicable(frozenset(terms.operations)) if rewrites else {}
-    needed = supplements(book, frozenset(terms.operations), rewrites)
+    needed, seeding = supply(book, terms, rewrites=rewrites, bounds=bounds)
     with borrowed(
         rules, needed, counted=any(map(is_unbounded, rules.values())), is_small=len(terms.rows) < _FEW_ROWS
     ) as loaded:
         run = Run(loaded, book, rules, terms, limits)
         names = {f"#{loaded.numbers[entry]}": rule.name for entry, rule in rules.items()}
+        names |= {each.label(ruleset): each.line for ruleset, each in loaded.supplied.items() if each.line}
+        run.report.matches += seeding
         yield run
         run.count_rows()
     for label, matches in run.matches.items():

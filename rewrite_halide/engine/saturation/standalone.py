@@ -17,7 +17,7 @@ from .folding import folded
 from .program import analysis_commands
 from .rulebook import Rulebook
 from .runs import ALL_ANALYSES, CASE_ANALYSES, Limits
-from .supplements import supplements
+from .supplements import supply
 
 # The other analyses answer the compiler's passes.
 _RUNNING = (*ALL_ANALYSES, *CASE_ANALYSES, "claims", "spelling", "pruning")
@@ -65,7 +65,7 @@ def _analyses(book: Rulebook) -> Iterator[str]:
 
 def _supplements(book: Rulebook, terms: Terms) -> Iterator[str]:
     yield "\n;; ---- The parts of the analyses that only some terms need"
-    for group, commands in supplements(book, frozenset(terms.operations), True):
+    for group, commands, _ in supply(book, terms).supplements:
         analysis = (group or "").partition("-")[0]
         ruleset = analysis if analysis in _APART else "analysing"
         yield from (f"{command[:-1]} :ruleset {ruleset})" if group else command for command in commands)

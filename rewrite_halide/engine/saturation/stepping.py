@@ -14,7 +14,7 @@ from .pool import Loaded, borrowed
 from .program import named_analysis_rules
 from .rulebook import Entry, Rulebook
 from .runs import ALL_ANALYSES, CASE_ANALYSES, Limits, Run, Stop
-from .supplements import supplements
+from .supplements import supply
 
 _ANALYSES = (*ALL_ANALYSES, "spelling")
 # The limit that the caller sets is on e-nodes. This one is on what the analyses derive from them.
@@ -108,6 +108,6 @@ class SteppedRun(Run):
 @contextmanager
 def stepped(book: Rulebook, terms: Terms, nodes: int, seconds: float | None) -> Iterator[SteppedRun]:
     rules = book.applicable(frozenset(terms.operations))
-    with borrowed(rules, supplements(book, frozenset(terms.operations), True), counted=True) as loaded:
+    with borrowed(rules, supply(book, terms).supplements, counted=True) as loaded:
         yield SteppedRun(loaded, book, rules, terms, nodes, seconds)
         loaded.database.seconds = None

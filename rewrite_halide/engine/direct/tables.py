@@ -47,7 +47,11 @@ class Tables:
         """Those of vectors and loads, or the others. The most particular patterns come first."""
         found, mirrors = [], stage is not Stage.LIMITS
         for rule in self._starting_with(key[0]):
-            if rule.settings.runs_in(stage) and (rule.settings.stages or (is_shaped and stage is Stage.DIRECT)):
+            if (
+                type(rule) is Rule
+                and rule.settings.runs_in(stage)
+                and (rule.settings.stages or (is_shaped and stage is Stage.DIRECT))
+            ):
                 for each in (each for type_ in _types(rule, key) for each in rule.instances_at(type_)):
                     is_on = bool(each.shape) == is_shaped and (self._fast_math or not each.is_real)
                     if is_on and _fits(each.lhs, key) and (stage is Stage.LIMITS or _adds_no_overflow(each)):

@@ -49,8 +49,20 @@ class Line(Generic[_T]):
         self._guard: list[Term] = []
         self._claims: list[_Claim] = []
         self._built: dict[Type | None, tuple[_T, ...]] = {}
-        self._typed, self._matched = self._read()
-        self.is_real = self._choose_types()  # for each of its types, whether only `real` claims it
+        self._matched = self._read()
+
+    def validate(self) -> None:
+        """Raises ParseError for any mistake that reading alone does not show."""
+        _ = self.is_real
+
+    @cached_property
+    def is_real(self) -> dict[Type | None, bool]:
+        """For each of its types, whether only `real` claims it."""
+        return self._choose_types()
+
+    @cached_property
+    def _typed(self) -> WildcardTypes:
+        return self._infer()
 
     def __call__(self, type_: Type | None) -> tuple[_T, ...]:
         if type_ in self.is_real and type_ not in self._built:
@@ -85,8 +97,11 @@ class Line(Generic[_T]):
             return ()
         return tuple(dict.fromkeys(t for _, types, _ in self._claims for t in types if t not in self.is_real))
 
-    def _read(self) -> tuple[WildcardTypes, Sequence[Term]]:
-        """The types of the line's terms, and the terms that are matched."""
+    def _read(self) -> Sequence[Term]:
+        """Gives the terms that are matched."""
+        raise NotImplementedError
+
+    def _infer(self) -> WildcardTypes:
         raise NotImplementedError
 
     def _build(self, typing: Typing) -> Sequence[_T]:
@@ -207,12 +222,12 @@ class Line(Generic[_T]):
 
 
 class Rewrite(Line[Instance]):
-    def __init__(self, tokens: Tokens, operators: Mapping[str, Overloads]) -> None:
-        super().__init__(tokens, operators)
+    def validate(self) -> None:
+        super().validate()
         if self._has_shape:  # a mistake in the lanes shows when they are built
             self(next(iter(self.is_real)))
 
-    def _read(self) -> tuple[WildcardTypes, Sequence[Term]]:
+    def _read(self) -> Sequence[Term]:
         tokens = self.tokens
         in_halide_spelling = tokens.accept("rewrite")
         lhs, self._arrow, rhs = self._halide_spelling() if in_halide_spelling else self._sides()
@@ -226,13 +241,15 @@ class Rewrite(Line[Instance]):
         if not lhs[-1].args and not (self._both_ways and rhs[-1].args):
             what = "wildcard would match everything" if lhs[-1].head == VARIABLE else "number is not a pattern"
             raise tokens.error(f"a bare {what}: the left side needs an operator", lhs[-1].at)
-        typed = self._types_of([lhs, rhs], self._conditions, self._arrow)
-        if in_halide_spelling and typed.is_open and not self._claims:
+        self._side_terms, self._sides_read, terms = [lhs, rhs], (lhs[-1], rhs[-1]), lhs + rhs + self._guard
+        if in_halide_spelling and self._typed.is_open and not self._claims:
             self._claims = [(0, (I32,), False)]
-        self._stated = {t.value: t.stated.lanes for t in typed.terms if t.stated and t.stated.is_vector}
-        self._has_shape = bool(self._stated) or any(term.head in _NOT_SCALAR for term in typed.terms)
-        self._sides_read = lhs[-1], rhs[-1]
-        return typed, self._sides_read[: 1 + self._both_ways]
+        self._stated = {t.value: t.stated.lanes for t in terms if t.stated and t.stated.is_vector}
+        self._has_shape = bool(self._stated) or any(term.head in _NOT_SCALAR for term in terms)
+        return self._sides_read[: 1 + self._both_ways]
+
+    def _infer(self) -> WildcardTypes:
+        return self._types_of(self._side_terms, self._conditions, self._arrow)
 
     def _sides(self) -> tuple[list[Term], int, list[Term]]:
         lhs, arrow = self._terms(), self.tokens.at
@@ -289,15 +306,14 @@ def _without_halide_predicates(guard: list[Term]) -> list[Term]:
 
 
 class Bounds(Line[Bound]):
-    def __init__(self, tokens: Tokens, operators: Mapping[str, Overloads]) -> None:
-        super().__init__(tokens, operators)
+    def validate(self) -> None:
         # A mistake in the ends shows when they are built, and depends only on which types are floats or bool.
         kinds = {type_ and (type_.is_float, type_.is_bool): type_ for type_ in self.is_real}
         for type_ in kinds.values():
             typings = (typing for typing in self._typings(type_) if self._objection(typing) is None)
             self._build(next(typings))
 
-    def _read(self) -> tuple[WildcardTypes, Sequence[Term]]:
+    def _read(self) -> Sequence[Term]:
         tokens = self.tokens
         pattern = self._terms()
         if not tokens.accept("in"):
@@ -323,11 +339,13 @@ class Bounds(Line[Bound]):
         self._on_ends = [part for part in conditions if not said_to_be_number(part)]
         for condition in self._on_ends:
             spell_out_operands(condition)
-        typed = self._types_of([pattern], [], 0)
         for term in low + high:
-            if term.head == TO_VARIABLE and term.value not in typed.letters:
+            if term.head == TO_VARIABLE and not any(t.head == TO_VARIABLE and t.value == term.value for t in pattern):
                 raise tokens.error(f"{term.value} does not occur in the pattern, so nothing binds it", term.at)
-        return typed, [pattern[-1]]
+        return [pattern[-1]]
+
+    def _infer(self) -> WildcardTypes:
+        return self._types_of([list(words.parts(self._matched[0]))], [], 0)
 
     def _says_something(self, built: Bound) -> bool:
         return not isinstance(built.lhs, Variable)
@@ -345,7 +363,7 @@ class Operator(Line[Meaning]):
     opencl: str | None = None
     cost: float | None = None
 
-    def _read(self) -> tuple[WildcardTypes, Sequence[Term]]:
+    def _read(self) -> Sequence[Term]:
         tokens = self.tokens
         tokens.expect("(")
         self._parameters: list[Term] = []
@@ -364,7 +382,10 @@ class Operator(Line[Meaning]):
             raise tokens.error("the meaning of an operator needs an operator", value[-1].at)
         if self.cost is not None and self.opencl is None:
             raise tokens.error('an operator with a cost needs its OpenCL, as in opencl "rhadd(x, y)"')
-        return self._types_of([self._parameters + value], self._conditions, 0), [value[-1]]
+        return [value[-1]]
+
+    def _infer(self) -> WildcardTypes:
+        return self._types_of([[*self._parameters, *words.parts(self._matched[0])]], self._conditions, 0)
 
     def _device_clause(self) -> bool:
         tokens = self.tokens

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -26,17 +26,20 @@ _NAME = re.compile(r"\s*(bounds\s+)?([\w.-]+)\s*:")
 _PRELUDE = Path(__file__).parent.parent / "library" / "scalar" / "fixed_point.rules"
 
 
-def load_rules(path: str | os.PathLike[str]) -> list[Rule]:
+def load_rules(path: str | os.PathLike[str], *, is_trusted: bool = False) -> list[Rule]:
     """The rules of a file, in order. Raises HalideError at the first mistake."""
     try:
         text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise HalideError(f"cannot read {path}: {error.strerror}") from None
-    return parse_rules(text, os.fspath(path))
+    return parse_rules(text, os.fspath(path), is_trusted=is_trusted)
 
 
-def parse_rules(text: str, file: str = "<rules>") -> list[Rule]:
-    """The rules of a text, in order. `file` names it in errors, and its stem names the rule set."""
+def parse_rules(text: str, file: str = "<rules>", *, is_trusted: bool = False) -> list[Rule]:
+    """The rules of a text, in order. `file` names it in errors, and its stem names the rule set.
+
+    A text that `is_trusted` has no mistakes, so a line's types are found only when they are needed.
+    """
     text = re.sub(r"\r\n?", "\n", re.sub(f"[{MARKS}]", "", text))
     rules: list[Rule] = []
     first_lines: dict[str, Rule] = {}
@@ -49,16 +52,20 @@ def parse_rules(text: str, file: str = "<rules>") -> list[Rule]:
         if not named and tokens.next in KEYWORDS:
             settings = read_setting(tokens, settings)
         elif tokens.next != END:
-            rules.append(rule := _read_line(tokens, named, operators, settings))
+            rules.append(rule := _read_line(tokens, named, operators, settings, is_trusted))
             first = first_lines.setdefault(rule.name, rule)
             if first is not rule and not (isinstance(first, OperatorLine) and isinstance(rule, OperatorLine)):
                 raise tokens.error(f"line {first.line} already has a rule called {rule.name}", 0)
-            if isinstance(rule, OperatorLine) and (problem := operators.define(rule)):
-                raise tokens.error(problem, 1)
+            if isinstance(rule, OperatorLine):
+                if not is_trusted and (problem := operators.clash(rule)):
+                    raise tokens.error(problem, 1)
+                operators.define(rule)
     return rules
 
 
-def _read_line(tokens: Tokens, named: re.Match[str] | None, operators: _Operators, settings: Settings) -> Rule:
+def _read_line(
+    tokens: Tokens, named: re.Match[str] | None, operators: _Operators, settings: Settings, is_trusted: bool
+) -> Rule:
     rule_set = PurePath(tokens.file).stem
     line: Line[Any]
     if named:
@@ -75,18 +82,46 @@ def _read_line(tokens: Tokens, named: re.Match[str] | None, operators: _Operator
         name, start, line = f"{rule_set}:{tokens.first_line}", 0, Rewrite(tokens, operators)
     else:
         raise tokens.error("a rule starts with its name and a colon, as in `add_zero: x + 0 => x`")
+    if not is_trusted:
+        line.validate()
 
     text = re.sub(r"""(`[^`]*`|"(?:[^"\\]|\\.)*")|#.*""", r"\1", tokens.text[start:]).strip()
     own = {Bounds: f"bounds _: {text}", Operator: f"operator {name}{text}"}.get(type(line), f"_: {text}")
     source = operators.source_of(tokens.first_line, own, line.mentioned)
-    place = name, rule_set, text, tokens.file, tokens.first_line, tuple(line.is_real)
-    known: dict[str, Any] = {"unfit_types": line.unfit_types, "settings": settings, "source": source}
+    place = name, rule_set, text, tokens.file, tokens.first_line, _Types(lambda: line.is_real)
+    known: dict[str, Any] = {"unfit_types": _Types(lambda: line.unfit_types), "settings": settings, "source": source}
     known |= {"roots": line.roots, "converts": line.converts}
     at = _Portable(line, source)
     if isinstance(line, Operator):
         cost = 1 if line.cost is None else line.cost
         return OperatorLine(*place, **known, meanings_at=at, opencl=line.opencl, cost=cost)
     return BoundsLine(*place, **known, bounds_at=at) if isinstance(line, Bounds) else Rule(*place, at, **known)
+
+
+class _Types(Sequence[Any]):
+    """Some of a line's types, which are found at the first look."""
+
+    def __init__(self, find: Callable[[], Iterable[Type | None]]) -> None:
+        self._find = find
+
+    @cached_property
+    def _found(self) -> tuple[Type | None, ...]:
+        return tuple(self._find())
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._found[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._found)
+
+    def __contains__(self, type_: object) -> bool:
+        return type_ in self._found
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return tuple, (self._found,)
 
 
 @dataclass(frozen=True)
@@ -123,15 +158,16 @@ class _Operators(Mapping[str, Overloads]):
             needs |= self._needs[other.line]
         return "\n".join(needs[each] for each in sorted(needs))
 
-    def define(self, line: OperatorLine) -> str | None:
-        """Gives what is wrong with it beside the other lines of its name, if anything is."""
-        others = self._own.setdefault(line.name, [])
-        for other in others:
+    def define(self, line: OperatorLine) -> None:
+        self._own.setdefault(line.name, []).append(line)
+
+    def clash(self, line: OperatorLine) -> str | None:
+        """What is wrong with it beside the other lines of its name, if anything is."""
+        for other in self._own.get(line.name, ()):
             if not _overloads([other]).keys().isdisjoint(_overloads([line])):
                 return f"line {other.line} already defines {line.name} for one of these types"
             if len({len(meaning.parameters) for meaning in _overloads([other, line]).values()}) > 1:
                 return f"line {other.line} gives {line.name} another number of parameters"
-        others.append(line)
         return None
 
     def __contains__(self, name: object) -> bool:
@@ -164,4 +200,6 @@ def _prelude() -> dict[str, str]:
 
 @cache
 def _prelude_lines(name: str) -> list[OperatorLine]:
-    return [rule for rule in parse_rules(_prelude()[name], str(_PRELUDE)) if isinstance(rule, OperatorLine)]
+    return [
+        rule for rule in parse_rules(_prelude()[name], str(_PRELUDE), is_trusted=True) if isinstance(rule, OperatorLine)
+    ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -120,11 +120,11 @@ class Rule:
     text: str  # as written, without its keyword, its name or a comment
     file: str
     line: int
-    types: tuple[Type | None, ...]  # each type that it claims for its open wildcards
+    types: Sequence[Type | None] = field(compare=False, repr=False)  # that it claims for its open wildcards
     instances_at: Callable[[Type | None], tuple[Instance, ...]] = field(
         default=_no_instances, compare=False, repr=False
     )
-    unfit_types: tuple[Type, ...] = ()  # in a class that it names, but ill typed there
+    unfit_types: Sequence[Type] = field(default=(), compare=False, repr=False)  # named by a class, but ill typed
     settings: Settings = Settings()
     source: str = field(default="", repr=False)  # all that its meaning rests on: the operators it mentions, and itself
     roots: frozenset[str] = field(default=frozenset(), compare=False, repr=False)  # what a match may start with

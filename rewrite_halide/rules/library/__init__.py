@@ -21,14 +21,16 @@ ANALYSES = (
 @cache
 def builtin_rules() -> tuple[Rule, ...]:
     return tuple(
-        rule for path in sorted(_FOLDER.glob("[!r]*/*.rules"), key=lambda path: path.name) for rule in load_rules(path)
+        rule
+        for path in sorted(_FOLDER.glob("[!r]*/*.rules"), key=lambda path: path.name)
+        for rule in load_rules(path, is_trusted=True)
     )
 
 
 @cache
 def reduction_laws() -> tuple[Rule, ...]:
     """The rules that recognise associative updates. They run alone."""
-    return tuple(load_rules(_FOLDER / "reductions" / "reductions.rules"))
+    return tuple(load_rules(_FOLDER / "reductions" / "reductions.rules", is_trusted=True))
 
 
 def analysis_source(name: str) -> str:

@@ -2,7 +2,12 @@
 
 from dataclasses import replace
 
+import pytest
+
 from rewrite_halide.engine import Engine
+from rewrite_halide.engine.encoding.terms import Terms
+from rewrite_halide.engine.saturation.pool import Loaded
+from rewrite_halide.engine.saturation.supplements import supply
 from rewrite_halide.extract.costs import CostModel
 from rewrite_halide.ir.nodes import Call, CallKind
 from rewrite_halide.ir.parser import parse_expr
@@ -33,3 +38,14 @@ def test_an_added_rule_reads_a_scalar_load(tmp_path):
     goal = "(u8)m[x] * ((u8)m[x] / 255) == select((u8)m[x] == 255, (u8)m[x], 0)"
     assert "mine" in [rule.name for rule in explain(goal, rules=path, check_rules=False).rules]
     assert prove(goal.replace("((u8)m[x] / 255)", "((u8)n[x] / 255)"), rules=path, check_rules=False) is None
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_what_is_loaded_on_demand_loads_in_any_order(order):
+    """egglog refuses a variable that has the name of a table."""
+    terms, loaded = Terms(), Loaded()
+    terms.context().add(parse_expr("f32(ramp(x, 1, 4) / x4(y)) < x4(2.0)"))
+    needed = supply(Engine().book, terms).supplements
+    for load in [loaded.load_rare_analyses, lambda: loaded.supply(needed)][::order]:
+        load()
+    assert {"never-nan", "gathers", "at-point"} <= loaded.database.sizes().keys()

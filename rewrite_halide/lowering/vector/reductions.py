@@ -5,7 +5,6 @@ The schedule has allowed the update's points in any order, which is all that thi
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from itertools import count
 from typing import NamedTuple, cast
@@ -16,6 +15,7 @@ from ...ir.contents import buffers_read, inner_statements, statements
 from ...ir.nodes import TRUE, Const, Expr, For, ForKind, Node, Op, Stmt
 from ...ir.traversal import children, fold, free_variables, transform, walk, with_children
 from ...ir.types import Kind, Type
+from ...schedule.associativity.operators import identity_of
 
 # For each operator that may lead to the old value: what joins the lanes, and the operands that it may lie in.
 _STEPS = {
@@ -97,16 +97,9 @@ def _update_by(store: ir.Store) -> _Update | None:
     return None
 
 
-def _neutral(operator: str, type_: Type) -> Expr:
-    if type_.is_float:
-        return build.const(type_, {"add": -0.0, "mul": 1, "min": math.inf, "max": -math.inf}[operator])
-    values = {"mul": 1, "min": type_.highest, "max": type_.lowest, "bitwise_and": type_.wrap(-1)}
-    return build.const(type_, values.get(operator, 0))
-
-
 def _in_lanes(stmt: Stmt, update: _Update, lanes: int, name: str) -> Stmt:
     (element, operator), type_ = update, update.element.type
-    neutral, all_lanes = _neutral(operator, type_), build.ramp(build.i32(0), 1, lanes)
+    neutral, all_lanes = identity_of(operator, type_, exactly=True), build.ramp(build.i32(0), 1, lanes)
 
     def redirected(loop: Node) -> Node:
         if not (isinstance(loop, For) and loop.kind is ForKind.VECTORIZED):

@@ -5,13 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from itertools import product
+from typing import cast
 
 from ...ir import build
 from ...ir.build import add, mul, sub
-from ...ir.nodes import Expr
+from ...ir.nodes import Const, Expr, Op, Variable
+from ...ir.traversal import children
 from ...ir.types import Type
+from ...rules.library import reduction_laws
 
 Values = Sequence[Expr]
 
@@ -30,12 +33,23 @@ class Operator:
     prefers_later: Callable[[Values, Values], Expr] | None = None
 
 
-def _lowest(type_: Type) -> Expr:
-    return build.const(type_, -math.inf if type_.is_float else type_.lowest)
+@cache
+def identity_of(name: str, type_: Type, *, exactly: bool = False) -> Expr:
+    """The constant that a law lets an operator drop. One that holds `exactly` tells the two zeros apart."""
+    laws = (each for law in reduction_laws() if name in law.roots for each in law.instances if each.lhs.type == type_)
+    for law in sorted(laws, key=lambda each: each.is_real == exactly):
+        constants = [part for part in children(law.lhs) if isinstance(part, Const)]
+        if constants and isinstance(law.rhs, Variable) and cast(Op, law.lhs).op == name:
+            return constants[0]
+    raise AssertionError(f"no law gives the identity of {name} on {type_}")
 
 
 def _highest(type_: Type) -> Expr:
     return build.const(type_, math.inf if type_.is_float else type_.highest)
+
+
+def _lowest(type_: Type) -> Expr:
+    return build.const(type_, -math.inf if type_.is_float else type_.lowest)
 
 
 def _constants(type_: Type, *values: int) -> tuple[Expr, ...]:
@@ -43,19 +57,13 @@ def _constants(type_: Type, *values: int) -> tuple[Expr, ...]:
 
 
 def primitives(type_: Type) -> list[Operator]:
-    zero, one = _constants(type_, 0, 1)
-    if type_.is_bool:
-        identities = {"or": zero, "and": one}
-    else:
-        identities = {"add": zero, "mul": one, "min": _highest(type_), "max": _lowest(type_)}
-    if not type_.is_float:
-        all_bits = build.const(type_, type_.wrap(-1))
-        identities |= {"bitwise_or": zero, "bitwise_and": all_bits, "bitwise_xor": zero}
+    names = ["or", "and"] if type_.is_bool else ["add", "mul", "min", "max"]
+    names += [] if type_.is_float else ["bitwise_or", "bitwise_and", "bitwise_xor"]
 
     def primitive(name: str) -> Operator:
-        return Operator(name, lambda x, y: [build.op(name, x[0], y[0])], (identities[name],))
+        return Operator(name, lambda x, y: [build.op(name, x[0], y[0])], (identity_of(name, type_),))
 
-    return list(map(primitive, identities))
+    return list(map(primitive, names))
 
 
 def saturating_sum(type_: Type) -> Operator:

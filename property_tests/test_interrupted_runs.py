@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from rewrite_halide.engine.queries.lanes import cheapest_in_lanes
 
 import rewrite_halide as hl
 from property_tests.test_engine import assert_equal_where_defined
 from rewrite_halide.engine import Engine, Limits, Stop
-from rewrite_halide.engine.queries.lanes import cheapest_in_lanes
 from rewrite_halide.engine.saturation.runs import Run
 from rewrite_halide.experiments import saturate
 from rewrite_halide.extract.extractors import EXTRACTORS

@@ -7,12 +7,11 @@ from rewrite_halide.check.scalars.claims import Claim
 from rewrite_halide.engine import Engine
 from rewrite_halide.engine.encoding.scope import Scope
 from rewrite_halide.engine.encoding.terms import Terms
-from rewrite_halide.engine.queries.lanes import for_lanes
 from rewrite_halide.interpreter import evaluate
 from rewrite_halide.ir import build
 from rewrite_halide.ir.nodes import Const, Op
 from rewrite_halide.ir.traversal import substitute, transform
-from rewrite_halide.rules.language.model import is_constant_wildcard
+from rewrite_halide.rules.language.model import Stage, is_constant_wildcard
 from rewrite_halide.rules.library import builtin_rules
 
 IN_THE_EGRAPH = {"simplify", "likely", "select"}
@@ -43,7 +42,8 @@ def fires(rule, left, right, guard):
     context = terms.context(Scope(assumptions=(guard,)))
     sides = context.add(left), context.add(right)
     engine = Engine([rule], fast_math=True)
-    engine = for_lanes(engine) if rule.rule_set == "device" else engine
+    if not rule.settings.runs_in(Stage.SIMPLIFY) and rule.settings.runs_in(Stage.SELECT):
+        engine = engine.with_book(engine.book.only([rule], lacking={"linear"}))
     with engine.run(terms) as run:
         run.settle("likely")
         run.rewrite(rounds=1)

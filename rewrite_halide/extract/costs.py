@@ -1,9 +1,13 @@
-"""Cost models, as data."""
+"""What operators cost on each kind of device, in plain operators such as a sum. The GPU's figures are estimates."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+
+from ..ir.types import Type
+
+_ByWidth = Mapping[int, float]  # by the bits of a lane
 
 
 @dataclass(frozen=True)
@@ -19,17 +23,114 @@ class CostModel:
         return listed.get(op, self.default)
 
 
+@dataclass(frozen=True)
+class TypedCosts:
+    """Costs that depend on the types, for selection. Each is in plain operators of its own width."""
+
+    plain: _ByWidth  # what one of those costs
+    shift: _ByWidth
+    product: _ByWidth
+    quotient_by_constant: _ByWidth
+    quotient: _ByWidth
+    widening: float
+    narrowing: float
+    of_floats: Mapping[str, float]
+
+    def unit(self, *types: Type) -> float:
+        """The cost of a plain operator on the widest of these."""
+        return self.plain[max(8, *(type_.bits for type_ in types))]
+
+    def cost(self, op: str, result: Type, operand: Type, constant: int | None) -> float:
+        """`operand` is the type of the last operand, and `constant` its value if it is a constant integer."""
+        bits = max(result.bits, operand.bits, 8)
+        is_shift = op in ("shift_left", "shift_right") or (constant is not None and constant.bit_count() == 1)
+        match op:
+            case _ if op in _FREE or op == "reinterpret":
+                count: float = 0
+            case "cast" if result.is_float:  # by way of int32
+                count = 1 + self.widening * (operand.bits < 32)
+            case "cast" if operand.is_float:
+                count = _SATURATION
+            case "cast":
+                count = self.widening * (result.bits > operand.bits) + self.narrowing * (result.bits < operand.bits)
+            case _ if operand.is_float:
+                count = self.of_floats.get(op, 1)
+            case "mul" | "div" | "mod" | "shift_left" | "shift_right" if is_shift:
+                count = self.shift[bits]
+            case "mul":
+                count = self.product[bits]
+            case "div" | "mod":
+                count = (self.quotient if constant is None else self.quotient_by_constant)[bits]
+                count += _SIGN_OF_QUOTIENT * result.is_signed + (self.product[bits] + 1) * (op == "mod")
+            case _:
+                count = _COMPOSED.get(op, 1)
+        return count * self.plain[bits]
+
+
+@dataclass(frozen=True)
+class DeviceCosts:
+    untyped: CostModel  # for the simplifier
+    scalars: TypedCosts
+    vectors: TypedCosts
+
+
+def _by_width(*costs: float) -> _ByWidth:
+    return dict(zip((8, 16, 32, 64), costs, strict=True))
+
+
 _LEAVES = {"const": 0, "var": 0}
+_FREE = _LEAVES | dict.fromkeys(("likely", "likely_if_innermost", "strict_float"), 0)
+_COMPOSED = {"absd": 3, "count_trailing_zeros": 4}
+_SATURATION, _SIGN_OF_QUOTIENT = 4, 3
+_EVEN = _by_width(1, 1, 1, 1)
+_RARE = ("tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh")
 
-SIZE = CostModel(_LEAVES, {})
-DEVICE = CostModel({**_LEAVES, "mul": 2, "div": 16, "mod": 18, "select": 1.5}, {"mul": 1.5, "div": 4, "mod": 6})
-
-# A GPU multiplies as fast as it adds, has units for the common functions, and builds division from many steps.
-_SPECIAL = ("sqrt", "exp", "log", "sin", "cos")
-_COMPOSED = ("pow", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh")
-GPU = CostModel(
-    {**_LEAVES, "div": 24, "mod": 26, **dict.fromkeys(_SPECIAL, 4), **dict.fromkeys(_COMPOSED, 16)},
-    {"div": 4, "mod": 6},
+_CPU_FUNCTIONS = {"sqrt": 8, "exp": 20, "log": 28, "pow": 64, "sin": 48, "cos": 48} | dict.fromkeys(_RARE, 80)
+_CPU_FLOATS = _CPU_FUNCTIONS | {"div": 6, "mod": 9, "absd": 2}
+_CPU = DeviceCosts(
+    CostModel(
+        _FREE | _CPU_FUNCTIONS | {"mul": 2, "fma": 2, "div": 16, "mod": 18, "select": 1.5},
+        {"mul": 1.5, "div": 4, "mod": 6},
+    ),
+    TypedCosts(
+        plain=_EVEN,
+        shift=_EVEN,
+        product=_by_width(2, 2, 2, 2),
+        quotient_by_constant=_by_width(3, 3, 3, 4),
+        quotient=_by_width(16, 16, 16, 24),
+        widening=0.25,
+        narrowing=0.25,
+        of_floats=_CPU_FLOATS,
+    ),
+    # A lane of half the width takes half the time. There are no 8-bit products or shifts, and no high half of a
+    # 64-bit product.
+    TypedCosts(
+        plain=_by_width(1, 2, 4, 8),
+        shift=_by_width(2, 1, 1, 1),
+        product=_by_width(6, 1, 2, 3),
+        quotient_by_constant=_by_width(8, 2, 6, 30),
+        quotient=_by_width(80, 40, 40, 80),
+        widening=1,
+        narrowing=1.5,
+        of_floats=_CPU_FLOATS,
+    ),
 )
 
-COST_MODELS = {"size": SIZE, "cpu": DEVICE, "gpu": GPU}
+# A GPU multiplies as fast as it adds, has units for the common functions, and builds division from many steps.
+# It computes a vector a lane at a time, in registers of 32 bits.
+_GPU_FUNCTIONS = dict.fromkeys(("sqrt", "exp", "log", "sin", "cos"), 4) | dict.fromkeys(("pow", *_RARE), 16)
+_GPU_LANE = TypedCosts(
+    plain=_by_width(1, 1, 1, 2),
+    shift=_EVEN,
+    product=_by_width(1, 1, 2, 4),
+    quotient_by_constant=_by_width(2, 2, 4, 10),
+    quotient=_by_width(12, 12, 24, 50),
+    widening=0.25,
+    narrowing=0.25,
+    of_floats=_GPU_FUNCTIONS | {"div": 8, "mod": 11},
+)
+_GPU = DeviceCosts(CostModel(_FREE | _GPU_FUNCTIONS | {"div": 24, "mod": 26}, {"div": 4, "mod": 6}), *[_GPU_LANE] * 2)
+
+DEVICE_COSTS = {"cpu": _CPU, "gpu": _GPU}
+SIZE, CPU = CostModel(_LEAVES, {}), _CPU.untyped
+COST_MODELS = {"size": SIZE, "cpu": CPU, "gpu": _GPU.untyped}

@@ -21,6 +21,7 @@ from ..schedule.legality import check_schedules
 from ..schedule.target import Target
 from .cleanup.hoisting import hoist_constants
 from .cleanup.remainders import settle_remainders
+from .cleanup.selection import select_instructions
 from .cleanup.sharing import share_subexpressions
 from .cleanup.simplification import simplify_statements
 from .gpu.levels import normalize_gpu_loops
@@ -40,7 +41,6 @@ from .storage.statements import tree_to_statement
 from .unroll import unroll_loops
 from .vector.accesses import densify_accesses
 from .vector.interleaving import interleave_accesses
-from .vector.narrowing import narrow_vectors
 from .vector.prefetching import prefetch_streams
 from .vector.widening import vectorize_loops
 
@@ -120,7 +120,7 @@ def _lowered(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     after("simplify partitions", body)
     body = after("gpu levels", normalize_gpu_loops(body, engine))
     body = after("vectorize", interleave_accesses(vectorize_loops(body), engine))
-    body = body if target.is_gpu else after("narrow", narrow_vectors(body, engine))
+    body = after("select", select_instructions(body, engine))
     body = after("hoist", hoist_constants(body, engine))
     body = body if target.is_gpu else after("prefetch", prefetch_streams(body))
     body = after("accesses", densify_accesses(body))

@@ -10,7 +10,8 @@ from functools import partial
 from itertools import islice
 from typing import cast
 
-from ...extract import DEVICE, CostModel, extract_dag
+from ...extract import CPU, CostModel, extract_dag
+from ...extract.costs import DEVICE_COSTS
 from ...ir import build
 from ...ir.nodes import TRUE, Expr, Node, Op, Stmt
 from ...ir.traversal import N, count_nodes, inline_lets, walk
@@ -57,7 +58,7 @@ class Engine:
         fast_math: bool = False,
         without: Iterable[str] = (),
         limits: Limits | None = None,
-        costs: CostModel = DEVICE,
+        costs: CostModel = CPU,
     ) -> None:
         self.book = rulebook(builtin_rules() if rules is None else tuple(rules), frozenset(without), fast_math)
         self.limits, self.costs = limits or Limits(), costs
@@ -79,12 +80,14 @@ class Engine:
 
     def at(self, stage: Stage) -> Engine:
         """One with the rules of another stage, and the same reports."""
-        return self._with(self.book.at(stage))
+        return self.with_book(self.book.at(stage))
 
     def on(self, device: str) -> Engine:
-        """One with the rules for a "cpu" or a "gpu", and the same reports."""
+        """One with the rules and the costs of a kind of device, and the same reports."""
         book = self.book
-        return self._with(rulebook(book.offered, book.without, book.fast_math, book.stage, device))
+        other = self.with_book(rulebook(book.offered, book.without, book.fast_math, book.stage, device))
+        other.costs = DEVICE_COSTS[device].untyped
+        return other
 
     @contextmanager
     def reading_directly(self) -> Iterator[None]:
@@ -93,7 +96,7 @@ class Engine:
             yield
         self.reports.append(Report(matches=rewriter.fired))
 
-    def _with(self, book: Rulebook) -> Engine:
+    def with_book(self, book: Rulebook) -> Engine:
         other = copy(self)
         other.book = book
         return other
@@ -216,7 +219,7 @@ class Engine:
         if not any(isinstance(node, Op) and node.op == "strict_float" for node in walk(root)):
             return self
         book = self.book
-        return self._with(rulebook(book.offered, book.without, False, book.stage, book.device))
+        return self.with_book(rulebook(book.offered, book.without, False, book.stage, book.device))
 
     def prove_all(self, conditions: Sequence[Expr], assume: Expr = TRUE) -> list[bool | None]:
         """For each condition: True if it always holds, False if it never does, and None if neither was shown."""

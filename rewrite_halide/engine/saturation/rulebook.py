@@ -53,10 +53,11 @@ class Rulebook:
     def at(self, stage: Stage) -> Rulebook:
         return rulebook(self.offered, self.without, self.fast_math, stage, self.device)
 
-    @cached_property
-    def for_lanes(self) -> Rulebook:
-        """Intervals answer its guards, which is quicker than linear forms."""
-        return Rulebook(self.offered, self.without | {"linear"}, self.fast_math, Stage.SELECT, self.device)
+    def only(self, running: Iterable[Rule], lacking: Iterable[str]) -> Rulebook:
+        """One that runs these rules, and lacks these analyses too."""
+        other = Rulebook(self.offered, self.without, self.fast_math, self.stage, self.device)
+        other.running, other.lacking = list(running), self.lacking.union(lacking)
+        return other
 
     def has_unbounded_rules(self, operations: frozenset[Operation]) -> bool:
         """Whether terms of these operations can set off a rule that has no `rounds` setting."""

@@ -236,6 +236,10 @@ class Run:
                 rules.remove(rule)
                 held.append(rule)
 
+    def groups_of(self, rules: Collection[Rule]) -> list[str]:
+        """For `step` and `settle`: those that put the questions of these rules, and that fire them."""
+        return [*self._members("ask", rules), *self._members("rewrite", rules)]
+
     def _members(self, kind: str, rules: Collection[Rule]) -> list[str]:
         chosen = set(rules)
         return [f"{kind}-{number}" for number, rule in self._rule_of.items() if rule in chosen]

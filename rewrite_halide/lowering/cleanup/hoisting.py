@@ -132,7 +132,7 @@ class _Hoister:
 
         def operand(node: Node, user_home: float) -> Expr:
             home = homes[node]
-            if home >= user_home or not isinstance(node, Op | Load):
+            if home >= user_home or not isinstance(node, Op | Load | ir.Selected):
                 return done[node]
             if _is_offset(node):  # an address takes a constant for free, and the taps of a stencil share the rest
                 return with_children(node, [operand(part, user_home) for part in children(node)])

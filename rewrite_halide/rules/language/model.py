@@ -27,6 +27,13 @@ class Stage(StrEnum):
     SELECT = "select"  # the choice of instructions, after vectorizing
 
 
+class Aim(StrEnum):
+    """What a rule of the `select` stage may serve. It runs only where that can be had, and then to its end."""
+
+    WIDTHS = "widths"  # integers of a width that costs less
+    OPERATORS = "operators"
+
+
 DEVICES = ("cpu", "gpu")
 
 
@@ -39,6 +46,7 @@ class Settings:
     rounds: int | None = None  # past so many, its matches alone don't keep a run going
     is_nonlinear: bool = False  # an index product or quotient of wildcards doesn't match one by a constant
     fallbacks: int = 0  # a symbolic end is taken from it only if no line of its file with fewer gives one
+    aims: frozenset[Aim] = frozenset()  # with none, it runs wherever it can match
 
     def runs_in(self, stage: Stage) -> bool:
         return stage is not Stage.LIKELY if self.stages is None else stage in self.stages

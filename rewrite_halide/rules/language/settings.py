@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ...ir.text.tokens import END, Tokens
-from .model import DEVICES, Settings, Stage
+from .model import DEVICES, Aim, Settings, Stage
 
-KEYWORDS = ("stage", "device", "rounds", "nonlinear", "fallback")
+KEYWORDS = ("stage", "device", "rounds", "nonlinear", "fallback", "serves")
 
 
 def read_setting(tokens: Tokens, settings: Settings) -> Settings:
@@ -17,6 +17,8 @@ def read_setting(tokens: Tokens, settings: Settings) -> Settings:
         settings = replace(settings, stages=frozenset(map(Stage, _choices(tokens, list(Stage), "a stage"))))
     elif keyword == "device":
         settings = replace(settings, devices=frozenset(_choices(tokens, DEVICES, "a kind of device")))
+    elif keyword == "serves":
+        settings = replace(settings, aims=frozenset(map(Aim, _choices(tokens, list(Aim), "an aim"))))
     elif keyword == "rounds":
         if not (tokens.next.isdecimal() and len(tokens.next) < 7 and (rounds := int(tokens.next))):
             raise tokens.unexpected("a number of rounds")

@@ -1,0 +1,175 @@
+"""Which values go to the e-graph, with which rules, and what is extracted for them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple, cast
+
+from ...extract import SIZE, ENode, extract_dag
+from ...extract.costs import DEVICE_COSTS, TypedCosts
+from ...extract.graph import reachable
+from ...ir import build
+from ...ir.nodes import Call, Expr, Load, Node, Op
+from ...ir.traversal import transform, walk
+from ...ir.types import Type
+from ...rules.language.model import Aim, Meaning, OperatorLine, Rule, Stage
+from ..encoding.decoding import decode
+from ..encoding.export import Exported
+from ..encoding.operations import Operation, operation_of
+from ..encoding.schema import TYPES
+from ..encoding.terms import Terms
+from ..queries.engine import Engine
+from ..saturation.runs import Run
+from .offers import Offer, meanings_of, offering
+from .shapes import Shape, operands_of
+
+_ANALYSES = ("terms", "folding", "intervals", "inequalities", "overflow")
+_MOST_NODES = 1500  # in one value; more would be slow to saturate
+_MOST_FOLDS = 6  # a run of the rules ends where a constant must be folded
+_TIE_BREAK = 0.01  # of the cost by size, which prefers an instruction, and then what was written
+
+
+class _Question(NamedTuple):
+    exprs: tuple[Expr, ...]  # scalar terms that are computed together, and so may share their parts
+    is_vector: bool
+
+
+def cheapest_instructions(
+    engine: Engine, values: Iterable[Expr], enters: Callable[[Load], bool] = lambda _: False
+) -> dict[Expr, Expr]:
+    """The values that the engine's device computes better in another way. `enters` lets an index be changed."""
+    parts = {value: _operators_in(value, enters) for value in values}
+    stage = _Stage(engine, {arg.type.element for nodes in parts.values() for node in nodes for arg in node.args})
+    shapes: dict[bool, dict[Expr, Shape]] = defaultdict(dict)
+    for value, operators in parts.items():
+        is_whole = stage.has_any_aim(frozenset(map(operation_of, operators)))
+        is_asked = is_whole or any(_gives_room(node, stage.costs(node.type.is_vector)) for node in operators)
+        if is_asked and (shape := Shape(value, enters, has_floats=is_whole)).size <= _MOST_NODES:
+            shapes[is_whole][value] = shape
+    found: dict[Expr, Expr] = {}
+    for is_whole, batch in shapes.items():
+        asked = {value: _Question(shape.exprs, value.type.is_vector) for value, shape in batch.items()}
+        answers = stage.answers(stage.whole if is_whole else stage.for_widths, dict.fromkeys(asked.values()))
+        found |= {value: shape.filled(answers[asked[value]]) for value, shape in batch.items()}
+    return {value: new for value, new in found.items() if new is not value}
+
+
+def _operators_in(value: Expr, enters: Callable[[Load], bool]) -> list[Op]:
+    return [node for node in walk(value, below=lambda node: operands_of(node, enters)) if isinstance(node, Op)]
+
+
+def _gives_room(node: Op, costs: TypedCosts) -> bool:
+    """Whether it is a cast with dearer arithmetic on one side than the bounds or the use of that may need."""
+    operand = node.args[-1]
+    if node.op != "cast" or operand.type.is_float:
+        return False
+    if costs.unit(node.type) > costs.unit(operand.type):
+        return node.type.is_integer
+    return costs.unit(node.type) < costs.unit(operand.type) and isinstance(operand, Op) and operand.op != "ramp"
+
+
+class _Stage:
+    """The rules of the stage, for a program whose values have these types."""
+
+    def __init__(self, engine: Engine, types: Collection[Type]) -> None:
+        self._device = DEVICE_COSTS[engine.book.device or "cpu"]
+        self._offers: dict[str, Offer] = {}
+        self._engine = engine.at(Stage.SELECT)
+        running = self._engine.book.running
+        rewrites = [rule for rule in running if type(rule) is Rule]
+        self.for_widths = self._with(rule for rule in rewrites if Aim.WIDTHS in rule.settings.aims)
+        lines = [line for line in running if isinstance(line, OperatorLine) and line.opencl]
+        # Narrowing may come to any narrower type.
+        types = {*types, *(type_ for type_ in TYPES.values() if type_.is_integer and type_.bits < 64)}
+        meanings = {line: meanings_of(line, types) for line in lines}
+        simplified = (each for line in lines if line.settings.runs_in(Stage.SIMPLIFY) for each in meanings[line])
+        others = self._respelled(engine, self._with(rule for rule in rewrites if rule.settings.aims), list(simplified))
+        self._operators = [
+            offering(line, {each: (each.value, *others.get(each, ())) for each in meanings[line]}, self._offers)
+            for line in lines
+        ]
+        self._aimless = {rule for rule in rewrites if not rule.settings.aims}
+        self.whole = self._with([*rewrites, *self._operators])
+
+    def _with(self, rules: Iterable[Rule]) -> Engine:
+        """Intervals answer the guards, which is quicker than linear forms."""
+        return self._engine.with_book(self._engine.book.only(rules, lacking={"linear"}))
+
+    def _respelled(self, simplifier: Engine, helpers: Engine, meanings: Sequence[Meaning]) -> dict[Meaning, list[Expr]]:
+        """Each meaning as the simplifier leaves it, and in its narrowest spelling. No report counts these runs."""
+        if not meanings:
+            return {}
+        simplifier = simplifier.with_book(simplifier.book)
+        simplifier.reports = helpers.reports = []
+        simplest = simplifier.simplify_all([meaning.value for meaning in meanings])
+        questions = [_Question((expr,), is_vector=True) for expr in simplest]
+        narrowest = self.answers(helpers, dict.fromkeys(questions), DEVICE_COSTS["cpu"].vectors)
+        return {meaning: [*asked.exprs, *narrowest[asked]] for meaning, asked in zip(meanings, questions, strict=True)}
+
+    def costs(self, is_vector: bool) -> TypedCosts:
+        return self._device.vectors if is_vector else self._device.scalars
+
+    def has_any_aim(self, operations: frozenset[Operation]) -> bool:
+        """Whether these operations may lead to an instruction, or set off a rule that serves no stated aim."""
+        if not (self._operators or self._aimless):
+            return False
+        return any(
+            rule in self._aimless or rule in self._operators for rule in self.whole.book.applicable(operations).values()
+        )
+
+    def answers(
+        self, engine: Engine, questions: Collection[_Question], costs: TypedCosts | None = None
+    ) -> Mapping[_Question, Sequence[Expr]]:
+        terms = Terms()
+        numbers = {question: [*map(terms.context().add, question.exprs)] for question in questions}
+        found: dict[_Question, Sequence[Expr]] = {question: question.exprs for question in questions}
+        if not (rules := set(engine.book.applicable(frozenset(terms.operations)).values())):
+            return found
+        with engine.run(terms, analyses=_ANALYSES) as run:
+            finite = [rule for rule in rules if rule.settings.aims or rule in self._operators]
+            _run_to_the_end(run, finite)
+            if len(finite) < len(rules):
+                run.rewrite(_ANALYSES)
+                _run_to_the_end(run, finite)
+            exported = Exported(run.snapshot(), terms, SIZE)
+        for is_vector in {question.is_vector for question in questions}:
+            alike = [question for question in questions if question.is_vector == is_vector]
+            roots = [exported.class_of[number] for question in alike for number in numbers[question]]
+            exprs = iter(self._extracted(exported, roots, costs or self.costs(is_vector)))
+            found |= {question: [next(exprs) for _ in question.exprs] for question in alike}
+        return found
+
+    def _extracted(self, exported: Exported, roots: Sequence[int], costs: TypedCosts) -> list[Expr]:
+        types = {eclass: TYPES[nodes[0].data[1]] for eclass, nodes in exported.graph.items()}
+        leaves = (node for nodes in exported.graph.values() for node in nodes if node.op == "const")
+        constants = {node.eclass: node.data[2] for node in leaves if types[node.eclass].is_integer}
+
+        def priced(node: ENode) -> ENode:
+            if offer := self._offers.get(node.op):
+                operands = node.children[: len(offer.instruction.parameters)]
+                unit = costs.unit(*(types[eclass] for eclass in (node.eclass, *operands)))
+                return replace(node, children=operands, cost=offer.cost * unit)
+            last = node.children[-1] if node.children else node.eclass
+            cost = costs.cost(node.op, types[node.eclass], types[last], constants.get(last))
+            return replace(node, cost=cost + _TIE_BREAK * node.cost)
+
+        def selected(node: Node) -> Node:
+            return build.selected(self._offers[node.name].instruction, *node.args) if isinstance(node, Call) else node
+
+        given = {eclass: priced(node) for eclass, node in exported.given.items()}
+        safe = reachable(exported.without_overflow(variables_are_exact=False), roots)
+        graph = {eclass: [*map(priced, nodes)] for eclass, nodes in safe.items()}
+        choice = extract_dag(graph, roots, {eclass: node for eclass, node in given.items() if eclass in graph})
+        return [cast(Expr, transform(expr, selected)) for expr in decode(choice, roots, exported.terms)]
+
+
+def _run_to_the_end(run: Run, rules: Collection[Rule]) -> None:
+    """A rule that serves an aim undoes no other, and regroups no sum."""
+    for _ in range(_MOST_FOLDS):
+        run.settle("terms", "intervals", "inequalities-steps", "overflow", *run.groups_of(rules))
+        before = run.sizes
+        run.analyse(_ANALYSES)
+        if run.sizes == before:
+            break

@@ -19,6 +19,7 @@ from ..schedule.fixed_loads import as_params, has_loaded_sizes
 from ..schedule.inlining import inline_functions
 from ..schedule.legality import check_schedules
 from ..schedule.target import Target
+from .cleanup.expansion import expand_arithmetic
 from .cleanup.hoisting import hoist_constants
 from .cleanup.remainders import settle_remainders
 from .cleanup.selection import select_instructions
@@ -124,6 +125,7 @@ def _lowered(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     body = after("hoist", hoist_constants(body, engine))
     body = body if target.is_gpu else after("prefetch", prefetch_streams(body))
     body = after("accesses", densify_accesses(body))
+    body = after("expand", expand_arithmetic(body))
     body = after("share", share_subexpressions(body))
     if engine.notice:
         progress.erase()

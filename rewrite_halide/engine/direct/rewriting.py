@@ -117,7 +117,7 @@ class Rewriter:
         found: Expr | None = self.remembered.get(term)
         if found is not None:
             return found
-        is_shaped = term.type.is_vector or type(term) is Shuffle
+        is_shaped = (term.type.is_vector or type(term) is Shuffle) and self._stage is not Stage.EMIT
         rewrites = self.tables.rewrites(self._stage, key_of(term), is_shaped)
         if not rewrites:
             return term

@@ -25,6 +25,7 @@ class Stage(StrEnum):
     COORDINATES = "coordinates"  # where the host checks that no arithmetic overflows
     MEMORY = "memory"  # on vector loads, once neighbouring ones are joined
     SELECT = "select"  # the choice of instructions, after vectorizing
+    EMIT = "emit"  # last, on the kernels' arithmetic, indices included: each line that matches is applied
 
 
 class Aim(StrEnum):

@@ -1,0 +1,30 @@
+"""Apply the lines of the `emit` stage, such as those of division by constants, to whatever a loop computes."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from ...engine.direct.rewriting import current_rewriter
+from ...ir import build
+from ...ir.contents import inner_statements
+from ...ir.nodes import For, Node, Op, Stmt
+from ...ir.traversal import children, fold, walk, with_children
+from ...rules.language.model import Stage
+
+
+def expand_arithmetic(root: Stmt) -> Stmt:
+    """What is outside all loops is left to the host, whose integers are unbounded."""
+    rewriter = current_rewriter().at(Stage.EMIT)
+    expanded: dict[Node, Node] = {}
+
+    def expand(node: Node, parts: list[Node]) -> Node:
+        node = with_children(node, parts)
+        return build.broadcast(rewriter.rewritten(node), node.type.lanes) if type(node) is Op else node
+
+    done: dict[Node, Node] = {}
+    for stmt in walk(root, below=lambda stmt: () if isinstance(stmt, For) else inner_statements(stmt)):
+        parts = [done.get(part, part) for part in children(stmt)]
+        if isinstance(stmt, For):
+            parts[-1] = fold(stmt.body, expand, expanded)
+        done[stmt] = with_children(stmt, parts)
+    return cast(Stmt, done[root])

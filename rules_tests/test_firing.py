@@ -43,7 +43,7 @@ def fires(rule, left, right, guard):
     sides = context.add(left), context.add(right)
     engine = Engine([rule], fast_math=True)
     if not rule.settings.runs_in(Stage.SIMPLIFY) and rule.settings.runs_in(Stage.SELECT):
-        engine = engine.with_book(engine.book.only([rule], lacking={"linear"}))
+        engine = engine.with_book(engine.book.with_running([rule], lacking={"linear"}))
     with engine.run(terms) as run:
         run.settle("likely")
         run.rewrite(rounds=1)

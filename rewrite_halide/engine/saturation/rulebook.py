@@ -53,7 +53,7 @@ class Rulebook:
     def at(self, stage: Stage) -> Rulebook:
         return rulebook(self.offered, self.without, self.fast_math, stage, self.device)
 
-    def only(self, running: Iterable[Rule], lacking: Iterable[str]) -> Rulebook:
+    def with_running(self, running: Iterable[Rule], lacking: Iterable[str]) -> Rulebook:
         """One that runs these rules, and lacks these analyses too."""
         other = Rulebook(self.offered, self.without, self.fast_math, self.stage, self.device)
         other.running, other.lacking = list(running), self.lacking.union(lacking)

@@ -95,7 +95,7 @@ class _Stage:
 
     def _with(self, rules: Iterable[Rule]) -> Engine:
         """Intervals answer the guards, which is quicker than linear forms."""
-        return self._engine.with_book(self._engine.book.only(rules, lacking={"linear"}))
+        return self._engine.with_book(self._engine.book.with_running(rules, lacking={"linear"}))
 
     def _respelled(self, simplifier: Engine, helpers: Engine, meanings: Sequence[Meaning]) -> dict[Meaning, list[Expr]]:
         """Each meaning as the simplifier leaves it, and in its narrowest spelling. No report counts these runs."""

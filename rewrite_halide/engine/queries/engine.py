@@ -154,7 +154,7 @@ class Engine:
             terms = Terms()
             roots = [number for piece in batch for number in map(terms.context(piece.scope).add, piece.roots)]
             needs_rules = batch[0].needs_rules
-            engine = self._with(narrowed(self.book, (piece.outline() for piece in batch))) if needs_rules else self
+            engine = self.with_book(narrowed(self.book, (piece.outline() for piece in batch))) if needs_rules else self
             with engine.run(terms, rewrites=needs_rules, analyses=ALL_ANALYSES if needs_rules else _FOR_SUMS) as run:
                 if needs_rules:
                     run.rewrite()

@@ -24,12 +24,12 @@ __all__ = [
 
 
 def assert_sound(
-    path: str | os.PathLike[str], *, allow_tested: bool = False, allow_warnings: bool = True
+    path: str | os.PathLike[str], *, allow_tested: bool = False, allow_warnings: bool = True, device: str | None = None
 ) -> list[RuleReport]:
     """Fail, with counterexamples or advice, unless every rule of the file is proved."""
     __tracebackhide__ = True
     accepted = (Verdict.PROVED, Verdict.TESTED) if allow_tested else (Verdict.PROVED,)
-    reports = check_files(path, warnings=not allow_warnings)
+    reports = check_files(path, warnings=not allow_warnings, device=device)
     if failures := [str(report) for report in reports if report.verdict not in accepted or report.warnings]:
         raise AssertionError("\n".join(failures))
     return reports

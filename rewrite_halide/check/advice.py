@@ -12,17 +12,20 @@ from ..ir.nodes import TRUE, Expr, Op
 from ..ir.operators import OPERATORS
 from ..ir.traversal import free_variables
 from ..ir.types import Type
-from ..rules.language.model import Instance, Rule
+from ..rules.language.model import BoundsLine, Instance, Rule
 from .cases import Case
 from .reports import RuleReport, Verdict
 from .scalars.claims import Claim
 from .smt.bits import APPROXIMATE
 from .smt.solver import Solver
-from .soundness import can_fire, cases_at, is_proved
+from .soundness import can_fire, cases_of, is_proved
 
 _LIMITS = (32767, 255, 15)  # on the size of a wildcard, the most useful first
 _BIT_OPERATORS = {name for name in OPERATORS if name.startswith(("bitwise", "shift", "count", "popcount"))}
 _FLOAT_ARITHMETIC = {"add", "sub", "mul", "div", "mod", "fma", "sqrt"}
+
+_IN_STEPS = "try smaller rules that give the same result in steps, or numbers in place of wildcards"
+_IN_PARTS = "try a line for each operator of the pattern, or a guard that leaves a constant values from -64 to 64"
 
 _Ranges = dict[str, tuple[int, int]]  # by wildcard
 
@@ -32,13 +35,13 @@ def advice_on(report: RuleReport, solver: Solver) -> tuple[str, ...]:
     rule = report.rule
     verdicts = dict(zip(rule.types, report.by_type.values(), strict=True))
     proved = tuple(type_ for type_, verdict in verdicts.items() if type_ and verdict is Verdict.PROVED)
-    unproved = [case for type_ in rule.types if type_ not in proved for case in cases_at(rule, type_)]
+    unproved = [case for type_, some in cases_of(rule).items() if type_ not in proved for case in some]
     advice = list(_obstacles(unproved))
     if solver.ran_out_of_time:
         advice.append("the solver ran out of time, so it may get further on a less busy machine")
     remedies = [*_fewer_types(rule, proved), *_bounded_wildcards(rule), *_real_reading(rule)]
     if not remedies and not any(_operators(case) & APPROXIMATE for case in unproved):
-        remedies = ["try smaller rules that give the same result in steps, or numbers in place of wildcards"]
+        remedies = [_IN_PARTS if isinstance(rule, BoundsLine) else _IN_STEPS]
     return (*advice, *remedies)
 
 

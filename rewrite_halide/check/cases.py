@@ -36,6 +36,11 @@ class Case(ABC):
     def never_applies(self, solver: Solver) -> str | None:
         """The cause, if it is known to be true only because nothing meets its conditions."""
 
+    @property
+    def obstacle(self) -> str | None:
+        """Why it was left undecided, if that was not for want of a better solver."""
+        return None
+
     def new_overflow(self, solver: Solver) -> str | None:
         """Values at which it brings in an overflow, in words."""
         return None

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ..ir.errors import HalideError
 from ..rules.language.loader import load_rules
-from ..rules.language.model import Rule
+from ..rules.language.model import BoundsLine, OperatorLine, Rule
 from ..rules.library import builtin_rules
 from ..workers import Crash, Crew, Worker
 from . import cache
-from .reports import RuleReport, Verdict
+from .operators.devices import device_for, has_opencl, selector_of
+from .reports import Counterexample, RuleReport, Verdict
+
+if TYPE_CHECKING:
+    from ..backend import Device
 
 _T = TypeVar("_T")
 
@@ -29,31 +33,44 @@ _WAY_ROUND = "A tested rule may be false. To use it all the same, give check_rul
 
 
 def check_files(
-    *paths: str | os.PathLike[str], warnings: bool = True, progress: Progress | None = None
+    *paths: str | os.PathLike[str], warnings: bool = True, progress: Progress | None = None, device: str | None = None
 ) -> list[RuleReport]:
     """A report on each rule of the files, in order. With no file, on each built-in rule."""
     rules = [rule for path in paths for rule in load_rules(path)] if paths else builtin_rules()
-    return check_rules(rules, warnings=warnings, progress=progress)
+    return check_rules(rules, warnings=warnings, progress=progress, device=device)
 
 
-def check_rules(rules: Iterable[Rule], *, warnings: bool = True, progress: Progress | None = None) -> list[RuleReport]:
-    """A report on each rule, in order. Warnings take longer to find than verdicts."""
+def check_rules(
+    rules: Iterable[Rule], *, warnings: bool = True, progress: Progress | None = None, device: str | None = None
+) -> list[RuleReport]:
+    """A report on each rule, in order. Warnings take longer to find than verdicts.
+
+    The OpenCL text of an `operator` line runs on `device`, which is named as in PYOPENCL_CTX.
+    """
     with closing(Crew()) as crew:
-        reports = _each(crew, partial(_report, warnings=warnings), list(rules), "checking", progress)
+        reports = _each(crew, partial(_checked, warnings=warnings, device=device), list(rules), "checking", progress)
         if not warnings:
             return reports
         proved = [report.rule for report in reports if report.verdict is Verdict.PROVED]
-        answers = _each(crew, partial(_is_derived, companions=proved), proved, "comparing", progress)
-    derived = {rule for rule, answer in zip(proved, answers, strict=True) if answer}
+        rewrites = [rule for rule in proved if not isinstance(rule, BoundsLine | OperatorLine)]
+        answers = _each(crew, lambda rule, own: own.call(_is_derived, rule, proved), rewrites, "comparing", progress)
+    derived = {rule for rule, answer in zip(rewrites, answers, strict=True) if answer}
     return [replace(each, warnings=(*each.warnings, _DERIVED)) if each.rule in derived else each for each in reports]
 
 
-def require_sound(rules: Iterable[Rule]) -> None:
-    """Raise HalideError, with counterexamples or advice, unless every rule is proved. Verdicts are kept on disk."""
-    known = {rule: cache.recall(rule) for rule in rules}
+def require_sound(rules: Iterable[Rule], device: Device | None = None) -> None:
+    """Raise HalideError, with counterexamples or advice, unless every rule is proved. Verdicts are kept on disk.
+
+    `device` is the one that will run the rules' OpenCL. The text of a line for the other kind of device is left alone.
+    """
+    kind = device and ("gpu" if device.is_gpu else "cpu")
+    used = [rule for rule in rules if not (kind and has_opencl(rule) and kind not in rule.settings.devices)]
+    devices = {rule: _device_of(rule, device) for rule in used}
+    known = {rule: cache.recall(rule, devices[rule]) for rule in used}
     if unknown := [rule for rule, report in known.items() if report is None]:
-        for rule, report in zip(unknown, check_rules(unknown, warnings=False), strict=True):
-            cache.remember(report)
+        reports = check_rules(unknown, warnings=False, device=selector_of(device) if device else None)
+        for rule, report in zip(unknown, reports, strict=True):
+            cache.remember(report, devices[rule])
             known[rule] = report
     refused = [report for report in known.values() if report and report.verdict is not Verdict.PROVED]
     if refused:
@@ -61,12 +78,18 @@ def require_sound(rules: Iterable[Rule]) -> None:
         raise HalideError("\n".join([_REFUSAL, *map(str, refused), *[_WAY_ROUND] * is_in_doubt]))
 
 
+def _device_of(rule: Rule, device: Device | None) -> Device | None:
+    with suppress(HalideError):  # if there is none, the report says so
+        return device_for(rule, device) if has_opencl(rule) else None
+    return None
+
+
 def _each(
-    crew: Crew, work: Callable[[Rule], _T], rules: Sequence[Rule], task: str, progress: Progress | None
+    crew: Crew, work: Callable[[Rule, Worker], _T], rules: Sequence[Rule], task: str, progress: Progress | None
 ) -> list[_T]:
     def in_worker(rule: Rule, worker: Worker) -> _T:
         try:
-            return worker.call(work, rule)
+            return work(rule, worker)
         except Crash as crash:
             raise HalideError(f"{rule.file}:{rule.line}: the checker failed on {rule.name}: {crash}") from None
 
@@ -79,7 +102,17 @@ def _each(
     return [results[rule] for rule in rules]
 
 
-def _report(rule: Rule, warnings: bool) -> RuleReport:
+def _checked(rule: Rule, worker: Worker, warnings: bool, device: str | None) -> RuleReport:
+    try:
+        return worker.call(_report, rule, warnings, device)
+    except Crash as crash:
+        if not (has_opencl(rule) and "process ended" in str(crash)):
+            raise
+        found = Counterexample({}, None, f"building or running the text crashed, and {crash}")
+        return RuleReport(rule, {type_.short_name if type_ else None: Verdict.DISPROVED for type_ in rule.types}, found)
+
+
+def _report(rule: Rule, warnings: bool, device: str | None) -> RuleReport:
     from hypothesis.configuration import set_hypothesis_home_dir
 
     from .advice import advice_on
@@ -88,8 +121,9 @@ def _report(rule: Rule, warnings: bool) -> RuleReport:
 
     set_hypothesis_home_dir(os.devnull)  # or it leaves a cache in the user's current folder
     solver = Solver()
-    report = check_rule(rule, warnings=warnings, solver=solver)
-    return replace(report, advice=advice_on(report, solver)) if report.verdict is Verdict.TESTED else report
+    report = check_rule(rule, warnings=warnings, solver=solver, device=device)
+    needs_advice = report.verdict is Verdict.TESTED and not report.advice
+    return replace(report, advice=advice_on(report, solver)) if needs_advice else report
 
 
 def _is_derived(rule: Rule, companions: Sequence[Rule]) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from ..rules.language.model import Rule
+from ..rules.language.model import OperatorLine, Rule
 
 Value = bool | int | float | str  # a string is the type that a type variable stands for
 
@@ -68,10 +68,11 @@ class RuleReport:
         }
         scope = "; ".join(f"{verdict} for {types}" for verdict, types in groups.items() if types) or self.verdict
         lines = [f"{self.rule.file}:{self.rule.line}: {self.name}: {scope}"]
+        text = self.name * isinstance(self.rule, OperatorLine) + self.rule.text
         if self.counterexample:
-            lines += [self.rule.text, f"counterexample: {self.counterexample}"]
+            lines += [text, f"counterexample: {self.counterexample}"]
         if self.advice:
-            lines += [self.rule.text, *(f"advice: {each}" for each in self.advice)]
+            lines += [text, *(f"advice: {each}" for each in self.advice)]
         return "\n    ".join([*lines, *(f"warning: {warning}" for warning in self.warnings)])
 
 

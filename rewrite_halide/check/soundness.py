@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from ..ir.traversal import children, walk
 from ..ir.types import I32, Type
-from ..rules.language.model import BoundsLine, Instance, Rule
+from ..rules.language.model import BoundsLine, Instance, OperatorLine, Rule
 from .bounds.case import BoundsCase
 from .cases import Case, Refutation
+from .operators.bench import Bench
+from .operators.case import OperatorCase
 from .reports import Counterexample, RuleReport, Verdict
 from .scalars.case import ScalarCase
 from .scalars.claims import may_overflow
@@ -16,10 +18,12 @@ from .smt.solver import Solver
 from .vectors.case import VectorCase
 
 
-def check_rule(rule: Rule, *, warnings: bool = True, solver: Solver | None = None) -> RuleReport:
+def check_rule(
+    rule: Rule, *, warnings: bool = True, solver: Solver | None = None, device: str | None = None
+) -> RuleReport:
     """The verdict, with the warnings that need no other rule."""
     solver = solver or Solver()
-    cases = {type_: cases_at(rule, type_) for type_ in rule.types}
+    cases = cases_of(rule, device)
     by_type: dict[Type | None, Verdict] = {}
     counterexamples: dict[Type | None, Counterexample] = {}
     for type_ in _narrowest_first(rule):
@@ -36,26 +40,33 @@ def check_rule(rule: Rule, *, warnings: bool = True, solver: Solver | None = Non
                 by_type[type_] = Verdict.TESTED
     shown = counterexamples.get(I32) or next(iter(counterexamples.values()), None)
     remarks = (*_narrower_than_written(rule), *_warnings(cases, solver)) if warnings and not shown else ()
-    return RuleReport(rule, {_name(type_): by_type[type_] for type_ in cases}, shown, remarks)
+    obstacles = dict.fromkeys(case.obstacle for some in cases.values() for case in some if case.obstacle)
+    return RuleReport(rule, {_name(type_): by_type[type_] for type_ in cases}, shown, remarks, tuple(obstacles))
 
 
 def is_proved(rule: Rule, *, is_patient: bool = True) -> bool:
     """Whether `check_rule` proves it. This stops at the first doubt, and without patience gives up sooner."""
-    solver = Solver()
-    cases = (case for type_ in _narrowest_first(rule) for case in cases_at(rule, type_))
-    return all(case.decide(solver, is_patient) is True for case in cases)
+    solver, cases = Solver(), cases_of(rule)
+    return all(case.decide(solver, is_patient) is True for type_ in _narrowest_first(rule) for case in cases[type_])
 
 
 def can_fire(rule: Rule) -> bool:
     solver = Solver()
-    return not all(case.never_applies(solver) for type_ in rule.types for case in cases_at(rule, type_))
+    return not all(case.never_applies(solver) for some in cases_of(rule).values() for case in some)
 
 
-def cases_at(rule: Rule, type_: Type | None) -> Sequence[Case]:
+def cases_of(rule: Rule, device: str | None = None) -> dict[Type | None, Sequence[Case]]:
+    if isinstance(rule, OperatorLine):
+        bench = Bench(rule, device)
+        return {type_: [OperatorCase(each, bench) for each in rule.meanings_at(type_)] for type_ in rule.types}
     if isinstance(rule, BoundsLine):
-        return [BoundsCase(bound) for bound in rule.bounds_at(type_)]
+        return {type_: [BoundsCase(bound) for bound in rule.bounds_at(type_)] for type_ in rule.types}
+    return {type_: _rewrite_cases(rule.instances_at(type_)) for type_ in rule.types}
+
+
+def _rewrite_cases(instances: Sequence[Instance]) -> list[Case]:
     distinct: dict[object, Instance] = {}
-    for instance in rule.instances_at(type_):
+    for instance in instances:
         distinct.setdefault(_what_it_claims(instance), instance)
     return [(VectorCase if instance.shape else ScalarCase)(instance) for instance in distinct.values()]
 

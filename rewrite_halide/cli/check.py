@@ -23,9 +23,12 @@ def check(
     warnings: Annotated[
         bool, typer.Option(help="Look for new overflow, guards that never hold and rules that others derive.")
     ] = True,
+    device: Annotated[
+        str | None, typer.Option(help="Where the OpenCL text of operator lines runs, as `devices` lists it.")
+    ] = None,
 ) -> None:
     """Prove or disprove each rule, for each type that it claims. Exit status 1 if any is disproved."""
-    reports = _check_with_progress(files or [], warnings)
+    reports = _check_with_progress(files or [], warnings, device)
     if as_json:
         typer.echo(json.dumps([report.to_json() for report in reports], indent=2))
     else:
@@ -36,7 +39,7 @@ def check(
         raise typer.Exit(1)
 
 
-def _check_with_progress(files: Sequence[Path], warnings: bool) -> list[RuleReport]:
+def _check_with_progress(files: Sequence[Path], warnings: bool, device: str | None) -> list[RuleReport]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
@@ -51,7 +54,7 @@ def _check_with_progress(files: Sequence[Path], warnings: bool) -> list[RuleRepo
             if bar.disable and done and done % 50 == 0:  # a log gets a line now and then
                 typer.echo(f"{task}: {done} of {total} rules", err=True)
 
-        return check_files(*files, warnings=warnings, progress=show)
+        return check_files(*files, warnings=warnings, progress=show, device=device)
 
 
 def _summary(reports: Sequence[RuleReport]) -> str:

@@ -31,7 +31,7 @@ class ScalarCase(Case):
         return None if self.is_real else self._refutation(Finding(point=search_with_hypothesis(self.claim)))
 
     def never_applies(self, solver: Solver) -> str | None:
-        if not _never_applies(self.claim, solver):
+        if not never_applies(self.claim, solver):
             return None
         return "a fold or the left side always overflows" if self.claim.guard is TRUE else "its guard can never hold"
 
@@ -109,7 +109,7 @@ def _exhaust(claim: Claim, limit: int) -> Finding:
     return Finding(is_proof)
 
 
-def _never_applies(claim: Claim, solver: Solver) -> bool:
+def never_applies(claim: Claim, solver: Solver) -> bool:
     if not claim.is_real and claim.run(random_points(claim, 256)).applies.any():
         return False
     for question in questions(claim, solver):

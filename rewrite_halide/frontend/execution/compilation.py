@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ...engine import Engine
     from ...ir.nodes import Stmt
     from ...lowering import Lowered, Target
+    from ...rules.language.model import Rule
     from .shapes import KnownShapes
 
 # Threads that want the same pipeline wait for one compilation.
@@ -54,18 +55,27 @@ class Built:
     output_region: stored.MinsAndExtents
 
 
-def _engine(options: Options) -> Engine:
-    from ...engine import Engine
+def _added_rules(options: Options) -> list[Rule]:
     from ...rules.language.loader import parse_rules
-    from ...rules.library import builtin_rules
 
     texts = ((content.decode(errors="replace"), path) for path, content in options.rule_files)
-    added = [rule for text, path in texts for rule in parse_rules(text, path)]
-    if added and options.check_rules:
-        from ...check import require_sound  # which loads z3
+    return [rule for text, path in texts for rule in parse_rules(text, path)]
+
+
+@lru_cache(maxsize=64)
+def _check_added_rules(options: Options, device: backend.Device | None) -> None:
+    if options.rule_files and options.check_rules:
+        from ...check import require_sound
 
         progress.announce("checking the added rules")
-        require_sound(added)
+        require_sound(_added_rules(options), device)
+
+
+def _engine(options: Options) -> Engine:
+    from ...engine import Engine
+    from ...rules.library import builtin_rules
+
+    added = _added_rules(options)
     return Engine([*builtin_rules(), *added] if added else None, fast_math=options.fast_math, without=options.without)
 
 
@@ -109,6 +119,7 @@ def _lower(pipeline: Pipeline, options: Options, target: Target) -> Compilation:
 
 def lower(pipeline: Pipeline, options: Options, device: backend.Device | None, shapes: KnownShapes) -> Compilation:
     with _compiling(pipeline):
+        _check_added_rules(options, device)
         return _lower(pipeline, options, _target(pipeline, device, shapes))
 
 
@@ -132,6 +143,8 @@ def _emitted(pipeline: Pipeline, options: Options, device: backend.Device, shape
 
 @lru_cache(maxsize=64)
 def _build(pipeline: Pipeline, options: Options, device: backend.Device, shapes: KnownShapes) -> Built:
+    if any(b"opencl" in content for _, content in options.rule_files):  # a stored program may be another device's
+        _check_added_rules(options, device)
     while True:
         found = _emitted(pipeline, options, device, shapes)
         try:
@@ -153,6 +166,7 @@ def loop_nest_text(pipeline: Pipeline, options: Options, device: backend.Device 
     from ... import lowering
 
     with _compiling(pipeline):
+        _check_added_rules(options, device)
         return lowering.loop_nest_text(pipeline, _engine(options), _target(pipeline, device, shapes))
 
 
@@ -160,4 +174,5 @@ def schedule_text(pipeline: Pipeline, options: Options, device: backend.Device |
     from ... import lowering
 
     with _compiling(pipeline):
+        _check_added_rules(options, device)
         return lowering.schedule_text(pipeline, _engine(options), _target(pipeline, device, shapes))

@@ -1,0 +1,1 @@
+"""`operator` lines, whose OpenCL text is a claim about a device."""

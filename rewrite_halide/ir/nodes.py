@@ -7,25 +7,48 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, ClassVar, TypeVar, dataclass_transform
-from weakref import WeakValueDictionary
+from weakref import ref
 
 from .locks import fork_safe_lock
 from .types import BOOL, HANDLE, Type
 
 _T = TypeVar("_T")
-_live: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
-_live_lock = fork_safe_lock()
+_FEW_ENTRIES = 50_000
+
+
+class _Table(dict[Hashable, "ref[Any]"]):
+    """The nodes by their identities. A sweep now and then costs far less than a callback for each node."""
+
+    most_entries = _FEW_ENTRIES
+
+    def sweep(self) -> None:
+        # The newest go first, since an entry's key holds the node's children.
+        keys = list(self)
+        while keys:
+            if self[key := keys.pop()]() is None:
+                del self[key]
+        self.most_entries = 2 * len(self) + _FEW_ENTRIES
+
+
+_table, _table_lock = _Table(), fork_safe_lock()
 
 
 class _Interned(type):
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        # Most nodes that are asked for exist already.
-        if not kwargs and (node := _live.get((cls, args))) is not None:
+        key: Hashable = cls, args
+        if not kwargs and (known := _table.get(key)) and (node := known()) is not None:
             return node
-        node = super().__call__(*args, **kwargs)
+        node = type.__call__(cls, *args, **kwargs)
         object.__setattr__(node, "_children", node.find_children())
-        with _live_lock:
-            return _live.setdefault(node.identity(), node)
+        if cls is not Op or kwargs:
+            key = node.identity()
+        with _table_lock:
+            if (known := _table.get(key)) and (twin := known()) is not None:
+                return twin
+            _table[key] = ref(node)
+            if len(_table) > _table.most_entries:
+                _table.sweep()
+        return node
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
@@ -42,8 +65,13 @@ class Node(metaclass=_Interned):
         return tuple([getattr(self, name) for name in self.__match_args__])
 
     def find_children(self) -> tuple[Node, ...]:
-        parts = (part for field in self.fields() for part in (field if isinstance(field, tuple) else (field,)))
-        return tuple([part for part in parts if isinstance(part, Node)])
+        found: list[Node] = []
+        for field in self.fields():
+            if isinstance(field, Node):
+                found.append(field)
+            elif isinstance(field, tuple) and field and isinstance(field[0], Node):
+                found += field
+        return tuple(found)
 
     def identity(self) -> Hashable:
         return (type(self), self.fields())
@@ -66,6 +94,9 @@ class Const(Expr):
     """A scalar constant: Halide's IntImm, UIntImm and FloatImm. Make one with `build.const`."""
 
     value: int | float
+
+    def find_children(self) -> tuple[Node, ...]:
+        return ()
 
     def identity(self) -> Hashable:
         # 0.0 == -0.0 and nan != nan, so a float is known by its spelling.

@@ -31,7 +31,7 @@ from .batches import STATEMENTS, STEADY, WARY, in_batches
 from .layers import FOR_PROOFS, FOR_REWRITING, Extent, Layers, may_be_long
 from .lets import expose_lets
 from .sampling import FEW_POINTS, MANY_POINTS, possible_truths
-from .shells import Shell, assembled, shells_of
+from .shells import Shell, Shells
 
 # The goals that were settled, by number, and whether a limit was met.
 Attempt = tuple[dict[int, bool], bool]
@@ -135,14 +135,15 @@ class Engine:
             return cast(N, self.simplify_all([node])[0])
         exposed = cast(Stmt, expose_lets(node, opaque))
         layers = Layers([exposed], FOR_REWRITING, as_variables=False)
+        shells = Shells(layers.top(exposed))
         if self.book not in self._screens:
             self._screens[self.book] = Screened(self.book)
         answers = self._screens[self.book].simplified(
-            shells_of(layers.top(exposed)),
+            shells,
             self._simplify_pieces,
             lambda shells: in_batches(self._simplify_shells, {shell: shell.size() for shell in shells}, STATEMENTS),
         )
-        found = assembled(layers.top(exposed), answers)
+        found = shells.assembled(answers)
         if lower := layers.lower:
             if count_nodes(*lower) <= _MOST_IN_LOWER_LAYERS:
                 lower = self._for_parts_of(exposed)._simplify_each(lower, TRUE, False)

@@ -5,7 +5,7 @@ Statements share no term, so they can go to egglog in batches of a bounded size,
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ...ir import build
@@ -30,37 +30,50 @@ class Shell(NamedTuple):
         return count_nodes(self.stmt, *self.assumptions)
 
 
-def shells_of(root: Stmt) -> list[Shell]:
-    found: dict[Shell, Stmt] = {}
-    _rebuilt(root, lambda shell: found.setdefault(shell, shell.stmt))
-    return list(found)
+class _Part(NamedTuple):
+    outer: Shell | Stmt  # the statement with its holes; a shell if it has expressions
+    fillings: dict[Node, _Part]
 
 
-def assembled(root: Stmt, answers: Mapping[Shell, Stmt]) -> Stmt:
-    """An answer is a statement with the same holes, or one of the holes, or nothing."""
-    return _rebuilt(root, answers.__getitem__)
+class Shells:
+    """Those of one program, each once."""
 
+    def __init__(self, root: Stmt) -> None:
+        self._found: dict[Shell, None] = {}
+        self._free: dict[Node, frozenset[Variable]] = {}
+        self._root = unwind(self._parted(root, OPEN_SCOPE))
 
-def _rebuilt(root: Stmt, answer: Callable[[Shell], Stmt]) -> Stmt:
-    free: dict[Node, frozenset[Variable]] = {}
+    def __iter__(self) -> Iterator[Shell]:
+        return iter(self._found)
 
-    def visit(stmt: Stmt, scope: Scope) -> Generator[Any, Stmt, Stmt]:
-        parts = list(children(stmt))
+    def assembled(self, answers: Mapping[Shell, Stmt]) -> Stmt:
+        """An answer is a statement with the same holes, or one of the holes, or nothing."""
+
+        def visit(part: _Part) -> Generator[Any, Stmt, Stmt]:
+            fillings: dict[Node, Stmt] = {}
+            for hole, inner in part.fillings.items():
+                fillings[hole] = yield visit(inner)
+            if isinstance(part.outer, Block):
+                return build.block(*fillings.values())
+            found = answers[part.outer] if isinstance(part.outer, Shell) else part.outer
+            whole = fillings.get(found) or with_children(found, [fillings.get(each, each) for each in children(found)])
+            return NO_OP if isinstance(whole, For) and whole.body is NO_OP else whole
+
+        return unwind(visit(self._root))
+
+    def _parted(self, stmt: Stmt, scope: Scope) -> Generator[Any, _Part, _Part]:
+        parts, free = list(children(stmt)), self._free
         exprs = [part for part in parts if isinstance(part, Expr)]
-        fillings: dict[Node, Stmt] = {}
+        fillings: dict[Node, _Part] = {}
         for position, part in enumerate(parts):
             if isinstance(part, Stmt):
                 parts[position] = Free(str(position))
-                fillings[parts[position]] = yield visit(part, scope.of_part(stmt, position))
-        if isinstance(stmt, Block):
-            return build.block(*fillings.values())
-        found = with_children(stmt, parts)
-        if exprs:
-            assumptions = scope.bearing_on(exprs, free)
-            names = {variable.name for expr in (*exprs, *assumptions) for variable in free_variables(expr, free)}
-            bound = sorted(names & scope.levels.keys(), key=scope.levels.__getitem__)
-            found = answer(Shell(found, tuple(bound), assumptions, scope.data & names))
-        whole = fillings.get(found) or with_children(found, [fillings.get(part, part) for part in children(found)])
-        return NO_OP if isinstance(whole, For) and whole.body is NO_OP else whole
-
-    return unwind(visit(root, OPEN_SCOPE))
+                fillings[parts[position]] = yield self._parted(part, scope.of_part(stmt, position))
+        if not exprs:
+            return _Part(with_children(stmt, parts), fillings)
+        assumptions = scope.bearing_on(exprs, free)
+        names = {variable.name for expr in (*exprs, *assumptions) for variable in free_variables(expr, free)}
+        bound = sorted(names & scope.levels.keys(), key=scope.levels.__getitem__)
+        shell = Shell(with_children(stmt, parts), tuple(bound), assumptions, scope.data & names)
+        self._found[shell] = None
+        return _Part(shell, fillings)

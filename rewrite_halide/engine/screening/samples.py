@@ -15,7 +15,7 @@ from ...ir.traversal import children, walk
 from ...ir.types import I64
 from ..queries.sampling import column
 
-_POINTS = 384
+_POINTS, _COLUMNS = 384, 32
 _ON_INTEGERS = (*OVERFLOWS, "mod", "min", "max", "select", "eq", "ne", "lt", "le", "gt", "ge")
 
 
@@ -68,7 +68,9 @@ class Samples:
             return np.asarray(node.value, type_.dtype)
         if not (isinstance(node, Op) and is_open(node)):
             if node not in self._leaves:
-                self._leaves[node] = column(len(self._leaves), type_, _POINTS)
+                turn, position = divmod(len(self._leaves), _COLUMNS)
+                values = column(position, type_, _POINTS)
+                self._leaves[node] = np.roll(values, 7 * turn) if turn else values
             return self._leaves[node]
         operands = [self._values[operand] for operand in node.args]
         if node.op in _ON_INTEGERS:
@@ -81,7 +83,8 @@ class Samples:
 
     def _narrowed(self, condition: Expr) -> Samples:
         new = Samples()
-        new.is_empty, new._leaves, new._firsts = self.is_empty, dict(self._leaves), dict(self._firsts)
+        new.is_empty, new._firsts = self.is_empty, dict(self._firsts)
+        new._leaves = {leaf: self._leaves[leaf] for leaf in self._assumed}
         for part, truth in _conjuncts(condition):
             if truth and isinstance(part, Op) and part.args[0].type.is_index:
                 new._aim_at(part)
@@ -91,7 +94,7 @@ class Samples:
             elif not holds.all():
                 kept = np.resize(np.flatnonzero(holds), _POINTS)
                 new._leaves, new._values = {leaf: values[kept] for leaf, values in new._leaves.items()}, {}
-        new._assumed = set(new._leaves)
+        new._assumed = list(new._leaves)
         return new
 
     def _aim_at(self, test: Op) -> None:
@@ -104,7 +107,7 @@ class Samples:
         elif test.op == "lt" and test.args[0] in self._firsts:
             first = self.of(self._firsts.pop(test.args[0]))
             extent = np.maximum(self.of(test.args[1]) - first, 1)
-            steps = column(len(self._leaves) + 64, I64, _POINTS)  # a small negative one is near the end
+            steps = column(len(self._leaves) + _COLUMNS, I64, _POINTS)  # a small negative one is near the end
             self._leaves[test.args[0]], self._values = first + steps % extent, {}
 
 

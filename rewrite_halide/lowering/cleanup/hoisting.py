@@ -44,9 +44,13 @@ class _Place:
     def loops(self) -> list[_Binder]:
         return [binder for binder in self.binders if isinstance(binder.stmt, For)]
 
+    @cached_property
+    def _depths(self) -> dict[str, int]:
+        return {binder.stmt.name: binder.depth for binder in self.binders}
+
     def depth_of(self, leaf: Variable | Load | Call) -> int:
         if isinstance(leaf, Variable):
-            return max((binder.depth for binder in self.binders if binder.stmt.name == leaf.name), default=0)
+            return self._depths.get(leaf.name, 0)
         depth = self.guarded_at
         for loop in reversed(self.loops):
             extent = cast(For, loop.stmt).extent

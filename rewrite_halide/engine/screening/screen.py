@@ -142,6 +142,8 @@ class Screen:
             return True
         if node.type.is_index and node.op in ("min", "max") and any(map(self._is_shifted_choice, node.args)):
             return True
+        if node.op in COMPARISONS and node.args[0].type.is_index and self.sums.may_open(node):
+            return True
         return samples.is_constant(node)
 
     def _is_shifted_choice(self, node: Expr) -> bool:
@@ -165,6 +167,8 @@ class Screen:
         if isinstance(node.args[0], Const) and node.args[0].type in OPERATORS[node.op].commutes_on:
             found.append(Region((node,), not self.sums.is_sum(node)))  # constants go to the right
         if (node.op in _CONNECTIVES and any(closed)) or (node.op == "select" and closed[0]):
+            found.append(Region((node,), True))
+        if node.op == "not" and isinstance(node.args[0], Op) and node.args[0].op == "ne":  # itself a negation
             found.append(Region((node,), True))
         if self.sums.may_regroup(node):
             found.append(Region((node,), True))

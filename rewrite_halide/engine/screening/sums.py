@@ -80,7 +80,11 @@ class Sums:
         if node.op in ("div", "mod") and operands and not operands[1].terms:
             divisor, terms = operands[1].constant, operands[0].terms
             is_nested = any(isinstance(atom, Op) and atom.op in ("div", "mod") for atom in terms)
-            return is_nested or abs(divisor) < 2 or any(gcd(factor, divisor) > 1 for factor in terms.values())
+            has_factor = any(gcd(factor, divisor) > 1 for factor in terms.values())
+            has_multiple = node.op == "mod" and gcd(offset := operands[0].constant, divisor) == abs(divisor) <= abs(
+                offset
+            )
+            return is_nested or has_factor or has_multiple or abs(divisor) < 2
         if len(operands) != 2 or node.op not in (*COMPARISONS, *CHOICES):
             return False
         left, right = operands
@@ -95,6 +99,15 @@ class Sums:
         items = len(factors) + (difference > 1 or len(factors) < 2)
         products = len({abs(factor) for factor in factors} - {0, gcd(*factors)})
         return max(items - 2, 0) + products < left.operators + right.operators
+
+    def may_open(self, comparison: Op) -> bool:
+        """Whether a rule may take a side apart once the comparison is respelled, as `a < b + 1` is as `a <= b`."""
+        atoms = {atom for side in self._operands(comparison) for atom in side.terms}
+        return any(
+            len(atoms) == 1 or any(not atoms.isdisjoint(inner.terms) for inner in self._operands(atom))
+            for atom in atoms
+            if isinstance(atom, Op) and atom.op in ("div", "min", "max")
+        )
 
     def _operands(self, node: Op) -> list[Tally]:
         return [self.tally(operand) for operand in node.args if operand.type.is_index]

@@ -99,6 +99,14 @@ def test_the_cheapest_vector(given, simplified):
     assert to_infix(engine.simplify_all([parse_expr(given)], exact_integers=True)[0]) == simplified
 
 
+def test_a_lane_number_may_have_the_type_of_the_lanes():
+    rules = parse_rules("a: slice(ramp(a, s, c0), c1, c2, c3) => ramp(a + s * c1, s * c2, c3) for i64, u8")
+    given = [parse_expr("shuffle(ramp((i64)x, 1, 8), 5, 3)"), parse_expr("shuffle(ramp((u8)x, 1, 8), 1, 3)")]
+    found = Engine(rules).simplify_all([*given, far := parse_expr("shuffle(ramp((u8)x, 1, 400), 300, 299)")])
+    assert [each.op for each in found[:2]] == ["ramp", "ramp"] and found[2] is far
+    assert [evaluate(each, {"x": 7}).tolist() for each in found[:2]] == [[12, 10], [8, 10]]
+
+
 def test_a_new_ramp_is_not_taken_to_fit():
     """Only the difference is the input's, and the ramp from `x + y` may overflow."""
     (rule,) = parse_rules("a: min(ramp(x, 1, c0) - z, 0 - y) => min(ramp(x + y, 1, c0) - z, 0) - y for i32")

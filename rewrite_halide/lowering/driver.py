@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from .. import progress
 from ..engine.direct.ends import Box, extent_of, hull
+from ..engine.queries.vectors import rewrite_vectors
 from ..ir import build
 from ..ir.definitions import BufferArgument, Pipeline, Program
 from ..ir.errors import HalideError
@@ -120,7 +121,7 @@ def _lowered(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
         body, _ = simplify_statements(partitioned, engine, kept_lets | partitioning.cuts, body)
     after("simplify partitions", body)
     body = after("gpu levels", normalize_gpu_loops(body, engine))
-    body = after("vectorize", interleave_accesses(vectorize_loops(body), engine))
+    body = after("vectorize", rewrite_vectors(interleave_accesses(vectorize_loops(body), engine), engine))
     body = after("select", select_instructions(body, engine))
     body = after("hoist", hoist_constants(body, engine))
     body = body if target.is_gpu else after("prefetch", prefetch_streams(body))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from ...ir.nodes import Expr, Load, Node, Op, Shuffle
-from ...ir.traversal import walk
+from ...ir.traversal import children, walk
 from ...ir.types import BOOL, HANDLE, I32, I64, Type
 from ...rules.language.model import vector_form
 
@@ -45,7 +45,12 @@ def operations_of(node: Node) -> tuple[Operation, ...]:
 
 @lru_cache(maxsize=8192)
 def operations_in(expr: Expr) -> frozenset[Operation]:
-    return frozenset(operation for node in walk(expr) for operation in operations_of(node))
+    return frozenset(operation for node in walk(expr, below=_values) for operation in operations_of(node))
+
+
+def _values(node: Node) -> tuple[Node, ...]:
+    """The operands, less a pattern's counts and lane numbers, which are no terms."""
+    return children(node)[: {"ramp": 2, "broadcast": 1, "slice": 1}.get(vector_form(node) or "")]
 
 
 def with_consequences(operations: Iterable[Operation]) -> set[Operation]:

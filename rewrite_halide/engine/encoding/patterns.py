@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from ...ir.nodes import TRUE, Call, Const, Expr, Load, Op, Shuffle, Variable
-from ...ir.traversal import walk
+from collections.abc import Sequence
+
+from ...ir.nodes import TRUE, Call, Const, Expr, Load, Node, Op, Shuffle, Variable
+from ...ir.traversal import children, walk
 from ...rules.language.model import ONE_LANE, Instance, is_constant_wildcard, is_fold, vector_form
 from .primitives import COMPARISONS, has_primitive, is_representable, primitive_facts
 from .schema import OWN_TABLE, application, listed, pattern_of
@@ -38,6 +40,22 @@ def _depends_on_range(instance: Instance) -> bool:
     )
 
 
+def _apart_from_offsets(node: Node) -> Sequence[Node]:
+    """A wildcard that only moves addresses needs no range: the rule holds for any contents, and so for moved ones."""
+    if not isinstance(node, Load):
+        return children(node)
+    pending, others = [node.index], list[Expr]()
+    for part in pending:
+        if isinstance(part, Op) and part.op in ("add", "sub"):
+            pending += part.args
+        elif isinstance(part, Call) and vector_form(part) in ("ramp", "broadcast"):
+            pending.append(part.args[0])
+            others += part.args[1:]
+        elif not isinstance(part, Variable):
+            others.append(part)
+    return others
+
+
 class Compiler:
     """For a rule that works lane by lane, all of whose terms are in the context `w`."""
 
@@ -59,7 +77,10 @@ class Compiler:
     def match(self, instance: Instance) -> None:
         self.match_term(instance.lhs)
         if _depends_on_range(instance):
-            self.early += [f"(fits {name})" for wildcard, name in self.wildcards.items() if wildcard.type.is_index]
+            used = set(walk(instance.lhs, instance.rhs, instance.guard, below=_apart_from_offsets))
+            self.early += [
+                f"(fits {name})" for each, name in self.wildcards.items() if each.type.is_index and each in used
+            ]
         if instance.is_real:
             self.early.append("(inexact w)")
 

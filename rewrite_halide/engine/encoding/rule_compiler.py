@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TypeGuard
 
-from ...ir.nodes import Node, Op, Variable
+from ...ir.nodes import Load, Node, Op, Variable
 from ...ir.traversal import walk
 from ...rules.language.model import Instance
 from ..egglog.sexpressions import parts, read, write
@@ -31,6 +31,9 @@ def compile_instance(instance: Instance, number: int, *, skips_linear: bool) -> 
     for condition in conjuncts(instance.guard):
         compiler.require(condition)
     result = compiler.term(instance.rhs, compiler.lanes_of(instance.lhs), folds=True)
+    # The right side reads within the span that the left side does, so no index of it overflows.
+    indices = [load.index for load in walk(instance.rhs) if isinstance(load, Load)]
+    fitting = "".join(f" (fits {compiler.term(index, compiler.lanes_of(index), folds=True)})" for index in indices)
     early, late = " ".join(compiler.early), " ".join(compiler.late)
     if compiler.questions:
         # A row finds each question again after pruning has hidden its node in the class of its answer.
@@ -41,7 +44,7 @@ def compile_instance(instance: Instance, number: int, *, skips_linear: bool) -> 
         late += f" {row} {' '.join(compiler.questions.values())})"
     if compiler.demands:
         yield f'(rule ({early}) ({" ".join(compiler.demands)}) :ruleset ask-{number} :name "?{number}")'
-    yield f'(rule ({early} {late}) ((union root {result})) :ruleset rewrite-{number} :name "#{number}")'
+    yield f'(rule ({early} {late}) ((union root {result}){fitting}) :ruleset rewrite-{number} :name "#{number}")'
     yield from (f"(rule {rule} :ruleset ask-{number})" for rule in compiler.helpers)
 
 

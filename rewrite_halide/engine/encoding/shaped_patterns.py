@@ -8,6 +8,7 @@ from typing import cast
 from ...ir.limits import MAX_LANES
 from ...ir.nodes import Call, Expr, Load, Op, Shuffle
 from ...ir.traversal import walk
+from ...ir.types import I32
 from ...rules.language.model import ONE_LANE, Instance, Shape, is_constant_wildcard, vector_form
 from .patterns import Compiler, conjuncts, is_constant
 from .schema import listed
@@ -24,6 +25,7 @@ class ShapedCompiler(Compiler):
         self._buffers: dict[str, str] = {}
         self._slices: dict[tuple[Expr, ...], str] = {}
         self._is_matching = True
+        self._ranges: list[str] = []  # facts that wait until the match has bound their variables
 
     def match(self, instance: Instance) -> None:
         for count in map(self.lanes_of, cast(list[Expr], walk(instance.lhs))):
@@ -31,6 +33,7 @@ class ShapedCompiler(Compiler):
                 self.name(count)
         super().match(instance)
         self._is_matching = False
+        self.early += self._ranges
         # The checker proves what is owed, but a rule may be run unchecked.
         for condition in (*conjuncts(self._shape.given), *conjuncts(self._shape.owed)):
             self.require(condition)
@@ -48,6 +51,18 @@ class ShapedCompiler(Compiler):
                 number = f"(= {name} (+ w (<< (- {count} 1) {LANE_BITS})))"
                 self.facts_for(lanes).extend([f"(<= 1 {count})", f"(<= {count} {MAX_LANES})", number])
         return self._contexts[lanes]
+
+    def value(self, expr: Expr) -> str:
+        """A wildcard of another integer type stands for a count wherever both types hold it."""
+        if not (isinstance(expr, Op) and expr.op == "cast" and expr.type == I32 and expr.args[0].type.is_integer):
+            return super().value(expr)
+        if expr not in self.values:
+            (operand,) = expr.args
+            name = self.values[expr] = self.value(operand)
+            low, high = max(operand.type.lowest, I32.lowest), min(operand.type.highest, I32.highest)
+            facts = self._ranges if self._is_matching else self.facts_for(operand)
+            facts += [f"(<= {low} {name})", f"(<= {name} {high})"]
+        return self.values[expr]
 
     def match_term(self, lhs: Expr) -> None:
         super().match_term(lhs)

@@ -13,6 +13,7 @@ from .schema import OWN_TABLE, STATEMENTS, pattern_of, table_of
 from .scope import OPEN_SCOPE, Scope
 from .vectors import as_slice, context_with, interleaving, word_of
 
+_LANE_LEVEL = 0xFFF  # the lane is the innermost loop, so a sum is spelled with its broadcasts together
 _ANY_INDEX = build.variable("")
 
 
@@ -139,12 +140,14 @@ class Context:
 
         bound_at = self.scope.levels.get(node.name, 0) if isinstance(node, Variable) else 0
         level = max((home._levels[part] for part in parts), default=bound_at)
+        if node.type.is_vector and not (isinstance(node, Op) and node.op != "ramp"):
+            level = _LANE_LEVEL
         self._levels[node] = level
         is_arithmetic = isinstance(node, Const) or (isinstance(node, Op) and node.op in OWN_TABLE and node.op != "cast")
         if node.type.is_integer and not is_arithmetic:
             # A bound variable comes first at its level, below every leaf that depends on it.
             position = 0 if bound_at else min(len(self.numbers), 0xFFFF)
-            terms.append(Row("rank", number=(min(level, 0xFFF) << 16 | position) << 32, operands=(number,)))
+            terms.append(Row("rank", number=(min(level, _LANE_LEVEL) << 16 | position) << 32, operands=(number,)))
 
     def _row(self, node: Expr, operands: list[int]) -> Row:
         terms, type_, lanes = self.terms, node.type.short_name, node.type.lanes

@@ -76,7 +76,7 @@ class Rulebook:
         scalar = (
             rule
             for rule in self.running
-            if type(rule) is Rule and "[" in rule.text
+            if rule.has_shape
             if any(VECTORS not in operations_in(each.lhs) for each in rule.instances_at(rule.types[0]))
         )
         return {operations_in(each.lhs) for rule in scalar for each in rule.instances}

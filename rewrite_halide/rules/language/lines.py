@@ -43,6 +43,8 @@ _Claim = tuple[int, tuple[Type, ...], bool]
 class Line(Generic[_T]):
     """The text after a line's name. Called with a type, it gives what the line says there."""
 
+    has_shape = False
+
     def __init__(self, tokens: Tokens, operators: Mapping[str, Overloads]) -> None:
         self.tokens, self._operators = tokens, operators
         self.mentioned: dict[str, None] = {}
@@ -224,7 +226,7 @@ class Line(Generic[_T]):
 class Rewrite(Line[Instance]):
     def validate(self) -> None:
         super().validate()
-        if self._has_shape:  # a mistake in the lanes shows when they are built
+        if self.has_shape:  # a mistake in the lanes shows when they are built
             self(next(iter(self.is_real)))
 
     def _read(self) -> Sequence[Term]:
@@ -245,7 +247,7 @@ class Rewrite(Line[Instance]):
         if in_halide_spelling and self._typed.is_open and not self._claims:
             self._claims = [(0, (I32,), False)]
         self._stated = {t.value: t.stated.lanes for t in terms if t.stated and t.stated.is_vector}
-        self._has_shape = bool(self._stated) or any(term.head in _NOT_SCALAR for term in terms)
+        self.has_shape = bool(self._stated) or any(term.head in _NOT_SCALAR for term in terms)
         return self._sides_read[: 1 + self._both_ways]
 
     def _infer(self) -> WildcardTypes:
@@ -277,7 +279,7 @@ class Rewrite(Line[Instance]):
         guard, instances = build.all_of(conditions), []
         for is_reversed, sides in enumerate([(left, right), (right, left)][: 1 + self._both_ways]):
             parts, shape = (*sides, guard), None
-            if self._has_shape:
+            if self.has_shape:
                 try:
                     lanes = shape_of(*parts, self._stated).lanes
                     counts = {count_of(each.name): n for each, n in lanes.items() if isinstance(each, Variable)}

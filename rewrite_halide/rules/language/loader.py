@@ -90,7 +90,7 @@ def _read_line(
     source = operators.source_of(tokens.first_line, own, line.mentioned)
     place = name, rule_set, text, tokens.file, tokens.first_line, _Types(lambda: line.is_real)
     known: dict[str, Any] = {"unfit_types": _Types(lambda: line.unfit_types), "settings": settings, "source": source}
-    known |= {"roots": line.roots, "converts": line.converts}
+    known |= {"roots": line.roots, "converts": line.converts, "has_shape": line.has_shape}
     at = _Portable(line, source)
     if isinstance(line, Operator):
         cost = 1 if line.cost is None else line.cost

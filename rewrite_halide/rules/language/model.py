@@ -137,6 +137,7 @@ class Rule:
     settings: Settings = Settings()
     source: str = field(default="", repr=False)  # all that its meaning rests on: the operators it mentions, and itself
     roots: frozenset[str] = field(default=frozenset(), compare=False, repr=False)  # what a match may start with
+    has_shape: bool = field(default=False, compare=False, repr=False)  # whether its instances have one
     converts: bool = field(default=True, compare=False, repr=False)  # whether it may have parts of other types
 
     @cached_property

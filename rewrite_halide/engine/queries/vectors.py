@@ -1,0 +1,73 @@
+"""Rewrites the vector statements that a rule over vectors or loads of the stage `select` matches."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import cast
+
+from ...ir.contents import statements
+from ...ir.nodes import Expr, LetStmt, Load, Node, Op, Stmt, Store
+from ...ir.traversal import children, inline_lets, walk
+from ...ir.types import Type
+from ...rules.language.model import Instance, Stage, vector_form
+from ..direct.matching import Matcher, matcher
+from ..encoding.terms import Terms
+from .batches import STATEMENTS, in_batches
+from .engine import Engine
+from .lets import expose_lets
+from .shells import Shell, assembled, shells_of
+
+_MOST_NODES = 1500  # in one statement; more would be slow to saturate
+
+
+def rewrite_vectors(root: Stmt, engine: Engine) -> Stmt:
+    """The simplifier's rules run beside those, and bring an index back to the form of a ramp."""
+    book = engine.book.at(Stage.SELECT)
+    shaped = [rule for rule in book.running if rule.has_shape]
+    instances = (each for rule in shaped for type_ in rule.types for each in book.instances(rule, type_))
+    if not (signs := list(map(_signs_of, instances))):
+        return root
+    other = engine.with_book(engine.book.with_running(dict.fromkeys([*shaped, *engine.book.running]), ()))
+
+    def rewrite(batch: list[Shell]) -> tuple[dict[Shell, Stmt], bool]:
+        terms = Terms()
+        roots = [terms.add_stmt(shell.stmt, shell.scope) for shell in batch]
+        with other.run(terms) as run:
+            run.rewrite()
+            found = cast(list[Stmt], other.extract(run, roots))
+        return dict(zip(batch, found, strict=True)), run.is_exhausted
+
+    def is_asked(stmt: Stmt) -> bool:
+        terms: dict[Type, list[Expr]] = defaultdict(list)
+        for term in _terms_of_vectors(stmt):
+            terms[term.type.element].append(term)
+        return any(all(any(match(term, {}) for term in terms[type_]) for type_, match in each) for each in signs)
+
+    if not any(map(is_asked, statements(root))):
+        return root
+    exposed = expose_lets(root, {stmt.name for stmt in statements(root) if isinstance(stmt, LetStmt)})
+    shells = shells_of(exposed)
+    asked = {shell: size for shell in shells if is_asked(shell.stmt) and (size := shell.size()) <= _MOST_NODES}
+    answers = in_batches(rewrite, asked, STATEMENTS)
+    if all(answer is shell.stmt for shell, answer in answers.items()):
+        return root
+    return assembled(exposed, {shell: shell.stmt for shell in shells} | answers)
+
+
+def _signs_of(instance: Instance) -> list[tuple[Type, Matcher]]:
+    """What must match in a statement: the left side, or the terms of its addresses, whose sums the e-graph regroups."""
+    sums = [node.index for node in walk(instance.lhs) if isinstance(node, Load) and _addends(node.index)]
+    parts = (part for part in cast(list[Expr], walk(*sums, below=_addends)) if children(part) and not _addends(part))
+    telling = [part for part in parts if vector_form(part) != "broadcast"]
+    return [(pattern.type, matcher(pattern, instance.shape)) for pattern in telling or [instance.lhs]]
+
+
+def _addends(node: Node) -> tuple[Expr, ...]:
+    return node.args if isinstance(node, Op) and node.op in ("add", "sub") else ()
+
+
+def _terms_of_vectors(stmt: Stmt) -> list[Expr]:
+    """All the terms of a store or a let that has a vector."""
+    exprs = (inline_lets(part) for part in children(stmt) if isinstance(part, Expr))
+    nodes = cast(list[Expr], list(walk(*exprs))) if isinstance(stmt, Store | LetStmt) else []
+    return nodes if any(node.type.is_vector for node in nodes) else []

@@ -15,7 +15,7 @@ from ..encoding.terms import Terms
 from .batches import STATEMENTS, in_batches
 from .engine import Engine
 from .lets import expose_lets
-from .shells import Shell, assembled, shells_of
+from .shells import Shell, Shells
 
 _MOST_NODES = 1500  # in one statement; more would be slow to saturate
 
@@ -46,12 +46,12 @@ def rewrite_vectors(root: Stmt, engine: Engine) -> Stmt:
     if not any(map(is_asked, statements(root))):
         return root
     exposed = expose_lets(root, {stmt.name for stmt in statements(root) if isinstance(stmt, LetStmt)})
-    shells = shells_of(exposed)
+    shells = Shells(exposed)
     asked = {shell: size for shell in shells if is_asked(shell.stmt) and (size := shell.size()) <= _MOST_NODES}
     answers = in_batches(rewrite, asked, STATEMENTS)
     if all(answer is shell.stmt for shell, answer in answers.items()):
         return root
-    return assembled(exposed, {shell: shell.stmt for shell in shells} | answers)
+    return shells.assembled({shell: shell.stmt for shell in shells} | answers)
 
 
 def _signs_of(instance: Instance) -> list[tuple[Type, Matcher]]:

@@ -71,7 +71,7 @@ def speed_up(name: str, dtype: Any, is_vector: bool, rules: Path) -> float | Non
     outputs = {way: np.asarray(f.realize([WIDTH], **ways[way])) for way in ways}
     assert np.array_equal(*outputs.values()), f"{name} gives other values on {np.dtype(dtype)}"
     rivals = {way: partial(f.realize, outputs[way], **ways[way]) for way in ways}
-    seconds = time_in_turns(rivals, rounds=15)
+    seconds = time_in_turns(rivals, rounds=61)
     return seconds["plain"] / seconds["selected"]
 
 

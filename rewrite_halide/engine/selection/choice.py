@@ -17,16 +17,17 @@ from ...ir.types import Type
 from ...rules.language.model import Aim, Meaning, OperatorLine, Rule, Stage
 from ..encoding.decoding import decode
 from ..encoding.export import Exported
-from ..encoding.operations import Operation, operation_of
+from ..encoding.operations import operation_of
 from ..encoding.schema import TYPES
 from ..encoding.terms import Terms
 from ..queries.engine import Engine
 from ..saturation.runs import Run
 from .offers import Offer, meanings_of, offering
+from .prospects import Prospects
 from .shapes import Shape, operands_of
 
 _ANALYSES = ("terms", "folding", "intervals", "inequalities", "overflow")
-_MOST_NODES = 1500  # in one value; more would be slow to saturate
+_MOST_OPERATORS = 1500  # in one value; more would be slow to saturate
 _MOST_FOLDS = 6  # a run of the rules ends where a constant must be folded
 _TIE_BREAK = 0.01  # of the cost by size, which prefers an instruction, and then what was written
 
@@ -36,22 +37,30 @@ class _Question(NamedTuple):
     is_vector: bool
 
 
+def _never(load: Load) -> bool:
+    return False
+
+
 def cheapest_instructions(
-    engine: Engine, values: Iterable[Expr], enters: Callable[[Load], bool] = lambda _: False
+    engine: Engine, values: Iterable[Expr], enters: Callable[[Load], bool] = _never
 ) -> dict[Expr, Expr]:
     """The values that the engine's device computes better in another way. `enters` lets an index be changed."""
     parts = {value: _operators_in(value, enters) for value in values}
     stage = _Stage(engine, {arg.type.element for nodes in parts.values() for node in nodes for arg in node.args})
-    shapes: dict[bool, dict[Expr, Shape]] = defaultdict(dict)
+    batches: dict[Engine, dict[Expr, Shape]] = defaultdict(dict)
     for value, operators in parts.items():
-        is_whole = stage.has_any_aim(frozenset(map(operation_of, operators)))
-        is_asked = is_whole or any(_gives_room(node, stage.costs(node.type.is_vector)) for node in operators)
-        if is_asked and (shape := Shape(value, enters, has_floats=is_whole)).size <= _MOST_NODES:
-            shapes[is_whole][value] = shape
+        if len(operators) > _MOST_OPERATORS:
+            continue
+        if stage.has_other_aims and stage.needs_whole(shape := Shape(value, enters, has_floats=True), operators):
+            batches[stage.whole][value] = shape
+        elif any(_gives_room(node, stage.costs(node.type.is_vector)) for node in operators):
+            shape = Shape(value, _never, has_floats=False)
+            if stage.of_widths.in_any(shape.exprs):
+                batches[stage.for_widths][value] = shape
     found: dict[Expr, Expr] = {}
-    for is_whole, batch in shapes.items():
+    for rules, batch in batches.items():
         asked = {value: _Question(shape.exprs, value.type.is_vector) for value, shape in batch.items()}
-        answers = stage.answers(stage.whole if is_whole else stage.for_widths, dict.fromkeys(asked.values()))
+        answers = stage.answers(rules, dict.fromkeys(asked.values()))
         found |= {value: shape.filled(answers[asked[value]]) for value, shape in batch.items()}
     return {value: new for value, new in found.items() if new is not value}
 
@@ -90,8 +99,10 @@ class _Stage:
             offering(line, {each: (each.value, *others.get(each, ())) for each in meanings[line]}, self._offers)
             for line in lines
         ]
-        self._aimless = {rule for rule in rewrites if not rule.settings.aims}
+        self._aimless = self._with(rule for rule in rewrites if not rule.settings.aims)
         self.whole = self._with([*rewrites, *self._operators])
+        self.has_other_aims = bool(self._operators or self._aimless.book.running)
+        self.of_widths, self._of_operators = Prospects(self.for_widths.book), Prospects(self.whole.book)
 
     def _with(self, rules: Iterable[Rule]) -> Engine:
         """Intervals answer the guards, which is quicker than linear forms."""
@@ -111,12 +122,14 @@ class _Stage:
     def costs(self, is_vector: bool) -> TypedCosts:
         return self._device.vectors if is_vector else self._device.scalars
 
-    def has_any_aim(self, operations: frozenset[Operation]) -> bool:
-        """Whether these operations may lead to an instruction, or set off a rule that serves no stated aim."""
-        if not (self._operators or self._aimless):
-            return False
-        return any(
-            rule in self._aimless or rule in self._operators for rule in self.whole.book.applicable(operations).values()
+    def needs_whole(self, shape: Shape, operators: Iterable[Op]) -> bool:
+        """Whether a value may come to an instruction, or set off a rule that serves no stated aim."""
+        operations = frozenset(map(operation_of, operators))
+        if self._aimless.book.applicable(operations):
+            return True
+        return self._of_operators.in_any(shape.exprs) and any(
+            rule in self._operators or not rule.settings.aims
+            for rule in self.whole.book.applicable(operations).values()
         )
 
     def answers(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...ir.nodes import Call, CallKind, Expr, Instruction, Op
 from ...ir.traversal import free_variables, walk
 from ...ir.types import Type
-from ...rules.language.model import Instance, Meaning, OperatorLine, Rule
+from ...rules.language.model import Instance, Meaning, OperatorLine, Rule, Stage
 
 
 class Offer(NamedTuple):
@@ -46,8 +46,10 @@ def offering(line: OperatorLine, spellings: Mapping[Meaning, Sequence[Expr]], of
         ]
     place = line.name, line.rule_set, line.text, line.file, line.line
     # What it adds sets off no other rule, so one round is all that it needs.
-    settings = replace(line.settings, rounds=1, is_nonlinear=False)
-    return Rule(*place, (None,), lambda _: tuple(instances), settings=settings, source=line.source)
+    settings = replace(line.settings, stages=frozenset([Stage.SELECT]), rounds=1, is_nonlinear=False)
+    return Rule(
+        *place, (None,), lambda _: tuple(instances), settings=settings, source=line.source, roots=frozenset([""])
+    )
 
 
 def _may_overflow(node: object) -> bool:

@@ -44,7 +44,6 @@ class Shape:
                 scalars[node] = build.variable(f"leaf{len(self._leaves)}", cast(Expr, node).type.element)
                 self._leaves[scalars[node]] = cast(Expr, node)
         self.exprs = tuple(scalars[island] for island in self._islands)
-        self.size = len(scalars)
 
     def _is_arithmetic(self, node: Node) -> TypeGuard[Op]:
         if not isinstance(node, Op) or node.op == "ramp":

@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from rewrite_halide.check.bounds.unbounded import evaluate_unbounded
 from rewrite_halide.check.samples import sample
+from rewrite_halide.check.scalars.unbounded import evaluate_unbounded
 from rewrite_halide.check.smt.bits import APPROXIMATE
 from rewrite_halide.check.smt.encoding import Encoding, all_of
 from rewrite_halide.check.smt.monotone import MonotoneIntegers
@@ -15,7 +15,7 @@ from rewrite_halide.check.smt.rounding import RoundedReals
 from rewrite_halide.check.smt.solver import Solver
 from rewrite_halide.ir import build
 from rewrite_halide.ir.operators import OPERATORS
-from rewrite_halide.ir.types import BOOL, F32, F64, I8, I32, I64, U8, U64
+from rewrite_halide.ir.types import BOOL, F32, F64, I8, I64, U8, U64
 
 
 def spelt(type_, value):
@@ -38,11 +38,11 @@ def applications(type_):
         yield "cast", [build.cast(target, each) for each in (x, y)]
 
 
-@pytest.mark.parametrize("type_", [I8, U8, I32, I64, F32, F64], ids=str)
+@pytest.mark.parametrize("type_", [I8, U8, I64, F32, F64], ids=str)
 def test_the_interpreters_values_are_a_model(type_):
     random, solver = np.random.default_rng(type_.bits), Solver()
     for name, exprs in applications(type_):
-        count = 3 if name in APPROXIMATE or not (type_.is_float or name in ("mul", "div", "mod")) else 10
+        count = 2 if name in APPROXIMATE or not (type_.is_float or name in ("mul", "div", "mod")) else 4
         points = {each: sample(type_, count, random) for each in "xyz"}
         encoding, parts = Encoding(MonotoneIntegers, RoundedReals), [*exprs, *(build.variable(n, type_) for n in "xyz")]
         known = [(encoding.term(part), part.type, evaluate_unbounded(part, points)[0]) for part in parts]

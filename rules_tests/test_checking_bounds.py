@@ -54,6 +54,7 @@ FALSE = [
     "x + 4 - 4 in [lo(x), hi(x)] if 1 <= x && x <= 2 for f32",
     "x * 0.1 in [0, 25.499998] if 0 <= x && x <= 255 for f32",
     "x + y in [lo(x) + lo(y), 3.4028235e38] for f32",
+    "x % y in [0, 1] if 0 < y && y <= 1 && 0 <= x && x <= 100 for f32",
     "sqrt(x) in [0, inf] for f32",
     "sqrt(x) in [0, hi(x)] if x >= 0 for f64",
     "min(x, y) in [-inf, hi(x)] or nan for f32",
@@ -90,9 +91,9 @@ def test_the_solver_alone_proves_no_false_bounds(text, monkeypatch):
 
 
 def test_a_counterexample_gives_the_bounds_and_the_end_that_is_passed():
-    report = check("x - y in [lo(x) - hi(y), hi(x) - hi(y)] for i32")
+    report = check("x * x in [lo(x) * lo(x), inf] for i32")
     assert str(report.counterexample) == (
-        "for i32 at x = 0, lo(x) = 0, hi(x) = 0, y = 0, lo(y) = 0, hi(y) = 1, the result is 0, but the high end is -1"
+        "for i32 at x = 0, lo(x) = -1, hi(x) = 0, the result is 0, but the low end is 1"
     )
 
 

@@ -43,6 +43,7 @@ def test_a_true_line_is_proved(text):
         (MEAN + '"sizeof(x) == 16 ? x : rhadd(x, y)"', "for vectors of 16 lanes"),
         (MEAN + '"x == (uchar)171 && y == (uchar)93 ? x : rhadd(x, y)"', "at x = 171, y = 93, "),
         ('operator f(x, y) = min(x, y) for f32 opencl "fmin(x, y)"', "the meaning is nan"),
+        ('operator f(x, y) = max(x, y) if x - y > 0 for i32 opencl "as(as_uint(x) - as_uint(y)) > 0 ? x : y"', "gives"),
         ('operator f(x) = x / 3 for real opencl "x * 0.3333f"', "at x = 1.0, the meaning is 0.33333334"),
         ('operator f(x, y) = x + y if x * 3 == 370370367 && y == x + 5 for i32 opencl "x * 2"', "x = 123456789"),
     ],

@@ -11,6 +11,7 @@ from rewrite_halide.interpreter import evaluate
 from rewrite_halide.rules.language.loader import parse_rules
 
 TRUE = [
+    "ramp(a, s, c0) << 1 => ramp(a << 1, s << 1, c0) for u32",
     "ramp(a, s, c0) + broadcast(b, c0) => ramp(a + b, s, c0) for u8, i32",
     "ramp(a, s, c0) + ramp(b, t, c0) => ramp(a + b, s + t, c0) for u8, i32",
     "ramp(a, s, c0) * broadcast(b, c0) => ramp(a * b, s * b, c0) for u8, i32",

@@ -13,6 +13,7 @@ from ..ir.operators import OPERATORS
 from ..ir.traversal import free_variables
 from ..ir.types import Type
 from ..rules.language.model import BoundsLine, Instance, Rule
+from .bounds.case import BoundsCase
 from .cases import Case
 from .reports import RuleReport, Verdict
 from .scalars.claims import Claim
@@ -62,6 +63,8 @@ def _obstacle(node: Op, case: Case) -> str | None:
     varies, operand = [bool(free_variables(arg)) for arg in node.args], node.args[-1].type
     if node.op in APPROXIMATE and case.is_real:
         return "the solvers know only some identities of {}"
+    if node.op in APPROXIMATE and isinstance(case, BoundsCase):
+        return "each device rounds {} in its own way, so the solver assumes little or nothing of the values"
     if node.op in APPROXIMATE:
         return "each device rounds {} in its own way, so the solver assumes nothing of the values"
     if operand.is_float and not case.is_real and node.op in _FLOAT_ARITHMETIC:

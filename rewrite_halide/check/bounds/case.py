@@ -12,16 +12,16 @@ from ...ir import build, traversal
 from ...ir.nodes import FALSE, Const, Expr, Op, Variable
 from ...rules.language.model import Bound, end_of, is_constant_wildcard
 from ..cases import Case, Refutation, as_text, place_of, values_of
-from ..scalars.claims import Points, conjuncts, point_of
+from ..scalars.claims import Points, point_of
 from ..scalars.proofs import BIT_STEPS, FLOAT_STEPS, INTEGER_STEPS, QUICK, THOROUGH
 from ..scalars.search import smallest
+from ..scalars.unbounded import evaluate_unbounded
 from ..smt.bits import APPROXIMATE, BitVectors, Floats
 from ..smt.encoding import Encoding, Theory, all_of
 from ..smt.monotone import MonotoneIntegers
 from ..smt.rounding import RoundedReals
 from ..smt.solver import Answer, Solver
 from .claims import BoundsClaim
-from .unbounded import evaluate_unbounded
 
 _ORDER_STEPS = 2_000_000  # for linear questions, whose steps are short
 
@@ -105,8 +105,7 @@ class BoundsCase(Case):
         if not constant.type.is_integer or not by_order.ask(_ORDER_STEPS, f"(> (abs {term}) 64)").is_impossible:
             return None
         values = np.arange(max(constant.type.lowest, -64), 65).astype(constant.type.dtype)
-        alone = [each for each in conjuncts(self.claim.given) if traversal.free_variables(each) == {constant}]
-        return list(map(int, values[evaluate_unbounded(build.all_of(alone), {constant.name: values})[0]]))
+        return list(map(int, values[evaluate_unbounded(self.claim.given_of(constant), {constant.name: values})[0]]))
 
     def _first_of(self, batches: Iterable[Points]) -> Refutation | None:
         return next(filter(None, map(self._refutation, batches)), None)

@@ -12,12 +12,12 @@ from ...interpreter.whole_numbers import LONGEST_SHIFT, ON_WHOLE_NUMBERS
 from ...ir import build
 from ...ir.buffers import Array
 from ...ir.nodes import Const, Expr, Node, Op, Variable
-from ...ir.traversal import fold, walk, with_children
+from ...ir.traversal import fold, free_variables, walk, with_children
 from ...ir.types import BOOL, Kind, Type
 from ...rules.language.model import WHOLE, Bound, end_of, is_constant_wildcard
 from ..samples import sample
-from ..scalars.claims import Points
-from .unbounded import evaluate_unbounded
+from ..scalars.claims import Points, conjuncts, select_points
+from ..scalars.unbounded import evaluate_unbounded
 
 
 class BoundsClaim:
@@ -71,19 +71,25 @@ class BoundsClaim:
         return cast(Array, self.applies(points) & is_defined & ~holds)
 
     def random_points(self, count: int, seed: int = 0) -> Points:
-        """Operands lie within their bounds, and often on them."""
+        """Operands lie within their bounds, and often on them. If it can, each meets what is given of it alone."""
         random = np.random.default_rng(seed)
-        points: dict[str, Array] = {}
         hints = [node.value for node in self.nodes if isinstance(node, Const)]
+        points: dict[str, Array] = {}
         for operand, (low, high) in self.operands.items():
             drawn = np.stack([sample(operand.type, count, random, hints) for _ in range(3)])
-            drawn = np.where(random.random((3, count)) < 0.2, drawn[0], drawn)
-            values = np.sort(drawn, 0)
+            values = np.sort(np.where(random.random((3, count)) < 0.2, drawn[0], drawn), 0)
             values[1] = np.choose(random.integers(0, 3, count), values)
             if operand.type.is_float:
                 values[np.isnan(values) | (random.random((3, count)) < 0.05 * self._or_nan)] = np.nan
-            points |= {low.name: values[0], high.name: values[2], operand.name: values[1]}
+            own = {low.name: values[0], high.name: values[2], operand.name: values[1]}
+            meets = evaluate_unbounded(self.given_of(operand), own)[0]
+            points |= select_points(own, random.choice(np.flatnonzero(meets), count)) if meets.any() else own
         return {each.name: points[each.name] for each in self.wildcards}
+
+    def given_of(self, operand: Variable) -> Expr:
+        """What is given of one operand and its bounds alone."""
+        own = {operand, *self.operands[operand]}
+        return build.all_of(each for each in conjuncts(self.given) if free_variables(each) <= own)
 
 
 def _bounds_of(operand: Variable) -> tuple[Variable, Variable]:

@@ -14,6 +14,7 @@ from ..samples import edge_values
 from ..scalars.claims import Claim, Points, select_points
 from ..scalars.proofs import questions
 from ..scalars.search import every_point, point_count, random_points
+from ..scalars.unbounded import evaluate_unbounded
 from ..smt.encoding import all_of
 from ..smt.solver import Solver
 
@@ -43,7 +44,10 @@ def _joined(*parts: Points) -> Points:
 
 
 def _applying(claim: Claim, points: Points) -> Points:
-    applies = claim.run(points).applies
+    outcome = claim.run(points)
+    applies = outcome.applies
+    if outcome.guard_overflows.any():  # the engine reads it on unbounded integers
+        applies = np.all(evaluate_unbounded(claim.guard, points), 0) & ~outcome.right_overflows
     if claim.is_real:  # floats stand for reals only well within their range
         for node in (each for each in claim.nodes if each.type.is_float and isinstance(each, Op | Variable)):
             size, limit = np.abs(evaluate_each(node, points)[0]), 2.0 ** (10 if isinstance(node, Variable) else 60)

@@ -89,6 +89,8 @@ class BitVectors(Theory):
 
     def apply(self, name: str, type_: Type, args: Sequence[str]) -> str:
         zero, one, top = (self.constant(type_, value) for value in (0, 1, type_.bits - 1))
+        if name == "shift_left" and 0 < self.values.get(args[1], 0) < type_.bits:  # z3 can distribute a product
+            return f"(bvmul {args[0]} {self.constant(type_, 1 << int(self.values[args[1]]))})"
         if template := (_SIGNED if type_.is_signed else _UNSIGNED).get(name):
             return template.format(*args, s="s" if type_.is_signed else "u", zero=zero, top=top)
         is_set = [f"(= ((_ extract {bit} {bit}) {args[0]}) #b1)" for bit in range(type_.bits)]

@@ -15,7 +15,7 @@ from ...ir.nodes import Const, Expr, Node, Op, Variable
 from ...ir.operators import TAGS
 from ...ir.traversal import fold, with_children
 from ...ir.types import Type
-from ..scalars.claims import Points
+from .claims import Points
 
 _EXACT: dict[str, Callable[..., Any]] = {
     **{name: lambda a: a for name in (*TAGS, "strict_float")},

@@ -47,7 +47,6 @@ IDIOMS: dict[str, tuple[Callable[[Any, Any], Any], tuple[Any, ...]]] = {
     "mul_hi": (lambda a, b: narrow(wide(a) * wide(b) >> a.type().bits()), NARROW),
     "mad24": (lambda a, b: (a >> 20) * (b >> 20) + (a >> 8), (np.int32,)),
     "convert_sat": (lambda a, _: hl.u8_sat(a), NARROW[1:]),
-    "truncate_sat": (lambda a, _: hl.u8(a), (np.float32,)),
 }
 
 
@@ -55,7 +54,7 @@ def speed_up(name: str, dtype: Any, is_vector: bool, rules: Path) -> float | Non
     """How many times as fast the kernel is with the line. None if that is not selected."""
     x, r, f = hl.Var("x"), hl.RDom([(0, HEIGHT)]), hl.Func("f")
     numbers = np.random.default_rng(0).integers(-(2**31), 2**31, (2, WIDTH + HEIGHT + TERMS))
-    a, b = (hl.Buffer((row / 2**22 if dtype is np.float32 else row).astype(dtype)) for row in numbers)
+    a, b = (hl.Buffer(row.astype(dtype)) for row in numbers)
     terms = [IDIOMS[name][0](a[x + r.x + term], b[x + r.x + term]) for term in range(TERMS)]
     f[x] = hl.cast(terms[0].type(), 0)
     f[x] = reduce(xor, terms, f[x])

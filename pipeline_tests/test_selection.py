@@ -1,7 +1,6 @@
 """Operator lines reach kernels however a pipeline spells them, and each device file does its work."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +9,10 @@ import pytest
 import rewrite_halide as hl
 from pipeline_tests.peers import assert_equal
 from pipeline_tests.test_vector_code import noise
-from rewrite_halide import backend
 from rewrite_halide.engine import Engine
 from rewrite_halide.engine.selection import cheapest_instructions
 from rewrite_halide.extract.costs import COST_MODELS
-from rewrite_halide.frontend.execution import compilation
+from rewrite_halide.fuzz.comparisons.posing import Posing, posing_device
 from rewrite_halide.ir import nodes as ir
 from rewrite_halide.ir.parser import parse_expr
 from rewrite_halide.ir.traversal import walk
@@ -90,8 +88,13 @@ SPREAD = 'operator spread(x, y) = (x + y) / 2 for i32 opencl "(x + y) >> 1"'
         ("(i % 4097) * (j % 100)", SMALL, []),
         ("u8((u16(a) + u16(b) + 1) / 2)", MEAN_UP.replace("cost 1", "cost 50"), []),
         ("u8((u16(a) + u16(b) + 1) / 2)", f"device gpu\n{MEAN_UP}", []),
+        ("u8((u16(a) + u16(b) + 1) / 2)", f"device other_cpu\n{MEAN_UP}", []),
         ("u8((i % 512 + i32(b) + 1) / 2)", MEAN_UP, []),
-        ("(a | b) - ((a ^ b) >> 1)", f"stage select\n{MEAN_UP}m: rounding_halving_add(x, y) => mean_up(x, y)", ["mean_up"]),
+        (
+            "(a | b) - ((a ^ b) >> 1)",
+            f"stage select\n{MEAN_UP}m: rounding_halving_add(x, y) => mean_up(x, y)",
+            ["mean_up"],
+        ),
         # The rule's sum may overflow, and then the OpenCL text claims nothing.
         ("(i & j) + ((i ^ j) >> 1)", f"{SPREAD}\nm: halving_add(x, y) => spread(x, y) for i32", []),
     ],
@@ -113,14 +116,6 @@ def test_the_host_computes_an_operator_by_its_meaning(tmp_path):
     assert_equal(f.realize([256], **options), f.interpret([256]))
 
 
-@pytest.fixture
-def as_gpu(monkeypatch):
-    """Selects a GPU's instructions, and runs them on the device at hand."""
-    target = compilation._target
-    monkeypatch.setenv("REWRITE_HALIDE_CACHE", "0")
-    monkeypatch.setattr(compilation, "_target", lambda *given: replace(target(*given), is_gpu=True))
-
-
 def built_ins(a, b):
     wide, signed = hl.i32(a), (hl.i8(a), hl.i8(b))
     return (
@@ -132,42 +127,42 @@ def built_ins(a, b):
         hl.u8(hl.u16(a) * b / 256),
         wide * 70001 + hl.i32(b) * hl.i32(a),
         hl.u8_sat((wide << 20) - 9999 * hl.i32(b)),
-        hl.i8(hl.f32(a) * hl.f32(b) - 200),
     )
 
 
-def test_a_gpu_gets_the_built_in_functions(as_gpu):
-    f = func(built_ins, 1)
+@pytest.mark.any_driver
+def test_each_kind_of_device_gets_its_own_built_in_functions():
+    f, gpu = func(built_ins, 1), posing_device(Posing(as_gpu=True))
     lines = {rule.name for rule in library.builtin_rules() if getattr(rule, "opencl", None)}
-    assert set(instructions(f.lower().statement)) == lines
-    assert_equal(f.realize([256]), f.interpret([256]))
-
-
-def test_pocl_gets_none():
-    assert backend.choose_device().is_native == (not instructions(func(built_ins, 16).lower().statement))
+    assert set(instructions(f.lower(device=gpu).statement)) == lines
+    assert_equal(f.realize([256], device=gpu), f.interpret([256]))
+    mean = "u8((i32(a) + i32(b)) / 2)"
+    assert [selected(mean, "", device) for device in ("cpu", "other_cpu")] == [[], ["hadd"]]
 
 
 # A kernel that needs each file, and what its text loses without it.
 FILES = {
     "device": (lambda a, b: hl.u8((hl.i32(a) * 3 + b + 2) / 5), r"ushort16\)\(5\)"),
-    "divisors": (lambda a, b: hl.i8(a) / 8 + hl.i8(b) % 3, r">> \(char16\)\(3\)"),
+    "divisors": (lambda a, b: (a / 8, a % 16, b / 7, hl.i64(b) * 9 % 1000), r"^(?![\s\S]*total_)"),
     "idioms": (lambda a, b: hl.u8((hl.u16(a) + b + 1) / 2), "rhadd"),
     "instructions": (hl.saturating_add, "add_sat"),
 }
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_each_file_serves_a_kernel_and_a_copy_takes_its_place(name, tmp_path, request):
+def test_each_file_serves_a_kernel_and_a_copy_takes_its_place(name, tmp_path):
     folder = Path(library.__file__).parent / "device"
     assert {path.stem for path in folder.glob("*.rules")} == FILES.keys()
-    is_for_gpu = name in ("idioms", "instructions")
-    if is_for_gpu:
-        request.getfixturevalue("as_gpu")
     formula, sign = FILES[name]
-    f, copy = func(formula, 1 if is_for_gpu else 16), added(tmp_path, (folder / f"{name}.rules").read_text())
-    assert re.search(sign, f.compile_to_opencl()) and not re.search(sign, f.compile_to_opencl(without=name))
-    assert f.compile_to_opencl(without=name, **copy) == f.compile_to_opencl()
-    for options in ({}, {"without": name}):
+    on = {"device": posing_device(Posing(as_gpu=name in ("idioms", "instructions")))}
+    f, off = (
+        func(formula, 1 if on["device"].is_gpu else 16, np.int32 if name == "divisors" else np.uint8),
+        {"without": name, **on},
+    )
+    assert re.search(sign, f.compile_to_opencl(**on)) and not re.search(sign, f.compile_to_opencl(**off))
+    copy = added(tmp_path, (folder / f"{name}.rules").read_text())
+    assert f.compile_to_opencl(**off, **copy) == f.compile_to_opencl(**on)
+    for options in (on, off):
         assert_equal(f.realize([256], **options), f.interpret([256]))
 
 

@@ -61,9 +61,9 @@ def check_rules(
 def require_sound(rules: Iterable[Rule], device: Device | None = None) -> None:
     """Raise HalideError, with counterexamples or advice, unless every rule is proved. Verdicts are kept on disk.
 
-    `device` is the one that will run the rules' OpenCL. The text of a line for the other kind of device is left alone.
+    `device` is the one that will run the rules' OpenCL. The text of a line for another kind of device is left alone.
     """
-    kind = device and ("gpu" if device.is_gpu else "cpu")
+    kind = device and device.kind
     used = [rule for rule in rules if not (kind and has_opencl(rule) and kind not in rule.settings.devices)]
     devices = {rule: _device_of(rule, device) for rule in used}
     known = {rule: cache.recall(rule, devices[rule]) for rule in used}

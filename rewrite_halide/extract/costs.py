@@ -131,6 +131,6 @@ _GPU_LANE = TypedCosts(
 )
 _GPU = DeviceCosts(CostModel(_FREE | _GPU_FUNCTIONS | {"div": 24, "mod": 26}, {"div": 4, "mod": 6}), *[_GPU_LANE] * 2)
 
-DEVICE_COSTS = {"cpu": _CPU, "gpu": _GPU}
+DEVICE_COSTS = {"cpu": _CPU, "other_cpu": _CPU, "gpu": _GPU}
 SIZE, CPU = CostModel(_LEAVES, {}), _CPU.untyped
 COST_MODELS = {"size": SIZE, "cpu": CPU, "gpu": _GPU.untyped}

@@ -93,7 +93,7 @@ def loop_nests(pipeline: Pipeline, engine: Engine, target: Target) -> LoopNests:
 
 
 def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
-    engine = engine.on("gpu" if target.is_gpu else "cpu")
+    engine = engine.on(target.kind)
     with engine.reading_directly():
         return _lowered(pipeline, engine, target)
 

@@ -14,6 +14,12 @@ class Target:
     cores: int = 4
     group_size: int = 256  # the most threads that a block of an automatic schedule may have, on a GPU
     local_memory: int = 32 << 10  # the bytes that those share
+    is_pocl: bool = True  # of a CPU
+
+    @property
+    def kind(self) -> str:
+        """Which rules and costs it gets."""
+        return "gpu" if self.is_gpu else "cpu" if self.is_pocl else "other_cpu"
 
     def stride(self, buffer: str, dimension: int) -> int | None:
         if self.shapes is None:

@@ -40,6 +40,11 @@ class Device:
     context: cl.Context | None = None  # the user's
 
     @property
+    def kind(self) -> str:
+        """Which rules and costs it gets."""
+        return "gpu" if self.is_gpu else "cpu" if self.is_native else "other_cpu"
+
+    @property
     def is_llvmpipe(self) -> bool:
         """Mesa's software device."""
         return self.name.startswith("llvmpipe")

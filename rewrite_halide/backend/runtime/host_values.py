@@ -37,7 +37,12 @@ _ON_INDICES = {
     "mod": "{1} and {0} % abs({1})",
 }
 _ON_FLOATS = {name: _ON_INDICES[name] for name in ("add", "sub", "mul")} | {"cast": "float({0})"}
-_BY_A_POSITIVE_CONSTANT = {"div": "{0} // {1}", "mod": "{0} % {1}"}
+_BY_A_POSITIVE_CONSTANT = {
+    "div": "{0} // {1}",
+    "mod": "{0} % {1}",
+    "shift_right": "{0} >> {1}",
+    "bitwise_and": "{0} & {1}",
+}
 
 
 def python_template(node: Op) -> str | None:

@@ -18,7 +18,7 @@ def device_for(line: Rule, device: Device | str | None) -> Device:
     """With none given, the one that a pipeline would get which the line is for."""
     from ...backend import choose_device
 
-    return choose_device(device, wants_gpu="cpu" not in line.settings.devices)
+    return choose_device(device, wants_gpu=line.settings.devices == {"gpu"})
 
 
 def selector_of(device: Device) -> str:

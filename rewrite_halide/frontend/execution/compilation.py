@@ -98,7 +98,8 @@ def _machine(pipeline: Pipeline, device: backend.Device | None) -> dict[str, int
 def _target(pipeline: Pipeline, device: backend.Device | None, shapes: KnownShapes) -> Target:
     from ...lowering import Target
 
-    return Target(bool(device and device.is_gpu), frozenset(shapes), **_machine(pipeline, device))
+    is_gpu, is_pocl = (device.is_gpu, device.is_native) if device else (False, True)
+    return Target(is_gpu, frozenset(shapes), is_pocl=is_pocl, **_machine(pipeline, device))
 
 
 @contextmanager

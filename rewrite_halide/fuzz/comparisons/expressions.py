@@ -92,7 +92,7 @@ class ExpressionsCase:
             if self.lanes:
                 exact = [expr for expr in self.exprs if is_exact(expr)][:_MOST_ON_DEVICE]
                 yield Step("the device", len(exact))
-                for expr, value in zip(exact, self._on_device(exact), strict=True):
+                for expr, value in zip(exact, self._on_device(exact, engine), strict=True):
                     require(expr, agree(value, truths[expr][0]), "the device gives another value")
         except HalideError as error:
             raise Mismatch.of(error) from error
@@ -108,15 +108,16 @@ class ExpressionsCase:
             is_excluded = is_excluded | ~np.isfinite(self._evaluated(cast(Expr, part))[0])
         return value, is_excluded
 
-    def _on_device(self, exprs: Sequence[Expr]) -> list[Array]:
+    def _on_device(self, exprs: Sequence[Expr], engine: Engine) -> list[Array]:
         if not exprs:
             return []
         count = -(-self._count // self.lanes) * self.lanes
-        table = Tabulation(exprs, {name: np.resize(v, count) for name, v in self.points.items()}, count, self.lanes)
+        device, points = posing_device(self.posing), {name: np.resize(v, count) for name, v in self.points.items()}
+        table = Tabulation(exprs, points, count, self.lanes, engine.on(device.kind))
         written = buffers_written(table.body)
         arguments = [BufferArgument(name, element_type(array.dtype), 1) for name, array in table.arrays.items()]
         inputs, outputs = (tuple(a for a in arguments if (a.name in written) == side) for side in (False, True))
-        executable = backend.build(Program("expressions", inputs, outputs, (), table.body), posing_device(self.posing))
+        executable = backend.build(Program("expressions", inputs, outputs, (), table.body), device)
         executable.run({name: HostBuffer(array, (0,)) for name, array in table.arrays.items()})
         return [values[: self._count, 0] for values in table.values(table.arrays)]
 

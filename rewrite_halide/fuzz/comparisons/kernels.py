@@ -6,18 +6,26 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ...engine import Engine
 from ...ir import build
 from ...ir.buffers import Array
-from ...ir.nodes import Expr, For, ForKind
-from ...ir.traversal import free_variables, substitute
+from ...ir.nodes import Expr, For, ForKind, Stmt
+from ...ir.traversal import free_variables, inline_lets, substitute
+from ...lowering.cleanup.expansion import expand_arithmetic
+from ...lowering.cleanup.selection import select_instructions
 from ...lowering.cleanup.sharing import share_subexpressions
 from ...lowering.vector.widening import vectorize_loops
 
 
 class Tabulation:
-    """`body` computes each expression at the first `count` points, `lanes` at a time, in `arrays`."""
+    """`body` computes each expression at the first `count` points, `lanes` at a time, in `arrays`.
 
-    def __init__(self, exprs: Sequence[Expr], points: Mapping[str, Array], count: int, lanes: int) -> None:
+    With an `engine`, its instructions are selected as a pipeline's are.
+    """
+
+    def __init__(
+        self, exprs: Sequence[Expr], points: Mapping[str, Array], count: int, lanes: int, engine: Engine | None = None
+    ) -> None:
         outer, lane = build.variable("outer"), build.variable("lane")
         point = build.add(build.mul(outer, lanes), lane)
         self.arrays, self._count = dict(points), count // lanes * lanes
@@ -34,7 +42,11 @@ class Tabulation:
         zero = build.i32(0)
         inner = vectorize_loops(For(lane.name, zero, build.i32(lanes), build.block(*stores), ForKind.VECTORIZED))
         assert isinstance(inner, For) == (lanes == 1)
-        self.body = share_subexpressions(For(outer.name, zero, build.i32(count // lanes), inner))
+        body: Stmt = For(outer.name, zero, build.i32(count // lanes), inner)
+        if engine:
+            with engine.reading_directly():
+                body = expand_arithmetic(select_instructions(inline_lets(body), engine))
+        self.body = share_subexpressions(body)
 
     def values(self, arrays: Mapping[str, Array]) -> list[Array]:
         """For each expression, a row for each point and a column for each of its own lanes."""

@@ -35,7 +35,7 @@ class Aim(StrEnum):
     OPERATORS = "operators"
 
 
-DEVICES = ("cpu", "gpu")
+DEVICES = ("cpu", "other_cpu", "gpu")  # the first is a CPU under PoCL
 
 
 @dataclass(frozen=True)

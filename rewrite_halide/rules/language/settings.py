@@ -6,9 +6,10 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ...ir.text.tokens import END, Tokens
-from .model import DEVICES, Aim, Settings, Stage
+from .model import Aim, Settings, Stage
 
 KEYWORDS = ("stage", "device", "rounds", "nonlinear", "fallback", "serves")
+_DEVICES = {"cpu": ("cpu", "other_cpu"), "gpu": ("gpu",), "pocl": ("cpu",), "other_cpu": ("other_cpu",)}
 
 
 def read_setting(tokens: Tokens, settings: Settings) -> Settings:
@@ -16,7 +17,8 @@ def read_setting(tokens: Tokens, settings: Settings) -> Settings:
     if keyword == "stage":
         settings = replace(settings, stages=frozenset(map(Stage, _choices(tokens, list(Stage), "a stage"))))
     elif keyword == "device":
-        settings = replace(settings, devices=frozenset(_choices(tokens, DEVICES, "a kind of device")))
+        named = _choices(tokens, _DEVICES, "a kind of device")
+        settings = replace(settings, devices=frozenset(kind for name in named for kind in _DEVICES[name]))
     elif keyword == "serves":
         settings = replace(settings, aims=frozenset(map(Aim, _choices(tokens, list(Aim), "an aim"))))
     elif keyword == "rounds":

@@ -8,6 +8,7 @@ from rewrite_halide.engine import Engine
 from rewrite_halide.engine.encoding.terms import Terms
 from rewrite_halide.engine.saturation.pool import Loaded
 from rewrite_halide.engine.saturation.supplements import supply
+from rewrite_halide.experiments import saturate
 from rewrite_halide.extract.costs import CostModel
 from rewrite_halide.ir.nodes import Call, CallKind
 from rewrite_halide.ir.parser import parse_expr
@@ -49,3 +50,7 @@ def test_what_is_loaded_on_demand_loads_in_any_order(order):
     for load in [loaded.load_rare_analyses, lambda: loaded.supply(needed)][::order]:
         load()
     assert {"never-nan", "gathers", "at-point"} <= loaded.database.sizes().keys()
+
+
+def test_a_vector_operator_costs_more_in_the_workbench_too():
+    assert saturate("ramp(x, 1, 4) + x4(3)").best.term == "ramp(x + 3, 1, 4)"

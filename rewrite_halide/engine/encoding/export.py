@@ -47,6 +47,7 @@ class Exported:
         self.class_of: dict[int, int] = dict(snapshot.rows("Input"))
         self.graph: Graph = defaultdict(list)
         self.given: Choice = {}
+        self.weights: dict[ENode, float] = {}  # how many times its operator's cost each node of a vector costs
         constants = {row[-1]: row[2] for row in snapshot.rows("Const")}
         load_factors = {
             eclass: 1 if constants[stride] == 1 else _STRIDED
@@ -58,16 +59,18 @@ class Exported:
         for eclass, lanes, key in self._keys():
             table, type_, op, number, operands = key
             is_first = given.get((eclass, key))
-            cost = costs.cost(op, bool(operands) and operands[-1] in constants)
+            weight = 1.0
             if lanes > 1:
-                cost *= _VECTOR * (eclass not in constants or table != "Broadcast")
-                cost *= load_factors.get(operands[0], _GATHERED_LANE * lanes) if table == "Load" else 1
-            cost += _NODE
+                weight = _VECTOR * (eclass not in constants or table != "Broadcast")
+                weight *= load_factors.get(operands[0], _GATHERED_LANE * lanes) if table == "Load" else 1
+            cost = weight * costs.cost(op, bool(operands) and operands[-1] in constants) + _NODE
             cost += _CONSTANT_FIRST * (len(operands) == 2 and operands[0] in constants) + _NEW * (is_first is None)
             if len(operands) == 2 and is_first is None:
                 cost += _SWAPPED * (position.get(operands[0], 0) > position.get(operands[1], inf))
             node = ENode(eclass, op, operands, cost, (table, type_, number))
             self.graph[eclass].append(node)
+            if lanes > 1:
+                self.weights[node] = weight
             if is_first:
                 self.given[eclass] = node
 

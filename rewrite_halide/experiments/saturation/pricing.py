@@ -27,6 +27,7 @@ class Priced:
         self._terms, root, _, _ = query.encode()
         exported = Exported(pickle.loads(tables), self._terms, SIZE)
         self._root, self._fields, self._cost = exported.class_of[root], list(self._terms.fields), cost
+        self._weights = exported.weights
         safe = reachable(exported.without_overflow(variables_are_exact=not query.is_statement), [self._root])
         self._constants = {
             eclass: self._constant(node) for eclass, nodes in safe.items() for node in nodes if node.data[0] == "Const"
@@ -59,7 +60,7 @@ class Priced:
     def _priced(self, node: ENode, id_: str) -> ENode:
         values = tuple([self._constants[c].value if c in self._constants else None for c in node.children])
         if isinstance(self._cost, CostModel):
-            cost = self._cost.cost(node.op, bool(values) and values[-1] is not None)
+            cost = self._weights.get(node, 1) * self._cost.cost(node.op, bool(values) and values[-1] is not None)
         else:
             cost = self._cost(info := NodeInfo(node.op, node.data[1], values))
             if not isinstance(cost, int | float) or not 0 <= cost < math.inf:

@@ -49,11 +49,8 @@ class Cuts:
         self._stmt, self._scope, self._screen, self._regions = stmt, scope, screen, regions
         self._origins: dict[Node, tuple[int, bool]] = {}
         self._whole: dict[Node, Region] = {}
-        families: dict[Hashable, list[Expr]] = defaultdict(list)
-        for node in walk(stmt, below=self._below):
-            if node in regions:
-                families[screen.family(cast(Expr, node))].append(cast(Expr, node))
-        self._cuts = {root: cut for roots in families.values() for root, cut in self._cut(roots).items()}
+        roots = [cast(Expr, node) for node in walk(stmt, below=self._below) if node in regions]
+        self._cuts = {root: cut for family in self._families(roots) for root, cut in self._cut(family).items()}
 
     @property
     def pieces(self) -> list[Piece]:
@@ -86,7 +83,10 @@ class Cuts:
         """A region takes in those that start inside it. Those that start at its edge are cut by themselves."""
         if node not in self._regions:
             return children(node)
-        parts, shown = [self._regions[node]], {node, *self._regions[node].operators}
+        parts = [self._regions[node]]
+        if self._is_bounded_data(cast(Expr, node)):
+            parts.append(down_to_leaves(cast(Expr, node))._replace(needs_assumptions=False))
+        shown = {node}.union(*(part.operators for part in parts))
         pending, seen, frontier = [node], {node}, list[Node]()
         while pending:
             for part in children(pending.pop()):
@@ -99,16 +99,43 @@ class Cuts:
         self._whole[node] = joined(parts)._replace(operators=seen.difference(frontier))
         return frontier
 
+    def _is_bounded_data(self, node: Expr) -> bool:
+        """Whether it is a sum of data that may have bounds. Such a sum is regrouped only where those show it to fit."""
+        sums = self._screen.sums
+        atoms = [atom for atom, times in sums.tally(node).terms.items() if times] if sums.is_sum(node) else []
+        return all(map(is_open, atoms)) and any(self._origin(atom)[1] for atom in atoms)
+
+    def _families(self, roots: list[Expr]) -> list[list[Expr]]:
+        """An operator must get one spelling, or it would be computed twice. Only a sum is cheap enough for that.
+
+        So regions that share one go together, and one that is also used outside them is a root of theirs.
+        """
+        leaders: dict[Hashable, Hashable] = {}
+
+        def leader(key: Hashable) -> Hashable:
+            while leaders.setdefault(key, key) != key:
+                key = leaders[key]
+            return key
+
+        for root in roots:
+            costly = [node for node in self._whole[root].operators if not self._screen.sums.is_sum(node)]
+            for key in (self._regions[root].family or self._screen.family(root), *costly):
+                leaders[leader(key)] = leader(root)
+        families: dict[Hashable, dict[Expr, None]] = defaultdict(dict)
+        shown: dict[Hashable, set[Node]] = defaultdict(set)
+        for root in roots:
+            families[leader(root)][root] = None
+            shown[leader(root)].update(self._whole[root].operators)
+        for node in walk(self._stmt):
+            for part in children(node):
+                if part in leaders and children(part) and node not in shown[family := leader(part)]:
+                    families[family][cast(Expr, part)] = None
+        return [list(family) for family in families.values()]
+
     def _cut(self, roots: list[Expr]) -> dict[Node, _Cut]:
-        region = joined(self._whole[root] for root in roots)
+        region = joined(self._whole[root] for root in roots if root in self._whole)
         names: dict[Node, Node] = {}
         shown = set(region.operators)
-        sums = self._screen.sums
-        atoms = [atom for root in roots if sums.is_sum(root) for atom, times in sums.tally(root).terms.items() if times]
-        if any(self._origin(atom)[1] for atom in atoms) and all(map(is_open, atoms)):
-            # A sum of data is regrouped only where bounds show that it fits.
-            region = joined([region, *map(down_to_leaves, roots)])._replace(needs_assumptions=region.needs_assumptions)
-            shown = set(region.operators)
 
         def leaves_of(*exprs: Expr) -> list[Node]:
             nodes = walk(*exprs, below=lambda node: children(node) if node in shown else ())

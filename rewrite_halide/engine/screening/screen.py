@@ -25,6 +25,7 @@ class Region(NamedTuple):
     operators: Collection[Node] = ()
     needs_rules: bool = False  # and not linear forms alone
     needs_assumptions: bool = False
+    family: Hashable = None  # if it is not that of its top
 
 
 class _Signs(NamedTuple):
@@ -69,7 +70,27 @@ class Screen:
                 new: dict[Node, Region] = {top: joined([Region(parts[top]), *found[top]]) for top in family}
                 if may_share or not all(self._was_seen(top, region, samples) for top, region in new.items()):
                     regions |= new
-        return regions
+        return regions | self._of_like_quotients([top for top in tops if top.type.is_index], regions)
+
+    def _of_like_quotients(self, tops: list[Expr], regions: dict[Node, Region]) -> dict[Node, Region]:
+        """Quotients a constant apart, as `(x - 1)/2` and `(x + 1)/2` are, may become one in all their sums."""
+        alike: dict[Hashable, set[Op]] = defaultdict(set)
+        for atom in (atom for top in tops for atom in self.sums.tally(top).terms):
+            if (
+                isinstance(atom, Op)
+                and atom.op == "div"
+                and isinstance(divisor := atom.args[1], Const)
+                and divisor.value
+            ):
+                terms, constant, *_ = self.sums.tally(atom.args[0])
+                alike[frozenset(terms.items()), divisor, constant % divisor.value].add(atom)
+        found: dict[Node, Region] = {}
+        for key, atoms in alike.items():
+            for top in tops if len(atoms) > 1 else ():
+                if own := atoms.intersection(self.sums.tally(top).terms):
+                    parts = [*self.sums.tally(top).parts, *(p for atom in own for p in self.sums.with_operands(atom))]
+                    found[top] = joined([Region(parts), found.get(top), regions.get(top)])._replace(family=key)
+        return found
 
     def seen(self, region: Region, samples: Samples | None) -> None:
         """Note that the e-graph chose these operators together, under these assumptions if it had any."""

@@ -108,9 +108,7 @@ def test_a_lane_number_may_have_the_type_of_the_lanes():
 
 
 def test_a_new_ramp_is_not_taken_to_fit():
-    """Only the difference is the input's, and the ramp from `x + y` may overflow."""
-    (rule,) = parse_rules("a: min(ramp(x, 1, c0) - z, 0 - y) => min(ramp(x + y, 1, c0) - z, 0) - y for i32")
-    free_ramps = replace(SIZE, operators={"var": 0, "const": 0, "ramp": 0})
-    given = parse_expr("min(ramp(x, 1, 4) - x4(z), x4(0 - y)) + x4(y)")
-    found = Engine([rule], limits=Limits(rounds=1), costs=free_ramps).simplify(given)
-    assert evaluate(found, {"x": 2**31 - 9, "y": 100, "z": 5}).tolist() == [0] * 4
+    rules = parse_rules("a: min(ramp(x, 1, c0), 0 - y) + y => min(ramp(x + y, 1, c0), 0) for i32")
+    engine, given = Engine(rules), parse_expr("min(ramp(x, 1, 4), x4(0 - y)) + x4(y)")
+    assert evaluate(engine.simplify(given), {"x": 2**31 - 9, "y": 100}).tolist() == [0] * 4
+    assert engine.fired["a"]

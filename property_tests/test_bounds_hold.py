@@ -11,7 +11,7 @@ from rewrite_halide.ir import build
 from rewrite_halide.ir.nodes import Call, CallKind
 from rewrite_halide.ir.operators import OPERATORS
 from rewrite_halide.ir.traversal import free_variables, substitute
-from rewrite_halide.ir.types import I32, INTEGER_TYPES
+from rewrite_halide.ir.types import I32, INTEGER_TYPES, U64
 
 COUNT = 256
 X, Y = build.variable("x"), build.variable("y")
@@ -30,6 +30,11 @@ def with_roles(expr):
 def test_a_part_that_is_constant_takes_its_variables_out_of_the_ends():
     interval = Bounds(RANGES).of(build.add(build.mod(X, 1), build.variable("z")))
     assert interval.min is interval.max is build.variable("z")
+
+
+def test_a_uint64_beyond_any_end_is_not_taken_for_its_low_bound():
+    masked = build.op("bitwise_and", Call(U64, "data", (), CallKind.IMAGE), build.const(U64, 2**63 + 1))
+    assert Bounds({}).of(masked).max is None
 
 
 @settings(max_examples=4 * settings().max_examples)

@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 from ...ir.nodes import FALSE, TRUE, Const, Expr, Op, Variable
 from ...ir.traversal import free_variables
 from ...ir.types import BOOL, Type
-from ...rules.language.model import Bound, Rule, end_of
+from ...rules.language.model import Bound, Rule, end_of, is_constant_wildcard
 from .end_terms import EndTerms, Unwritable, Value, sized
 from .ends import extreme
 from .intervals import Interval, end_type, extremes, whole
@@ -142,6 +142,8 @@ def _leaves(operands: _Operands) -> dict[Expr, Value]:
     leaves: dict[Expr, Value] = {}
     for wildcard, interval in operands:
         type_ = wildcard.type
+        if interval.min is not interval.max and is_constant_wildcard(wildcard):
+            continue  # a uint64 that no end can hold
         for leaf, end, limit in zip(_ends_of(wildcard), (interval.min, interval.max), extremes(type_), strict=True):
             if end is not None:
                 leaves[leaf] = sized(end, type_)

@@ -44,6 +44,8 @@ def fires(rule, left, right, guard):
     engine = Engine([rule], fast_math=True)
     if not rule.settings.runs_in(Stage.SIMPLIFY) and rule.settings.runs_in(Stage.SELECT):
         engine = engine.with_book(engine.book.with_running([rule], lacking={"linear"}))
+    if rule.settings.stages == {Stage.LIKELY}:
+        engine = engine.at(Stage.LIKELY)
     with engine.run(terms) as run:
         run.settle("likely")
         run.rewrite(rounds=1)

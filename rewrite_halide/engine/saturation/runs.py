@@ -183,7 +183,9 @@ class Run:
             if fired := self._fire(rules, held):
                 firing, last_fired = fired, round_
             self.step("terms-merges")
-            self._ask(rules, held)
+            # After the last round, questions serve only to tell whether the run is saturated.
+            if self._is_counted or round_ < (stated or patience) or self.sizes == before:
+                self._ask(rules, held)
             self.analyse(analyses)
             if self.is_exhausted or (self.sizes == before and not fired):
                 break

@@ -12,7 +12,7 @@ from ...extract.costs import DEVICE_COSTS, TypedCosts
 from ...extract.graph import reachable
 from ...ir import build
 from ...ir.nodes import Call, Expr, Load, Node, Op
-from ...ir.traversal import transform, walk
+from ...ir.traversal import fold, transform, walk
 from ...ir.types import Type
 from ...rules.language.model import Aim, Meaning, OperatorLine, Rule, Stage
 from ..encoding.decoding import decode
@@ -28,7 +28,7 @@ from .shapes import Shape, operands_of
 
 _ANALYSES = ("terms", "folding", "intervals", "inequalities", "overflow")
 _MOST_OPERATORS = 1500  # in one value; more would be slow to saturate
-_MOST_FOLDS = 6  # a run of the rules ends where a constant must be folded
+_LEAST_ITERATIONS, _ITERATIONS_PER_LEVEL, _ITERATIONS_PER_STEP = 64, 8, 8
 _TIE_BREAK = 0.01  # of the cost by size, which prefers an instruction, and then what was written
 
 
@@ -140,12 +140,13 @@ class _Stage:
         found: dict[_Question, Sequence[Expr]] = {question: question.exprs for question in questions}
         if not (rules := set(engine.book.applicable(frozenset(terms.operations)).values())):
             return found
+        depth = max(_depth(expr) for question in questions for expr in question.exprs)
         with engine.run(terms, analyses=_ANALYSES) as run:
             finite = [rule for rule in rules if rule.settings.aims or rule in self._operators]
-            _run_to_the_end(run, finite)
+            _run_to_the_end(run, finite, depth)
             if len(finite) < len(rules):
                 run.rewrite(_ANALYSES)
-                _run_to_the_end(run, finite)
+                _run_to_the_end(run, finite, depth)
             exported = Exported(run.snapshot(), terms, SIZE)
         for is_vector in {question.is_vector for question in questions}:
             alike = [question for question in questions if question.is_vector == is_vector]
@@ -178,11 +179,17 @@ class _Stage:
         return [cast(Expr, transform(expr, selected)) for expr in decode(choice, roots, exported.terms)]
 
 
-def _run_to_the_end(run: Run, rules: Collection[Rule]) -> None:
-    """A rule that serves an aim undoes no other, and regroups no sum."""
-    for _ in range(_MOST_FOLDS):
-        run.settle("terms", "intervals", "inequalities-steps", "overflow", *run.groups_of(rules))
-        before = run.sizes
-        run.analyse(_ANALYSES)
-        if run.sizes == before:
-            break
+def _depth(expr: Expr) -> int:
+    return fold(expr, lambda _, below: 1 + max(below, default=0))
+
+
+def _run_to_the_end(run: Run, rules: Collection[Rule], depth: int) -> None:
+    """Rules that serve an aim work their way down a term. The limit is for any that go round a cycle of classes."""
+    groups = "terms", "intervals", "inequalities-steps", "overflow", *run.groups_of(rules)
+    for _ in range(0, _LEAST_ITERATIONS + _ITERATIONS_PER_LEVEL * depth, _ITERATIONS_PER_STEP):
+        if not run.step(*groups, iterations=_ITERATIONS_PER_STEP):
+            before = run.sizes
+            run.analyse(_ANALYSES)  # which folds constants
+            if run.sizes == before:
+                return
+    run.analyse(_ANALYSES)

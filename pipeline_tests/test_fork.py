@@ -46,11 +46,11 @@ def test_the_workers_of_a_pool_run_old_pipelines_and_compile_new_ones():
 @pytest.mark.parametrize("host_imports", ["", "import egglog"])
 def test_a_child_and_a_grandchild_saturate_and_exit(host_imports):
     script = """
-        from rewrite_halide.engine import pool
+        from rewrite_halide.engine.saturation import pool
         from rewrite_halide.reasoning import prove
 
         def work():
-            with pool.borrowed([]):  # it ends by freeing a copy of the database
+            with pool.borrowed([], []):  # it ends by freeing a copy of the database
                 pass
             ramp(3).vectorize(x, 4).lower()
             print(prove("min(x, y) <= x"), flush=True)
@@ -93,7 +93,7 @@ def test_a_child_s_errors_traces_children_and_exit_are_its_own():
 
 def test_a_fork_in_the_middle_of_another_thread_s_compilation():
     script = """
-        from rewrite_halide.frontend import compilation
+        from rewrite_halide.frontend.execution import compilation
 
         values(ramp(1))
         lower, is_inside, may_go_on = compilation._lower, threading.Event(), threading.Event()

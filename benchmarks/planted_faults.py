@@ -115,16 +115,16 @@ FAULTS = {
         "partitioning", "lowering/partition/questions.py", "allocated | buffers_written(self._loop)", "allocated"
     ),
     "division-by-zero-gives-the-dividend": Fault(
-        "emitter", "backend/codegen/arithmetic.py", 'c.select(c.compare(b, "==", 0), zero, quotient)', "quotient"
+        "emitter", "rules/library/definitions.rules", "select(y == 0, 0, x / max(y, 1))", "x / max(y, 1)"
     ),
     "shift-by-the-width": Fault(
-        "emitter", "backend/codegen/arithmetic.py", '(distance, "<", a.type.bits)', '(distance, "<=", a.type.bits)'
+        "emitter", "rules/library/definitions.rules", "select(y < bits(x), x << min", "select(y <= bits(x), x << min"
     ),
     "nan-to-integer": Fault(
         "emitter",
-        "backend/codegen/arithmetic.py",
-        'c.select(c.compare(a, "==", a), a, zero) if target.is_signed else a',
-        "a",
+        "rules/library/definitions.rules",
+        "T(select(x < highest(T) + 1, max(x, lowest(T)), 0))",
+        "T(max(x, lowest(T)))",
     ),
     "narrow-operands-stay-promoted": Fault(
         "emitter",

@@ -8,8 +8,8 @@ from typing import cast
 
 from ...interpreter import evaluate_each
 from ...interpreter.whole_numbers import ON_WHOLE_NUMBERS
-from ...ir.nodes import Const, Expr, Op, Variable
-from ...ir.traversal import children
+from ...ir.nodes import Const, Expr, Node, Op, Variable
+from ...ir.traversal import fold, walk
 from ...ir.types import Type
 from ...rules.language.model import is_fold
 from .matching import Binding
@@ -36,11 +36,22 @@ def value_of(pattern: Expr, binding: Binding) -> Const | None:
     if isinstance(pattern, Const | Variable):
         term = pattern if isinstance(pattern, Const) else binding.get(pattern)
         return term if isinstance(term, Const) else None
-    if not (isinstance(pattern, Op) or is_fold(pattern)):
-        return None
-    operands = []
-    for part in children(pattern):
-        if (operand := value_of(cast(Expr, part), binding)) is None:
-            return None
-        operands.append(operand)
-    return computed(pattern.op, pattern.type, operands) if isinstance(pattern, Op) else operands[0]
+    terms = tuple([binding.get(wildcard) for wildcard in _wildcards(pattern)])
+    return _value_at(pattern, terms) if all(type(term) is Const for term in terms) else None
+
+
+@lru_cache(maxsize=4096)
+def _wildcards(pattern: Expr) -> tuple[Variable, ...]:
+    return tuple(node for node in walk(pattern) if isinstance(node, Variable))
+
+
+@lru_cache(maxsize=16384)
+def _value_at(pattern: Expr, constants: tuple[Const, ...]) -> Const | None:
+    def combine(node: Node, operands: list[Const | None]) -> Const | None:
+        if isinstance(node, Const) or None in operands:
+            return node if isinstance(node, Const) else None
+        if isinstance(node, Op):
+            return computed(node.op, node.type, cast("list[Const]", operands))
+        return operands[0] if is_fold(node) else None
+
+    return fold(pattern, combine, dict(zip(_wildcards(pattern), constants, strict=True)))

@@ -17,7 +17,7 @@ from ...ir import build
 from ...ir.limits import MAX_LANES
 from ...ir.nodes import FALSE, TRUE, Call, Const, Expr, Load, Node, Op, Shuffle, Variable
 from ...ir.operators import OPERATORS
-from ...ir.traversal import children, fold
+from ...ir.traversal import children, fold, walk
 from ...ir.types import Type
 from ...rules.language.model import Rule, Stage, is_fold
 from ...rules.library import builtin_rules
@@ -149,6 +149,8 @@ class Rewriter:
 
     def _cheapest(self, term: Expr, rewrites: Sequence[Rewrite], search: _Search) -> Expr:
         best, name = term, None
+        if type(term) is Load and not _may_have_phases(term.index):
+            rewrites = [each for each in rewrites if type(cast(Load, each[1].lhs).index) is not Variable]
         for rule, instance, match in rewrites:
             assert instance.shape
             conditions = instance.shape.given, instance.guard, instance.shape.owed
@@ -212,6 +214,12 @@ class Rewriter:
             return 3 if is_dense else 4 * node.type.lanes
 
         return fold(term, combine, self._costs)
+
+
+def _may_have_phases(index: Expr) -> bool:
+    """Only then is a line that matches every load worth its search."""
+    vectors = walk(index, below=lambda node: children(node) if type(node) is Op and node.type.is_vector else ())
+    return any(type(node) is Op and node.type.is_vector and node.op in ("div", "mod") for node in vectors)
 
 
 def uniform(term: Expr) -> Expr:

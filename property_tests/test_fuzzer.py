@@ -110,7 +110,7 @@ def test_bisection_gives_up_on_a_fault_that_needs_everything():
 
 
 def test_a_script_shrinks_to_what_it_needs():
-    sources = (random_pipeline(Chance(seed)).source for seed in range(2000))
+    sources = (random_pipeline(Chance(seed)).source for seed in range(20_000))
     source = next(each for each in sources if "hl.popcount" in each and "split" in each and each.count("hl.Func") == 1)
     while smaller := next((s for s in smaller_scripts(source) if "hl.popcount" in s and len(s) < len(source)), ""):
         source = smaller

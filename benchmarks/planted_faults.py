@@ -115,14 +115,17 @@ FAULTS = {
         "partitioning", "lowering/partition/questions.py", "allocated | buffers_written(self._loop)", "allocated"
     ),
     "division-by-zero-gives-the-dividend": Fault(
-        "emitter", "rules/library/definitions.rules", "select(y == 0, 0, x / max(y, 1))", "x / max(y, 1)"
+        "emitter", "rules/library/device/definitions.rules", "select(y == 0, 0, x / max(y, 1))", "x / max(y, 1)"
     ),
     "shift-by-the-width": Fault(
-        "emitter", "rules/library/definitions.rules", "select(y < bits(x), x << min", "select(y <= bits(x), x << min"
+        "emitter",
+        "rules/library/device/definitions.rules",
+        "select(y < bits(x), x << min",
+        "select(y <= bits(x), x << min",
     ),
     "nan-to-integer": Fault(
         "emitter",
-        "rules/library/definitions.rules",
+        "rules/library/device/definitions.rules",
         "T(select(x < highest(T) + 1, max(x, lowest(T)), 0))",
         "T(max(x, lowest(T)))",
     ),

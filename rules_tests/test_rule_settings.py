@@ -3,6 +3,7 @@
 import warnings
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import rewrite_halide as hl
@@ -10,7 +11,8 @@ from rewrite_halide import reasoning
 from rewrite_halide.engine import Engine, Limits, Stop
 from rewrite_halide.ir.parser import parse_expr
 from rewrite_halide.rules.language.loader import parse_rules
-from rewrite_halide.rules.library import builtin_rules, reduction_laws
+from rewrite_halide.rules.library import builtin_rules
+from rewrite_halide.schedule.associativity.recognition import recognise
 from rules_tests.test_commands import run  # noqa: F401
 
 # Each step makes the match of the next, and only the last makes the term cheaper.
@@ -93,7 +95,17 @@ def test_a_copy_of_a_built_in_file_takes_its_place(tmp_path, name, stem):
     assert f.lower(without=name).statement is not wanted
 
 
-def test_a_copy_of_the_reduction_laws_takes_their_place():
-    copy = parse_rules(Path(reduction_laws()[0].file).read_text(), "reductions.rules")
-    book = Engine([*reduction_laws(), *copy], without=["reductions"]).book
-    assert book.rules == tuple(copy) and not book.lacking
+def test_an_update_is_known_to_be_associative_by_the_reduction_laws_or_a_copy():
+    laws = next(rule.file for rule in builtin_rules() if rule.rule_set == "reductions")
+    copy = parse_rules(Path(laws).read_text(), "reductions.rules")
+    x, r, f = hl.Var("x"), hl.RDom([(0, 100_000)], "r"), hl.Func("f")
+    image = hl.Buffer(np.arange(100_000, dtype=np.uint32))
+    f[x] = hl.u32(0)
+    f[x] = (f[x] + image[r]) + 1
+    (function,) = (each for each in f._runner().assembly.pipeline.functions if each.name == "f")
+
+    def is_known(engine):
+        return recognise(function.name, function.stages[1], engine) is not None
+
+    assert is_known(Engine()) and not is_known(Engine(without=["reductions"]))
+    assert is_known(Engine([*builtin_rules(), *copy], without=["reductions"]))

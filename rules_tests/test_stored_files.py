@@ -15,6 +15,7 @@ from rewrite_halide.experiments import Results, run_experiment
 from rewrite_halide.experiments.sweeps import trials
 from rewrite_halide.experiments.sweeps.config import read_config
 from rewrite_halide.experiments.sweeps.journal import Journal
+from rewrite_halide.experiments.sweeps.migration import successors
 from rewrite_halide.interpreter import evaluate, execute
 from rewrite_halide.ir import build, nodes
 from rewrite_halide.ir.errors import HalideError
@@ -22,6 +23,7 @@ from rewrite_halide.ir.parser import parse_expr, parse_stmt
 from rewrite_halide.ir.traversal import walk
 from rewrite_halide.ir.types import BOOL, F32, F64, I32, U8
 from rewrite_halide.reasoning import prove
+from rewrite_halide.rules.library import builtin_rules
 
 STORED = Path(__file__).parent / "stored"
 VALUES = {"x": -7, "y": 3, "u": 200, "a": 0.75, "b": -2.5, "p": True, "q": False, "f.s0.x": 5, "any name": 6}
@@ -146,3 +148,15 @@ def test_rows_of_every_status_are_read_and_reported(monkeypatch):
     # A pipeline's row doesn't say what its script used, so it can't be known to be current.
     as_if_installed(rows[0], monkeypatch)
     assert list(trials.current_rows(trials.trials_of(config), rows).values()) == rows[:1]
+
+
+def test_a_config_may_name_rules_that_were_folded_into_others(tmp_path):
+    assert set(successors().values()) <= {rule.name for rule in builtin_rules()}
+    (tmp_path / "mine.rules").write_text("mean_u8: x * 1 => x for u8\n")
+    (tmp_path / "old.toml").write_text(
+        '[[inputs]]\nexpressions = ["x"]\n[settings]\nrules = "mine.rules"\ncheck_rules = false\n'
+        'without = ["u8_through_u16", "mean_u8"]\nphases = ["sum_in_u8,sum_in_u16:2"]\n'
+    )
+    (variant,) = read_config(tmp_path / "old.toml").variants
+    assert variant.settings.without == ("through_wide", "mean_u8")
+    assert variant.settings.phases == ((("narrow_sum",), 2),)

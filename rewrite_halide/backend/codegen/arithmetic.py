@@ -8,7 +8,8 @@ from ...interpreter import evaluate
 from ...ir.nodes import Const, Node, Op
 from ...ir.traversal import children, fold, free_variables
 from ...ir.types import F32, F64, I32, Type
-from ...rules.library import definitions_of
+from ...rules.language.model import Stage
+from ...rules.library import builtin_rules
 from . import elementary
 from .dialect import C, signed
 from .library import builtin
@@ -67,8 +68,8 @@ def _defined(c: C, name: str, source: Type, result: Type, args: list[Term]) -> T
     lanes = args[0].type.lanes
 
     def define(c: C, *parameters: Term) -> Term:
-        lines = (rule for rule in definitions_of(name) if source in rule.types or None in rule.types)
-        found = (each for rule in lines for each in rule.instances_at(source if source in rule.types else None))
+        lines = (rule for rule in builtin_rules() if rule.settings.runs_in(Stage.DEFINE) and name in rule.roots)
+        found = (each for rule in lines for type_ in (source, None) for each in rule.instances_at(type_))
         line = next(each for each in found if (each.lhs.type, cast(Op, each.lhs).args[-1].type) == (result, source))
 
         def term(node: Node, operands: list[Term]) -> Term:

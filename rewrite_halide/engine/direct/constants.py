@@ -54,4 +54,5 @@ def _value_at(pattern: Expr, constants: tuple[Const, ...]) -> Const | None:
             return computed(node.op, node.type, cast("list[Const]", operands))
         return operands[0] if is_fold(node) else None
 
-    return fold(pattern, combine, dict(zip(_wildcards(pattern), constants, strict=True)))
+    known: dict[Node, Const | None] = dict(zip(_wildcards(pattern), constants, strict=True))
+    return fold(pattern, combine, known)

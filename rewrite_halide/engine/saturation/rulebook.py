@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ...ir.errors import HalideError
 from ...ir.types import SCALAR_TYPES, Type
 from ...rules.language.model import Instance, Rule, Stage
-from ...rules.library import ANALYSES, builtin_rules, reduction_laws
+from ...rules.library import ANALYSES, builtin_rules
 from ..encoding.operations import VECTORS, Operation, operations_in, with_consequences
 from .program import Program, named_analysis_rules, program
 
@@ -152,7 +152,7 @@ def is_unbounded(rule: Rule) -> bool:
 
 def _switched_on(rules: tuple[Rule, ...], without: frozenset[str]) -> tuple[tuple[Rule, ...], frozenset[str]]:
     """A name that a built-in rule or set has switches off no added rule, so that a copy can take its place."""
-    library = (*builtin_rules(), *reduction_laws())
+    library = builtin_rules()
     library_names = {name for rule in library for name in _names(rule)}
     known = {*OPTIONAL_ANALYSES, *named_analysis_rules(), *library_names}.union(*map(_names, rules))
     if unknown := sorted(without - known):

@@ -97,8 +97,7 @@ def added_rules(settings: Settings) -> tuple[Rule, ...]:
 
 def files_read(settings: Settings) -> list[Path]:
     """The added rule files, the built-in ones and the analyses, by paths that outlast a change of folder."""
-    built_in = (path for pattern in ("*.rules", "*.egg") for path in Path(library.__file__).parent.rglob(pattern))
-    return [*(Path(path).absolute() for path in settings.rules), *built_in]
+    return [*(Path(path).absolute() for path in settings.rules), *library.files()]
 
 
 def rulebook_of(settings: Settings, added: Sequence[Rule]) -> Rulebook:

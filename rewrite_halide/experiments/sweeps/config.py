@@ -21,6 +21,7 @@ from ..files import PathLike, numbered_queries, read_text
 from ..saturation.jobs import Query, added_rules, read_query
 from ..settings import SETTINGS, Check, Settings, checked, one_of, positive, settings_of, text, texts, whole
 from .generators import GENERATORS
+from .migration import migrated
 
 CONFIG_VERSION = 1
 _MOST_TRIALS = 1_000_000
@@ -217,7 +218,8 @@ class _Reader:
                     added_rules(self.settings(files | {key: own[key]}))
 
     def settings(self, given: Mapping[str, Any]) -> Settings:
-        return settings_of({**given, "rules": [self.path.parent / path for path in texts(given.get("rules") or ())]})
+        files = [self.path.parent / path for path in texts(given.get("rules") or ())]
+        return migrated(settings_of({**given, "rules": files}))
 
 
 def _stray_in(line: str, column: int) -> str:

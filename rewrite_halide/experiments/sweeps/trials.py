@@ -14,7 +14,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from ...disk_cache import source_digest
@@ -93,13 +92,11 @@ def current_rows(trials: Sequence[Trial], rows: Sequence[Row]) -> dict[str, Row]
 
 @cache
 def versions() -> dict[str, str]:
-    folder = Path(library.__file__).parent
-    files = sorted([*folder.glob("*.rules"), *folder.glob("analyses/*.egg")])
     return {
         **{package: version(package) for package in ("rewrite-halide", "egglog", "highspy", "numpy")},
         "python": platform.python_version(),
-        "rules": _digest(b"".join(path.read_bytes() for path in files)),
-        "code": _digest(source_digest("**/*.py", "rules/library/reductions/*.rules")),
+        "rules": _digest(b"".join(path.read_bytes() for path in library.files())),
+        "code": _digest(source_digest("**/*.py")),
     }
 
 

@@ -26,6 +26,7 @@ class Stage(StrEnum):
     MEMORY = "memory"  # on vector loads, once neighbouring ones are joined
     SELECT = "select"  # the choice of instructions, after vectorizing
     EMIT = "emit"  # last, on the kernels' arithmetic, indices included: each line that matches is applied
+    DEFINE = "define"  # how the emitter writes an operator in C's. It reads only the built-in lines
 
 
 class Aim(StrEnum):

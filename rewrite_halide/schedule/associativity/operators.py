@@ -14,7 +14,8 @@ from ...ir.build import add, mul, sub
 from ...ir.nodes import Const, Expr, Op, Variable
 from ...ir.traversal import children
 from ...ir.types import Type
-from ...rules.library import reduction_laws
+from ...rules.language.model import Stage
+from ...rules.library import builtin_rules
 
 Values = Sequence[Expr]
 
@@ -36,7 +37,8 @@ class Operator:
 @cache
 def identity_of(name: str, type_: Type, *, exactly: bool = False) -> Expr:
     """The constant that a law lets an operator drop. One that holds `exactly` tells the two zeros apart."""
-    laws = (each for law in reduction_laws() if name in law.roots for each in law.instances if each.lhs.type == type_)
+    lines = (rule for rule in builtin_rules() if name in rule.roots and rule.settings.runs_in(Stage.ASSOCIATIVITY))
+    laws = (each for line in lines for each in line.instances if each.lhs.type == type_)
     for law in sorted(laws, key=lambda each: each.is_real == exactly):
         constants = [part for part in children(law.lhs) if isinstance(part, Const)]
         if constants and isinstance(law.rhs, Variable) and cast(Op, law.lhs).op == name:

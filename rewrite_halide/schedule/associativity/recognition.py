@@ -18,7 +18,6 @@ from ...ir.traversal import children, free_variables, walk
 from ...ir.traversal import replace as replaced
 from ...ir.types import Kind
 from ...rules.language.model import Stage
-from ...rules.library import reduction_laws
 from ..races.hazards import Update
 from . import operators
 from .operators import Operator, Values
@@ -70,7 +69,7 @@ def recognise(func: str, definition: Definition, engine: Engine) -> Reduction | 
     ):
         return None
     step = _Step(update)
-    rules = (*reduction_laws(), *engine.book.offered)
+    rules = engine.book.offered
     laws = Engine(rules, fast_math=True, without=engine.book.without, limits=_LIMITS).at(Stage.ASSOCIATIVITY)
     groups = step.groups()
     parts = _confirm([list(step.guesses(group)) for group in groups], laws)

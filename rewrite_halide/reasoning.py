@@ -11,7 +11,7 @@ from typing import NamedTuple, TypedDict, TypeVar, Unpack
 
 from .check import require_sound
 from .engine import Engine, Limits
-from .engine.saturation.program import named_analysis_rules
+from .engine.saturation import named_analysis_rules
 from .extract import SIZE
 from .ir.build import all_of
 from .ir.errors import HalideError, reporting_bugs
@@ -23,7 +23,7 @@ from .ir.text.tokens import is_blank
 from .ir.traversal import free_variables
 from .ir.types import BOOL, I32, Type
 from .process import checked_switch, is_switched_on
-from .rules.language.loader import load_rules
+from .rules.language import load_rules
 from .rules.library import builtin_rules
 
 __all__ = ["Explanation", "Limits", "NamedRule", "Question", "Reasoner", "explain", "list_rules", "prove", "simplify"]

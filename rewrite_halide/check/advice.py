@@ -12,7 +12,7 @@ from ..ir.nodes import TRUE, Expr, Op
 from ..ir.operators import OPERATORS
 from ..ir.traversal import free_variables
 from ..ir.types import Type
-from ..rules.language.model import BoundsLine, Instance, Rule
+from ..rules.language import BoundsLine, Instance, Rule
 from .bounds.case import BoundsCase
 from .cases import Case
 from .reports import RuleReport, Verdict

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from ..disk_cache import Entry, source_digest
-from ..rules.language.model import Rule
+from ..rules.language import Rule
 from .operators.devices import has_opencl
 from .reports import Counterexample, RuleReport, Verdict
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..ir.buffers import Array
 from ..ir.nodes import Expr
-from ..rules.language.model import Choices
+from ..rules.language import Choices
 from .reports import Value
 from .smt.solver import Solver
 

@@ -10,8 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from ..ir.errors import HalideError
-from ..rules.language.loader import load_rules
-from ..rules.language.model import BoundsLine, OperatorLine, Rule
+from ..rules.language import BoundsLine, OperatorLine, Rule, load_rules
 from ..rules.library import builtin_rules
 from ..workers import Crash, Crew, Worker
 from . import cache

@@ -11,7 +11,7 @@ from ..engine import Engine
 from ..interpreter import evaluate_each
 from ..ir import build
 from ..ir.nodes import TRUE, Variable
-from ..rules.language.model import Instance, Rule, is_constant_wildcard
+from ..rules.language import Instance, Rule, is_constant_wildcard
 from ..rules.library import builtin_rules
 from .scalars.claims import Claim, select_points, unfolded
 from .scalars.search import random_points

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from ..rules.language.model import OperatorLine, Rule
+from ..rules.language import OperatorLine, Rule
 
 Value = bool | int | float | str  # a string is the type that a type variable stands for
 

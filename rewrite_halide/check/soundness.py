@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ..ir.traversal import children, walk
 from ..ir.types import I32, Type
-from ..rules.language.model import BoundsLine, Instance, OperatorLine, Rule
+from ..rules.language import BoundsLine, Instance, OperatorLine, Rule
 from .bounds.case import BoundsCase
 from .cases import Case, Refutation
 from .operators.bench import Bench

@@ -1,6 +1,6 @@
 """Equality saturation. Only this package imports egglog."""
 
-from .queries.engine import Engine
-from .saturation.runs import Limits, Report, Stop
+from .queries import Engine
+from .saturation import Limits, Report, Stop
 
 __all__ = ["Engine", "Limits", "Report", "Stop"]

@@ -12,7 +12,7 @@ from itertools import count
 from ..backend import choose_device
 from ..engine import Engine
 from ..ir.errors import HalideError
-from ..rules.language.model import Rule
+from ..rules.language import Rule
 from ..rules.library import builtin_rules
 from .cases import Case, PathLike, Setup
 from .chance import Chance

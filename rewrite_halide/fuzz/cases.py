@@ -12,8 +12,7 @@ import numpy as np
 
 from ..ir.buffers import Array
 from ..ir.errors import HalideError, InternalError
-from ..rules.language.loader import load_rules
-from ..rules.language.model import Rule
+from ..rules.language import Rule, load_rules
 
 PathLike = str | os.PathLike[str]
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from ..check import Verdict, check_rules
-from ..engine.saturation.program import named_analysis_rules
-from ..rules.language.model import Rule
+from ..engine.saturation import named_analysis_rules
+from ..rules.language import Rule
 from ..rules.library import builtin_rules
 from .cases import Case, Setup
 from .comparisons.expressions import ExpressionsCase

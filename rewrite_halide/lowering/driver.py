@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from .. import progress
-from ..engine.direct.ends import Box, extent_of, hull
-from ..engine.queries.vectors import rewrite_vectors
+from ..engine.direct import Box, extent_of, hull
+from ..engine.queries import rewrite_vectors
 from ..ir import build
 from ..ir.definitions import BufferArgument, Pipeline, Program
 from ..ir.errors import HalideError
@@ -20,31 +20,29 @@ from ..schedule.fixed_loads import as_params, has_loaded_sizes
 from ..schedule.inlining import inline_functions
 from ..schedule.legality import check_schedules
 from ..schedule.target import Target
-from .cleanup.expansion import expand_arithmetic
-from .cleanup.hoisting import hoist_constants
-from .cleanup.remainders import settle_remainders
-from .cleanup.selection import select_instructions
-from .cleanup.sharing import share_subexpressions
-from .cleanup.simplification import simplify_statements
-from .gpu.levels import normalize_gpu_loops
-from .nests.coordinates import simplify_coordinates
-from .nests.drift import Drift
-from .nests.host import Host
-from .nests.outline import outline
-from .nests.placement import LoopTree, place_functions
-from .nests.value_bounds import clamp_coordinate_values
+from .cleanup import (
+    expand_arithmetic,
+    hoist_constants,
+    select_instructions,
+    settle_remainders,
+    share_subexpressions,
+    simplify_statements,
+)
+from .gpu import normalize_gpu_loops
+from .nests import Drift, Host, LoopTree, clamp_coordinate_values, outline, place_functions, simplify_coordinates
 from .partition import PartitionReport, partition_loops
-from .shaders.attributes import Attribute, build_shaders
-from .storage.allocation import Footprints, allocate
-from .storage.checks import add_checks
-from .storage.confinement import Confinement
-from .storage.flatten import flatten_storage, with_known_shapes
-from .storage.statements import tree_to_statement
+from .shaders import Attribute, build_shaders
+from .storage import (
+    Confinement,
+    Footprints,
+    add_checks,
+    allocate,
+    flatten_storage,
+    tree_to_statement,
+    with_known_shapes,
+)
 from .unroll import unroll_loops
-from .vector.accesses import densify_accesses
-from .vector.interleaving import interleave_accesses
-from .vector.prefetching import prefetch_streams
-from .vector.widening import vectorize_loops
+from .vector import densify_accesses, interleave_accesses, prefetch_streams, vectorize_loops
 
 if TYPE_CHECKING:
     from ..engine import Engine

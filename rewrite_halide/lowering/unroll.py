@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import cast
 
-from ..engine.direct.bounds import Bounds
-from ..engine.direct.ends import Span, constant, hull, plus, span_of
+from ..engine.direct import Bounds, Span, constant, hull, plus, span_of
 from ..ir import build
 from ..ir.contents import inner_statements, statements
 from ..ir.limits import require_size
 from ..ir.nodes import NO_OP, Call, Expr, For, ForKind, IfThenElse, Load, Node, Stmt
 from ..ir.traversal import children, fold, replace, substitute, walk, with_children
-from .gpu.grid import place
+from .gpu import place
 
 
 def unroll_loops(stmt: Stmt) -> Stmt:

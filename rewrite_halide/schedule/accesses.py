@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import cast
 
-from ..engine.direct.bounds import Bounds
-from ..engine.direct.ends import Box, plus
-from ..engine.direct.limits import Limit, limits_of
+from ..engine.direct import Bounds, Box, Limit, limits_of, plus
 from ..ir.contents import conjuncts
 from ..ir.definitions import Definition, Function
 from ..ir.errors import HalideError

@@ -8,7 +8,7 @@ from itertools import product
 from math import prod
 from typing import cast
 
-from ..engine.direct.ends import constant, plus
+from ..engine.direct import constant, plus
 from ..ir import build, limits
 from ..ir.definitions import Definition, Function, Pipeline
 from ..ir.nodes import TRUE, Call, CallKind, Expr, Node, Variable

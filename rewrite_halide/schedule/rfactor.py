@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..engine.direct.ends import constant, greatest, least, minus, plus, quotient, times
+from ..engine.direct import constant, greatest, least, minus, plus, quotient, times
 from ..ir import build
 from ..ir.definitions import Definition, Function, ReductionVariable
 from ..ir.errors import HalideError
@@ -14,9 +14,8 @@ from ..ir.schedule import FuncSchedule, Fuse, Loop, Rename, Split, StageSchedule
 from ..ir.traversal import substitute, transform
 from ..ir.types import I32
 from .accesses import map_definition
-from .associativity.operators import Values
-from .associativity.recognition import Part, Reduction
-from .races.verdicts import precedes
+from .associativity import Part, Reduction, Values
+from .races import precedes
 
 _ZERO, _ONE = build.i32(0), build.i32(1)
 

@@ -8,7 +8,7 @@ from ...interpreter import evaluate
 from ...ir.nodes import Const, Node, Op
 from ...ir.traversal import children, fold, free_variables
 from ...ir.types import F32, F64, I32, Type
-from ...rules.language.model import Stage
+from ...rules.language import Stage
 from ...rules.library import builtin_rules
 from . import elementary
 from .dialect import C, signed

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
-from ...engine.direct.ends import applied, plus
+from ...engine.direct import applied, plus
 from ...ir.build import const, constant_of, op
 from ...ir.errors import HalideError
 from ...ir.nodes import Const, Expr, Load, Node, Op, Selected, Shuffle, Store, Variable
 from ...ir.traversal import children, walk
 from ...ir.types import BOOL, I8, I32, I64, U64
-from ...lowering.vector.accesses import steps_from_ramp
+from ...lowering.vector import steps_from_ramp
 from .arithmetic import apply
 from .dialect import C
 from .instructions import instruction_call

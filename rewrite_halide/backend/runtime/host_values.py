@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...interpreter.arithmetic import FUNCTIONS, convert
+from ...interpreter import FUNCTIONS, convert
 from ...ir.nodes import Const, Op
 from ...ir.types import F32, I32, I64, Type
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...ir import build, traversal
 from ...ir.nodes import FALSE, Const, Expr, Op, Variable
-from ...rules.language.model import Bound, end_of, is_constant_wildcard
+from ...rules.language import Bound, end_of, is_constant_wildcard
 from ..cases import Case, Refutation, as_text, place_of, values_of
 from ..scalars.claims import Points, point_of
 from ..scalars.proofs import BIT_STEPS, FLOAT_STEPS, INTEGER_STEPS, QUICK, THOROUGH

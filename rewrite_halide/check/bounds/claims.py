@@ -8,13 +8,13 @@ from typing import cast
 
 import numpy as np
 
-from ...interpreter.whole_numbers import LONGEST_SHIFT, ON_WHOLE_NUMBERS
+from ...interpreter import LONGEST_SHIFT, ON_WHOLE_NUMBERS
 from ...ir import build
 from ...ir.buffers import Array
 from ...ir.nodes import Const, Expr, Node, Op, Variable
 from ...ir.traversal import fold, free_variables, walk, with_children
 from ...ir.types import BOOL, Kind, Type
-from ...rules.language.model import WHOLE, Bound, end_of, is_constant_wildcard
+from ...rules.language import WHOLE, Bound, end_of, is_constant_wildcard
 from ..samples import sample
 from ..scalars.claims import Points, conjuncts, select_points
 from ..scalars.unbounded import evaluate_unbounded

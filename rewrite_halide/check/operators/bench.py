@@ -15,7 +15,7 @@ from ...ir.errors import HalideError
 from ...ir.nodes import Instruction, Op
 from ...ir.traversal import walk
 from ...ir.types import F64
-from ...rules.language.model import Meaning, OperatorLine
+from ...rules.language import Meaning, OperatorLine
 from ..cases import Refutation, as_text, place_of, values_of
 from ..scalars.claims import Claim, Points, differ, select_points
 from ..scalars.search import sizes

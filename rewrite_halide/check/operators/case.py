@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...ir.nodes import TRUE
-from ...rules.language.model import Meaning
+from ...rules.language import Meaning
 from ..cases import Case, Refutation
 from ..scalars.case import never_applies
 from ..smt.solver import Solver

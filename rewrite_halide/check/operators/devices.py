@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, TypeGuard
 
-from ...rules.language.model import OperatorLine, Rule
+from ...rules.language import OperatorLine, Rule
 
 if TYPE_CHECKING:
     from ...backend import Device

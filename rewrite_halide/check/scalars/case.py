@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ...ir.buffers import Array
 from ...ir.nodes import TRUE
-from ...rules.language.model import Instance
+from ...rules.language import Instance
 from ..cases import Case, Refutation, as_text, place_of, values_of
 from ..smt.bits import APPROXIMATE
 from ..smt.numbers import LooseIntegers

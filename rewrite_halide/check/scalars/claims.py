@@ -14,7 +14,7 @@ from ...ir import build
 from ...ir.buffers import Array
 from ...ir.nodes import Const, Expr, Node, Op, Variable
 from ...ir.traversal import children, free_variables, transform, walk
-from ...rules.language.model import Instance, is_constant_wildcard, is_fold
+from ...rules.language import Instance, is_constant_wildcard, is_fold
 
 Points = Mapping[str, Array]  # each wildcard's values, in arrays of one length
 

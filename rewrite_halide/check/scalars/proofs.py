@@ -9,7 +9,7 @@ from ...ir import build
 from ...ir.nodes import Expr, Variable
 from ...ir.traversal import walk
 from ...ir.types import Type
-from ...rules.language.model import is_constant_wildcard
+from ...rules.language import is_constant_wildcard
 from ..smt.bits import BitVectors, Floats
 from ..smt.encoding import Encoding, Theory, all_of
 from ..smt.numbers import Integers, LooseIntegers, OpaqueFloats, Reals

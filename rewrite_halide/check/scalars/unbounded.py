@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...interpreter import evaluate_each
-from ...interpreter.whole_numbers import ON_WHOLE_NUMBERS
+from ...interpreter import ON_WHOLE_NUMBERS, evaluate_each
 from ...ir.buffers import Array
 from ...ir.nodes import Const, Expr, Node, Op, Variable
 from ...ir.operators import TAGS

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...interpreter.whole_numbers import LONGEST_SHIFT
+from ...interpreter import LONGEST_SHIFT
 from ...ir.types import Type
 from .encoding import Script
 from .numbers import Integers

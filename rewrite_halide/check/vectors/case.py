@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...ir import build
 from ...ir.nodes import TRUE, Const
 from ...ir.printer import to_infix
-from ...rules.language.model import ONE_LANE, Instance
+from ...rules.language import ONE_LANE, Instance
 from ..cases import Refutation, place_of, values_of
 from ..scalars.case import ScalarCase, examine, plainest
 from ..scalars.claims import Claim, Points, conjuncts, differ, unfolded

@@ -10,7 +10,7 @@ from ...ir import build
 from ...ir.instructions import on_lanes
 from ...ir.nodes import Const, Expr, Load, Node, Shuffle, Variable
 from ...ir.traversal import fold
-from ...rules.language.model import Instance, is_constant_wildcard, is_fold, vector_form
+from ...rules.language import Instance, is_constant_wildcard, is_fold, vector_form
 from ..scalars.claims import unfolded
 
 

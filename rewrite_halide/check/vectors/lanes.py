@@ -10,7 +10,7 @@ from ...ir import build
 from ...ir.nodes import TRUE, Call, Const, Expr, Load, Shuffle, Variable
 from ...ir.traversal import children, walk, with_children
 from ...ir.types import I32, I64
-from ...rules.language.model import ONE_LANE, Instance, is_fold, vector_form
+from ...rules.language import ONE_LANE, Instance, is_fold, vector_form
 from ..scalars.claims import Claim, may_overflow, unfolded
 
 LANE = build.variable("the lane")

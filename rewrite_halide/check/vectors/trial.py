@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...interpreter import evaluate_each
-from ...interpreter.expressions import Evaluator
+from ...interpreter import Evaluator, evaluate_each
 from ...ir.buffers import Array
 from ...ir.nodes import Call, Expr, Load, Variable
 from ...ir.traversal import free_variables, walk
-from ...rules.language.model import Instance, is_constant_wildcard
+from ...rules.language import Instance, is_constant_wildcard
 from ..scalars.claims import Points, unfolded
 from .concrete import at_lanes
 from .lanes import LANE, LaneClaim

@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 from ...ir.nodes import FALSE, TRUE, Const, Expr, Op, Variable
 from ...ir.traversal import free_variables
 from ...ir.types import BOOL, Type
-from ...rules.language.model import Bound, Rule, end_of, is_constant_wildcard
+from ...rules.language import Bound, Rule, end_of, is_constant_wildcard
 from .end_terms import EndTerms, Unwritable, Value, sized
 from .ends import extreme
 from .intervals import Interval, end_type, extremes, whole

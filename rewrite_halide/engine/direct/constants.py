@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import cast
 
-from ...interpreter import evaluate_each
-from ...interpreter.whole_numbers import ON_WHOLE_NUMBERS
+from ...interpreter import ON_WHOLE_NUMBERS, evaluate_each
 from ...ir.nodes import Const, Expr, Node, Op, Variable
 from ...ir.traversal import fold, walk
 from ...ir.types import Type
-from ...rules.language.model import is_fold
+from ...rules.language import is_fold
 from .matching import Binding
 
 _EXACT = frozenset(name for name in ON_WHOLE_NUMBERS if name != "bitwise_not" and not name.startswith("shift"))

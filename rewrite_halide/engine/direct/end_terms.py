@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple, cast
 
-from ...interpreter.whole_numbers import ON_WHOLE_NUMBERS
+from ...interpreter import ON_WHOLE_NUMBERS
 from ...ir.nodes import FALSE, TRUE, Const, Expr, Op, Variable
 from ...ir.types import I32, I64, U64, Type
-from ...rules.language.model import WHOLE
+from ...rules.language import WHOLE
 from .ends import applied, extreme
 from .intervals import end_type
 from .rewriting import current_rewriter

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...ir.nodes import TRUE, Expr, Op
 from ...ir.traversal import children
 from ...ir.types import I32
-from ...rules.language.model import Stage
+from ...rules.language import Stage
 from .matching import MIRRORED
 from .rewriting import current_rewriter
 

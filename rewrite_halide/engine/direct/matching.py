@@ -10,8 +10,7 @@ from ...ir.build import constant_of
 from ...ir.nodes import Call, Const, Expr, Load, Op, Shuffle, Variable
 from ...ir.operators import OPERATORS
 from ...ir.types import I32
-from ...rules.language.model import ONE_LANE, Shape, is_constant_wildcard, vector_form
-from ...rules.language.shapes import count_of
+from ...rules.language import ONE_LANE, Shape, count_of, is_constant_wildcard, vector_form
 
 # A term for each wildcard and count of lanes, and a name for each buffer's name.
 Binding = dict[Any, Any]

@@ -19,7 +19,7 @@ from ...ir.nodes import FALSE, TRUE, Call, Const, Expr, Load, Node, Op, Shuffle,
 from ...ir.operators import OPERATORS
 from ...ir.traversal import children, fold, walk
 from ...ir.types import Type
-from ...rules.language.model import Rule, Stage, is_fold
+from ...rules.language import Rule, Stage, is_fold
 from ...rules.library import builtin_rules
 from .constants import computed, value_of
 from .matching import Binding, head_of, interleaving

@@ -10,7 +10,7 @@ from ...ir.nodes import Const, Expr, Load, Node, Op, Variable
 from ...ir.operators import OPERATORS
 from ...ir.traversal import children, walk
 from ...ir.types import Type
-from ...rules.language.model import Bound, BoundsLine, Instance, Rule, Stage, is_constant_wildcard, is_fold, vector_form
+from ...rules.language import Bound, BoundsLine, Instance, Rule, Stage, is_constant_wildcard, is_fold, vector_form
 from .matching import MIRRORED, Matcher, head_of, matcher
 
 Key = tuple[str, Type, Type]  # what a term starts with, its element type, and that of its last operand

@@ -1,1 +1,59 @@
 """IR nodes and rules as egglog terms, and terms as IR nodes again."""
+
+from .bounds_compiler import Template, end_templates, fitting_template, is_for_egglog
+from .decoding import decode
+from .export import EXPORTED_TABLES, Exported
+from .operations import VECTORS, Operation, operation_of, operations_in, operations_of, with_consequences
+from .patterns import conjuncts, is_constant
+from .rule_compiler import compile_counter, compile_instance
+from .schema import (
+    COLUMNS,
+    INPUT_RELATION,
+    MARKERS,
+    TYPES,
+    application,
+    constant_of,
+    declarations,
+    input_commands,
+    pattern_of,
+    table_facts,
+)
+from .scope import OPEN_SCOPE, Scope, reads_memory
+from .terms import Context, Terms
+from .vectors import lane_by_lane_rules
+
+__all__ = [
+    "COLUMNS",
+    "EXPORTED_TABLES",
+    "INPUT_RELATION",
+    "MARKERS",
+    "OPEN_SCOPE",
+    "TYPES",
+    "VECTORS",
+    "Context",
+    "Exported",
+    "Operation",
+    "Scope",
+    "Template",
+    "Terms",
+    "application",
+    "compile_counter",
+    "compile_instance",
+    "conjuncts",
+    "constant_of",
+    "declarations",
+    "decode",
+    "end_templates",
+    "fitting_template",
+    "input_commands",
+    "is_constant",
+    "is_for_egglog",
+    "lane_by_lane_rules",
+    "operation_of",
+    "operations_in",
+    "operations_of",
+    "pattern_of",
+    "reads_memory",
+    "table_facts",
+    "with_consequences",
+]

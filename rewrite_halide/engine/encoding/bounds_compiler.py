@@ -11,11 +11,11 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple, cast
 
-from ...interpreter.whole_numbers import ON_WHOLE_NUMBERS
+from ...interpreter import ON_WHOLE_NUMBERS
 from ...ir.nodes import FALSE, TRUE, Const, Expr, Node, Op, Variable
 from ...ir.traversal import fold, free_variables, walk, with_children
 from ...ir.types import I64, U64
-from ...rules.language.model import Bound, end_of, is_constant_wildcard
+from ...rules.language import Bound, end_of, is_constant_wildcard
 from .patterns import Compiler, conjuncts
 from .primitives import COMPARISONS, on_whole_numbers
 from .schema import OWN_TABLE, TYPES

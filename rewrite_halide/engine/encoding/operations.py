@@ -8,7 +8,7 @@ from functools import lru_cache
 from ...ir.nodes import Expr, Load, Node, Op, Shuffle
 from ...ir.traversal import children, walk
 from ...ir.types import BOOL, HANDLE, I32, I64, Type
-from ...rules.language.model import vector_form
+from ...rules.language import vector_form
 
 Operation = tuple[str, Type, Type]  # an operator, its result's type and its last operand's
 VECTORS: Operation = ("vectors", HANDLE, HANDLE)  # any term with more than one lane, or any shuffle

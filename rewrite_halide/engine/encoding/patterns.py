@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ...ir.nodes import TRUE, Call, Const, Expr, Load, Node, Op, Shuffle, Variable
 from ...ir.traversal import children, walk
-from ...rules.language.model import ONE_LANE, Instance, is_constant_wildcard, is_fold, vector_form
+from ...rules.language import ONE_LANE, Instance, is_constant_wildcard, is_fold, vector_form
 from .primitives import COMPARISONS, has_primitive, is_representable, primitive_facts
 from .schema import OWN_TABLE, application, listed, pattern_of
 

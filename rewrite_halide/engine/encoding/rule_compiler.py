@@ -13,8 +13,8 @@ from typing import TypeGuard
 
 from ...ir.nodes import Load, Node, Op, Variable
 from ...ir.traversal import walk
-from ...rules.language.model import Instance
-from ..egglog.sexpressions import parts, read, write
+from ...rules.language import Instance
+from ..egglog import parts, read, write
 from .patterns import Compiler, conjuncts, is_constant
 from .shaped_patterns import ShapedCompiler
 

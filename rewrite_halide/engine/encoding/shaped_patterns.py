@@ -9,7 +9,7 @@ from ...ir.limits import MAX_LANES
 from ...ir.nodes import Call, Expr, Load, Op, Shuffle
 from ...ir.traversal import walk
 from ...ir.types import I32
-from ...rules.language.model import ONE_LANE, Instance, Shape, is_constant_wildcard, vector_form
+from ...rules.language import ONE_LANE, Instance, Shape, is_constant_wildcard, vector_form
 from .patterns import Compiler, conjuncts, is_constant
 from .schema import listed
 from .vectors import FIELD_BITS, FIELD_MASK, LANE_BITS, SCALAR_MASK, as_slice, interleaving, word_of

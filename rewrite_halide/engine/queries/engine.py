@@ -15,23 +15,26 @@ from ...extract.costs import DEVICE_COSTS
 from ...ir import build
 from ...ir.nodes import TRUE, Expr, Node, Op, Stmt
 from ...ir.traversal import N, count_nodes, inline_lets, walk
-from ...rules.language.model import Rule, Stage
+from ...rules.language import Rule, Stage
 from ...rules.library import builtin_rules
-from ..direct.rewriting import Rewriter, rewriting_with
-from ..encoding.decoding import decode
-from ..encoding.export import Exported
-from ..encoding.scope import OPEN_SCOPE, Scope, reads_memory
-from ..encoding.terms import Terms
-from ..saturation.rulebook import Rulebook, rulebook
-from ..saturation.runs import ALL_ANALYSES, CASE_ANALYSES, GOAL_ANALYSES, Limits, Report, Run, Stop, running
-from ..screening.outlines import narrowed
-from ..screening.pieces import Piece
-from ..screening.statements import Screened
+from ..direct import Rewriter, rewriting_with
+from ..encoding import OPEN_SCOPE, Exported, Scope, Terms, decode, reads_memory
+from ..saturation import (
+    ALL_ANALYSES,
+    CASE_ANALYSES,
+    GOAL_ANALYSES,
+    Limits,
+    Report,
+    Rulebook,
+    Run,
+    Stop,
+    rulebook,
+    running,
+)
+from ..screening import FEW_POINTS, MANY_POINTS, Piece, Screened, Shell, Shells, narrowed, possible_truths
 from .batches import STATEMENTS, STEADY, WARY, in_batches
 from .layers import FOR_PROOFS, FOR_REWRITING, Extent, Layers, may_be_long
 from .lets import expose_lets
-from .sampling import FEW_POINTS, MANY_POINTS, possible_truths
-from .shells import Shell, Shells
 
 # The goals that were settled, by number, and whether a limit was met.
 Attempt = tuple[dict[int, bool], bool]

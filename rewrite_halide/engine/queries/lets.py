@@ -10,7 +10,7 @@ from typing import Any, cast
 from ...ir import build
 from ...ir.nodes import Expr, For, LetStmt, Node, Stmt
 from ...ir.traversal import N, children, free_variables, inline_lets, unwind, with_children
-from ..encoding.scope import reads_memory
+from ..encoding import reads_memory
 
 
 def expose_lets(root: N, opaque: Collection[str] = ()) -> N:

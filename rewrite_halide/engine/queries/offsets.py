@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...ir.nodes import Expr
-from ..encoding.terms import Terms
+from ..encoding import Terms
 from .engine import Engine
 
 

@@ -11,10 +11,8 @@ from ...ir import build
 from ...ir.nodes import Call, Expr, Load, Node, Op, Shuffle, Variable
 from ...ir.traversal import inline_lets, walk
 from ...ir.types import F64, I32, I64
-from ..egglog.database import Snapshot
-from ..encoding.decoding import decode
-from ..encoding.export import Exported
-from ..encoding.terms import Context, Terms
+from ..egglog import Snapshot
+from ..encoding import Context, Exported, Terms, decode
 from .engine import Engine
 
 # For a variable, the loop that binds it, and for a load, the innermost loop that it may not leave. 0 is none.

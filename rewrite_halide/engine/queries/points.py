@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...ir.nodes import Call, Expr, Variable
-from ..encoding.terms import Terms
-from ..saturation.runs import running
+from ..encoding import Terms
+from ..saturation import running
 from .engine import Engine
 
 MAX_POINTS = 4096

@@ -10,10 +10,10 @@ from typing import Any
 from ...ir import build
 from ...ir.nodes import Expr, Op
 from ...ir.traversal import unwind
-from ...rules.language.model import Stage
-from ..egglog.database import Snapshot
-from ..encoding.terms import Context, Terms
-from ..saturation.runs import Run, running
+from ...rules.language import Stage
+from ..egglog import Snapshot
+from ..encoding import Context, Terms
+from ..saturation import Run, running
 from .engine import Engine
 
 # A condition whose parts are shared expands exponentially. The solver takes whole what is left unexpanded.

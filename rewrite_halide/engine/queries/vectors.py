@@ -9,13 +9,13 @@ from ...ir.contents import statements
 from ...ir.nodes import Expr, LetStmt, Load, Node, Op, Stmt, Store
 from ...ir.traversal import children, inline_lets, walk
 from ...ir.types import Type
-from ...rules.language.model import Instance, Stage, vector_form
-from ..direct.matching import Matcher, matcher
-from ..encoding.terms import Terms
+from ...rules.language import Instance, Stage, vector_form
+from ..direct import Matcher, matcher
+from ..encoding import Terms
+from ..screening import Shell, Shells
 from .batches import STATEMENTS, in_batches
 from .engine import Engine
 from .lets import expose_lets
-from .shells import Shell, Shells
 
 _MOST_NODES = 1500  # in one statement; more would be slow to saturate
 

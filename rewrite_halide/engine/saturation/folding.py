@@ -7,8 +7,8 @@ from collections import Counter
 from ...interpreter import Overflow, evaluate
 from ...ir.nodes import Const, Op
 from ...ir.operators import OPERATORS
-from ..egglog.database import Database, Snapshot
-from ..encoding.schema import MARKERS, TYPES, application, constant_of, pattern_of
+from ..egglog import Database, Snapshot
+from ..encoding import MARKERS, TYPES, application, constant_of, pattern_of
 
 
 class Folder:

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 
-from ..egglog.database import Database
-from ..encoding.rule_compiler import compile_counter, compile_instance
+from ..egglog import Database
+from ..encoding import compile_counter, compile_instance
+from .books import Entry
 from .program import program, rare_program
-from .rulebook import Entry
 from .supplements import Supplement
 
 # A database gets slower with each run, and with each rule.

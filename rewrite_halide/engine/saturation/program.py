@@ -13,9 +13,8 @@ from functools import cache
 from typing import NamedTuple
 
 from ...rules.library import ANALYSES, analysis_source
-from ..egglog.sexpressions import Expression, read, write
-from ..egglog.tuning import Tuner
-from ..encoding.schema import INPUT_RELATION, declarations, input_commands, table_facts
+from ..egglog import Expression, Tuner, read, write
+from ..encoding import INPUT_RELATION, declarations, input_commands, table_facts
 
 # A database loads these when a run first steps one of them.
 RARE_ANALYSES = ("cases", "products", "points", "order")

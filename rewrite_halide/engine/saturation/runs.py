@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from ...rules.language.model import Rule
-from ..egglog.database import Snapshot
-from ..encoding.terms import Terms
+from ...rules.language import Rule
+from ..egglog import Snapshot
+from ..encoding import Terms
+from .books import Entry, Rulebook, is_unbounded
 from .folding import Folder
 from .pool import Loaded, borrowed
 from .program import named_analysis_rules, rare_groups, rare_program
-from .rulebook import Entry, Rulebook, is_unbounded
 from .supplements import supply
 
 # egglog can't be interrupted, so limits are checked between calls of this many iterations.

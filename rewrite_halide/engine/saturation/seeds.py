@@ -9,12 +9,8 @@ from typing import cast
 from ...ir.nodes import TRUE, Call, Const, Expr, Node, Op
 from ...ir.traversal import fold
 from ...ir.types import I64
-from ..direct.bounds import Bounds
-from ..direct.intervals import Interval
-from ..direct.limits import limits_of
-from ..direct.rewriting import Rewriter, rewriting_with
-from ..encoding.schema import pattern_of
-from ..encoding.terms import Terms
+from ..direct import Bounds, Interval, Rewriter, limits_of, rewriting_with
+from ..encoding import Terms, pattern_of
 
 
 def seed(terms: Terms, rewriter: Rewriter) -> None:

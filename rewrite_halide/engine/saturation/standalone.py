@@ -7,15 +7,13 @@ from itertools import chain, groupby
 from typing import Any
 
 from ...ir.printer import to_text
-from ...rules.language.model import Rule
+from ...rules.language import Rule
 from ...rules.library import ANALYSES
-from ..egglog.sexpressions import Expression, write
-from ..encoding.rule_compiler import compile_instance
-from ..encoding.schema import COLUMNS, table_facts
-from ..encoding.terms import Terms
+from ..egglog import Expression, write
+from ..encoding import COLUMNS, Terms, compile_instance, table_facts
+from .books import Rulebook
 from .folding import folded
 from .program import analysis_commands
-from .rulebook import Rulebook
 from .runs import ALL_ANALYSES, CASE_ANALYSES, Limits
 from .supplements import supply
 

@@ -6,13 +6,12 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ...rules.language.model import Rule
+from ...rules.language import Rule
 from ...rules.library import ANALYSES
-from ..encoding.schema import COLUMNS
-from ..encoding.terms import Terms
+from ..encoding import COLUMNS, Terms
+from .books import Entry, Rulebook
 from .pool import Loaded, borrowed
 from .program import named_analysis_rules
-from .rulebook import Entry, Rulebook
 from .runs import ALL_ANALYSES, CASE_ANALYSES, Limits, Run, Stop
 from .supplements import supply
 

@@ -10,16 +10,26 @@ from typing import NamedTuple
 
 from ...ir.nodes import Op
 from ...ir.types import BOOL, Type
-from ...rules.language.model import Bound, BoundsLine, Instance, Rule, Stage
+from ...rules.language import Bound, BoundsLine, Instance, Rule, Stage
 from ...rules.library import analysis_source, builtin_rules
-from ..direct.rewriting import Rewriter
-from ..egglog.sexpressions import read, write
-from ..encoding.bounds_compiler import Template, end_templates, fitting_template, is_for_egglog
-from ..encoding.operations import VECTORS, Operation, operation_of, operations_in, with_consequences
-from ..encoding.patterns import conjuncts, is_constant
-from ..encoding.terms import Terms
-from ..encoding.vectors import lane_by_lane_rules
-from .rulebook import Rulebook
+from ..direct import Rewriter
+from ..egglog import read, write
+from ..encoding import (
+    VECTORS,
+    Operation,
+    Template,
+    Terms,
+    conjuncts,
+    end_templates,
+    fitting_template,
+    is_constant,
+    is_for_egglog,
+    lane_by_lane_rules,
+    operation_of,
+    operations_in,
+    with_consequences,
+)
+from .books import Rulebook
 from .seeds import seed
 
 _MIRRORED = {"lt": "gt", "le": "ge"}

@@ -1,1 +1,21 @@
 """Finds the parts of a statement in which the e-graph may have a choice. It only skips work, and rewrites nothing."""
+
+from .outlines import narrowed
+from .pieces import Piece
+from .samples import Samples
+from .sampling import FEW_POINTS, MANY_POINTS, may_be_constant, possible_truths
+from .shells import Shell, Shells
+from .statements import Screened
+
+__all__ = [
+    "FEW_POINTS",
+    "MANY_POINTS",
+    "Piece",
+    "Samples",
+    "Screened",
+    "Shell",
+    "Shells",
+    "may_be_constant",
+    "narrowed",
+    "possible_truths",
+]

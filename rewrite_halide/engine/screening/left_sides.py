@@ -8,9 +8,9 @@ from typing import NamedTuple, cast
 from ...ir.nodes import TRUE, Const, Expr, Node, Op
 from ...ir.traversal import children, fold, walk, with_children
 from ...ir.types import Type
-from ...rules.language.model import Instance, is_constant_wildcard, is_fold
-from ..direct.matching import MIRRORED, Binding, matcher
-from ..saturation.rulebook import Rulebook
+from ...rules.language import Instance, is_constant_wildcard, is_fold
+from ..direct import MIRRORED, Binding, matcher
+from ..saturation import Rulebook
 
 _TYPES_DEEP = 3  # how far below the root of a match its open wildcards are looked for
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ...ir.nodes import Expr, Node, Op
 from ...ir.traversal import children, walk
-from ..encoding.operations import Operation, operations_of, with_consequences
-from ..saturation.rulebook import Rulebook
+from ..encoding import Operation, operations_of, with_consequences
+from ..saturation import Rulebook
 from .left_sides import is_scaling
 
 # The analyses spell each of these as the other.

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 
 from ...ir.nodes import Call, Const, Expr, Load, Node, Stmt, Variable
 from ...ir.traversal import children, count_nodes, fold, walk, with_children
-from ..encoding.scope import Scope
+from ..encoding import Scope
 from .outlines import Outline, outline_of, with_respellings
 from .samples import Samples, is_open
 from .screen import Region, Screen, down_to_leaves, joined

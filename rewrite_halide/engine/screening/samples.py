@@ -7,13 +7,13 @@ from typing import cast
 
 import numpy as np
 
-from ...interpreter.arithmetic import FUNCTIONS, OVERFLOWS, convert
+from ...interpreter import FUNCTIONS, OVERFLOWS, convert
 from ...ir.buffers import Array
 from ...ir.nodes import Const, Expr, Node, Op, Variable
 from ...ir.operators import TAGS
 from ...ir.traversal import children, walk
 from ...ir.types import I64
-from ..queries.sampling import column
+from .sampling import column
 
 _POINTS, _COLUMNS = 384, 32
 _ON_INTEGERS = (*OVERFLOWS, "mod", "min", "max", "select", "eq", "ne", "lt", "le", "gt", "ge")

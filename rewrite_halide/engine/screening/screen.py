@@ -10,7 +10,7 @@ from ...ir import build
 from ...ir.nodes import TRUE, Const, Expr, Node, Op, Variable
 from ...ir.operators import OPERATORS
 from ...ir.traversal import children, walk
-from ..saturation.rulebook import Rulebook
+from ..saturation import Rulebook
 from .left_sides import LeftSides, Match
 from .samples import Samples, is_open
 from .sums import CHOICES, COMPARISONS, Sums

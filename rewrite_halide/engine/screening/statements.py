@@ -9,12 +9,12 @@ import numpy as np
 from ...ir.nodes import AssertStmt, Const, Expr, For, IfThenElse, Op, Stmt
 from ...ir.operators import TAGS
 from ...ir.traversal import children, walk
-from ..encoding.operations import VECTORS, operations_of
-from ..queries.shells import Shell
-from ..saturation.rulebook import Rulebook
+from ..encoding import VECTORS, operations_of
+from ..saturation import Rulebook
 from .pieces import Cuts, Piece
 from .samples import Samples
 from .screen import Screen
+from .shells import Shell
 
 _MOST_TURNS = 6
 

@@ -14,14 +14,10 @@ from ...ir import build
 from ...ir.nodes import Call, Expr, Load, Node, Op
 from ...ir.traversal import fold, transform, walk
 from ...ir.types import Type
-from ...rules.language.model import Aim, Meaning, OperatorLine, Rule, Stage
-from ..encoding.decoding import decode
-from ..encoding.export import Exported
-from ..encoding.operations import operation_of
-from ..encoding.schema import TYPES
-from ..encoding.terms import Terms
-from ..queries.engine import Engine
-from ..saturation.runs import Run
+from ...rules.language import Aim, Meaning, OperatorLine, Rule, Stage
+from ..encoding import TYPES, Exported, Terms, decode, operation_of
+from ..queries import Engine
+from ..saturation import Run
 from .offers import Offer, meanings_of, offering
 from .prospects import Prospects
 from .shapes import Shape, operands_of

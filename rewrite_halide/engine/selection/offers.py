@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...ir.nodes import Call, CallKind, Expr, Instruction, Op
 from ...ir.traversal import free_variables, walk
 from ...ir.types import Type
-from ...rules.language.model import Instance, Meaning, OperatorLine, Rule, Stage
+from ...rules.language import Instance, Meaning, OperatorLine, Rule, Stage
 
 
 class Offer(NamedTuple):

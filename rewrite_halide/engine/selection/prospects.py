@@ -9,12 +9,11 @@ import numpy as np
 
 from ...ir.nodes import Call, Expr, Node, Op
 from ...ir.traversal import fold, walk, with_children
-from ...rules.language.model import Stage, is_fold
-from ..direct.matching import Binding
-from ..direct.tables import Tables, key_of
-from ..encoding.operations import operation_of
-from ..saturation.rulebook import Rulebook
-from ..screening.samples import Samples
+from ...rules.language import Stage, is_fold
+from ..direct import Binding, Tables, key_of
+from ..encoding import operation_of
+from ..saturation import Rulebook
+from ..screening import Samples
 
 _MOST_CASTS = 32  # that rules add to one term
 

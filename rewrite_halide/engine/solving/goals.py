@@ -12,10 +12,9 @@ from ...ir import build
 from ...ir.nodes import Expr, Node, Op, Variable
 from ...ir.traversal import fold, unwind
 from ...ir.types import I64
-from ..egglog.database import Snapshot
-from ..encoding.scope import Scope
-from ..encoding.terms import Context, Terms
-from ..queries.engine import Engine
+from ..egglog import Snapshot
+from ..encoding import Context, Scope, Terms
+from ..queries import Engine
 from .counter_sets import EVERYWHERE, NOWHERE, CounterSet
 from .polynomials import not_negative
 

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...check import require_sound
-from ...engine.encoding.scope import OPEN_SCOPE, Scope
-from ...engine.encoding.terms import Terms
-from ...engine.queries.lets import expose_lets
-from ...engine.queries.sampling import possible_truths
-from ...engine.saturation.rulebook import Rulebook, rulebook
+from ...engine.encoding import OPEN_SCOPE, Scope, Terms
+from ...engine.queries import expose_lets
+from ...engine.saturation import Rulebook, rulebook
+from ...engine.screening import possible_truths
 from ...ir.errors import HalideError
 from ...ir.nodes import TRUE
 from ...ir.parser import parse_expr, parse_stmt
@@ -22,8 +21,7 @@ from ...ir.traversal import free_variables, inline_lets
 from ...ir.types import BOOL
 from ...reasoning import Reasoner
 from ...rules import library
-from ...rules.language.loader import load_rules
-from ...rules.language.model import Rule
+from ...rules.language import Rule, load_rules
 from ...rules.library import builtin_rules
 from ..settings import Phase, Settings, nearest
 

@@ -5,9 +5,7 @@ from __future__ import annotations
 import math
 import pickle
 
-from ...engine.encoding.decoding import decode
-from ...engine.encoding.export import Exported
-from ...engine.encoding.schema import TYPES, constant_of
+from ...engine.encoding import TYPES, Exported, constant_of, decode
 from ...extract import SIZE, Choice, CostModel, ENode
 from ...extract.graph import chosen_classes, reachable
 from ...ir.errors import HalideError

@@ -8,9 +8,8 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ...engine import Stop as EngineStop
-from ...engine.encoding.export import EXPORTED_TABLES
-from ...engine.encoding.schema import COLUMNS
-from ...engine.saturation.stepping import SteppedRun, stepped
+from ...engine.encoding import COLUMNS, EXPORTED_TABLES
+from ...engine.saturation import SteppedRun, stepped
 from .jobs import Encoded, Job, rulebook_of, rules_of
 from .reports import Iteration, Stop
 from .scheduling import Scheduler

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from ...engine.saturation.stepping import Effort
+from ...engine.saturation import Effort
 from .. import tables
 
 

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from html import escape
 from typing import Any, NamedTuple
 
-from ...engine.saturation.standalone import standalone_program
+from ...engine.saturation import standalone_program
 from ...extract import SIZE
 from ...ir.errors import HalideError
 from ...ir.printer import to_text

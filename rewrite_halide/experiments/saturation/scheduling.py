@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 
-from ...rules.language.model import Rule
+from ...rules.language import Rule
 from ..settings import Settings
 
 

@@ -22,8 +22,7 @@ from ...ir.nodes import TRUE, Const, Expr, Op, Variable
 from ...ir.printer import to_infix
 from ...ir.traversal import free_variables, replace
 from ...ir.types import I32
-from ...rules.language.loader import parse_rules
-from ...rules.language.model import Instance, folded, is_constant_wildcard
+from ...rules.language import Instance, folded, is_constant_wildcard, parse_rules
 from .subgoals import POINTS, Equality, parts_of, points_for, size_of, values_at
 
 _MOST_CONDITIONS, _MOST_REPAIRS, _MOST_PATTERNS = 3, 4, 24

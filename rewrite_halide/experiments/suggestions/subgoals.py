@@ -14,7 +14,7 @@ from ...ir import build
 from ...ir.buffers import Array
 from ...ir.nodes import Const, Expr, Node, Op, Variable
 from ...ir.traversal import fold, free_variables, walk
-from ...rules.language.model import is_constant_wildcard
+from ...rules.language import is_constant_wildcard
 
 Points = dict[str, Array]
 POINTS = 30_000

@@ -14,7 +14,7 @@ from ...ir.nodes import Const, Expr, Op, Variable
 from ...ir.printer import to_infix
 from ...ir.traversal import inline_lets
 from ...reasoning import Options, Question, Reasoner
-from ...rules.language.loader import parse_rules
+from ...rules.language import parse_rules
 from ..settings import checked, positive
 from .subgoals import Equality, equalities, parts_of, size_of
 

@@ -16,7 +16,7 @@ from random import Random
 from typing import Any
 
 from ...ir.errors import HalideError
-from ...rules.language.model import Rule
+from ...rules.language import Rule
 from ..files import PathLike, numbered_queries, read_text
 from ..saturation.jobs import Query, added_rules, read_query
 from ..settings import SETTINGS, Check, Settings, checked, one_of, positive, settings_of, text, texts, whole

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from ...rules.language.loader import load_rules
+from ...rules.language import load_rules
 from ..settings import Settings
 
 

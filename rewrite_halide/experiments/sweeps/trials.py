@@ -22,7 +22,7 @@ from ...frontend.execution.realization import Realizable
 from ...ir.errors import HalideError
 from ...ir.printer import to_text
 from ...rules import library
-from ...rules.language.loader import load_rules
+from ...rules.language import load_rules
 from ...workers import Crash, OutOfMemory, Overtime, Worker, borrowed_worker, tell
 from ..egraphs.egraph import RESULT_VERSION
 from ..files import read_text
@@ -151,7 +151,7 @@ def _digest(data: bytes) -> str:
 
 
 def _load(extractor: str) -> None:
-    from ...engine.saturation.pool import borrowed
+    from ...engine.saturation import borrowed
 
     with borrowed((), ()):
         pass

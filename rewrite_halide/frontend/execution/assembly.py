@@ -11,8 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ...interpreter import evaluate
-from ...interpreter.expressions import Evaluator
+from ...interpreter import Evaluator, evaluate
 from ...ir import nodes, traversal
 from ...ir.buffers import Array, HostBuffer, Scalar
 from ...ir.definitions import BufferArgument, Function, Pipeline

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from ...engine import Engine
     from ...ir.nodes import Stmt
     from ...lowering import Lowered, Target
-    from ...rules.language.model import Rule
+    from ...rules.language import Rule
     from .shapes import KnownShapes
 
 # Threads that want the same pipeline wait for one compilation.
@@ -56,7 +56,7 @@ class Built:
 
 
 def _added_rules(options: Options) -> list[Rule]:
-    from ...rules.language.loader import parse_rules
+    from ...rules.language import parse_rules
 
     texts = ((content.decode(errors="replace"), path) for path, content in options.rule_files)
     return [rule for text, path in texts for rule in parse_rules(text, path)]

@@ -29,7 +29,7 @@ from .shapes import KnownShapes
 
 if TYPE_CHECKING:
     from ...lowering.partition import PartitionReport
-    from ...lowering.shaders.attributes import Attribute
+    from ...lowering.shaders import Attribute
     from .compilation import Built, Compilation
 
 P = ParamSpec("P")

@@ -9,8 +9,8 @@ from functools import lru_cache
 from ...engine import Engine
 from ...ir.definitions import Definition
 from ...ir.schedule import Loop, StageSchedule
-from ...schedule.associativity.recognition import Reduction, recognise
-from ...schedule.races.verdicts import Race, Races
+from ...schedule.associativity import Reduction, recognise
+from ...schedule.races import Race, Races
 from ..language.entities import shown
 from ..options import options_of
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ...engine.direct.bounds import Bounds
-from ...engine.direct.intervals import Interval
+from ...engine.direct import Bounds, Interval
 from ...interpreter import evaluate_each
 from ...ir import build
 from ...ir.buffers import Array

@@ -11,10 +11,8 @@ from ...ir import build
 from ...ir.buffers import Array
 from ...ir.nodes import Expr, For, ForKind, Stmt
 from ...ir.traversal import free_variables, inline_lets, substitute
-from ...lowering.cleanup.expansion import expand_arithmetic
-from ...lowering.cleanup.selection import select_instructions
-from ...lowering.cleanup.sharing import share_subexpressions
-from ...lowering.vector.widening import vectorize_loops
+from ...lowering.cleanup import expand_arithmetic, select_instructions, share_subexpressions
+from ...lowering.vector import vectorize_loops
 
 
 class Tabulation:

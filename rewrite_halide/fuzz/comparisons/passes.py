@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from ...frontend.execution import outputs
 from ...frontend.execution.assembly import values_of
 from ...frontend.func import Func
-from ...interpreter import run_program
-from ...interpreter.statements import StoreObserver
+from ...interpreter import StoreObserver, run_program
 from ...ir.buffers import Array, HostBuffer
 from ...ir.definitions import Program
 from ...ir.nodes import Expr, Stmt

@@ -9,7 +9,7 @@ from ...check.generator import ALL_OPERATORS, EXACT_OPERATORS
 from ...ir import traversal
 from ...ir.nodes import TRUE, Const, Expr, Variable
 from ...ir.types import BOOL, I32, I64, INTEGER_TYPES, SCALAR_TYPES, Type
-from ...rules.language.model import Instance, Rule
+from ...rules.language import Instance, Rule
 from ...rules.library import builtin_rules
 from ..chance import Chance
 from ..comparisons.expressions import ExpressionsCase

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from ...ir.types import I32, Type
-from ...rules.language.model import Rule
+from ...rules.language import Rule
 from ..chance import Chance
 from ..comparisons.pipelines import Manner, PipelineCase
 from ..comparisons.posing import random_posing

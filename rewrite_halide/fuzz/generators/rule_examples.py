@@ -12,7 +12,7 @@ from ...ir import build, traversal
 from ...ir.buffers import Array
 from ...ir.nodes import TRUE, Const, Expr, Variable
 from ...ir.types import Type
-from ...rules.language.model import BoundsLine, Instance, OperatorLine, Rule, is_constant_wildcard, is_fold
+from ...rules.language import BoundsLine, Instance, OperatorLine, Rule, is_constant_wildcard, is_fold
 from ..cases import are_close, same_bits
 from ..chance import Chance
 

@@ -10,7 +10,7 @@ import numpy as np
 from ...check.generator import EXACT_OPERATORS
 from ...ir.nodes import Variable
 from ...ir.types import F32, F64, I32, SCALAR_TYPES, U32, Type
-from ...rules.language.model import Instance
+from ...rules.language import Instance
 from ..chance import Chance
 from ..comparisons.posing import types_in
 from ..drafts import Draft, Source

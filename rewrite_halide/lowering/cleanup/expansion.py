@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import cast
 
-from ...engine.direct.rewriting import current_rewriter
+from ...engine.direct import current_rewriter
 from ...ir import build
 from ...ir.contents import inner_statements
 from ...ir.nodes import For, Node, Op, Stmt
 from ...ir.traversal import children, fold, walk, with_children
-from ...rules.language.model import Stage
+from ...rules.language import Stage
 
 
 def expand_arithmetic(root: Stmt) -> Stmt:

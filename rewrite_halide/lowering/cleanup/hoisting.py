@@ -19,7 +19,7 @@ from ...ir import nodes as ir
 from ...ir.contents import buffers_read, buffers_written, inner_statements, statements
 from ...ir.nodes import Call, Const, Expr, For, ForKind, Load, Node, Op, Stmt, Variable
 from ...ir.traversal import children, free_variables, inline_lets, substitute, unwind, walk, with_children
-from ..gpu.grid import BLOCK, THREAD, loops_of
+from ..gpu import BLOCK, THREAD, loops_of
 
 _Lets = dict[Expr, Variable]  # in the order of their computation
 

@@ -9,12 +9,12 @@ from __future__ import annotations
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ...engine.queries.sampling import may_be_constant
+from ...engine.screening import may_be_constant
 from ...ir.nodes import Call, Const, Evaluate, Expr, Load, Node, Op, Stmt
 from ...ir.traversal import children, replace, walk
 from ...ir.types import I32
 from ...schedule.accesses import untagged
-from ..nests.host import Host
+from ..nests import Host
 
 if TYPE_CHECKING:
     from ...engine import Engine

@@ -11,7 +11,7 @@ from ...ir.contents import buffers_read, statements
 from ...ir.nodes import LetStmt, Load, Node, Stmt, Store
 from ...ir.traversal import children, with_children
 from ...ir.types import I32, I64
-from ..vector.accesses import steps_from_ramp
+from ..vector import steps_from_ramp
 
 
 def select_instructions(root: Stmt, engine: Engine) -> Stmt:

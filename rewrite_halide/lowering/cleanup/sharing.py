@@ -16,7 +16,7 @@ from ...ir import nodes as ir
 from ...ir.contents import inner_statements
 from ...ir.nodes import TRUE, Expr, ForKind, Node, Stmt
 from ...ir.traversal import children, fold, inline_lets, unwind, walk, with_children
-from ..vector.accesses import steps_from_ramp
+from ..vector import steps_from_ramp
 
 _LAUNCHED = (ForKind.PARALLEL, ForKind.GPU_BLOCK, ForKind.GPU_THREAD)
 _Lets = dict[str, Expr]

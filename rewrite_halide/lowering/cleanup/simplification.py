@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from ...engine.queries.lets import expose_lets
+from ...engine.queries import expose_lets
 from ...ir.contents import inner_statements, statements
 from ...ir.nodes import NO_OP, Call, CallKind, Evaluate, For, Node, Stmt, Variable
 from ...ir.traversal import free_variables, replace, substitute, transform, walk

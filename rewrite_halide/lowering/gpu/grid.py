@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from ...engine.direct.bounds import Bounds
-from ...engine.direct.ends import greatest
+from ...engine.direct import Bounds, greatest
 from ...ir import build
 from ...ir import nodes as ir
 from ...ir.contents import buffers_read, inner_statements, statements

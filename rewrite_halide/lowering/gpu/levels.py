@@ -18,7 +18,7 @@ from itertools import zip_longest
 from math import prod
 from typing import TYPE_CHECKING, Any
 
-from ...engine.direct.ends import greatest
+from ...engine.direct import greatest
 from ...ir import build
 from ...ir import nodes as ir
 from ...ir.contents import buffers_read, buffers_written, inner_statements

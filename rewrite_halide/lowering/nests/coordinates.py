@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
-from ...engine.direct.rewriting import current_rewriter
+from ...engine.direct import current_rewriter
 from ...ir import build, traversal
 from ...ir.definitions import Pipeline
 from ...ir.nodes import Call, Const, Expr, Node, Op, Variable
 from ...ir.operators import TAGS
 from ...ir.types import I32
-from ...rules.language.model import Stage
+from ...rules.language import Stage
 from ...schedule.accesses import calls_in, expressions_of, map_function
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import cast
 
-from ...engine.direct.ends import Box
+from ...engine.direct import Box
 from ...ir import build
 from ...ir.definitions import Definition, Function
 from ...ir.nodes import Call, Expr, Node, Op, Stmt

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import cast
 
-from ...engine.direct.ends import Box, base_and_offset, minus, plus
+from ...engine.direct import Box, base_and_offset, minus, plus
 from ...ir import build
 from ...ir.definitions import BufferArgument
 from ...ir.nodes import TRUE, AssertStmt, Call, Expr, LetStmt, Node, Op, Stmt, Variable

@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...engine.direct.ends import (
+from ...engine.direct import (
+    Limit,
     Span,
     at_most,
     base_and_offset,
@@ -20,8 +21,7 @@ from ...engine.direct.ends import (
     span_of,
     times,
 )
-from ...engine.direct.limits import Limit
-from ...engine.queries.sampling import may_be_constant
+from ...engine.screening import may_be_constant
 from ...ir import build
 from ...ir.definitions import Definition, Function
 from ...ir.errors import HalideError

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ...engine.direct.ends import Box, at_most, constant, plus, span_of
-from ...engine.direct.limits import limits_of
+from ...engine.direct import Box, at_most, constant, limits_of, plus, span_of
 from ...ir import build
 from ...ir.definitions import Function, Pipeline
 from ...ir.errors import HalideError

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from ...engine.direct.bounds import Bounds
-from ...engine.direct.ends import Box, Span, hull, span_of
+from ...engine.direct import Bounds, Box, Span, hull, span_of
 from ...ir import build
 from ...ir.definitions import Definition, Function
 from ...schedule.accesses import accesses_of, pure_dimensions

@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ...engine.direct.bounds import Bounds
-from ...engine.direct.ends import Box, Span
-from ...engine.direct.limits import Limit
+from ...engine.direct import Bounds, Box, Limit, Span
 from ...ir import build
 from ...ir.definitions import Definition, Function
 from ...ir.nodes import FALSE, Expr, Variable

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...engine.direct.ends import Box, Span, extent_of, greatest, least, minus, moved_to, plus
+from ...engine.direct import Box, Span, extent_of, greatest, least, minus, moved_to, plus
 from ...ir import build
 from ...ir.definitions import Function
 from ...ir.errors import HalideError

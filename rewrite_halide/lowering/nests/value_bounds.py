@@ -8,8 +8,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...engine.direct.bounds import Bounds
-from ...engine.direct.intervals import Interval, whole
+from ...engine.direct import Bounds, Interval, whole
 from ...ir import build
 from ...ir.definitions import Pipeline
 from ...ir.nodes import Call, Expr, Node

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ...engine.direct.ends import Box, extent_of, greatest, hull, minus, moved_to, plus
+from ...engine.direct import Box, extent_of, greatest, hull, minus, moved_to, plus
 from ...ir import build
 from ...ir.nodes import Expr, ForKind, Variable
 from ...schedule.accesses import callees

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypeGuard, cast
 
 from ...engine import Engine
-from ...engine.queries.tags import Preferences, discover
+from ...engine.queries import Preferences, discover
 from ...ir import build
 from ...ir.contents import conjuncts, statements
 from ...ir.nodes import FALSE, TRUE, Call, Expr, For, ForKind, IfThenElse, Load, Node, Op, Stmt, Store

@@ -8,16 +8,15 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 from ...engine import Engine
-from ...engine.queries.lets import expose_lets
-from ...engine.queries.sampling import possible_truths
-from ...engine.solving.counter_sets import EVERYWHERE, NOWHERE
-from ...engine.solving.goals import InnerLoop, Question, Solution, solve
+from ...engine.queries import expose_lets
+from ...engine.screening import possible_truths
+from ...engine.solving import EVERYWHERE, NOWHERE, InnerLoop, Question, Solution, solve
 from ...ir import build
 from ...ir.contents import inner_statements, statements
 from ...ir.errors import HalideError
 from ...ir.nodes import BARRIER, TRUE, Allocate, Expr, For, ForKind, IfThenElse, LetStmt, Node, Partition, Stmt
 from ...ir.traversal import children, free_variables, unwind, walk, with_children
-from ..gpu.grid import place
+from ..gpu import place
 from .choices import STRAIGHT, is_choice, undecided, with_choices
 from .plans import Piece, Plan, Planner, Solved
 from .questions import Asked, Asker, Site, inner_loop

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
-from ...engine.encoding.scope import reads_memory
-from ...engine.solving.counter_sets import EVERYWHERE, CounterSet, Gap
-from ...engine.solving.goals import Solution
+from ...engine.encoding import reads_memory
+from ...engine.solving import EVERYWHERE, CounterSet, Gap, Solution
 from ...ir import build
 from ...ir.nodes import Const, Expr, For, ForKind, Node, Stmt
 from ...ir.traversal import free_variables

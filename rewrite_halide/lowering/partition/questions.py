@@ -6,8 +6,8 @@ from collections.abc import Callable, Generator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, cast
 
-from ...engine.direct.bounds import Bounds
-from ...engine.solving.goals import InnerLoop, Question
+from ...engine.direct import Bounds
+from ...engine.solving import InnerLoop, Question
 from ...ir import build
 from ...ir.contents import buffers_written, statements
 from ...ir.nodes import (

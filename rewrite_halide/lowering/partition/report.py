@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from itertools import groupby
 
-from ...engine.solving.counter_sets import AFTER_ALL, BEFORE_ALL, CounterSet
+from ...engine.solving import AFTER_ALL, BEFORE_ALL, CounterSet
 from ...ir.names import as_typed
 from ...ir.nodes import TRUE, Const, Expr, Node, Op
 from ...ir.printer import to_infix

@@ -8,9 +8,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
 from ...engine import Engine
-from ...engine.direct.ends import constant, plus
-from ...engine.queries.layers import FOR_REWRITING, Layers
-from ...engine.queries.order import Orders, Plane, find_orders
+from ...engine.direct import constant, plus
+from ...engine.queries import FOR_REWRITING, Layers, Orders, Plane, find_orders
 from ...ir import build
 from ...ir import nodes as ir
 from ...ir.contents import statements

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ...engine.direct.ends import constant, plus, quotient
+from ...engine.direct import constant, plus, quotient
 from ...ir import build
 from ...ir.contents import statements
 from ...ir.errors import HalideError
 from ...ir.nodes import NO_OP, Expr, For, ForKind, IfThenElse, LetStmt, Node, Op, Partition, Stmt, Variable
 from ...ir.operators import TAGS
 from ...ir.traversal import transform
-from ..gpu.grid import BLOCK, THREAD, loops_of, place
+from ..gpu import BLOCK, THREAD, loops_of, place
 from ..unroll import unroll_loops
 
 PIXEL = ForKind.GPU_PIXEL

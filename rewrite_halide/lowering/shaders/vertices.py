@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import reduce
 from typing import NamedTuple
 
-from ...engine.queries.order import Plane
+from ...engine.queries import Plane
 from ...ir import build
 from ...ir.nodes import Allocate, Const, Expr, For, IfThenElse, LetStmt, MemoryType, Stmt, Variable
 from ...ir.types import F32, F64, I32, I64, U32, U64, Type

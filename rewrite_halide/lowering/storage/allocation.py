@@ -7,15 +7,13 @@ from collections.abc import Callable, Container, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
-from ...engine.direct.ends import Box, constant, extent_of, greatest, hull, least, span_of
+from ...engine.direct import Box, constant, extent_of, greatest, hull, least, span_of
 from ...ir import build
 from ...ir.nodes import Expr
 from ...ir.traversal import count_nodes
 from ...ir.types import I32
 from ...schedule.accesses import Access
-from ..nests.host import Host
-from ..nests.placement import LoopTree
-from ..nests.sites import BoundsInside, Production, Site, Stage
+from ..nests import BoundsInside, Host, LoopTree, Production, Site, Stage
 
 if TYPE_CHECKING:
     from ...engine import Engine

@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from functools import reduce
 from math import prod
 
-from ...engine.direct.ends import Box, at_most, constant, extent_of, hull, span_of
+from ...engine.direct import Box, at_most, constant, extent_of, hull, span_of
 from ...ir import build
 from ...ir.definitions import BufferArgument
 from ...ir.nodes import TRUE, Expr
 from ...ir.schedule import Split
 from ...ir.types import I32, I64
-from ..nests.placement import LoopTree
-from ..nests.sites import Production
+from ..nests import LoopTree, Production
 from .allocation import Footprints
 
 _ONE = build.i32(1)

@@ -12,15 +12,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import cast
 
-from ...engine.direct.ends import Box, constant, extent_of, hull, minus, plus
+from ...engine.direct import Box, constant, extent_of, hull, minus, plus
 from ...ir import build
 from ...ir.nodes import Call, Const, Expr, Node, Op, Variable
 from ...ir.traversal import children, walk
 from ...ir.types import Type
 from ...schedule.accesses import untagged
-from ..nests.drift import Drift, compared_integers
-from ..nests.placement import LoopTree
-from ..nests.sites import Production, Stage
+from ..nests import Drift, LoopTree, Production, Stage, compared_integers
 from .allocation import Footprints
 from .checks import box_text, within
 

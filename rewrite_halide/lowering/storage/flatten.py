@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from ...engine.direct.ends import minus, plus, times
+from ...engine.direct import minus, plus, times
 from ...ir import build
 from ...ir.definitions import BufferArgument, Pipeline
 from ...ir.nodes import Allocate, Call, CallKind, Expr, LetStmt, Load, Node, Provide, Realize, Stmt, Variable

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar, cast
 
-from ...engine.direct.ends import extent_of
+from ...engine.direct import extent_of
 from ...ir import build
 from ...ir.definitions import BufferArgument
 from ...ir.nodes import (
@@ -29,8 +29,7 @@ from ...ir.nodes import (
 from ...ir.traversal import fold, substitute, with_children
 from ...ir.types import HANDLE, U8
 from ...schedule.accesses import conditions_of
-from ..nests.placement import LoopTree
-from ..nests.sites import Production, Site, Stage
+from ..nests import LoopTree, Production, Site, Stage
 from .confinement import Confinement
 
 _T = TypeVar("_T")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ...engine.direct.rewriting import current_rewriter, uniform
+from ...engine.direct import current_rewriter, uniform
 from ...ir import build
 from ...ir.nodes import Expr, Load, Node, Op, Shuffle, Stmt, Store
 from ...ir.traversal import transform
-from ...rules.language.model import Stage
+from ...rules.language import Stage
 
 _MOST_STEPS = 8
 

@@ -9,14 +9,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple, cast
 
-from ...engine.direct.matching import interleaving
-from ...engine.direct.rewriting import current_rewriter
-from ...engine.queries.offsets import Place, find_places
+from ...engine.direct import current_rewriter, interleaving
+from ...engine.queries import Place, find_places
 from ...ir import build
 from ...ir.contents import buffers_read
 from ...ir.nodes import Block, Expr, Load, Node, Op, Stmt, Store
 from ...ir.traversal import children, fold, replace, walk, with_children
-from ...rules.language.model import Stage
+from ...rules.language import Stage
 from .accesses import is_ramp, place_of
 
 if TYPE_CHECKING:

@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
 
-from ...engine.direct.ends import base_and_offset
-from ...engine.direct.rewriting import current_rewriter
+from ...engine.direct import base_and_offset, current_rewriter
 from ...ir import build
 from ...ir.contents import buffers_read, statements
 from ...ir.nodes import Allocate, Block, Expr, For, ForKind, Load, Node, Op, Prefetch, Stmt, Store

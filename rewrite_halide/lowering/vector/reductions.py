@@ -15,7 +15,7 @@ from ...ir.contents import buffers_read, inner_statements, statements
 from ...ir.nodes import TRUE, Const, Expr, For, ForKind, Node, Op, Stmt
 from ...ir.traversal import children, fold, free_variables, transform, walk, with_children
 from ...ir.types import Kind, Type
-from ...schedule.associativity.operators import identity_of
+from ...schedule.associativity import identity_of
 
 # For each operator that may lead to the old value: what joins the lanes, and the operands that it may lie in.
 _STEPS = {

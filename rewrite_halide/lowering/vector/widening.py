@@ -10,8 +10,7 @@ from collections.abc import Generator
 from dataclasses import replace
 from typing import Any, TypeGuard, cast
 
-from ...engine.direct.ends import plus
-from ...engine.direct.rewriting import current_rewriter, uniform
+from ...engine.direct import current_rewriter, plus, uniform
 from ...ir import build
 from ...ir import nodes as ir
 from ...ir.contents import buffers_read, conjuncts, inner_statements, statements

@@ -1,1 +1,46 @@
 """The rule language: its model and its loader."""
+
+from .loader import load_rules, parse_rules
+from .model import (
+    ONE_LANE,
+    WHOLE,
+    Aim,
+    Bound,
+    BoundsLine,
+    Choices,
+    Instance,
+    Meaning,
+    OperatorLine,
+    Rule,
+    Shape,
+    Stage,
+    end_of,
+    folded,
+    is_constant_wildcard,
+    is_fold,
+    vector_form,
+)
+from .shapes import count_of
+
+__all__ = [
+    "ONE_LANE",
+    "WHOLE",
+    "Aim",
+    "Bound",
+    "BoundsLine",
+    "Choices",
+    "Instance",
+    "Meaning",
+    "OperatorLine",
+    "Rule",
+    "Shape",
+    "Stage",
+    "count_of",
+    "end_of",
+    "folded",
+    "is_constant_wildcard",
+    "is_fold",
+    "load_rules",
+    "parse_rules",
+    "vector_form",
+]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
-from ...interpreter.whole_numbers import ON_WHOLE_NUMBERS
+from ...interpreter import ON_WHOLE_NUMBERS
 from ...ir import build
 from ...ir.errors import HalideError
 from ...ir.nodes import Const, Expr, Op, Variable

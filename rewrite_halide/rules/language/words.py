@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 
-from ...interpreter.whole_numbers import ON_WHOLE_NUMBERS
+from ...interpreter import ON_WHOLE_NUMBERS
 from ...ir.limits import MAX_RULE_DEPTH
 from ...ir.nodes import CallKind
 from ...ir.text.inference import SIGNATURES

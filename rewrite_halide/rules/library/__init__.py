@@ -5,8 +5,7 @@ from __future__ import annotations
 from functools import cache
 from pathlib import Path
 
-from ..language.loader import load_rules
-from ..language.model import Rule
+from ..language import Rule, load_rules
 
 _FOLDER = Path(__file__).parent
 

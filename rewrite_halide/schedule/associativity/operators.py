@@ -14,7 +14,7 @@ from ...ir.build import add, mul, sub
 from ...ir.nodes import Const, Expr, Op, Variable
 from ...ir.traversal import children
 from ...ir.types import Type
-from ...rules.language.model import Stage
+from ...rules.language import Stage
 from ...rules.library import builtin_rules
 
 Values = Sequence[Expr]

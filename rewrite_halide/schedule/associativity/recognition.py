@@ -17,8 +17,8 @@ from ...ir.nodes import Const, Expr, Node, Op
 from ...ir.traversal import children, free_variables, walk
 from ...ir.traversal import replace as replaced
 from ...ir.types import Kind
-from ...rules.language.model import Stage
-from ..races.hazards import Update
+from ...rules.language import Stage
+from ..races import Update
 from . import operators
 from .operators import Operator, Values
 

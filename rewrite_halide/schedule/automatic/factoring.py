@@ -7,13 +7,13 @@ from dataclasses import replace
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...engine.direct.ends import constant, plus, quotient
+from ...engine.direct import constant, plus, quotient
 from ...ir import build
 from ...ir.definitions import Definition, Function, Pipeline, ReductionVariable
 from ...ir.nodes import Expr, Op
 from ...ir.schedule import Loop, Split, StageSchedule
 from ...ir.traversal import walk
-from ..associativity.recognition import recognise
+from ..associativity import recognise
 from ..rfactor import factor
 from .costs import stride_along
 from .graph import MOST_CHANNELS, Body, Graph, Profile, Role, volume

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...engine.direct.bounds import Bounds
-from ...engine.direct.ends import constant
+from ...engine.direct import Bounds, constant
 from ...interpreter import evaluate_each
 from ...ir import build
 from ...ir.buffers import Array

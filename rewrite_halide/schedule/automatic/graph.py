@@ -11,7 +11,7 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from ...engine.direct.ends import constant, plus
+from ...engine.direct import constant, plus
 from ...interpreter import evaluate_each
 from ...ir.definitions import BufferArgument, Definition, Function, Pipeline
 from ...ir.nodes import TRUE, Call, Const, Expr, Node, Op, Variable

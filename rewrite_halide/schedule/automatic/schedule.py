@@ -13,7 +13,7 @@ from ...ir.nodes import Call, Node
 from ...ir.schedule import OUTERMOST, ROOT, Bound, FuncSchedule, LoopLevel, StageSchedule
 from ...ir.traversal import inline_lets, transform
 from ..accesses import map_function, pure_dimensions
-from ..races.verdicts import Races
+from ..races import Races
 from ..target import Target
 from .costs import Costs, Shape
 from .factoring import Factoring, factor_reductions

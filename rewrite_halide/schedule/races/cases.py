@@ -5,8 +5,8 @@ from __future__ import annotations
 from math import prod
 
 from ...engine import Engine
-from ...engine.direct.ends import constant, plus
-from ...engine.queries.points import MAX_POINTS, Access, never_meet
+from ...engine.direct import constant, plus
+from ...engine.queries import MAX_POINTS, Access, never_meet
 from ...ir import build
 from ...ir.nodes import Expr
 from ...ir.traversal import free_variables, substitute

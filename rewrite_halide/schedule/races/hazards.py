@@ -10,7 +10,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ...engine.direct.ends import plus
+from ...engine.direct import plus
 from ...ir import build
 from ...ir.contents import conjuncts
 from ...ir.definitions import Definition

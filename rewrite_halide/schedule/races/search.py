@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from ...interpreter.expressions import Evaluator, Overflow
+from ...interpreter import Evaluator, Overflow
 from ...ir import build
 from ...ir.buffers import Array
 from ...ir.nodes import Call, CallKind, Const, Expr, Variable

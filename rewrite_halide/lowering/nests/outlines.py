@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ...engine.direct.ends import constant
+from ...engine.direct import constant
 from ...ir.names import as_typed
 from .placement import LoopTree
 from .sites import Production, Site

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from ...ir.errors import HalideError
 from ...ir.types import SCALAR_TYPES, Type
-from ...rules.language.model import Instance, Rule, Stage
+from ...rules.language import Instance, Rule, Stage
 from ...rules.library import ANALYSES, builtin_rules
-from ..encoding.operations import VECTORS, Operation, operations_in, with_consequences
+from ..encoding import VECTORS, Operation, operations_in, with_consequences
 from .program import Program, named_analysis_rules, program
 
 # Without these no term has a type, and extraction can't tell what is safe.

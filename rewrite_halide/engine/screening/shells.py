@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ...ir import build
 from ...ir.nodes import NO_OP, Block, Expr, For, Free, Node, Stmt, Variable
 from ...ir.traversal import children, count_nodes, free_variables, unwind, with_children
-from ..encoding.scope import OPEN_SCOPE, Scope
+from ..encoding import OPEN_SCOPE, Scope
 
 
 class Shell(NamedTuple):

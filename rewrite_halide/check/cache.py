@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from ..disk_cache import Entry, source_digest
-from ..rules.language import Rule
+from ..rules.language import Rule, Stage
 from .operators.devices import has_opencl
 from .reports import Counterexample, RuleReport, Verdict
 
@@ -40,4 +40,4 @@ def _entry(rule: Rule, device: Device | None) -> Entry:
     if device:
         code += source_digest("backend/**/*.py")
         code += ascii((device.name, device.platform, device.version, device.cpu_features)).encode()
-    return Entry("verdicts", code + rule.source.encode())
+    return Entry("verdicts", code + bytes([rule.settings.runs_in(Stage.DEFINE)]) + rule.source.encode())

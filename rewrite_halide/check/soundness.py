@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ..ir.traversal import children, walk
 from ..ir.types import I32, Type
-from ..rules.language import BoundsLine, Instance, OperatorLine, Rule
+from ..rules.language import BoundsLine, Instance, OperatorLine, Rule, Stage
 from .bounds.case import BoundsCase
 from .cases import Case, Refutation
 from .operators.bench import Bench
@@ -14,6 +14,7 @@ from .operators.case import OperatorCase
 from .reports import Counterexample, RuleReport, Verdict
 from .scalars.case import ScalarCase
 from .scalars.claims import may_overflow
+from .scalars.definitions import DefinitionCase
 from .smt.solver import Solver
 from .vectors.case import VectorCase
 
@@ -61,7 +62,10 @@ def cases_of(rule: Rule, device: str | None = None) -> dict[Type | None, Sequenc
         return {type_: [OperatorCase(each, bench) for each in rule.meanings_at(type_)] for type_ in rule.types}
     if isinstance(rule, BoundsLine):
         return {type_: [BoundsCase(bound) for bound in rule.bounds_at(type_)] for type_ in rule.types}
-    return {type_: _rewrite_cases(rule.instances_at(type_)) for type_ in rule.types}
+    cases = {type_: _rewrite_cases(rule.instances_at(type_)) for type_ in rule.types}
+    for type_ in rule.types if rule.settings.runs_in(Stage.DEFINE) else ():
+        cases[type_] += map(DefinitionCase, rule.instances_at(type_))
+    return {**cases}
 
 
 def _rewrite_cases(instances: Sequence[Instance]) -> list[Case]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from .nodes import TRUE, Expr, ForKind, Stmt, Variable
+from .nodes import TRUE, Expr, ForKind, Op, Stmt, Variable
 from .schedule import FuncSchedule, StageSchedule
 from .types import I32, Type
 
@@ -112,3 +112,5 @@ class Program:
     params: tuple[Variable, ...]
     body: Stmt
     overwrites_outputs: bool = False  # whether it stores each element of an output before it reads it
+    # The two sides of each added line that says how to write an operator in C's. They go before the built-in lines.
+    definitions: tuple[tuple[Op, Expr], ...] = ()

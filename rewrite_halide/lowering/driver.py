@@ -21,6 +21,7 @@ from ..schedule.inlining import inline_functions
 from ..schedule.legality import check_schedules
 from ..schedule.target import Target
 from .cleanup import (
+    added_definitions,
     expand_arithmetic,
     hoist_constants,
     select_instructions,
@@ -131,7 +132,9 @@ def _lowered(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
         warnings.warn(f"compiling {as_typed(pipeline.output.name)}: {engine.notice}", RuntimeWarning, stacklevel=1)
     output = pipeline.output
     arguments = pipeline.images, output.buffers, pipeline.params
-    program = Program(output.name, *arguments, passes[-1][1], overwrites_outputs=True)
+    program = Program(
+        output.name, *arguments, passes[-1][1], overwrites_outputs=True, definitions=added_definitions(engine)
+    )
     return Lowered(program, tuple(passes), nests.output_region, nests.input_regions, partitioning, attributes)
 
 

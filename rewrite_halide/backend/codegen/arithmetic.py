@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import cast
 
 from ...interpreter import evaluate
-from ...ir.nodes import Const, Node, Op
+from ...ir.errors import HalideError
+from ...ir.nodes import Const, Expr, Node, Op
 from ...ir.traversal import children, fold, free_variables
 from ...ir.types import F32, F64, I32, Type
-from ...rules.language import Stage
+from ...rules.language import DIVISIONS, SHIFTS, Stage, needs_definition
 from ...rules.library import builtin_rules
 from . import elementary
 from .dialect import C, signed
@@ -19,8 +21,6 @@ from .terms import Term, c_type
 _RING = {"add": "+", "sub": "-", "mul": "*"}
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _BITWISE = {"and": "&", "or": "|", "bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"}
-_DEFINED_ON_FLOATS = ("absd", "is_nan", "is_inf", "is_finite")
-_DEFINED_ON_INTEGERS = ("abs", "absd", "count_trailing_zeros")
 _BUILTIN_NAMES = {"round": "rint", "count_leading_zeros": "clz", "abs": "fabs"}
 
 
@@ -55,32 +55,41 @@ def apply(c: C, name: str, source: Type, result: Type, args: list[Term]) -> Term
 
 
 def _needs_definition(name: str, source: Type, result: Type, last: Term) -> bool:
-    if source.is_float:
-        return name in _DEFINED_ON_FLOATS or (name == "cast" and result.is_integer)
-    if name in ("div", "mod"):
+    if not needs_definition(name, source, result):
+        return False
+    if name in DIVISIONS:
         return source.is_signed or not last.integer
-    if name in ("shift_left", "shift_right"):
-        return last.integer is None or not 0 <= last.integer < source.bits
-    return name in _DEFINED_ON_INTEGERS
+    return name not in SHIFTS or last.integer is None or not 0 <= last.integer < source.bits
+
+
+def _definition(c: C, name: str, source: Type, result: Type) -> tuple[Op, Expr]:
+    lines = (rule for rule in builtin_rules() if rule.settings.runs_in(Stage.DEFINE) and name in rule.roots)
+    instances = (each for rule in lines for type_ in (source, None) for each in rule.instances_at(type_))
+    sides = chain(c.added_lines, ((cast(Op, each.lhs), each.rhs) for each in instances))
+    return next(each for each in sides if (each[0].op, each[0].args[-1].type, each[0].type) == (name, source, result))
 
 
 def _defined(c: C, name: str, source: Type, result: Type, args: list[Term]) -> Term:
     lanes = args[0].type.lanes
 
     def define(c: C, *parameters: Term) -> Term:
-        lines = (rule for rule in builtin_rules() if rule.settings.runs_in(Stage.DEFINE) and name in rule.roots)
-        found = (each for rule in lines for type_ in (source, None) for each in rule.instances_at(type_))
-        line = next(each for each in found if (each.lhs.type, cast(Op, each.lhs).args[-1].type) == (result, source))
+        left, right = _definition(c, name, source, result)
 
         def term(node: Node, operands: list[Term]) -> Term:
             assert isinstance(node, Op | Const)
             if isinstance(node, Const) or not free_variables(node):
                 return c.constant(node.type.with_lanes(lanes), evaluate(node).item())
-            if (node.op, node.args[-1].type) != (name, source):
+            if (node.op, node.args[-1].type) != (name, source) or not needs_definition(name, source, node.type):
                 return apply(c, node.op, node.args[-1].type, node.type, operands)
             return c.convert(operands[0], node.type) if name == "cast" else _on_integers(c, name, *operands)
 
-        return fold(line.rhs, term, dict(zip(children(line.lhs), parameters, strict=True)))
+        if (name, source, result) in c.unfinished:
+            cycle = " and ".join(f"{each} of {type_}" for each, type_, _ in c.unfinished)
+            raise HalideError(f"the lines of the define stage define {cycle} by each other")
+        c.unfinished.append((name, source, result))
+        value = fold(right, term, dict(zip(children(left), parameters, strict=True)))
+        c.unfinished.pop()
+        return value
 
     type_ = signed(args[0].type) if result.is_bool and lanes > 1 else result.with_lanes(lanes)
     return c.helper(f"to_{c_type(result)}_from" if name == "cast" else f"total_{name}", type_, define, *args)

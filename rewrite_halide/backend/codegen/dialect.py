@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...ir.nodes import Expr, Op
 from ...ir.types import BOOL, I8, I32, U32, U64, Kind, Type
 from ..emitted import STANDARD_LANES, Dialect
 from .terms import Precedence, Term, Writer, c_type
@@ -58,8 +59,9 @@ def _is_uncast(term: Term, type_: Type) -> bool:
 class C:
     """Builds the terms of one source file, and collects the definitions that they need."""
 
-    def __init__(self, dialect: Dialect) -> None:
-        self.dialect = dialect
+    def __init__(self, dialect: Dialect, added_lines: Sequence[tuple[Op, Expr]] = ()) -> None:
+        self.dialect, self.added_lines = dialect, added_lines
+        self.unfinished: list[tuple[str, Type, Type]] = []  # the operators whose definitions are being written
         self.extensions: set[str] = set()
         self.swaps_neighbours = False
         self.definitions: dict[str, str] = {}  # each after those it uses

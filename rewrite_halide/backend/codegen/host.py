@@ -33,7 +33,7 @@ class _Has(Flag):
 
 
 def emit_program(program: Program, dialect: Dialect) -> Emitted:
-    c = C(dialect)
+    c = C(dialect, program.definitions)
     splitter = _Splitter(program, c)
     host = unwind(splitter.visit(inline_lets(program.body)))
     contraction = "OPENCL FP_CONTRACT ON" if not dialect.native else "clang fp contract(fast)"

@@ -1,15 +1,18 @@
-"""Apply the lines of the `emit` stage, such as those of division by constants, to whatever a loop computes."""
+"""The last two stages: `emit` rewrites whatever a loop computes, and `define` goes on to the emitter."""
 
 from __future__ import annotations
 
 from typing import cast
 
+from ...engine import Engine
 from ...engine.direct import current_rewriter
 from ...ir import build
 from ...ir.contents import inner_statements
-from ...ir.nodes import For, Node, Op, Stmt
+from ...ir.errors import HalideError
+from ...ir.nodes import Expr, For, Node, Op, Stmt
 from ...ir.traversal import children, fold, walk, with_children
-from ...rules.language import Stage
+from ...rules.language import Stage, flaw_as_definition
+from ...rules.library import builtin_rules
 
 
 def expand_arithmetic(root: Stmt) -> Stmt:
@@ -28,3 +31,13 @@ def expand_arithmetic(root: Stmt) -> Stmt:
             parts[-1] = fold(stmt.body, expand, expanded)
         done[stmt] = with_children(stmt, parts)
     return cast(Stmt, done[root])
+
+
+def added_definitions(engine: Engine) -> tuple[tuple[Op, Expr], ...]:
+    sides = []
+    for line in engine.book.at(Stage.DEFINE).running:
+        for each in () if line in builtin_rules() else line.instances:
+            if flaw := flaw_as_definition(each):
+                raise HalideError(f"{line.file}:{line.line}: {line.name}: {flaw}")
+            sides.append((cast(Op, each.lhs), each.rhs))
+    return tuple(sides)

@@ -1,5 +1,6 @@
 """The rule language: its model and its loader."""
 
+from .definitions import DIVISIONS, SHIFTS, flaw_as_definition, needs_definition, within_c
 from .loader import load_rules, parse_rules
 from .model import (
     ONE_LANE,
@@ -23,7 +24,9 @@ from .model import (
 from .shapes import count_of
 
 __all__ = [
+    "DIVISIONS",
     "ONE_LANE",
+    "SHIFTS",
     "WHOLE",
     "Aim",
     "Bound",
@@ -37,10 +40,13 @@ __all__ = [
     "Stage",
     "count_of",
     "end_of",
+    "flaw_as_definition",
     "folded",
     "is_constant_wildcard",
     "is_fold",
     "load_rules",
+    "needs_definition",
     "parse_rules",
     "vector_form",
+    "within_c",
 ]

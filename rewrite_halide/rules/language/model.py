@@ -26,7 +26,7 @@ class Stage(StrEnum):
     MEMORY = "memory"  # on vector loads, once neighbouring ones are joined
     SELECT = "select"  # the choice of instructions, after vectorizing
     EMIT = "emit"  # last, on the kernels' arithmetic, indices included: each line that matches is applied
-    DEFINE = "define"  # how the emitter writes an operator in C's. It reads only the built-in lines
+    DEFINE = "define"  # how the emitter writes an operator in C's
 
 
 class Aim(StrEnum):
@@ -51,7 +51,7 @@ class Settings:
     aims: frozenset[Aim] = frozenset()  # with none, it runs wherever it can match
 
     def runs_in(self, stage: Stage) -> bool:
-        return stage is not Stage.LIKELY if self.stages is None else stage in self.stages
+        return stage not in (Stage.LIKELY, Stage.DEFINE) if self.stages is None else stage in self.stages
 
 
 @dataclass(frozen=True, eq=False)

@@ -272,7 +272,7 @@ def test_vectors_fit_the_short_rows_of_a_large_output():
         (x / 3 * 3, {"x": 1}, (0, 0), False),
         ((x >> 1) + x % 2 * 2, {"x": 0.5}, (0, 2), False),
         (x & ~3, {"x": 1}, (-3, 0), False),
-        (x % 100, {}, (0, 99), True),
+        (x * 30 % 100, {}, (0, 99), True),
         (x * y, {}, (0, 81), True),
         (hl.i32(hl.floor(x * 0.25)), {"x": 0.25}, (0, 0), True),
         (hl.select(y > 3, x, x + 2), {"x": 1}, (0, 2), True),

@@ -20,7 +20,7 @@ def test_hostile_programs_stay_inside_on_a_simulated_gpu():
     lines = output.decode().splitlines()
     assert report == "" and len(lines) == len(HOSTILE)
     refused = [line for line in lines if "is refused" in line]
-    assert len(refused) == 6 and all(re.search("overflow int|too small", line) for line in refused)
+    assert len(refused) == 6 and all(re.search("overflow int|too small|no bounds", line) for line in refused)
 
 
 def test_data_that_does_not_overflow_is_right_beside_data_that_does():

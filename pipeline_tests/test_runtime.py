@@ -20,6 +20,7 @@ from rewrite_halide.ir.buffers import HostBuffer
 from rewrite_halide.ir.traversal import walk
 from rewrite_halide.ir.types import F64, I32, U8, U16, U64
 from rewrite_halide.lowering.cleanup.sharing import share_subexpressions
+from rewrite_halide.lowering.vector.accesses import densify_accesses
 from rewrite_halide.lowering.vector.interleaving import interleave_accesses
 from rewrite_halide.lowering.vector.widening import vectorize_loops
 
@@ -125,7 +126,7 @@ def vectorized(lanes, *stores):
     start = build.add(build.mul(build.variable("outer"), lanes + 1), 1)
     inner = ir.For("i", start, build.i32(lanes), build.block(*stores), ir.ForKind.VECTORIZED)
     scalar = loop(inner, 3, name="outer")
-    return scalar, share_subexpressions(interleave_accesses(vectorize_loops(scalar), Engine()))
+    return scalar, share_subexpressions(densify_accesses(interleave_accesses(vectorize_loops(scalar), Engine())))
 
 
 INDICES = {

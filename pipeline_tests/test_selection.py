@@ -152,7 +152,7 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_each_file_serves_a_kernel_and_a_copy_takes_its_place(name, tmp_path):
     folder = Path(library.__file__).parent / "device"
-    assert {path.stem for path in folder.glob("*.rules")} == FILES.keys()
+    assert {path.stem for path in folder.glob("*.rules")} - {"definitions"} == FILES.keys()
     formula, sign = FILES[name]
     on = {"device": posing_device(Posing(as_gpu=name in ("idioms", "instructions")))}
     f, off = (
@@ -173,3 +173,11 @@ def test_a_function_costs_more_than_a_product(device):
     assert all(costs.cost(name, True) > 3 * costs.cost("mul", False) for name in ("pow", "exp", "sin", "sqrt", "atan2"))
     square = Engine(fast_math=True).on(device).simplify(parse_expr("pow((float32)p, 2)"))
     assert square is parse_expr("(float32)p * (float32)p")
+
+
+def test_a_limit_that_stops_rules_with_an_aim_is_reported(tmp_path):
+    endless = "stage select\nserves widths\ngrow: x + c0 => (x + fold(c0 + 1)) - 1 for u32\n"
+    f = func(lambda a, b: hl.u8((hl.u32(a) * b + 7) / 3), 32)
+    with pytest.warns(RuntimeWarning, match="limit, with these rules still firing: grow"):
+        found = f.realize([256], **added(tmp_path, endless))
+    assert_equal(found, f.interpret([256]))

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from rewrite_halide.engine.queries.lanes import cheapest_in_lanes
 
 import rewrite_halide as hl
 from property_tests.test_engine import assert_equal_where_defined
 from rewrite_halide.engine import Engine, Limits, Stop
 from rewrite_halide.engine.saturation.runs import Run
+from rewrite_halide.engine.selection import cheapest_instructions
 from rewrite_halide.experiments import saturate
 from rewrite_halide.extract.extractors import EXTRACTORS
 from rewrite_halide.fuzz import check_pipeline
@@ -15,6 +15,8 @@ from rewrite_halide.fuzz.chance import Chance
 from rewrite_halide.fuzz.generators.index_arithmetic import IndexArithmetic
 from rewrite_halide.ir.parser import parse_expr, parse_stmt
 from rewrite_halide.ir.types import I32
+from rewrite_halide.rules.language import parse_rules
+from rewrite_halide.rules.library import builtin_rules
 
 pytestmark = pytest.mark.egglog
 
@@ -39,10 +41,14 @@ def test_extraction_keeps_the_value_and_adds_no_overflow(seed, monkeypatch):
     chance = Chance(seed)
     stopped = stop_runs(monkeypatch, lambda: chance.randrange(1 << chance.randint(1, 6)))
     index = IndexArithmetic(chance, awkward_share=0.1)
+    selector = Engine(
+        [*builtin_rules(), *parse_rules("stage select\nby_least: x < y => min(x + 1, y) == x + 1 for index")]
+    )
     exprs = [index.question() for _ in range(16)]
     at = {name: chance.values(I32, 512) for name in "xyz"}
-    simplified, in_lanes = Engine().simplify_all(exprs), [cheapest_in_lanes(Engine(), [[e]])[0][0] for e in exprs]
-    for before, *afters in zip(exprs, simplified, in_lanes, strict=True):
+    simplified = Engine().simplify_all(exprs)
+    selected = [cheapest_instructions(selector, [expr]).get(expr, expr) for expr in exprs]
+    for before, *afters in zip(exprs, simplified, selected, strict=True):
         for after in afters:
             assert_equal_where_defined(before, after, at)
     assert len(stopped) > 10 and simplified != exprs

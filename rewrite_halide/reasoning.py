@@ -23,7 +23,7 @@ from .ir.text.tokens import is_blank
 from .ir.traversal import free_variables
 from .ir.types import BOOL, I32, Type
 from .process import checked_switch, is_switched_on
-from .rules.language import load_rules
+from .rules.language import BoundsLine, OperatorLine, Rule, load_rules
 from .rules.library import builtin_rules
 
 __all__ = ["Explanation", "Limits", "NamedRule", "Question", "Reasoner", "explain", "list_rules", "prove", "simplify"]
@@ -39,6 +39,28 @@ class NamedRule(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.name}: {self.text}"
+
+
+class _NamedBounds(NamedRule):
+    def __str__(self) -> str:
+        return f"bounds {super().__str__()}"
+
+
+class _NamedOperator(NamedRule):
+    def __str__(self) -> str:
+        return f"operator {self.name}{self.text}"
+
+
+def _named(line: Rule) -> NamedRule:
+    """A line of a rule file, which prints as a user would write it."""
+    kind = (
+        _NamedBounds
+        if isinstance(line, BoundsLine)
+        else _NamedOperator
+        if isinstance(line, OperatorLine)
+        else NamedRule
+    )
+    return kind(line.name, line.rule_set, " ".join(line.text.split()))
 
 
 @dataclass(frozen=True)
@@ -133,7 +155,7 @@ class Reasoner:
 
     def list_rules(self) -> list[NamedRule]:
         """The rules of the rule files, then the named steps of the analyses."""
-        written = [NamedRule(rule.name, rule.rule_set, " ".join(rule.text.split())) for rule in self.engine.book.rules]
+        written = list(map(_named, self.engine.book.rules))
         steps = [NamedRule(name, *rule) for name, rule in named_analysis_rules().items()]
         return written + [step for step in steps if not {step.name, step.rule_set} & self.engine.book.lacking]
 

@@ -54,6 +54,8 @@ def test_an_added_rule_is_checked_and_used(run, tmp_path):
 
 def test_rules_are_filtered(run):
     assert run("rules", "min_known")[1] == "# minmax\nmin_known: min(x, y) => x if x <= y for int\n"
+    assert "\nbounds of_sin: sin(x) in [-1, 1]" in run("rules", "of_sin")[1]
+    assert "\noperator add_sat(x, y) = saturating_add(x, y)" in run("rules", "add_sat")[1]
     assert {rule["rule_set"] for rule in json.loads(run("rules", "--set", "logic", "--json")[1])} == {"logic"}
 
 

@@ -138,7 +138,7 @@ class _Stage:
             return found
         depth = max(_depth(expr) for question in questions for expr in question.exprs)
         with engine.run(terms, analyses=_ANALYSES) as run:
-            finite = [rule for rule in rules if rule.settings.aims or rule in self._operators]
+            finite = [rule for rule in rules if _has_end(rule) or rule in self._operators]
             _run_to_the_end(run, finite, depth)
             if len(finite) < len(rules):
                 run.rewrite(_ANALYSES)
@@ -173,6 +173,10 @@ class _Stage:
         graph = {eclass: [*map(priced, nodes)] for eclass, nodes in safe.items()}
         choice = extract_dag(graph, roots, {eclass: node for eclass, node in given.items() if eclass in graph})
         return [cast(Expr, transform(expr, selected)) for expr in decode(choice, roots, exported.terms)]
+
+
+def _has_end(rule: Rule) -> bool:
+    return bool(rule.settings.aims) and rule.settings.rounds is not None
 
 
 def _depth(expr: Expr) -> int:

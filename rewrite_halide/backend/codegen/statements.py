@@ -12,7 +12,7 @@ from ...ir.build import constant_of
 from ...ir.contents import buffers_read, inner_statements, statements
 from ...ir.errors import HalideError
 from ...ir.nodes import Expr, Node, Stmt
-from ...ir.traversal import unwind, walk
+from ...ir.traversal import free_variables, unwind, walk
 from ...ir.types import HANDLE, I8, I32, I64
 from ..messages import Message, message_parts
 from .atomics import atomic_store, write_atomic_store
@@ -26,6 +26,7 @@ from .terms import Term, Writer, harmless
 STOP_PARAMETER = "__global const int *restrict stop"
 _CACHE_LINE_BITS, _MOST_LINES_PREFETCHED = 512, 8
 _MOST_BRIEF_STEPS = 1 << 16
+_LEAST_IN_TILE = 8
 
 
 def _has_vectors(root: Stmt) -> bool:
@@ -47,6 +48,7 @@ class Statements:
         has_barrier = ir.BARRIER in statements(kernel.body) or bool(kernel.scratch and kernel.local)
         self._hides_threads = c.dialect.loops_over_threads and has_barrier
         self._fallbacks: set[ir.For] = set()  # scalar loops that stand in for a last, partial vector
+        self._accumulating: dict[ir.LetStmt, bool] = {}
         self._steps: dict[Node, float] = {}
         for stmt in walk(kernel.body, below=inner_statements):
             self._steps[stmt] = _most_steps(stmt, [self._steps[part] for part in inner_statements(stmt)])
@@ -84,7 +86,7 @@ class Statements:
             case ir.Block():
                 yield from map(self._visit, stmt.stmts)
             case ir.LetStmt():
-                self._let(stmt.name, stmt.value)
+                self._let(stmt.name, stmt.value, is_hidden=self._leads_to_accumulation(stmt))
                 yield self._visit(stmt.body)
             case ir.For():
                 yield from self._loop(stmt)
@@ -124,7 +126,20 @@ class Statements:
             case _:
                 raise HalideError(f"OpenCL cannot run a {type(stmt).__name__} node; lower the program first")
 
-    def _let(self, name: str, value: Expr) -> None:
+    def _leads_to_accumulation(self, let: ir.LetStmt) -> bool:
+        """Whether only lets stand between it and an innermost loop that keeps a tile of vectors in registers."""
+        if let not in self._accumulating:
+            lets = [let]
+            while isinstance(loop := lets[-1].body, ir.LetStmt):
+                lets.append(loop)
+            parts = list(statements(loop.body)) if isinstance(loop, ir.For) else []
+            stores = [part for part in parts if isinstance(part, ir.Store)]
+            is_tile = len(stores) >= _LEAST_IN_TILE and not any(isinstance(part, ir.For) for part in parts)
+            is_fixed = all(store.index.type.is_vector and not free_variables(store.index) for store in stores)
+            self._accumulating |= dict.fromkeys(lets, is_tile and is_fixed)
+        return self._accumulating[let]
+
+    def _let(self, name: str, value: Expr, is_hidden: bool) -> None:
         c, out, scope = self._c, self._out, self._scope
         scope.wide.pop(name, None)
         if self._hides_threads and value in THREAD:
@@ -136,7 +151,12 @@ class Statements:
             return
         if c.dialect.native and (is_sum(value) or (isinstance(value, ir.Variable) and value.name in scope.wide)):
             term = self._translation().wide(value)
-            scope.wide[name] = out.declare(term.type, out.identifier(name), out.spell(term)[0])
+            text = out.spell(term)[0]
+            if is_hidden:  # or LLVM takes the offsets apart, adds them up again inside the loop, and spills the tile
+                hidden = out.temporary()
+                out.line(f"volatile {c.name(term.type)} {hidden} = {text};")
+                text = hidden
+            scope.wide[name] = out.declare(term.type, out.identifier(name), text)
             scope.values[name] = [c.convert(scope.wide[name], I32)]
             return
         pieces = self._translation().pieces(value)

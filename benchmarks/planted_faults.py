@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parent.parent
-COPIED = ("rewrite_halide", "rules_tests", "property_tests", "pipeline_tests", "benchmarks", "examples")
+COPIED = ("rewrite_halide", "rules_tests", "property_tests", "pipeline_tests", "benchmarks", "examples", "docs")
 
 # The tests that are about each part, the quickest first.
 TESTS = {
@@ -37,6 +37,7 @@ TESTS = {
         "property_tests/test_partitioning_keeps_stores.py",
         "pipeline_tests/test_partitioning.py",
     ],
+    "definitions": ["property_tests/test_backend.py", "rules_tests/test_builtin_soundness.py"],
     "emitter": [
         "property_tests/test_inexact_division.py",
         "property_tests/test_backend.py",
@@ -67,7 +68,7 @@ FAULTS = {
     ),
     "float-plus-zero": Fault("rules", "rules/library/scalar/floats.rules", "x + -0.0 => x", "x + 0.0 => x"),
     "cast-guard-one-too-wide": Fault(
-        "rules", "rules/library/scalar/casts.rules", "0 <= x && x <= 65535", "0 <= x && x <= 65536"
+        "rules", "rules/library/scalar/casts.rules", "&& x <= highest(U)", "&& x <= highest(U) + 1"
     ),
     "product-bounds-miss-a-corner": Fault(
         "rules", "rules/library/bounds/integer_bounds.rules", "max(a * c, a * d, b * c,", "max(a * d, b * c,"
@@ -115,16 +116,16 @@ FAULTS = {
         "partitioning", "lowering/partition/questions.py", "allocated | buffers_written(self._loop)", "allocated"
     ),
     "division-by-zero-gives-the-dividend": Fault(
-        "emitter", "rules/library/device/definitions.rules", "select(y == 0, 0, x / max(y, 1))", "x / max(y, 1)"
+        "definitions", "rules/library/device/definitions.rules", "select(y == 0, 0, x / max(y, 1))", "x / max(y, 1)"
     ),
     "shift-by-the-width": Fault(
-        "emitter",
+        "definitions",
         "rules/library/device/definitions.rules",
         "select(y < bits(x), x << min",
         "select(y <= bits(x), x << min",
     ),
     "nan-to-integer": Fault(
-        "emitter",
+        "definitions",
         "rules/library/device/definitions.rules",
         "T(select(x < highest(T) + 1, max(x, lowest(T)), 0))",
         "T(max(x, lowest(T)))",
@@ -135,8 +136,8 @@ FAULTS = {
         "(a, b), own, needs), a.type)",
         "(a, b), own, needs), _promoted(a.type))",
     ),
-    "reversed-store-off-by-one": Fault(
-        "emitter", "backend/codegen/expressions.py", "start + width - 1), ", "start + width), "
+    "scattered-store-off-by-one": Fault(
+        "emitter", "backend/codegen/expressions.py", "(store.index, start + lane)", "(store.index, start + lane + 1)"
     ),
     "software-division-rounds-ties-up": Fault(
         "emitter", "backend/codegen/rounding.py", "(is_more || (kept & 1))", "true"

@@ -1,5 +1,10 @@
 """Halide's Python API, compiled by rewrite rules on e-graphs and run on OpenCL: `import rewrite_halide as hl`."""
 
+from ._names_host import *  # noqa: F403
+from ._names_lang import *  # noqa: F403
+from ._names_outputs import *  # noqa: F403
+from ._names_profile import *  # noqa: F403
+from ._names_sched import *  # noqa: F403
 from .frontend import boundary_conditions as BoundaryConditions
 from .frontend.enums import (
     ArgumentKind,

@@ -11,6 +11,7 @@ class TypeCode(HalideEnum):
     Int = auto()
     UInt = auto()
     Float = auto()
+    Handle = auto()
 
 
 class TailStrategy(HalideEnum):
@@ -19,6 +20,10 @@ class TailStrategy(HalideEnum):
     GuardWithIf = auto()
     Predicate = auto()
     ShiftInwards = auto()
+    PredicateLoads = auto()
+    PredicateStores = auto()
+    RoundUpAndBlend = auto()
+    ShiftInwardsAndBlend = auto()
 
 
 class Partition(HalideEnum):
@@ -47,6 +52,7 @@ class ArgumentKind(HalideEnum):
 
 class StmtOutputFormat(HalideEnum):
     Text = auto()
+    HTML = auto()
 
 
 class TargetFeature(HalideEnum):

@@ -1,0 +1,3 @@
+"""Public names that are on their way into `__init__`."""
+
+__all__: list[str] = []

@@ -6,7 +6,8 @@ wrote, so the dotted names that the compiler derives (`f.s0.x`, `input.min.0`) n
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from .nodes import TRUE, Expr, ForKind, Op, Stmt, Variable
@@ -82,14 +83,35 @@ class BufferArgument:
 
 @dataclass(frozen=True)
 class Pipeline:
-    functions: tuple[Function, ...]  # producers before their consumers; the output is last
+    functions: tuple[Function, ...]  # producers before their consumers, so an output is last
     images: tuple[BufferArgument, ...] = ()
     params: tuple[Variable, ...] = ()
     is_scheduled: bool = False  # whether the user made any scheduling call
+    output_names: tuple[str, ...] = ()  # in the order of their buffers; empty if the last Func is the only output
 
     @property
     def output(self) -> Function:
         return self.functions[-1]
+
+    @cached_property
+    def outputs(self) -> tuple[Function, ...]:
+        """Each is computed at the root, into its buffers. Other Funcs may read it there."""
+        functions = {function.name: function for function in self.functions}
+        return tuple(functions[name] for name in self.output_names) or self.functions[-1:]
+
+    @property
+    def output_buffers(self) -> tuple[BufferArgument, ...]:
+        return tuple(buffer for output in self.outputs for buffer in output.buffers)
+
+    @property
+    def name(self) -> str:
+        return self.outputs[0].name
+
+    def is_output(self, function: Function) -> bool:
+        return any(function.name == output.name for output in self.outputs)
+
+    def map_outputs(self, change: Callable[[Function], Function]) -> Pipeline:
+        return replace(self, functions=tuple(change(f) if self.is_output(f) else f for f in self.functions))
 
     @property
     def has_gpu_loops(self) -> bool:

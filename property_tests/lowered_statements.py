@@ -31,7 +31,7 @@ class Interpreted:
             results = outputs.allocate(assembly, [size for _, size in region], tuple(low for low, _ in region))
             self._values = assembly.values(inputs | results, params)
             if enlarge:
-                needed = [tuple(values_of(axis, self._values, inputs)) for axis in lowered.output_region]
+                needed = [tuple(values_of(axis, self._values, inputs)) for axis in lowered.output_regions[pipeline.name]]
         self.stores = Counter()
         program = Program("test", pipeline.images, pipeline.output.buffers, pipeline.params, self.body)
         run_program(program, inputs | results, params, lambda name, *_: self.stores.update([name]))

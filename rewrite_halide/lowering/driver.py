@@ -58,14 +58,14 @@ class LoopNests:
 
     body: Stmt
     host: Host
-    output: BufferArgument
+    outputs: tuple[BufferArgument, ...]  # the first buffer of each
     # Both over the pipeline's arguments.
-    output_region: MinsAndExtents  # what the schedule and the updates write to fill the output's buffer
+    output_regions: dict[str, MinsAndExtents]  # what each output's buffers must cover, for the schedule and the readers
     input_regions: dict[str, MinsAndExtents]  # what is read of each image; empty if it is only measured
 
     def checked(self, body: Stmt) -> Stmt:
         """The host's part stays out of the passes: the rules assume away the overflow that it checks for."""
-        has_points = build.all_of(build.gt(self.output.extent(d), 0) for d in range(self.output.dimensions))
+        has_points = build.all_of(build.gt(o.extent(d), 0) for o in self.outputs for d in range(o.dimensions))
         return IfThenElse(has_points, self.host.around(body))
 
 
@@ -73,7 +73,7 @@ class LoopNests:
 class Lowered:
     program: Program
     passes: tuple[tuple[str, Stmt], ...]  # the whole body after each pass; the interpreter can run any of them
-    output_region: MinsAndExtents
+    output_regions: dict[str, MinsAndExtents]
     input_regions: dict[str, MinsAndExtents]
     partitioning: PartitionReport
     attributes: tuple[Attribute, ...]
@@ -86,9 +86,10 @@ def loop_nests(pipeline: Pipeline, engine: Engine, target: Target) -> LoopNests:
     add_checks(tree, footprints)
     drift = Drift(engine.book.fast_math)
     body = drift.left_to_host(tree_to_statement(tree, Confinement(tree, footprints, drift)), tree.host)
-    written = _region(tree, hull(tree.output.needed, footprints.touched(tree.output, tree.root)))
+    outputs = [tree.root.visible[output.name] for output in pipeline.outputs]
+    written = {o.name: _region(tree, hull(o.needed, footprints.touched(o, tree.root))) for o in outputs}
     read = {image.name: _region(tree, footprints.touched(image.name, tree.root)) for image in pipeline.images}
-    return LoopNests(body, tree.host, pipeline.output.buffers[0], written, read)
+    return LoopNests(body, tree.host, tuple(output.buffers[0] for output in pipeline.outputs), written, read)
 
 
 def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
@@ -129,13 +130,12 @@ def _lowered(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     body = after("share", share_subexpressions(body))
     if engine.notice:
         progress.erase()
-        warnings.warn(f"compiling {as_typed(pipeline.output.name)}: {engine.notice}", RuntimeWarning, stacklevel=1)
-    output = pipeline.output
-    arguments = pipeline.images, output.buffers, pipeline.params
+        warnings.warn(f"compiling {as_typed(pipeline.name)}: {engine.notice}", RuntimeWarning, stacklevel=1)
+    arguments = pipeline.images, pipeline.output_buffers, pipeline.params
     program = Program(
-        output.name, *arguments, passes[-1][1], overwrites_outputs=True, definitions=added_definitions(engine)
+        pipeline.name, *arguments, passes[-1][1], overwrites_outputs=True, definitions=added_definitions(engine)
     )
-    return Lowered(program, tuple(passes), nests.output_region, nests.input_regions, partitioning, attributes)
+    return Lowered(program, tuple(passes), nests.output_regions, nests.input_regions, partitioning, attributes)
 
 
 def loop_nest_text(pipeline: Pipeline, engine: Engine, target: Target) -> str:
@@ -162,7 +162,7 @@ def _placed_as_written(pipeline: Pipeline, engine: Engine, target: Target) -> tu
     if target.is_gpu:
         from ..schedule.automatic import spread_over_gpu
 
-        check_schedules(_with_output_at_root(pipeline))
+        check_schedules(_with_outputs_at_root(pipeline))
         # A Func that moves to the root may have no bounds there.
         with suppress(HalideError):
             return (spread := spread_over_gpu(pipeline, target)), _placed(spread, engine)
@@ -176,7 +176,7 @@ def _placed_automatically(pipeline: Pipeline, engine: Engine, target: Target) ->
 
     progress.announce("choosing a schedule")
     if pipeline.is_scheduled:  # for another kind of device, where its mistakes would show
-        check_schedules(_with_output_at_root(pipeline))
+        check_schedules(_with_outputs_at_root(pipeline))
     chosen = schedule_automatically(without_schedule(pipeline) if pipeline.is_scheduled else pipeline, target, engine)
     try:
         return chosen, _placed(chosen.pipeline, engine)
@@ -185,20 +185,19 @@ def _placed_automatically(pipeline: Pipeline, engine: Engine, target: Target) ->
         plain, tree = _placed_as_written(plain, engine, target)
         manner = "a Func at a time" if target.is_gpu else "serially"
         progress.erase()
-        problem = f"{pipeline.output.name} runs {manner}, since its automatic schedule was refused: {refusal}"
+        problem = f"{pipeline.name} runs {manner}, since its automatic schedule was refused: {refusal}"
         warnings.warn(problem, RuntimeWarning, stacklevel=1)
         return Automatic(plain), tree
 
 
-def _with_output_at_root(pipeline: Pipeline) -> Pipeline:
+def _with_outputs_at_root(pipeline: Pipeline) -> Pipeline:
     """As in Halide, a Func that is placed inside its consumer can still be realized by itself."""
-    output = replace(pipeline.output, schedule=replace(pipeline.output.schedule, compute_at=ROOT, store_at=None))
-    return replace(pipeline, functions=(*pipeline.functions[:-1], output))
+    return pipeline.map_outputs(lambda f: replace(f, schedule=replace(f.schedule, compute_at=ROOT, store_at=None)))
 
 
 def _placed(pipeline: Pipeline, engine: Engine) -> LoopTree:
     progress.announce("placing loops and inferring bounds")
-    pipeline = _with_output_at_root(pipeline)
+    pipeline = _with_outputs_at_root(pipeline)
     check_schedules(pipeline)
     pipeline = inline_functions(pipeline)
     lifted, loads = as_params(pipeline)

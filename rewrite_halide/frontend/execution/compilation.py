@@ -137,7 +137,7 @@ def _emitted(pipeline: Pipeline, options: Options, device: backend.Device, shape
         warm_up_compiler(device)
         lowered = lower(pipeline, options, device, shapes).lowered
         progress.announce("writing OpenCL C")
-        found = stored.Stored(backend.emit_for(lowered.program, dialect), lowered.output_region)
+        found = stored.Stored(backend.emit_for(lowered.program, dialect), lowered.output_regions[pipeline.name])
         stored.remember(entry, found)
     return found
 

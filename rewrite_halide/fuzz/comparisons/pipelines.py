@@ -117,7 +117,7 @@ def _compiled(
         yield Step("lowering")
         func, region = builder(_our_module(), True)
         lowered = func.lower(**options).lowered
-        arguments, before = Arguments(func, region, lowered.output_region), None
+        arguments, before = Arguments(func, region, lowered.output_regions[lowered.program.name]), None
         for name, body in lowered.passes:
             yield Step(f"pass {name}")
             try:

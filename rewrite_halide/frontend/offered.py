@@ -17,6 +17,26 @@ class NotOffered(HalideError, AttributeError):
     """Also an AttributeError, so that `hasattr` works."""
 
 
+class Omission(Enum):
+    """The parts of Halide that stay out on purpose."""
+
+    AHEAD_OF_TIME = "ahead-of-time compilation"
+    EXTERN = "extern functions"
+    AUTODIFF = "autodiff"
+    SERIALISATION = "serialisation"
+    HALF_FLOATS = "16-bit floats"
+
+
+class StaysOut(NotOffered):
+    omission: Omission
+
+
+def stays_out(name: str, omission: Omission) -> NoReturn:
+    error = StaysOut(f"{name} is not offered by rewrite_halide, which leaves out {omission.value}")
+    error.omission = omission
+    raise error
+
+
 def not_offered(name: str) -> NoReturn:
     raise NotOffered(f"{name} is not offered by rewrite_halide (docs/api.md lists what is)")
 
@@ -27,10 +47,25 @@ def missing_names() -> dict[str, list[str]]:
     return tomllib.loads(Path(__file__).with_name("not_offered.toml").read_text("utf-8"))
 
 
+@cache
+def omitted_names() -> dict[tuple[str, str], Omission]:
+    """Why a name is missing, by its module or class and itself."""
+    table = tomllib.loads(Path(__file__).with_name("omissions.toml").read_text("utf-8"))
+    return {
+        (owner, name): Omission[key]
+        for key, groups in table.items()
+        for group in groups
+        for owner in group["owners"]
+        for name in group["names"]
+    }
+
+
 def _no_attribute(owner: str, name: str, offered: Iterable[str]) -> NoReturn:
     """Tell a part of Halide that is missing from a slip of the keyboard."""
     if name.startswith("_"):  # Python and NumPy try these all the time
         raise AttributeError(f"{owner} has no attribute {name!r}")
+    if omission := omitted_names().get((owner, name)):
+        stays_out(f"{owner}.{name}", omission)
     if name in missing_names().get(owner, ()):
         not_offered(f"{owner}.{name}")
     spellings = {each.lower(): each for each in offered if not each.startswith("_")}

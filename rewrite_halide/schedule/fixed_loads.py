@@ -48,7 +48,7 @@ def as_params(pipeline: Pipeline) -> tuple[Pipeline, dict[Variable, FixedLoad]]:
     for function in pipeline.functions:
         uses = [((function.name, index), expressions_of(stage)) for index, stage in enumerate(function.stages)]
         # The sizes decide what runs, so they are read whenever there is an output.
-        for reader, exprs in [*uses, ((pipeline.output.name, 0), tuple(_sizes(function)))]:
+        for reader, exprs in [*uses, ((pipeline.name, 0), tuple(_sizes(function)))]:
             for call in readers.keys() & calls_in(exprs):
                 readers[call].add(reader)
     loads = {}

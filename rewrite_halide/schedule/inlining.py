@@ -23,7 +23,7 @@ MAX_WINDOW_NODES = 4000
 
 
 def inline_functions(pipeline: Pipeline) -> Pipeline:
-    """Keep the Funcs that the output needs and that have a compute level or must run as loops."""
+    """Keep the Funcs that the outputs need and that have a compute level or must run as loops."""
     hosts = {level.func for f in pipeline.functions if (level := f.schedule.compute_at)}
     inliner = _Inliner()
     kept = []
@@ -38,7 +38,7 @@ def inline_functions(pipeline: Pipeline) -> Pipeline:
     if inliner.may_explode(kept):
         check_inlined_size(kept, inliner.functions)
     kept = [map_function(function, inliner.expand) for function in kept]
-    needed = {pipeline.output.name}
+    needed = {output.name for output in pipeline.outputs}
     for function in reversed(kept):
         if function.name in needed:
             needed.update(callees(function))

@@ -27,7 +27,7 @@ _CHECKED = ("add", "sub", "mul", "min", "max", *TAGS)
 
 
 def simplify_coordinates(pipeline: Pipeline, engine: Engine) -> Pipeline:
-    params = frozenset(pipeline.params).union(*(each.shape for each in (*pipeline.images, *pipeline.output.buffers)))
+    params = frozenset(pipeline.params).union(*(each.shape for each in (*pipeline.images, *pipeline.output_buffers)))
     pipeline = _with_strides(pipeline, engine)
     repeating = [arg for arg in _coordinates(pipeline) if _is_plain(arg) and _repeats(arg, params)]
     if not repeating:

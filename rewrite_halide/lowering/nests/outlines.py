@@ -24,11 +24,11 @@ def outline(tree: LoopTree) -> str:
         if isinstance(item, str):
             lines.append("  " * depth + item + "\n")
         else:
-            pending += reversed(_parts(item, depth, stored.get(item, []), tree.output))
+            pending += reversed(_parts(item, depth, stored.get(item, []), tree.outputs))
     return as_typed("".join(lines))
 
 
-def _parts(site: Site, depth: int, stored: list[Production], output: Production) -> list[tuple[int, Site | str]]:
+def _parts(site: Site, depth: int, stored: list[Production], outputs: list[Production]) -> list[tuple[int, Site | str]]:
     headers = [_loop_header(site)] if site.variable else []
     headers += [f"store {name}:" for name in dict.fromkeys(production.function.name for production in stored)]
     parts: list[tuple[int, Site | str]] = list(enumerate(headers, depth))
@@ -36,7 +36,7 @@ def _parts(site: Site, depth: int, stored: list[Production], output: Production)
     for production in site.productions:
         parts.append((depth, f"produce {production.function.name}:"))
         parts += [(depth + 1, stage.sites[0]) for stage in production.stages]
-        if production is not output:
+        if production not in outputs:
             parts.append((depth, f"consume {production.function.name}:"))
             depth += 1
     if site.stage:

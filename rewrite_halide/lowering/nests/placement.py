@@ -43,17 +43,18 @@ class LoopTree:
         return [production for site in self.sites for production in site.productions]
 
     @property
-    def output(self) -> Production:
-        return self.root.productions[-1]
+    def outputs(self) -> list[Production]:
+        """In the pipeline's order. Their storage is the user's buffers."""
+        return [self.root.visible[output.name] for output in self.pipeline.outputs]
 
 
-def requested_box(pipeline: Pipeline) -> Box:
-    buffer = pipeline.output.buffers[0]
+def requested_box(output: Function) -> Box:
+    buffer = output.buffers[0]
     return tuple(span_of(buffer.min(d), buffer.extent(d)) for d in range(buffer.dimensions))
 
 
 def place_functions(pipeline: Pipeline, engine: Engine) -> LoopTree:
-    """For a pipeline in which nothing is left to inline."""
+    """For a pipeline in which nothing is left to inline, and whose outputs are computed at the root."""
     return _Placer(pipeline, engine).run()
 
 
@@ -72,9 +73,8 @@ class _Placer:
 
     def run(self) -> LoopTree:
         pipeline, host, root = self._pipeline, self._host, self._sites[0]
-        here = [f for f in pipeline.functions[:-1] if f.schedule.compute_at and root.matches(f.schedule.compute_at)]
-        here.append(pipeline.output)
-        needs = [(pipeline.output.name, requested_box(pipeline))]
+        here = [f for f in pipeline.functions if f.schedule.compute_at and root.matches(f.schedule.compute_at)]
+        needs = [(output.name, requested_box(output)) for output in pipeline.outputs]
         regions = propagate(pipeline.functions[::-1], needs, host, [f.name for f in here])
         self._overall = regions
         tiled = {name: regions[name].needed for name in regions.keys() - {f.name for f in here}}

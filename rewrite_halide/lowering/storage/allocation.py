@@ -69,8 +69,8 @@ def _ask(question: Callable[[Sequence[Expr]], list[_T]], exprs: Sequence[Expr]) 
 
 
 def allocate(tree: LoopTree, footprints: Footprints) -> None:
-    """Set the mins and extents of every production but the output's."""
-    host, productions = tree.host, [production for production in tree.productions if production is not tree.output]
+    """Set the mins and extents of every production but the outputs'."""
+    host, productions = tree.host, [production for production in tree.productions if production not in tree.outputs]
     boxes = [_stored_box(production, footprints, host) for production in productions]
     rows = {extent_of(box[_innermost(each)]) for each, box in zip(productions, boxes, strict=True) if box}
     ceilings = iter(footprints.ceilings([extent_of(span) for box in boxes for span in box], rows))

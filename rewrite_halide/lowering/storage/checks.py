@@ -26,7 +26,8 @@ def add_checks(tree: LoopTree, footprints: Footprints) -> None:
         _check_input(images.pop(name), tree, footprints)
     _check_factors(tree)
     _check_bounds(tree, footprints)
-    _check_outputs(tree, footprints)
+    for output in tree.outputs:
+        _check_output(output, tree, footprints)
     for image in images.values():
         _check_input(image, tree, footprints)
     for production in tree.productions:
@@ -103,15 +104,14 @@ def _check_input(image: BufferArgument, tree: LoopTree, footprints: Footprints) 
         tree.host.require(fits, problem, *box_text(needed), ", but covers only ", *box_text(given))
 
 
-def _check_outputs(tree: LoopTree, footprints: Footprints) -> None:
-    function = tree.pipeline.output
-    first, *others = map(_box_of, function.buffers)
+def _check_output(output: Production, tree: LoopTree, footprints: Footprints) -> None:
+    function = output.function
+    given, *others = map(_box_of, function.buffers)
     for other in others:
-        same = build.all_of([within(first, other), within(other, first)])
+        same = build.all_of([within(given, other), within(other, given)])
         problem = f"the buffers for the Tuple {function.name} must cover one region, not "
-        tree.host.require(same, problem, *box_text(first), " and ", *box_text(other))
-    given = tree.regions[function.name].needed
-    fits, needed = _fits(tree.output, given, tree, footprints)
+        tree.host.require(same, problem, *box_text(given), " and ", *box_text(other))
+    fits, needed = _fits(output, given, tree, footprints)
     tree.host.require(
         fits,
         f"the output {function.name} is too small: its schedule and updates need ",

@@ -31,7 +31,7 @@ def flatten_storage(stmt: Stmt, pipeline: Pipeline, target: Target) -> Stmt:
         return _Layout(buffer.name, [*map(buffer.min, dimensions)], strides)
 
     layouts = {image.name: [external(image)] for image in pipeline.images}
-    layouts[pipeline.output.name] = [*map(external, pipeline.output.buffers)]
+    layouts |= {output.name: [*map(external, output.buffers)] for output in pipeline.outputs}
     layouts |= {node.name: _dense(node) for node in walk(stmt) if isinstance(node, Realize)}
 
     def index(layout: _Layout, args: Sequence[Expr]) -> Expr:

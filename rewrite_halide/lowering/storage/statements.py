@@ -52,15 +52,15 @@ def tree_to_statement(tree: LoopTree, confinement: Confinement) -> Stmt:
         for production in reversed(site.productions):
             stages = build.block(*(_unless_empty(stage, built[stage.sites[0]], tree) for stage in production.stages))
             produce = ProducerConsumer(production.name, True, stages)
-            if production is tree.output:
-                body = produce
+            if production in tree.outputs:
+                body = build.block(produce, body)
                 continue
             body = build.block(produce, ProducerConsumer(production.name, False, body))
             if production.store_site is site:
                 body = _realize(production, body)
         built[site] = _enter(site, body)
     if any(function.schedule.trace_stores for function in tree.pipeline.functions):
-        begin, end = (_print(f"{edge} pipeline {tree.output.name}.0()\n") for edge in ("Begin", "End"))
+        begin, end = (_print(f"{edge} pipeline {tree.pipeline.name}.0()\n") for edge in ("Begin", "End"))
         return build.block(begin, built[tree.root], end)
     return built[tree.root]
 
@@ -102,8 +102,8 @@ def _store(stage: Stage, tree: LoopTree, confinement: Confinement) -> Stmt:
     done: dict[Node, Node] = {}
 
     def place(target: Production | BufferArgument, args: Sequence[Expr]) -> tuple[Expr, ...]:
-        if target is tree.output:
-            target = tree.pipeline.output.buffers[0]
+        if isinstance(target, Production) and target in tree.outputs:
+            target = target.function.buffers[0]
         if isinstance(target, BufferArgument):
             axes = ((arg, target.min(d), target.extent(d)) for d, arg in enumerate(args))
             return to_storage([confinement.confined(*axis, stage, None) for axis in axes])

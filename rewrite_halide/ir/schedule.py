@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from .nodes import Expr, ForKind, MemoryType, Partition
+from .nodes import Expr, ForKind, MemoryType, Partition, StringImm
 
 
 class TailStrategy(StrEnum):
@@ -14,6 +15,17 @@ class TailStrategy(StrEnum):
     GuardWithIf = "GuardWithIf"
     Predicate = "Predicate"
     ShiftInwards = "ShiftInwards"
+    PredicateLoads = "PredicateLoads"
+    PredicateStores = "PredicateStores"
+    RoundUpAndBlend = "RoundUpAndBlend"
+    ShiftInwardsAndBlend = "ShiftInwardsAndBlend"
+
+
+class LoopAlignStrategy(StrEnum):
+    Auto = "Auto"
+    AlignStart = "AlignStart"
+    AlignEnd = "AlignEnd"
+    NoAlign = "NoAlign"
 
 
 @dataclass(frozen=True)
@@ -54,6 +66,31 @@ class StageSchedule:
     steps: tuple[Split | Fuse | Rename, ...] = ()
     allow_race_conditions: bool = False
     atomic: bool = False
+    specializations: tuple[Specialization, ...] = ()  # the first whose condition holds takes the place of the above
+    failure: StringImm | None = None  # if none holds, the run ends with this message
+    compute_with: ComputeWith | None = None
+
+    def variants(self) -> Iterator[StageSchedule]:
+        """Those of its specializations, at any depth, and then itself."""
+        for specialization in self.specializations:
+            yield from specialization.schedule.variants()
+        yield self
+
+
+@dataclass(frozen=True)
+class Specialization:
+    condition: Expr
+    schedule: StageSchedule
+
+
+@dataclass(frozen=True)
+class ComputeWith:
+    """A stage shares its loops, from the outermost to that over `var`, with a stage of another Func."""
+
+    func: str
+    stage: int
+    var: str
+    alignments: tuple[tuple[str, LoopAlignStrategy], ...] = ()  # by loop
 
 
 @dataclass(frozen=True)
@@ -77,6 +114,25 @@ class Bound:
 
 
 @dataclass(frozen=True)
+class Alignment:
+    """A region grows until its extent is a multiple of `modulus` and, given a `remainder`, its min leaves that."""
+
+    var: str
+    modulus: Expr
+    remainder: Expr | None
+
+
+@dataclass(frozen=True)
+class Tracing:
+    """What is printed of a Func, besides its stores."""
+
+    loads: bool = False
+    realizations: bool = False
+    tags: tuple[StringImm, ...] = ()
+    images: tuple[str, ...] = ()  # those that it reads whose loads are printed
+
+
+@dataclass(frozen=True)
 class FuncSchedule:
     compute_at: LoopLevel | None = None  # None: inlined
     store_at: LoopLevel | None = None  # None: where it is computed
@@ -86,3 +142,12 @@ class FuncSchedule:
     memory: MemoryType = MemoryType.Auto
     trace_stores: bool = False
     estimates: tuple[tuple[str, int], ...] = ()  # usual extents, which guide an automatic schedule
+    hoist_at: LoopLevel | None = None  # where its memory is allocated; None: where it is stored
+    alignments: tuple[Alignment, ...] = ()
+    storage_alignments: tuple[tuple[str, Expr], ...] = ()
+    storage_bounds: tuple[tuple[str, Expr], ...] = ()
+    tracing: Tracing = Tracing()
+
+    @property
+    def is_traced(self) -> bool:
+        return self.trace_stores or self.tracing.loads or self.tracing.realizations or bool(self.tracing.images)

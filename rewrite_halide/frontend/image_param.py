@@ -18,15 +18,20 @@ from .language.wrappers import wrapper_of
 class ImageParam(OutputImageParam):
     _image: ImageParamInput
 
-    def __init__(self, type: Type, dimensions: int, name: str = "") -> None:
+    def __init__(self, type: Type | None = None, dimensions: int | None = None, name: str = "") -> None:
+        if type is None:
+            super().__init__()
+            return
         if not isinstance(dimensions, int) or dimensions < 0:
             raise HalideError(f"an ImageParam takes a type and a number of dimensions, not {dimensions!r}")
         super().__init__(ImageParamInput(checked_label(name) or "image", ir_type(type), dimensions))
 
     def set(self, buffer: Buffer | Array) -> None:
         given = buffer if isinstance(buffer, Buffer) else Buffer(buffer)
-        check_fit(given._host, self._image.argument, f"ImageParam {self.name()}")
-        self._image.buffer = given
+        image = self._image
+        if given.defined():
+            check_fit(given._host, image.argument, f"ImageParam {image.label}")
+        image.buffer = given if given.defined() else None
 
     def get(self) -> Buffer | None:
         return self._image.buffer
@@ -41,6 +46,3 @@ class ImageParam(OutputImageParam):
 
     def __getitem__(self, key: ExprLike | Sequence[ExprLike]) -> Expr:
         return self._call(key)
-
-    def __repr__(self) -> str:
-        return f"<ImageParam {self.name()!r}, dims: {self.dimensions()}, type: {self.type()}>"

@@ -38,6 +38,7 @@ class Device:
     shortcoming: str | None  # why the generated code cannot run here at all
     merit: tuple[int, ...]  # among the devices of its kind
     context: cl.Context | None = None  # the user's
+    native_floats: int = 1  # in one of its vectors
 
     @property
     def kind(self) -> str:
@@ -82,6 +83,7 @@ def describe(handle: cl.Device, selector: str) -> Device:
         Limits(units, *memory, handle.max_work_group_size, tuple(handle.max_work_item_sizes)),
         _shortcoming(handle, extensions),
         (*merit, units),
+        native_floats=handle.native_vector_width_float,
     )
 
 

@@ -17,10 +17,12 @@ from ...ir.buffers import Array, DeviceMemory, HostBuffer, Scalar
 from ...ir.errors import HalideError
 from ...ir.limits import MAX_DIMENSIONS, require_at_most
 from ...ir.types import I32
-from ..offered import HalideClass, not_offered
+from ..offered import HalideClass, Omission, stays_out
 from .entities import checked_label
+from .exchange import array_of
 from .expr import ExprLike, Operand, Type, ir_type, user_type
 from .images import Image, ImageInput
+from .residence import Residence
 from .values import element_type, scalar_of
 from .variables import RangeLike
 
@@ -28,6 +30,16 @@ Rectangle = Sequence[tuple[int, int]]
 
 _CACHE_LINE = 64
 LEAST_ALIGNED = 1 << 15  # elements; aligning a smaller array takes longer than it saves
+
+
+class _TooLarge(HalideError, ValueError):
+    pass
+
+
+class Unallocated(HostBuffer):
+    """A shape with no elements, as a bounds query has. Its array is never touched, so it takes no memory."""
+
+    __slots__ = ()
 
 
 def integers(values: Sequence[int], role: str) -> tuple[int, ...]:
@@ -85,7 +97,7 @@ class _BufferInput(ImageInput):
         self._views = buffer._views
 
     def host(self) -> HostBuffer:
-        return self._views[0]
+        return allocated(self._views[0], self.label)
 
 
 def _in_place(view: Any) -> Callable[..., None]:
@@ -95,8 +107,10 @@ def _in_place(view: Any) -> Callable[..., None]:
     return method
 
 
-class Buffer(Image):
-    """`Buffer(array, name="", reverse_axes=True)` shares the memory of a NumPy or pyopencl array.
+class Buffer(Image, Residence):
+    """`Buffer(array, name="", reverse_axes=True)` shares the memory of an array.
+
+    That is NumPy's, pyopencl's, or any with `__dlpack__`, `__array__` or the buffer protocol.
 
     `Buffer(type, sizes, name="")` and `Buffer(type, sizes, storage_order, name="")` allocate zeros.
     """
@@ -106,9 +120,10 @@ class Buffer(Image):
     __slots__ = ("_as_input", "_label", "_views")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        if not args and not kwargs:
-            not_offered("An undefined Buffer")
         self._as_input: _BufferInput | None = None
+        if not args and not kwargs:
+            self._label, self._views = "buffer", []
+            return
         allocates = "type" in kwargs or (args and isinstance(args[0], Type))
         (self._allocate if allocates else self._share)(*args, **kwargs)
 
@@ -127,11 +142,9 @@ class Buffer(Image):
         if is_device_array(buffer):
             device = DeviceArray(buffer) if buffer.size else None
             buffer = device.view if device else np.empty(buffer.shape, buffer.dtype)
-        try:
-            array = np.asarray(buffer if isinstance(buffer, np.ndarray) else memoryview(buffer))
-        except TypeError:
-            kind = type(buffer).__name__
-            raise HalideError(f"a Buffer is made from a NumPy array or a pyopencl one, not from a {kind}") from None
+        array = np.asarray(buffer) if isinstance(buffer, np.ndarray) else array_of(buffer)
+        if array.dtype.type is np.float16:
+            stays_out("A Buffer of float16", Omission.HALF_FLOATS)
         element_type(array.dtype)
         source = buffer if isinstance(buffer, np.ndarray) else None
         self._views = [checked_view(array.T if reverse_axes else array.view(), (0,) * array.ndim, device, source)]
@@ -144,11 +157,26 @@ class Buffer(Image):
 
     @property
     def _host(self) -> HostBuffer:
-        return self._views[0]
+        try:
+            return self._views[0]
+        except IndexError:
+            raise HalideError("this Buffer is undefined: make it from an array, or from a type and sizes") from None
+
+    @property
+    def _is_query(self) -> bool:
+        return isinstance(self._host, Unallocated)
+
+    def _answer(self, mins: Sequence[int], extents: Sequence[int]) -> None:
+        """Become a bounds query of this region."""
+        self._views[0] = _unallocated(new_array(self._host.array.dtype, extents), mins)
+
+    @property
+    def _readable(self) -> HostBuffer:
+        return allocated(self._host, self._label).on_host()
 
     @property
     def _writable(self) -> Array:
-        if self._host.device:
+        if allocated(self._host, self._label).device:
             raise HalideError(f"Buffer {self._label} is on a device: change it through its pyopencl array")
         if not self._host.is_writable:
             raise HalideError(f"Buffer {self._label} is read-only")
@@ -164,12 +192,20 @@ class Buffer(Image):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self._elements(), dtype, copy=copy)
 
+    def __dlpack__(self, *, copy: bool | None = None, **keywords: Any) -> Any:
+        if copy is False and self._host.device:
+            raise BufferError(f"Buffer {self._label} is on an OpenCL device, so the host can only have a copy")
+        return self._elements().__dlpack__(copy=copy, **keywords)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._host.array.__dlpack_device__()
+
     def __buffer__(self, flags: int) -> memoryview:
         return self._elements().data
 
     def _elements(self) -> Array:
         """In NumPy's axis order."""
-        host = self._host.on_host()
+        host = self._readable
         view = host.array.T
         view.flags.writeable = host.is_writable
         return view
@@ -179,12 +215,33 @@ class Buffer(Image):
         return Buffer(type, [], name)
 
     @staticmethod
+    def make_bounds_query(type: Type, sizes: Sequence[int], name: str = "") -> Buffer:
+        """A shape with no memory. A pipeline that is given one computes nothing, and fills in the shapes it needs."""
+        buffer = Buffer(type, sizes, name)
+        buffer.deallocate()
+        return buffer
+
+    @staticmethod
     def make_interleaved(type: Type, width: int, height: int, channels: int, name: str = "") -> Buffer:
         return Buffer(type, [width, height, channels], [2, 0, 1], name)
 
     @staticmethod
     def make_with_shape_of(src: Buffer, name: str = "") -> Buffer:
         return Buffer._of(HostBuffer(np.zeros_like(src._host.array), src._host.mins), name or "buffer")
+
+    def allocate(self) -> None:
+        """New zeros, in the same shape and order."""
+        array = self._host.array
+        order = sorted(range(array.ndim), key=lambda d: abs(array.strides[d]))
+        self._views[0] = HostBuffer(new_array(array.dtype, array.shape, order), self._host.mins)
+
+    def deallocate(self) -> None:
+        """Keep only the shape. Other views of the memory keep that alive."""
+        self.allocate()
+        self._views[0] = _unallocated(self._host.array, self._host.mins)
+
+    def has_device_allocation(self) -> bool:
+        return self._host.device is not None
 
     def name(self) -> str:
         return self._label
@@ -193,7 +250,7 @@ class Buffer(Image):
         self._label = checked_label(name)
 
     def defined(self) -> bool:
-        return True
+        return bool(self._views)
 
     def same_as(self, other: Buffer) -> bool:
         return self._views is other._views
@@ -252,7 +309,7 @@ class Buffer(Image):
         """An element, or an Expr if any coordinate is one."""
         if any(isinstance(part, Operand) for part in (key if isinstance(key, Sequence) else [key])):
             return self._call(key)
-        return self._host.on_host().array[self._element(key)].item()
+        return self._readable.array[self._element(key)].item()
 
     def _value(self, value: ExprLike) -> Scalar:
         return scalar_of(element_type(self._host.array.dtype), value, f"an element of Buffer {self._label}")
@@ -264,7 +321,7 @@ class Buffer(Image):
         self._writable[...] = self._value(value)
 
     def all_equal(self, value: ExprLike) -> bool:
-        return bool((self._host.on_host().array == self._value(value)).all())
+        return bool((self._readable.array == self._value(value)).all())
 
     def for_each_element(self, f: Callable[[list[int]], object]) -> None:
         axes = [range(self.dim(d).min(), self.dim(d).max() + 1) for d in range(self.dimensions())]
@@ -272,7 +329,7 @@ class Buffer(Image):
             f(list(reversed(point)))
 
     def copy(self) -> Buffer:
-        return Buffer._of(HostBuffer(self._host.on_host().array.copy("K"), self._host.mins), self._label)
+        return Buffer._of(HostBuffer(self._readable.array.copy("K"), self._host.mins), self._label)
 
     def copy_from(self, other: Buffer) -> None:
         """Where the two overlap."""
@@ -282,18 +339,11 @@ class Buffer(Image):
         ends = [(max(a.min(), b.min()), min(a.max(), b.max())) for a, b in pairs]
         if all(low <= high for low, high in ends):
             common = [(low, high - low + 1) for low, high in ends]
-            self.cropped(common)._writable[...] = other.cropped(common)._host.on_host().array
-
-    def copy_to_host(self) -> None:
-        """Results are on the host by the time `realize` returns."""
-
-    def device_sync(self) -> None:
-        """`realize` waits for the device."""
-
-    def set_host_dirty(self, dirty: bool = True) -> None:
-        """Every `realize` sees what the host holds."""
+            self.cropped(common)._writable[...] = other.cropped(common)._readable.array
 
     def _view(self, array: Array, mins: Sequence[int]) -> Buffer:
+        if self._is_query:
+            return Buffer._of(_unallocated(array, mins), self._label)
         return Buffer._of(checked_view(array, tuple(mins), self._host.device, self._host.source), self._label)
 
     def set_min(self, mins: Sequence[int]) -> None:
@@ -328,6 +378,10 @@ class Buffer(Image):
         mins = self._host.mins
         return self._view(np.expand_dims(self._host.array, dimension), (*mins[:dimension], pos, *mins[dimension:]))
 
+    def add_dimension(self) -> None:
+        """A last one, of extent 1."""
+        self.embed(self.dimensions())
+
     def transposed(self, d1: int | Sequence[int], d2: int = 0) -> Buffer:
         """With two dimensions swapped, or with dimension i moved to `order[i]`."""
         order = list(range(self.dimensions()))
@@ -343,6 +397,8 @@ class Buffer(Image):
     translate, crop, slice, embed, transpose = map(_in_place, (translated, cropped, sliced, embedded, transposed))
 
     def __repr__(self) -> str:
+        if not self.defined():
+            return "<undefined Buffer>"
         shape = [[axis.min(), axis.extent(), axis.stride()] for axis in map(self.dim, range(self.dimensions()))]
         return f"<Buffer {self._label!r} of type {self.type()} shape:{shape}>"
 
@@ -351,13 +407,24 @@ def host_of(buffer: Buffer | Array) -> HostBuffer:
     return (buffer if isinstance(buffer, Buffer) else Buffer(buffer))._host
 
 
+def allocated(host: HostBuffer, label: str) -> HostBuffer:
+    if isinstance(host, Unallocated):
+        raise HalideError(f"Buffer {label} has a shape but no memory: call its allocate method first")
+    return host
+
+
+def _unallocated(array: Array, mins: Sequence[int]) -> Unallocated:
+    array.flags.writeable = False
+    return Unallocated(array, checked_view(array, tuple(mins)).mins)
+
+
 def checked_view(
     array: Array, mins: tuple[int, ...], device: DeviceMemory | None = None, source: Array | None = None
 ) -> HostBuffer:
     """Kernels index with int32."""
     reach = sum(abs(stride) * (extent - 1) for stride, extent in zip(array.strides, array.shape, strict=True))
     if reach // array.itemsize >= I32.highest:
-        raise HalideError(f"an array of shape {array.shape[::-1]} spans more than 2^31 - 1 elements")
+        raise _TooLarge(f"an array of shape {array.shape[::-1]} spans more than 2^31 - 1 elements")
     if not all(I32.lowest <= low <= I32.highest - extent for low, extent in zip(mins, array.shape, strict=True)):
         raise HalideError(f"with mins {list(mins)} and extents {list(array.shape)}, coordinates do not fit an int32")
     return HostBuffer(array, mins, device if array.size else None, source)

@@ -30,6 +30,7 @@ class ImageInput(Input):
         super().__init__(label)
         self.argument = BufferArgument(self.name, type_, dimensions)
         self.shape: dict[nodes.Variable, Expr] = {}  # the parts of it that the user has fixed
+        self.alignment = (type_.bits + 7) // 8  # in bytes, as the user has promised it
 
     def fixed_variables(self) -> Sequence[nodes.Variable]:
         return self.argument.shape

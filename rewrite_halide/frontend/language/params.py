@@ -11,9 +11,9 @@ from ...ir import build, nodes, types
 from ...ir.buffers import HostBuffer
 from ...ir.definitions import BufferArgument
 from ...ir.errors import HalideError
-from ..enums import ArgumentKind
-from ..offered import HalideClass
-from .buffer import Buffer
+from ..enums import ArgumentKind, MemoryType
+from ..offered import HalideClass, member_name
+from .buffer import Buffer, allocated
 from .expr import Expr, ExprLike, Operand, Type, convert, ir_type, is_defined, user_type, wrap
 from .images import Image, ImageInput, Input
 from .values import scalar_of
@@ -138,8 +138,14 @@ class Dimension(HalideClass):
 class OutputImageParam(Image):
     """The shape of a buffer that is given later."""
 
-    def __init__(self, image: ImageInput) -> None:
-        self._image = image
+    def __init__(self, image: ImageInput | None = None) -> None:
+        self._given = image
+
+    @property
+    def _image(self) -> ImageInput:
+        if self._given is None:
+            raise HalideError(f"this {type(self).__name__} is undefined: it has no type and no dimensions")
+        return self._given
 
     def _input(self) -> ImageInput:
         return self._image
@@ -151,7 +157,7 @@ class OutputImageParam(Image):
         return self._image.label
 
     def defined(self) -> bool:
-        return True
+        return self._given is not None
 
     def type(self) -> Type:
         return user_type(self._image.argument.type)
@@ -187,6 +193,24 @@ class OutputImageParam(Image):
         """Accepted and unused."""
         return self
 
+    def host_alignment(self) -> int:
+        return self._image.alignment
+
+    def set_host_alignment(self, bytes: int) -> OutputImageParam:
+        """A promise that the code does not rely on, so a buffer that breaks it is still right."""
+        self._image.alignment = bytes
+        return self
+
+    def store_in(self, memory_type: MemoryType) -> OutputImageParam:
+        """Accepted and unused: a buffer that is given lies where it lies."""
+        member_name(MemoryType, memory_type)
+        return self
+
+    def __repr__(self) -> str:
+        if not self.defined():
+            return f"<undefined {type(self).__name__}>"
+        return f"<{type(self).__name__} {self.name()!r}, dims: {self.dimensions()}, type: {self.type()}>"
+
 
 class ImageParamInput(ImageInput):
     buffer: Buffer | None = None
@@ -194,7 +218,7 @@ class ImageParamInput(ImageInput):
     def host(self) -> HostBuffer:
         if self.buffer is None:
             raise HalideError(f"ImageParam {self.label} has no buffer: call its set method first")
-        return self.buffer._host
+        return allocated(self.buffer._host, self.buffer.name())
 
 
 def check_fit(buffer: HostBuffer, argument: BufferArgument, role: str) -> None:
@@ -206,7 +230,7 @@ def check_fit(buffer: HostBuffer, argument: BufferArgument, role: str) -> None:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True, init=False)
 class Argument(HalideClass):
     name: str
     kind: ArgumentKind
@@ -214,13 +238,19 @@ class Argument(HalideClass):
     type: Type
     _input: Input = field(repr=False)
 
+    def __init__(self, source: ArgumentLike | Input) -> None:
+        input_ = self._input = source if isinstance(source, Input) else input_of(source)
+        self.name = input_.label
+        if isinstance(input_, ScalarInput):
+            self.kind, self.dimensions, self.type = ArgumentKind.InputScalar, 0, user_type(input_.variable.type)
+        else:
+            assert isinstance(input_, ImageInput)
+            self.kind = ArgumentKind.OutputBuffer if input_.is_output else ArgumentKind.InputBuffer
+            self.dimensions, self.type = input_.argument.dimensions, user_type(input_.argument.type)
+
     @classmethod
     def _of(cls, input_: Input) -> Argument:
-        if isinstance(input_, ScalarInput):
-            return cls(input_.label, ArgumentKind.InputScalar, 0, user_type(input_.variable.type), input_)
-        assert isinstance(input_, ImageInput)
-        shape = input_.argument
-        return cls(input_.label, ArgumentKind.InputBuffer, shape.dimensions, user_type(shape.type), input_)
+        return cls(input_)
 
 
 ArgumentLike = Argument | Param | Image

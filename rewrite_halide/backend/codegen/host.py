@@ -14,12 +14,14 @@ from ...ir.contents import buffers_read, buffers_written, statements
 from ...ir.definitions import Program
 from ...ir.instructions import without_instructions
 from ...ir.nodes import Expr, ForKind, Node, Stmt
+from ...ir.remarks import remark
 from ...ir.traversal import children, fold, inline_lets, substitute, unwind
 from ..emitted import Dialect, Emitted, EmittedKernel, launch_of, origin_of
 from .dialect import C
 from .kernel_source import HostMemory, write_kernel
 from .kernels import UnknownOutside, allocation_size, plan_kernel
 from .memory import stored_as
+from .statements import Statements, StatementsMaker
 from .terms import harmless
 
 _Visit = Generator[Any, Stmt, Stmt]
@@ -32,9 +34,9 @@ class _Has(Flag):
     VECTOR = auto()
 
 
-def emit_program(program: Program, dialect: Dialect) -> Emitted:
+def emit_program(program: Program, dialect: Dialect, writer: StatementsMaker = Statements) -> Emitted:
     c = C(dialect, program.definitions)
-    splitter = _Splitter(program, c)
+    splitter = _Splitter(program, c, writer)
     host = unwind(splitter.visit(inline_lets(program.body)))
     contraction = "OPENCL FP_CONTRACT ON" if not dialect.native else "clang fp contract(fast)"
     pragmas = [f"#pragma {'OPENCL FP_CONTRACT OFF' if dialect.exact_floats else contraction}"]
@@ -77,8 +79,8 @@ def _synchronises(stmt: Stmt) -> bool:
 
 
 class _Splitter:
-    def __init__(self, program: Program, c: C) -> None:
-        self._c = c
+    def __init__(self, program: Program, c: C, writer: StatementsMaker) -> None:
+        self._c, self._writer = c, writer
         self.kernels: list[EmittedKernel] = []
         self._summaries: dict[Node, _Has] = {}
         self._memories = {b.name: HostMemory(b.type, origin_of(b.name)) for b in (*program.inputs, *program.outputs)}
@@ -158,6 +160,9 @@ class _Splitter:
         is_kernel = not holds_gpu_loop if loop.kind is ForKind.PARALLEL else _Has.LAUNCH not in self._has(loop)
         if is_kernel and not self._fills(loop) and (launch := self._try_launch(loop)):
             return launch
+        if loop.kind is ForKind.PARALLEL:
+            cause = "GPU loops" if holds_gpu_loop else "storage whose size changes from one iteration to the next"
+            remark(loop.name, f"it holds {cause}, so the host runs it")
         return ir.For(loop.name, loop.min, loop.extent, (yield self.visit(loop.body)))
 
     def _try_launch(self, stmt: Stmt) -> Stmt | None:
@@ -169,5 +174,6 @@ class _Splitter:
     def _launch(self, stmt: Stmt) -> Stmt:
         plan, number = plan_kernel(stmt, self._c.dialect), len(self.kernels)
         plan.is_stoppable = self._is_stoppable
-        self.kernels.append(write_kernel(self._c, plan, f"{harmless(plan.name)}_kernel{number}", self._memories))
+        name = f"{harmless(plan.name)}_kernel{number}"
+        self.kernels.append(write_kernel(self._c, plan, name, self._memories, self._writer))
         return launch_of(number)

@@ -19,7 +19,7 @@ from .expressions import Scope
 from .kernels import TASK, THREAD, Kernel
 from .log import LOG_PARAMETERS
 from .memory import Pointer, stored_as
-from .statements import STOP_PARAMETER, Statements
+from .statements import STOP_PARAMETER, StatementsMaker
 from .terms import Term, Writer
 
 _ARGUMENT_BYTES = 1024  # that every device takes, for all arguments together
@@ -41,7 +41,9 @@ def slice_size(size: Expr) -> Expr:
     return build.mul(build.div(build.add(size, 63), 64), 64)
 
 
-def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemory]) -> EmittedKernel:
+def write_kernel(
+    c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemory], writer: StatementsMaker
+) -> EmittedKernel:
     out, scope = Writer(), Scope()
     # PoCL optimises three copies of a kernel, but only one of a function that it calls and cannot inline.
     is_called = c.dialect.native and not plan.threads
@@ -110,7 +112,7 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
         own = item if plan.threads else ask("get_global_id", 0)
         out.line(f"{declarator}const {pointer.identifier} = {pointer.identifier}slices + {own} * {size};")
 
-    statements = Statements(c, out, scope, plan, storage)
+    statements = writer(c, out, scope, plan, storage)
     with ExitStack() as blocks:
         _find_task(c, out, scope, plan, blocks, ask)
         statements.write()
@@ -121,7 +123,7 @@ def write_kernel(c: C, plan: Kernel, name: str, memories: Mapping[str, HostMemor
 
     has_counter = bool(plan.scratch and plan.tasks and not plan.threads)
     parameters += [LOG_PARAMETERS] * bool(statements.messages) + ["volatile __global uint *next_task"] * has_counter
-    parameters += [STOP_PARAMETER] * plan.is_stoppable
+    parameters += [STOP_PARAMETER] * plan.is_stoppable + statements.parameters
     declarations = ["typedef struct {", *members, f"}} {name}_scalars;", ""] if members else []
     if members:
         parameters.append(f"const {name}_scalars scalars" if access == "." else f"__global {name}_scalars *scalars")

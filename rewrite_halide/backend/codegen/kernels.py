@@ -14,6 +14,7 @@ from ...ir.contents import buffers_written, inner_statements, statements
 from ...ir.errors import HalideError
 from ...ir.instructions import without_instructions
 from ...ir.nodes import Expr, ForKind, Node, Stmt
+from ...ir.remarks import remark
 from ...ir.traversal import children, transform, walk, with_children
 from ...ir.types import I64, Type
 from ..emitted import Dialect
@@ -70,7 +71,21 @@ def plan_kernel(stmt: Stmt, dialect: Dialect) -> Kernel:
         elif stmt.kind is ForKind.PARALLEL:
             _map_parallel_loops(kernel)
     _place_allocations(kernel, dialect)
+    for loop in statements(kernel.body):
+        if isinstance(loop, ir.For) and loop.kind in (ForKind.PARALLEL, ForKind.GPU_BLOCK):
+            remark(loop.name, _why_serial(kernel, loop))
     return kernel
+
+
+def _why_serial(kernel: Kernel, loop: ir.For) -> str:
+    if kernel.tasks:
+        return (
+            "it is inside another parallel loop, whose tasks each run on one core. Only up to three parallel loops "
+            "of fixed extents, with nothing between them, run together"
+        )
+    if _must_be_serial(loop):
+        return "OpenCL has no lock for an atomic() update of a Tuple, and no way to fail a check before a barrier"
+    return "its extent, or that of a loop around it, is not known before the kernel starts"
 
 
 def _must_be_serial(loop: ir.For) -> bool:

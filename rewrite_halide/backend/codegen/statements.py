@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from typing import Any
 
 from ...ir import build
@@ -41,10 +41,14 @@ def _most_steps(stmt: Node, inside: list[float]) -> float:
     return math.inf if extent is None else max(extent, 1) * max(inside, default=1)
 
 
+StatementsMaker = Callable[[C, Writer, Scope, Kernel, Mapping[str, Pointer]], "Statements"]
+
+
 class Statements:
     def __init__(self, c: C, out: Writer, scope: Scope, kernel: Kernel, storage: Mapping[str, Pointer]) -> None:
         self._c, self._out, self._scope, self._kernel, self._storage = c, out, scope, kernel, storage
         self.messages: list[Message] = []
+        self.parameters: list[str] = []  # that a profile's probes add to the kernel
         has_barrier = ir.BARRIER in statements(kernel.body) or bool(kernel.scratch and kernel.local)
         self._hides_threads = c.dialect.loops_over_threads and has_barrier
         self._fallbacks: set[ir.For] = set()  # scalar loops that stand in for a last, partial vector

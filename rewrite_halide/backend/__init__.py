@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from ..ir.definitions import Program
 from ..ir.nodes import Op
@@ -12,6 +13,9 @@ from .drivers import Device, choose_device, list_devices
 from .emitted import STANDARD_LANES, Dialect, Emitted
 from .runtime.executable import Executable
 from .runtime.groups import GroupTooLarge
+
+if TYPE_CHECKING:
+    from .codegen.statements import StatementsMaker
 
 __all__ = [
     "Device",
@@ -45,13 +49,14 @@ def dialect_of(device: Device, fast_math: bool) -> Dialect:
     )
 
 
-def emit_for(program: Program, dialect: Dialect) -> Emitted:
+def emit_for(program: Program, dialect: Dialect, writer: StatementsMaker | None = None) -> Emitted:
     """OpenCL's options hold for a whole program, so one strict expression keeps the compiler strict throughout."""
     from .codegen.host import emit_program  # a program from the disk cache runs without the emitter
+    from .codegen.statements import Statements
 
     if any(isinstance(node, Op) and node.op == "strict_float" for node in walk(program.body)):
         dialect = replace(dialect, exact_floats=True)
-    return emit_program(program, dialect)
+    return emit_program(program, dialect, writer or Statements)
 
 
 def build(program: Program, device: Device, *, fast_math: bool = False) -> Executable:

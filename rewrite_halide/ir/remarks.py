@@ -13,9 +13,9 @@ Remarks = dict[Subject, str]
 _collected: ContextVar[Remarks | None] = ContextVar("remarks", default=None)
 
 
-def remark(subject: Subject, reason: str) -> None:
-    """It replaces an earlier remark on the subject."""
-    if (remarks := _collected.get()) is not None:
+def remark(subject: Subject, reason: str, *, unless_said: bool = False) -> None:
+    """As a rule, it replaces an earlier remark on the subject."""
+    if (remarks := _collected.get()) is not None and not (unless_said and subject in remarks):
         remarks[subject] = reason
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -26,9 +27,10 @@ _SECONDS_TO_STOP = 1.0
 class Connection:
     """Runs take turns, under the lock."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, is_timed: bool = False) -> None:
         self.context = device.context or cl.Context([device.handle])
-        self.queue = cl.CommandQueue(self.context, device.handle)
+        properties: Any = cl.command_queue_properties.PROFILING_ENABLE if is_timed else 0
+        self.queue = cl.CommandQueue(self.context, device.handle, properties)
         self.pool, self.lock = MemoryPool(ImmediateAllocator(self.queue)), threading.RLock()
         self.works_in_place = device.is_native and self._shares_host_memory()
         self._stop = np.zeros(1, np.int32)
@@ -80,12 +82,15 @@ class Connection:
 
 
 _connections: WeakKeyDictionary[Device, Connection] = WeakKeyDictionary()
+_timed_connections: WeakKeyDictionary[Device, Connection] = WeakKeyDictionary()
 _lock = fork_safe_lock()
 
 
-def connection_to(device: Device) -> Connection:
+def connection_to(device: Device, is_timed: bool = False) -> Connection:
+    """A queue that times its launches makes them slower, so profiles have a connection of their own."""
+    connections = _timed_connections if is_timed else _connections
     with _lock:
-        if device not in _connections:
+        if device not in connections:
             with host_preserved():  # some drivers load their compiler with the first context
-                _connections[device] = Connection(device)
-        return _connections[device]
+                connections[device] = Connection(device, is_timed)
+        return connections[device]

@@ -27,6 +27,7 @@ from ..drivers import Device
 from ..drivers.fork import drivers, refusal
 from ..drivers.pocl_folder import current_folder
 from ..emitted import Emitted
+from ..measurements import Measurements, Probed
 
 _ALIGNMENT = 64
 _SECONDS_TO_END = 5
@@ -50,12 +51,14 @@ class Request(NamedTuple):
     device: Device
     placements: dict[str, Placement] | None  # None: only build it
     params: dict[str, Scalar]
+    probed: str | None = None  # if it is to be measured, not run
 
 
 class Answer(NamedTuple):
     printed: str
     staged: list[Array]
     error: HalideError | None
+    measurements: Measurements | None = None
 
 
 class _Helper:
@@ -132,6 +135,20 @@ class DelegatedProgram:
             self._ask(None, {})
 
     def run(self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar], staged: list[Array]) -> None:
+        with _lock:
+            placements, memory = self._place(buffers)
+            staged += self._ask(placements, dict(params)).staged
+            for output in self._emitted.outputs:
+                buffers[output.name].array[...] = placements[output.name].buffer_in(memory).array
+
+    def measure(self, probed: Probed, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar]) -> Measurements:
+        with _lock:
+            measurements = self._ask(self._place(buffers)[0], dict(params), to_json(probed)).measurements
+        assert measurements
+        return measurements
+
+    def _place(self, buffers: Mapping[str, HostBuffer]) -> tuple[dict[str, Placement], mmap.mmap]:
+        """Copy what the program reads to the shared memory."""
         inputs, outputs = ([each.name for each in group] for group in (self._emitted.inputs, self._emitted.outputs))
         placements, size = {}, _ALIGNMENT
         for name in inputs + outputs:
@@ -139,18 +156,17 @@ class DelegatedProgram:
             start = size + origin * array.itemsize
             placements[name] = Placement(start, array.dtype.str, array.shape, array.strides, buffers[name].mins)
             size += -(-span.nbytes // _ALIGNMENT) * _ALIGNMENT
-        with _lock:
-            memory = _helper().memory(size)
-            for name in inputs if self._emitted.overwrites_outputs else placements:
-                placements[name].buffer_in(memory).array[...] = buffers[name].array
-            staged += self._ask(placements, dict(params))
-            for name in outputs:
-                buffers[name].array[...] = placements[name].buffer_in(memory).array
+        memory = _helper().memory(size)
+        for name in inputs if self._emitted.overwrites_outputs else placements:
+            placements[name].buffer_in(memory).array[...] = buffers[name].array
+        return placements, memory
 
-    def _ask(self, placements: dict[str, Placement] | None, params: dict[str, Scalar]) -> list[Array]:
+    def _ask(
+        self, placements: dict[str, Placement] | None, params: dict[str, Scalar], probed: str | None = None
+    ) -> Answer:
         helper = _helper()
         try:
-            answer = helper.ask(Request(self._text, self._device, placements, params))
+            answer = helper.ask(Request(self._text, self._device, placements, params, probed))
         except BaseException:  # its answer must not pass for that of the next request
             _helpers.clear()
             helper.end()
@@ -160,7 +176,7 @@ class DelegatedProgram:
             print(answer.printed, end="")
         if answer.error:
             raise answer.error
-        return answer.staged
+        return answer
 
 
 def _helper() -> _Helper:

@@ -15,6 +15,7 @@ from ..emitted import Emitted
 from .groups import check_group
 
 if TYPE_CHECKING:
+    from ..measurements import Measurements, Probed
     from .delegation import DelegatedProgram
     from .loaded import LoadedProgram
     from .replay import Replay
@@ -65,6 +66,14 @@ class Executable:
             return self._loaded.run(buffers, params, staged)
         self._delegate().run(buffers, params, staged)
         return None
+
+    def measure(self, probed: Probed, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar]) -> Measurements:
+        """Time the kernels, and run their `probed` copies. The buffers are as for `run`, and stay as they are."""
+        if self._loaded and can_run_here(self._device):
+            from .measuring import measure
+
+            return measure(self.emitted, probed, self._device, buffers, params)
+        return self._delegate().measure(probed, buffers, params)
 
     def _delegate(self) -> DelegatedProgram:
         from .delegation import DelegatedProgram

@@ -20,6 +20,7 @@ from ...ir.errors import HalideError
 from ...ir.records import from_json
 from ..drivers import Device, choose_device
 from ..emitted import RECORD_CLASSES
+from ..measurements import Probed
 from .delegation import Answer, Request
 from .executable import can_run_here
 
@@ -27,16 +28,21 @@ if TYPE_CHECKING:
     from .loaded import LoadedProgram
 
 
-@lru_cache(maxsize=64)
-def _loaded(program: str, described: Device) -> LoadedProgram:
+@lru_cache(maxsize=8)
+def _found(described: Device) -> Device:
     device = choose_device(described.selector)
     if (device.name, device.version) != (described.name, described.version):
         raise HalideError(f"a new process no longer finds {described} as device {described.selector}")
+    return replace(described, handle=device.handle)
+
+
+@lru_cache(maxsize=64)
+def _loaded(program: str, device: Device) -> LoadedProgram:
     if not can_run_here(device):
         raise HalideError("PoCL has no folder with room to write in. Name one in POCL_CACHE_DIR")
     from .loaded import LoadedProgram
 
-    return LoadedProgram(from_json(program, RECORD_CLASSES), replace(described, handle=device.handle))
+    return LoadedProgram(from_json(program, RECORD_CLASSES), device)
 
 
 @lru_cache(maxsize=1)
@@ -47,10 +53,18 @@ def _mapped(descriptor: int, size: int) -> mmap.mmap:
 def _answer(request: Request, descriptor: int) -> Answer:
     printed, staged = io.StringIO(), list[Array]()
     try:
-        program = _loaded(request.program, request.device)
+        device = _found(request.device)
+        program = _loaded(request.program, device)
         if request.placements is not None:
             memory = _mapped(descriptor, fstat(descriptor).st_size)
             buffers = {name: placement.buffer_in(memory) for name, placement in request.placements.items()}
+            if request.probed:
+                from .measuring import measure
+
+                emitted, probed = (
+                    from_json(text, [*RECORD_CLASSES, Probed]) for text in (request.program, request.probed)
+                )
+                return Answer("", [], None, measure(emitted, probed, device, buffers, request.params))
             with redirect_stdout(printed):
                 program.run(buffers, request.params, staged)
     except HalideError as error:

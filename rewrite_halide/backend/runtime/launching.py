@@ -6,9 +6,9 @@ takes memory from the pool at its first launch, and gives it back once no waitin
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
@@ -60,6 +60,17 @@ class _Launch:
     scalars: bytes
 
 
+@dataclass(slots=True)
+class Watch:
+    """What a profile notes of a run. Such a run prints nothing."""
+
+    probes: cl.Buffer | None  # the further argument of kernels that have probes
+    events: list[tuple[str, cl.Event]] = field(default_factory=list)  # each with the name of its kernel
+    tasks: Counter[str] = field(default_factory=Counter)  # by kernel
+    bytes_to_device: Counter[str] = field(default_factory=Counter)  # by buffer
+    bytes_to_host: Counter[str] = field(default_factory=Counter)
+
+
 class Run:
     def __init__(
         self,
@@ -68,8 +79,9 @@ class Run:
         device: Device,
         kernels: Sequence[BuiltKernel],
         staged: list[Array],
+        watch: Watch | None = None,
     ) -> None:
-        self._connection, self._device, self._kernels = connection, device, kernels
+        self._connection, self._device, self._kernels, self._watch = connection, device, kernels, watch
         self._overwrites_outputs = program.overwrites_outputs
         self.is_brief = False  # whether it is expected to end too soon for a signal to matter
         self.has_new_variants = False
@@ -80,7 +92,7 @@ class Run:
         # The buffers that the host fills. A kernel may use one in place, so they must outlive the queue's work.
         self.staged = staged
         # It is dropped unless the launches follow from the shapes and the Params alone.
-        self.replay = Replay(connection, program.name) if connection.works_in_place else None
+        self.replay = Replay(connection, program.name) if connection.works_in_place and not watch else None
 
     def share(self, name: str, buffer: HostBuffer, is_output: bool) -> Memory:
         if buffer.device or not (buffer.array.flags.forc and buffer.array.size):
@@ -144,6 +156,8 @@ class Run:
         if tasks and min(tasks) < 1:
             return
         kernel = self._kernels[number]
+        if self._watch:
+            self._watch.tasks[kernel.source.name] += prod(tasks)
         items = tasks or [1]
         if threads:
             group = self._work_group(kernel, threads, len(tasks))
@@ -171,6 +185,8 @@ class Run:
                 has_gaps = memory.span.size > array.size
                 span = np.empty_like(memory.span) if has_gaps else memory.span
                 cl.enqueue_copy(self._connection.queue, span, memory.buffer)
+                if self._watch:
+                    self._watch.bytes_to_host[memory.name] += span.nbytes
                 if has_gaps:
                     array[...] = as_strided(span[memory.origin :], array.shape, array.strides)
 
@@ -228,10 +244,12 @@ class Run:
                 memory.buffer = connection.pool.allocate(_whole_words(memory.size))
                 if span is not None and span.size and not (memory.is_output and self._overwrites_outputs):
                     self._uploads.append(cl.enqueue_copy(connection.queue, memory.buffer, span, is_blocking=False))
+                    if self._watch:
+                        self._watch.bytes_to_device[memory.name] += span.nbytes
         return memory.buffer
 
     def _send(self) -> None:
-        context, queue = self._connection.context, self._connection.queue
+        context, queue, watch = self._connection.context, self._connection.queue, self._watch
         while self._waiting:
             launch = self._waiting.popleft()
             source = launch.kernel.source
@@ -243,6 +261,8 @@ class Run:
                 values.append(cl.Buffer(context, _COPIED, hostbuf=bytes(4)))
             if source.is_stoppable:
                 values.append(self._connection.stop_flag)
+            if watch and watch.probes is not None:
+                values.append(watch.probes)
             if source.scalars_in_buffer:
                 values.append(cl.Buffer(context, _COPIED, hostbuf=launch.scalars))
             elif launch.scalars:
@@ -250,7 +270,9 @@ class Run:
             launch.kernel.set_arguments(values)
             items, group = tuple(launch.items), tuple(launch.group)
             self.has_new_variants |= launch.kernel.note_launch(items, group)
-            cl.enqueue_nd_range_kernel(queue, launch.kernel.handle, items, group)
+            event = cl.enqueue_nd_range_kernel(queue, launch.kernel.handle, items, group)
+            if watch:
+                watch.events.append((source.name, event))
             if self.replay:
                 parts = enumerate(launch.arguments)
                 slots = {n: part.slot for n, part in parts if isinstance(part, Memory) and part.slot is not None}
@@ -258,7 +280,7 @@ class Run:
                     self.replay = None
             if log:
                 self._wait()
-                log.report()
+                log.report(is_quiet=watch is not None)
 
 
 def _whole_words(size: int) -> int:

@@ -20,14 +20,14 @@ from .built_kernel import BuiltKernel
 from .connection import BRIEF_SECONDS, connection_to
 from .groups import check_group
 from .host_code import host_function
-from .launching import Run
+from .launching import Run, Watch
 from .replay import Replay
 
 _MOST_BYTES_KEPT = 1 << 30  # of intermediate buffers, for the next run
 
 
 class LoadedProgram:
-    def __init__(self, emitted: Emitted, device: Device) -> None:
+    def __init__(self, emitted: Emitted, device: Device, is_timed: bool = False) -> None:
         self._emitted, self._host, self._device = emitted, host_function(emitted), device
         self._params = [(param.name, np.dtype(param.type.dtype).type) for param in emitted.params]
         self._programs: list[BuiltProgram] = []
@@ -36,7 +36,7 @@ class LoadedProgram:
         holders.add(self)
         progress.announce("building the OpenCL C")
         try:
-            self._connection = connection_to(device)
+            self._connection = connection_to(device, is_timed)
             # Options hold for a whole program, so the kernels that must go without optimisation make one of their own.
             built = self._build(is_optimised=True) | self._build(is_optimised=False)
         except cl.Error as error:
@@ -63,10 +63,14 @@ class LoadedProgram:
         return not kernel.is_too_long_to_optimise and self._device.platform != "Oclgrind"
 
     def run(
-        self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar], staged: list[Array]
+        self,
+        buffers: Mapping[str, HostBuffer],
+        params: Mapping[str, Scalar],
+        staged: list[Array],
+        watch: Watch | None = None,
     ) -> Replay | None:
         program, connection = self._emitted, self._connection
-        run = Run(program, connection, self._device, self._kernels, staged)
+        run = Run(program, connection, self._device, self._kernels, staged, watch)
         arguments = [scalar_type(params[name]).item() for name, scalar_type in self._params]
         numbers, memories = list(arguments), []
         for group, is_output in ((program.inputs, False), (program.outputs, True)):

@@ -31,9 +31,10 @@ class Log:
     def arguments(self) -> list[Any]:
         return [self._buffer, np.uint32(self._width), np.uint32(HEADER_ROWS + self._room)]
 
-    def report(self) -> None:
+    def report(self, is_quiet: bool) -> None:
         """Once the kernel has ended: print the lines, and raise the failure."""
         lines, failed = map(int, self._rows(1)[0, :1].view(np.uint32))
+        lines = 0 if is_quiet else lines
         rows = self._rows(HEADER_ROWS + min(lines, self._room))
         progress.erase()
         for row in rows[HEADER_ROWS:]:

@@ -17,6 +17,7 @@ from ...ir.contents import buffers_read, conjuncts, inner_statements, statements
 from ...ir.errors import HalideError
 from ...ir.nodes import TRUE, Const, Expr, For, ForKind, Node, Op, Stmt
 from ...ir.operators import TAGS
+from ...ir.remarks import remark
 from ...ir.traversal import fold, free_variables, inline_lets, substitute, transform, unwind, walk, with_children
 from ..unroll import unroll_loops
 from .accesses import is_ramp
@@ -25,10 +26,17 @@ from .reductions import split_reductions
 MOST_LANES = 1024
 _MOST_UNROLLED = 8
 _ORDERS = ("lt", "le", "gt", "ge")
+_PARTIAL = (
+    "a vector runs lane by lane unless all its lanes pass their guard, as at the end of a row. "
+    "Use an extent that the lanes divide, or another TailStrategy"
+)
+_INNER_LOOP = "the bounds of a loop inside it differ between lanes. Compute that Func further out"
+_INNER_STORAGE = "the size of a Func inside it differs between lanes. Compute that Func further out"
+_CHECK = "each lane makes a check of its own, such as a require()"
 
 
 class _LanesDiverge(Exception):
-    pass
+    """The argument says how, to the user."""
 
 
 def vectorize_loops(stmt: Stmt) -> Stmt:
@@ -59,13 +67,20 @@ def _vectorize(loop: For) -> Stmt:
     if lanes > MOST_LANES:
         raise HalideError(f"cannot vectorize {loop.name}: it has {lanes} lanes, and the limit is {MOST_LANES}")
     scalar = replace(loop, kind=ForKind.SERIAL)
-    if lanes < 2 or any(isinstance(node, Expr) and node.type.is_vector for node in walk(loop)):
+    if lanes < 2:
+        remark(loop.name, "it has only one lane")
+        return scalar
+    if any(isinstance(node, Expr) and node.type.is_vector for node in walk(loop)):
+        remark(loop.name, "a loop inside it is vectorized too, and only the innermost gives the lanes")
         return scalar
     widening = _Widening(loop, lanes)
     try:
         vector = unwind(widening.visit(inline_lets(loop.body)))
-    except _LanesDiverge:
+    except _LanesDiverge as cause:
+        remark(loop.name, f"vectorize() fell back, since {cause}")
         return scalar
+    if widening.guards:
+        remark(loop.name, _PARTIAL, unless_said=True)
     if widening.first is not loop.min:
         vector = ir.LetStmt(loop.name, loop.min, vector)
     return ir.IfThenElse(build.all_of(widening.guards), vector, scalar) if widening.guards else vector
@@ -91,7 +106,7 @@ class _Widening:
             case ir.Store():
                 index = self._index(stmt.name, self._widen(stmt.index))
                 if not index.type.is_vector:
-                    raise _LanesDiverge  # they all store to one place
+                    raise _LanesDiverge("all its lanes store to one place. Use rfactor(), or vectorize a Var")
                 store = build.store(stmt.name, self._widen(stmt.value), index)
                 return self._guarded(self._condition(stmt.predicate), store)
             case ir.LetStmt():
@@ -104,11 +119,11 @@ class _Widening:
                     condition, then_case, ir.NO_OP if condition is TRUE else (yield self.visit(stmt.else_case))
                 )
             case ir.For():
-                first, extent = self._uniform(stmt.min), self._uniform(stmt.extent)
+                first, extent = (self._uniform(end, _INNER_LOOP) for end in (stmt.min, stmt.extent))
                 self._values.pop(stmt.name, None)
                 return replace(stmt, min=first, extent=extent, body=(yield self.visit(stmt.body)))
             case ir.Allocate():
-                extents, needed = tuple(map(self._uniform, stmt.extents)), self._uniform(stmt.condition)
+                *extents, needed = (self._uniform(size, _INNER_STORAGE) for size in (*stmt.extents, stmt.condition))
                 self._own_buffers.add(stmt.name)
                 return replace(
                     stmt,
@@ -117,13 +132,15 @@ class _Widening:
                     body=(yield self.visit(stmt.body)),
                 )
             case ir.AssertStmt():
-                return ir.AssertStmt(self._uniform(stmt.condition), self._uniform(stmt.message))
+                return ir.AssertStmt(self._uniform(stmt.condition, _CHECK), self._uniform(stmt.message, _CHECK))
             case ir.Block() | ir.ProducerConsumer() | ir.Free():
                 parts = []
                 for part in inner_statements(stmt):
                     parts.append((yield self.visit(part)))
                 return build.block(*parts) if isinstance(stmt, ir.Block) else with_children(stmt, parts)
-        raise _LanesDiverge  # each lane has an effect of its own
+        if isinstance(stmt, ir.Atomic):
+            raise _LanesDiverge("OpenCL has no atomic() update of a vector. Use rfactor()")
+        raise _LanesDiverge("each lane prints or is traced")
 
     @staticmethod
     def _guarded(condition: Expr, then_case: Stmt, else_case: Stmt = ir.NO_OP) -> Stmt:
@@ -149,7 +166,7 @@ class _Widening:
                 ends = (self._loop.min, plus(self._loop.min, self._lanes - 1))
                 self.guards |= {substitute(part, {self._loop.name: end}): None for end in ends}
             else:
-                raise _LanesDiverge
+                raise _LanesDiverge("its lanes differ on a condition, such as a where(). Use select() in the value")
         return build.all_of(left)
 
     def _is_linear(self, condition: Expr) -> bool:
@@ -160,10 +177,10 @@ class _Widening:
         is_inside = any(variable.name in self._bound for variable in free_variables(condition))
         return not is_inside and all(is_ramp(side) or not side.type.is_vector for side in sides)
 
-    def _uniform(self, expr: Expr) -> Expr:
+    def _uniform(self, expr: Expr, otherwise: str) -> Expr:
         widened = self._widen(expr)
         if widened.type.is_vector:
-            raise _LanesDiverge
+            raise _LanesDiverge(otherwise)
         return widened
 
     def _index(self, buffer: str, index: Expr) -> Expr:
@@ -194,7 +211,7 @@ class _Widening:
                 return build.reinterpret(node.type, args[0])
             case Op():
                 return self._rewritten(build.op(node.op, *args))
-        raise _LanesDiverge
+        raise _LanesDiverge("a value in it has an effect, such as printing")
 
     def _rewritten(self, value: Expr) -> Expr:
         return uniform(self._rewriter.rewritten(value)) if value.type.is_vector else value

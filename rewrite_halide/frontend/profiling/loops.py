@@ -1,0 +1,90 @@
+"""Which loops stayed scalar or serial: the schedule, the passes' remarks on it, and what a run counted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ...ir.definitions import Pipeline
+from ...ir.names import as_typed
+from ...ir.nodes import ForKind
+from ...ir.remarks import Remarks
+from ...lowering.nests import LoopTree, Stage
+from ...lowering.nests.loops import NestLoop
+from ..language.entities import shown
+from ..scheduling.races import Analysis
+from .funcs import origin_of
+from .report import LoopProfile
+
+_Stayed = Literal["scalar", "serial"]
+_ON_A_GPU = (ForKind.GPU_BLOCK, ForKind.GPU_THREAD, ForKind.GPU_PIXEL)
+_CURES: dict[_Stayed, tuple[ForKind, str]] = {
+    "scalar": (ForKind.VECTORIZED, "vectorize"),
+    "serial": (ForKind.PARALLEL, "parallel"),
+}
+
+
+def vectorized_loops(tree: LoopTree) -> set[str]:
+    """As scheduled. What is left of one under its name, after the passes, is scalar."""
+    loops = (site.loop for site in tree.sites if site.loop)
+    return {loop.variable.name for loop in loops if loop.variable and loop.scheduled.kind is ForKind.VECTORIZED}
+
+
+@dataclass(frozen=True)
+class LoopReview:
+    pipeline: Pipeline  # as the user wrote it
+    remarks: Remarks
+    scalar_stores: Mapping[str, int]  # the values stored inside each of the `vectorized_loops`
+
+    def of(self, tree: LoopTree) -> tuple[LoopProfile, ...]:
+        found = []
+        for production in tree.productions:
+            origin = origin_of(production.function, self.pipeline)
+            for stage in production.stages:
+                update = stage.index - 1 if stage.index else None
+                found += [
+                    LoopProfile(as_typed(origin.name), update, shown(loop.path), stayed, as_typed(reason))
+                    for stayed in _CURES
+                    for loop, reason in self._left(stage, stayed)
+                ]
+        return tuple(dict.fromkeys(found))
+
+    def _left(self, stage: Stage, stayed: _Stayed) -> Iterator[tuple[NestLoop, str]]:
+        kind = _CURES[stayed][0]
+        around = [site.loop for site in stage.sites[-1].outwards() if site.loop]
+        for loop in stage.nest.loops:
+            is_asked = loop.scheduled.kind is kind or (stayed == "serial" and loop.scheduled.kind is ForKind.GPU_BLOCK)
+            if is_asked and (reason := self._fallback(loop, stage, stayed)):
+                yield loop, reason
+        if any(loop.scheduled.kind in (kind, *_ON_A_GPU) for loop in around):
+            return
+        loops = [loop for loop in stage.nest.loops if loop.variable]
+        rolled = [loop for loop in loops if loop.scheduled.kind is not ForKind.UNROLLED] or loops
+        if stayed == "scalar" and rolled:
+            yield rolled[-1], self._unscheduled(rolled[-1], stage, stayed)
+        # Of a serial nest, the outermost loop is the one to change.
+        elif rolled and sum(bool(loop.variable) for loop in around) == len(loops):
+            yield rolled[0], self._unscheduled(rolled[0], stage, stayed)
+
+    def _fallback(self, loop: NestLoop, stage: Stage, stayed: _Stayed) -> str | None:
+        if loop.variable is None:
+            is_alone = not any(
+                each.variable and each.scheduled.kind is loop.scheduled.kind for each in stage.nest.loops
+            )
+            return "it has only one iteration" if is_alone else None
+        reason = self.remarks.get(loop.variable.name)
+        if stayed == "serial":
+            return reason
+        count = self.scalar_stores.get(loop.variable.name)
+        return f"{reason} ({count} values were stored so)" if count and reason else None
+
+    def _unscheduled(self, loop: NestLoop, stage: Stage, stayed: _Stayed) -> str:
+        function, (kind, call) = stage.production.function, _CURES[stayed]
+        if loop.scheduled.is_reduction:
+            analysis = Analysis(function.name, function.stages[stage.index])
+            if race := analysis.objection_to_concurrency(replace(loop.scheduled, kind=kind)):
+                pure = [each for each in stage.nest.loops if each.variable and not each.scheduled.is_reduction]
+                return f"{race}. A loop over a Var has no race: try {call}() on that" if pure else race
+        plain = self.remarks.get(None, f"it was not scheduled so. Call {call}() on it")
+        return self.remarks.get((function.name, stage.index), plain)

@@ -1,0 +1,101 @@
+"""A run that is measured first. It takes the same path as any other, so it gives the same results and errors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from ... import progress
+from ...backend import Device, Executable
+from ...backend.emitted import Dialect
+from ...backend.measurements import Probed
+from ...backend.profiling import Legend, Quantity, probed
+from ...ir.buffers import Array, HostBuffer, Scalar
+from ...ir.definitions import Pipeline
+from ...ir.errors import HalideError, reporting_bugs
+from ...ir.names import as_typed
+from ...lowering import Lowered
+from ..execution import compilation
+from ..execution.outputs import Request
+from ..execution.running import Runner
+from ..execution.shapes import KnownShapes
+from ..language.images import Input
+from ..options import Options
+from .figures import Figures
+from .funcs import owners_of
+from .loops import LoopReview, vectorized_loops
+from .report import Profile
+
+
+def profile_run(runner: Runner, request: Request, given: Mapping[Input, Any], options: Options, device: Any) -> Profile:
+    measuring = _MeasuringRunner(runner)
+    result = measuring.realize(request, given, options, device)
+    return replace(measuring.last.profile, result=result)
+
+
+class _MeasuringRunner(Runner):
+    last: _MeasuredExecutable
+
+    def __init__(self, plain: Runner) -> None:
+        vars(self).update(vars(plain))  # it shares what has been built
+        self._repetition = None
+
+    def built(self, options: Options, device: Device, strides: KnownShapes) -> compilation.Built:
+        built = super().built(options, device, strides)
+        self.last = _MeasuredExecutable(built.executable, _Build(self.assembly.pipeline, options, device, strides))
+        return replace(built, executable=self.last)
+
+
+@dataclass(frozen=True)
+class _Build:
+    pipeline: Pipeline
+    options: Options
+    device: Device
+    shapes: KnownShapes
+
+
+@lru_cache(maxsize=4)
+def _with_probes(build: _Build, dialect: Dialect) -> tuple[Lowered, Probed, Legend]:
+    """The disk cache holds only what a run needs, so a pipeline that came from there is lowered again."""
+    lowered = compilation.lower(build.pipeline, build.options, build.device, build.shapes).lowered
+    progress.announce("adding probes")
+    owners = owners_of(lowered.tree, build.pipeline)
+    return lowered, *probed(lowered.program, dialect, owners, vectorized_loops(lowered.tree))
+
+
+class _MeasuredExecutable(Executable):
+    def __init__(self, plain: Executable, build: _Build) -> None:
+        self.emitted, self._plain, self._build = plain.emitted, plain, build
+        self.profile = Profile(
+            as_typed(plain.emitted.name), str(build.device), 0, (), {}, (), 0, 0
+        )  # an empty output takes no run
+
+    def run(
+        self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar] = {}, staged: list[Array] | None = None
+    ) -> None:
+        """The measurements come first, since an update may read what the outputs hold."""
+        try:
+            with reporting_bugs(f"profiling {as_typed(self.emitted.name)}"):
+                self.profile = self._measure(buffers, params)
+        except HalideError:
+            self._plain.run(buffers, params, staged)  # a pipeline that fails prints what led up to that
+            raise
+        self._plain.run(buffers, params, staged)
+
+    def _measure(self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar]) -> Profile:
+        pipeline = self._build.pipeline
+        lowered, probes, legend = _with_probes(self._build, self.emitted.dialect)
+        measured = self._plain.measure(probes, buffers, params)
+        figures, tree = Figures(measured, legend), lowered.tree
+        stores = {loop: figures.total(loop, Quantity.VALUES_STORED) for loop in vectorized_loops(tree)}
+        return replace(
+            self.profile,
+            runs=measured.runs,
+            kernels=figures.kernels(self.emitted.kernels),
+            funcs=figures.funcs(pipeline, set(owners_of(tree, pipeline).values())),
+            loops=LoopReview(pipeline, lowered.remarks | legend.remarks, stores).of(tree),
+            bytes_to_device=measured.bytes_to_device,
+            bytes_to_host=measured.bytes_to_host,
+        )

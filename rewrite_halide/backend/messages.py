@@ -10,11 +10,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from ..ir.errors import HalideError
+from ..ir.messages import message_parts as message_parts
+from ..ir.messages import printed
 from ..ir.names import as_typed
-from ..ir.nodes import Call, CallKind, Expr, StringImm
+from ..ir.nodes import Expr
 from ..ir.types import Type
 
 HEADER_ROWS = 2
@@ -34,19 +33,5 @@ class Message:
         return [part for part in self.parts if isinstance(part, Type)]
 
     def in_words(self, values: Iterable[Any]) -> str:
-        def text(value: Any, type_: Type) -> str:
-            if type_.is_float and not self.is_failure:
-                return format(value, "f" if type_.bits == 32 else "e")  # as Halide prints them
-            return str(value if type_.is_integer else np.dtype(type_.dtype).type(value))
-
-        texts = map(text, values, self.types)
+        texts = map(printed, values, self.types)
         return as_typed("".join(part if isinstance(part, str) else next(texts) for part in self.parts))
-
-
-def message_parts(expr: Expr) -> list[str | Expr]:
-    """The text and the values of a message, or of a call to `print`."""
-    if isinstance(expr, Call) and expr.kind is CallKind.INTRINSIC:
-        if expr.name not in ("stringify", "print"):
-            raise HalideError(f"OpenCL has no intrinsic {expr.name}")
-        return [part for arg in expr.args for part in message_parts(arg)]
-    return [expr.value if isinstance(expr, StringImm) else expr]

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from ..ir.buffers import Array
 from ..ir.errors import HalideError
+from ..ir.messages import printed
 from ..ir.names import as_typed
 from ..ir.nodes import Call, CallKind, Const, Expr, Instruction, Load, Node, Op, Selected, Shuffle, StringImm, Variable
 from ..ir.traversal import children, inline_lets, walk
@@ -115,7 +116,7 @@ class Evaluator:
                 lanes = np.concatenate([np.broadcast_to(part, (*points, part.shape[-1])) for part in parts], -1)
                 return lanes[..., list(node.indices) if node.type.is_vector else node.indices[0]]
             case Call(kind=CallKind.INTRINSIC):
-                return _intrinsic(node.name, args)
+                return _intrinsic(node, args)
             case Call():
                 return self.read(node, args)
         raise AssertionError(f"unknown expression {type(node).__name__}")
@@ -167,11 +168,12 @@ def _spread(value: Array, type_: Type) -> Array:
     return np.broadcast_to(value, (*value.shape[:-1], type_.lanes))
 
 
-def _intrinsic(name: str, args: list[Array]) -> str | int:
-    text = "".join(map(str, args))
-    if name == "stringify":
+def _intrinsic(call: Call, args: list[Array]) -> str | int:
+    parts = zip(args, call.args, strict=True)
+    text = "".join(str(arg) if arg.ndim else printed(arg[()], part.type) for arg, part in parts)
+    if call.name == "stringify":
         return text
-    if name == "print":
+    if call.name == "print":
         print(as_typed(text), end="")
         return 0
-    raise HalideError(f"the interpreter does not know the intrinsic {name}")
+    raise HalideError(f"the interpreter does not know the intrinsic {call.name}")

@@ -11,10 +11,11 @@ from ...ir import nodes as ir
 from ...ir.build import constant_of
 from ...ir.contents import buffers_read, inner_statements, statements
 from ...ir.errors import HalideError
+from ...ir.messages import message_parts
 from ...ir.nodes import Expr, Node, Stmt
 from ...ir.traversal import free_variables, unwind, walk
 from ...ir.types import HANDLE, I8, I32, I64
-from ..messages import Message, message_parts
+from ..messages import Message
 from .atomics import atomic_store, write_atomic_store
 from .dialect import C
 from .expressions import Scope, Translation, has_few_gathers, is_sum

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import cast
 
 from ...ir import build
+from ...ir.effects import is_effect
 from ...ir.nodes import Call, Const, Expr, Node, Op
 from ...ir.operators import TAGS
 from ...ir.traversal import walk
@@ -61,7 +62,7 @@ class Bounds:
         """The terms that a term's interval comes from."""
         if isinstance(node, Expr) and node in self._ranges:
             return [end for end in self._ranges[node] if end]
-        return node.args if isinstance(node, Op) else ()
+        return node.args if isinstance(node, Op) else node.args[:1] if is_effect(node) else ()
 
     def _limited(self, node: Expr, interval: Interval) -> Interval:
         base, offset = node, 0
@@ -81,6 +82,8 @@ class Bounds:
         if node in self._ranges:
             low, high = self._ranges[node]
             return Interval(low and self._interval(low).min, high and self._interval(high).max)
+        if is_effect(node):
+            return self._interval(node.args[0])
         if isinstance(node, Call):
             return self._values.get((node.name, node.value_index), whole(node.type))
         if not isinstance(node, Op):

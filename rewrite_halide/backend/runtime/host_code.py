@@ -12,10 +12,11 @@ from typing import Any, cast
 from ...ir import build
 from ...ir import nodes as ir
 from ...ir.errors import HalideError
+from ...ir.messages import message_parts
 from ...ir.nodes import Expr, Node, Stmt
 from ...ir.traversal import children, unwind, walk
 from ..emitted import LAUNCH, Emitted, origin_of
-from ..messages import Message, message_parts
+from ..messages import Message
 from .host_values import numpy_function, python_template
 
 _DEEPEST_BLOCK, _DEEPEST_LOOP = 90, 20  # what Python compiles

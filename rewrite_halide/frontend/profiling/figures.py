@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import get_args
 
 from ...backend.emitted import EmittedKernel
@@ -12,7 +13,7 @@ from ...backend.profiling import Counted, Legend, Quantity
 from ...ir.definitions import Pipeline
 from ...ir.names import as_typed
 from .funcs import inlined_in
-from .report import FuncProfile, KernelProfile, Method
+from .report import FuncProfile, KernelProfile, Method, Profile
 
 _LEAST_SAMPLES = 25  # of one kernel. With fewer, a share could be off by more than a fifth of the whole
 
@@ -43,7 +44,7 @@ class Figures:
             found[as_typed(name)] = FuncProfile(
                 as_typed(name),
                 seconds,
-                max(methods, key=get_args(Method).index),
+                _worst(*methods),
                 self.total(name, Quantity.BYTES_LOADED),
                 stored,
                 self.total(name, Quantity.BYTES_STORED_AS_VECTORS) / max(stored, 1),
@@ -75,3 +76,36 @@ class Figures:
             sum(weights.values()) * is_sampled,
             measured.marked_seconds[number] / seconds if is_sampled and seconds else None,
         )
+
+
+def joined(first: Profile, second: Profile) -> Profile:
+    """The profile of two programs that ran one after the other."""
+    funcs = dict(first.funcs)
+    for name, func in second.funcs.items():
+        funcs[name] = _summed(funcs[name], func) if name in funcs else func
+    return replace(
+        first,
+        runs=min(first.runs, second.runs),
+        kernels=first.kernels + second.kernels,
+        funcs=funcs,
+        loops=tuple(dict.fromkeys(first.loops + second.loops)),
+        bytes_to_device=first.bytes_to_device + second.bytes_to_device,
+        bytes_to_host=first.bytes_to_host + second.bytes_to_host,
+    )
+
+
+def _summed(a: FuncProfile, b: FuncProfile) -> FuncProfile:
+    stored = a.bytes_stored + b.bytes_stored
+    return FuncProfile(
+        a.name,
+        a.seconds + b.seconds,
+        _worst(a.method, b.method),
+        a.bytes_loaded + b.bytes_loaded,
+        stored,
+        (a.vectorized * a.bytes_stored + b.vectorized * b.bytes_stored) / max(stored, 1),
+        tuple(dict.fromkeys(a.inlined + b.inlined)),
+    )
+
+
+def _worst(*methods: Method) -> Method:
+    return max(methods, key=get_args(Method).index)

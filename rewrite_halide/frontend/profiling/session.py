@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 from ... import progress
@@ -23,29 +23,31 @@ from ..execution.running import Runner
 from ..execution.shapes import KnownShapes
 from ..language.images import Input
 from ..options import Options
-from .figures import Figures
+from .figures import Figures, joined
 from .funcs import owners_of
 from .loops import LoopReview, vectorized_loops
 from .report import Profile
 
 
 def profile_run(runner: Runner, request: Request, given: Mapping[Input, Any], options: Options, device: Any) -> Profile:
-    measuring = _MeasuringRunner(runner)
-    result = measuring.realize(request, given, options, device)
-    return replace(measuring.last.profile, result=result)
+    """There may be no run, as for an empty output, or one for each of a Pipeline's outputs."""
+    profiles: list[Profile] = []
+    result = _MeasuringRunner(runner, profiles).realize(request, given, options, device)
+    nothing = Profile(as_typed(runner.assembly.pipeline.name), "no device", 0, (), {}, (), 0, 0)
+    return replace(reduce(joined, profiles) if profiles else nothing, result=result)
 
 
 class _MeasuringRunner(Runner):
-    last: _MeasuredExecutable
-
-    def __init__(self, plain: Runner) -> None:
+    def __init__(self, plain: Runner, profiles: list[Profile]) -> None:
         vars(self).update(vars(plain))  # it shares what has been built
-        self._repetition = None
+        self._repetition, self._profiles = None, profiles
 
     def built(self, options: Options, device: Device, strides: KnownShapes) -> compilation.Built:
-        built = super().built(options, device, strides)
-        self.last = _MeasuredExecutable(built.executable, _Build(self.assembly.pipeline, options, device, strides))
-        return replace(built, executable=self.last)
+        built, build = super().built(options, device, strides), _Build(self.assembly.pipeline, options, device, strides)
+        return replace(built, executable=_MeasuredExecutable(built.executable, build, self._profiles))
+
+    def _part(self, names: tuple[str, ...]) -> Runner:
+        return _MeasuringRunner(super()._part(names), self._profiles)
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,8 @@ def _with_probes(build: _Build, dialect: Dialect) -> tuple[Lowered, Probed, Lege
 
 
 class _MeasuredExecutable(Executable):
-    def __init__(self, plain: Executable, build: _Build) -> None:
-        self.emitted, self._plain, self._build = plain.emitted, plain, build
-        self.profile = Profile(
-            as_typed(plain.emitted.name), str(build.device), 0, (), {}, (), 0, 0
-        )  # an empty output takes no run
+    def __init__(self, plain: Executable, build: _Build, profiles: list[Profile]) -> None:
+        self.emitted, self._plain, self._build, self._profiles = plain.emitted, plain, build, profiles
 
     def run(
         self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar] = {}, staged: list[Array] | None = None
@@ -78,11 +77,12 @@ class _MeasuredExecutable(Executable):
         """The measurements come first, since an update may read what the outputs hold."""
         try:
             with reporting_bugs(f"profiling {as_typed(self.emitted.name)}"):
-                self.profile = self._measure(buffers, params)
+                profile = self._measure(buffers, params)
         except HalideError:
             self._plain.run(buffers, params, staged)  # a pipeline that fails prints what led up to that
             raise
         self._plain.run(buffers, params, staged)
+        self._profiles.append(profile)
 
     def _measure(self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar]) -> Profile:
         pipeline = self._build.pipeline
@@ -90,8 +90,9 @@ class _MeasuredExecutable(Executable):
         measured = self._plain.measure(probes, buffers, params)
         figures, tree = Figures(measured, legend), lowered.tree
         stores = {loop: figures.total(loop, Quantity.VALUES_STORED) for loop in vectorized_loops(tree)}
-        return replace(
-            self.profile,
+        return Profile(
+            as_typed(pipeline.name),
+            str(self._build.device),
             runs=measured.runs,
             kernels=figures.kernels(self.emitted.kernels),
             funcs=figures.funcs(pipeline, set(owners_of(tree, pipeline).values())),

@@ -33,7 +33,7 @@ class Interpreted:
             if enlarge:
                 needed = [tuple(values_of(axis, self._values, inputs)) for axis in lowered.output_regions[pipeline.name]]
         self.stores = Counter()
-        program = Program("test", pipeline.images, pipeline.output.buffers, pipeline.params, self.body)
+        program = Program("test", pipeline.images, pipeline.output_buffers, pipeline.params, self.body)
         run_program(program, inputs | results, params, lambda name, *_: self.stores.update([name]))
         asked = tuple(slice(-low, size - low) for (low, _), size in zip(region, sizes, strict=True))
         self.outputs = [result.array[asked].T for result in results.values()]

@@ -1,3 +1,5 @@
 """Public names that are on their way into `__init__`."""
 
-__all__: list[str] = []
+from .frontend.autoschedulers import AutoschedulerParams, AutoSchedulerResults, load_plugin
+
+__all__ = ["AutoSchedulerResults", "AutoschedulerParams", "load_plugin"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict, cast
 
 from ..ir.errors import HalideError
 from ..process import checked_switch, is_switched_on
@@ -12,6 +12,7 @@ from .enums import TargetFeature
 from .target import Target
 
 PathLike = str | os.PathLike[str]
+Schedule = Literal["written", "automatic"]
 
 
 class Keywords(TypedDict, total=False):
@@ -20,6 +21,7 @@ class Keywords(TypedDict, total=False):
     rules: PathLike | Iterable[PathLike]
     check_rules: bool
     without: str | Iterable[str] | None
+    schedule: Schedule | None
 
 
 class Options(NamedTuple):
@@ -31,7 +33,7 @@ class Options(NamedTuple):
     without: tuple[str, ...]
 
 
-_FAST_MATH, _WITHOUT = "REWRITE_HALIDE_FAST_MATH", "REWRITE_HALIDE_WITHOUT"
+_FAST_MATH, _WITHOUT, _SCHEDULE = "REWRITE_HALIDE_FAST_MATH", "REWRITE_HALIDE_WITHOUT", "REWRITE_HALIDE_SCHEDULE"
 _PLAIN = {fast_math: Options(fast_math, (), True, ()) for fast_math in (False, True)}
 
 
@@ -55,6 +57,18 @@ def options_of(target: Target | None, keywords: Keywords) -> Options:
     files = tuple(map(_rule_file, paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]))
     check_rules = checked_switch("check_rules", keywords.get("check_rules", True))
     return Options(checked_switch("fast_math", fast_math), files, check_rules, tuple(sorted(names)))
+
+
+def ignores_schedule(keywords: Keywords, is_autoscheduled: bool) -> bool:
+    """The keyword decides, or else a call of `apply_autoscheduler`, or else the environment."""
+    source, choice = "schedule=", keywords.get("schedule")
+    if choice is None:
+        if is_autoscheduled or not (text := os.environ.get(_SCHEDULE)):
+            return is_autoscheduled
+        source, choice = _SCHEDULE, cast(Schedule, text.strip().lower())
+    if choice not in ("written", "automatic"):
+        raise HalideError(f'{source} takes "written" or "automatic", not {choice!r}')
+    return choice == "automatic"
 
 
 def _rule_file(path: PathLike) -> tuple[str, bytes]:

@@ -36,25 +36,32 @@ _Stores = tuple[list[Array], list[Array]]  # coordinates, and each element of th
 
 
 def run_pipeline(pipeline: Pipeline, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar] = {}) -> None:
-    """Fill the output's buffers, which are in `buffers` with the images."""
+    """Fill the outputs' buffers, which are in `buffers` with the images. Those are read before any is written."""
     values: dict[str, ArrayLike] = dict(params)
     images = {}
-    for argument in (*pipeline.images, *pipeline.output.buffers):
+    for argument in (*pipeline.images, *pipeline.output_buffers):
         buffer = buffers[argument.name]
         values |= buffer.shape_values(argument)
         images[argument.name] = Memory(argument.name, buffer.array, buffer.mins)
-    outputs = [images[argument.name] for argument in pipeline.output.buffers]
-    if not outputs[0].array.size:
-        return
-    run, box = _Run(pipeline, images, values), outputs[0].box
-    with np.errstate(all="ignore"):
-        run.demand(pipeline.output.name, box)
-    func = run.funcs[pipeline.output.name]
-    if func.error:
-        raise func.error
-    for output, result in zip(outputs, func.results, strict=True):
-        window = (slice(axis.start - low, axis.stop - low) for axis, low in zip(box, result.mins, strict=True))
-        output.array[...] = result.array[tuple(window)]
+    firsts = {output.name: images[output.buffers[0].name] for output in pipeline.outputs}
+    boxes = {name: first.box for name, first in firsts.items() if first.array.size}
+
+    def computed(wanted: Mapping[str, Box]) -> dict[str, _Func]:
+        run = _Run(pipeline, images, values)
+        with np.errstate(all="ignore"):
+            run.demand(wanted)
+        return {name: run.funcs[name] for name in wanted}
+
+    funcs = computed(boxes)
+    for name, box in boxes.items():
+        if funcs[name].error and len(boxes) > 1:  # the error may lie between what two outputs need
+            funcs |= computed({name: box})
+        if error := funcs[name].error:
+            raise error
+    for name, func in funcs.items():
+        for output, result in zip(func.function.buffers, func.results, strict=True):
+            axes = zip(boxes[name], result.mins, strict=True)
+            images[output.name].array[...] = result.array[tuple(slice(a.start - low, a.stop - low) for a, low in axes)]
 
 
 @dataclass
@@ -109,8 +116,8 @@ class _Run:
         self.values = values
         self.depth = 0
 
-    def demand(self, name: str, box: Box) -> None:
-        wanted = {name: box}
+    def demand(self, boxes: Mapping[str, Box]) -> None:
+        wanted = dict(boxes)
         stale = []
         for other, func in reversed(self.funcs.items()):
             if other in wanted and not func.error and not func.has(wanted[other]):
@@ -138,7 +145,7 @@ class _Run:
         elif func.error or not func.has(box):
             with self._nested(call.name):
                 if not func.error and not func.is_sparse(box, coordinates):
-                    self.demand(call.name, box)
+                    self.demand({call.name: box})
                 # The error may lie in a part of the box that scattered points avoid, as after a shear.
                 if func.error and (func.stages[1:] or is_grid(coordinates)):
                     raise func.error

@@ -50,7 +50,7 @@ class Function:
     def types(self) -> tuple[Type, ...]:
         return tuple(value.type for value in self.stages[0].values)
 
-    @property
+    @cached_property
     def buffers(self) -> tuple[BufferArgument, ...]:
         """One for each element of its Tuple."""
         names = [f"{self.name}.{index}" for index in range(len(self.types))] if self.types[1:] else [self.name]

@@ -1,4 +1,4 @@
-"""From a Func to the plain data of a pipeline, and from its inputs to their present values."""
+"""From Funcs to the plain data of a pipeline, and from its inputs to their present values."""
 
 from __future__ import annotations
 
@@ -17,13 +17,15 @@ from ...ir.buffers import Array, HostBuffer, Scalar
 from ...ir.definitions import BufferArgument, Function, Pipeline
 from ...ir.errors import HalideError
 from ...ir.names import as_typed
-from ...ir.schedule import ROOT, Bound
+from ...ir.schedule import Bound
 from ..language.definitions import FuncState
 from ..language.entities import SERIAL, Entity
 from ..language.expr import constant_of, node_of, uses_of
 from ..language.images import ImageInput, Input
 from ..language.params import ScalarInput, check_fit
 from ..language.wrappers import with_wrappers
+from .requirements import Condition, Requirements
+from .unscheduled import as_defined
 
 T = TypeVar("T")
 
@@ -32,15 +34,23 @@ T = TypeVar("T")
 class Assembly:
     pipeline: Pipeline
     outputs: tuple[BufferArgument, ...]
-    storage_order: tuple[int, ...]  # of the outputs that `realize` allocates; empty for the usual one
+    storage_orders: dict[str, tuple[int, ...]]  # for allocating those output buffers whose shape the user has asked for
     inputs: dict[str, Input]  # by their names in the pipeline
-    requirements: tuple[nodes.Expr, ...]
+    requirements: tuple[nodes.Expr, ...]  # the ranges of Params, and the constraints on shapes
+    conditions: tuple[Condition, ...]  # from `add_requirement`
+    written_bounds: dict[str, int]  # how many of each output's bounds are its schedule's. The rest are its buffer's
+    wants_gpu: bool  # whether the written schedule has GPU loops
     entities: list[Entity]
     revisions: list[int]
 
     @property
     def is_current(self) -> bool:
         return [entity.revision for entity in self.entities] == self.revisions
+
+    @property
+    def requires_contents(self) -> bool:
+        """Whether a requirement reads an image, so that it may fail on other buffers of the same shapes."""
+        return any(isinstance(node, nodes.Call) for node in traversal.walk(*(each.test for each in self.conditions)))
 
     def bind(self, given: Mapping[Input, Any] = {}) -> tuple[dict[str, HostBuffer], dict[str, Scalar]]:
         """The inputs' buffers and values: those `given`, or else those that were set."""
@@ -64,18 +74,33 @@ class Assembly:
         return values
 
     def check_requirements(self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar]) -> None:
-        values = self.values(buffers, params) if self.requirements else {}
-        for condition in self.requirements:
-            if not evaluate(condition, values):
-                names = sorted(variable.name for variable in traversal.free_variables(condition))
-                found = ", ".join(f"{name} is {values[name]}" for name in names)
-                raise HalideError(as_typed(f"the pipeline requires {condition!r}, but {found}"))
+        values = self.values(buffers, params) if self.requirements or self.conditions else {}
+        for requirement in self.requirements:
+            if not evaluate(requirement, values):
+                raise HalideError(_unmet(requirement, values))
+        for condition in self.conditions:
+            if not _evaluated([condition.test], values, buffers)[0]:
+                words = condition.in_words(lambda exprs: _evaluated(exprs, values, buffers))
+                raise HalideError(f"{words}\n{_unmet(condition.test, values)}")
+
+
+def _unmet(condition: nodes.Expr, values: Mapping[str, Scalar]) -> str:
+    names = sorted(variable.name for variable in traversal.free_variables(condition))
+    found = ", ".join(f"{name} is {values[name]}" for name in names)
+    return as_typed(f"the pipeline requires {condition!r}{f', but {found}' if found else ''}")
 
 
 def values_of(
     exprs: Iterable[nodes.Expr], values: Mapping[str, Scalar], buffers: Mapping[str, HostBuffer]
 ) -> list[int]:
-    """Of integers that no loop changes. As for a run's own checks, a load outside its image gives zero."""
+    """The values of integers that no loop changes."""
+    return list(map(int, _evaluated(exprs, values, buffers)))
+
+
+def _evaluated(
+    exprs: Iterable[nodes.Expr], values: Mapping[str, Scalar], buffers: Mapping[str, HostBuffer]
+) -> list[Array]:
+    """As for a run's own checks, a load outside its image gives zero."""
 
     def read(call: nodes.Load | nodes.Call, coordinates: Sequence[Array]) -> Any:
         buffer = buffers[call.name].on_host()
@@ -83,61 +108,77 @@ def values_of(
         return buffer.array[place] if all(0 <= i < n for i, n in zip(place, buffer.array.shape, strict=True)) else 0
 
     with np.errstate(all="ignore"):
-        return list(map(int, Evaluator(read).run(tuple(exprs), values)))
+        return Evaluator(read).run(tuple(exprs), values)
 
 
-def assemble(output: FuncState, roots: Sequence[FuncState] = ()) -> Assembly:
-    """`roots` are the other outputs of a Pipeline, which are computed at the root whatever their schedules say."""
-    functions, inputs = _reachable(output)
-    for state in functions.keys() & roots:
-        functions[state] = replace(functions[state], schedule=replace(state.schedule, compute_at=ROOT))
-    constrained = [*inputs, *filter(None, [output.output])]
+def assemble(outputs: Sequence[FuncState], stated: Requirements | None = None, is_automatic: bool = False) -> Assembly:
+    """With `is_automatic`, it is the pipeline that the user would have had with no scheduling call."""
+    shapes = {output: _shapes_of(output) for output in outputs}
+    functions, inputs = _reachable(shapes, stated, as_defined if is_automatic else with_wrappers)
+    constrained = [*inputs, *(shape for each in shapes.values() for shape in each)]
     requirements = tuple(node_of(condition) for item in constrained for condition in item.requirements.values())
     images = [input_ for input_ in inputs if isinstance(input_, ImageInput)]
     fixed = {variable: node_of(value) for image in images for variable, value in image.shape.items()}
-    *producers, last = functions.values()
+    bounded = tuple(_bounded(function, shapes.get(state, ())) for state, function in functions.items())
     pipeline = Pipeline(
-        _mapped((*producers, _bounded(last, output.output)), str, lambda expr: traversal.replace(expr, fixed)),
+        _mapped(bounded, str, lambda expr: traversal.replace(expr, fixed)),
         tuple(image.argument for image in images),
         tuple(input_.variable for input_ in inputs if isinstance(input_, ScalarInput)),
-        any(state.is_scheduled for state in functions),
+        not is_automatic and any(state.is_scheduled for state in functions),
+        tuple(output.name for output in outputs) if outputs[1:] else (),
     )
-    rename = _without_serials((output.name, pipeline, requirements))
-    pipeline, requirements = _mapped((pipeline, requirements), rename, _renaming(rename))
-    entities: list[Entity] = [*functions, *constrained]
+    conditions = tuple(stated.conditions if stated else ())
+    rename = _without_serials((tuple(output.name for output in outputs), pipeline, requirements, conditions))
+    pipeline, requirements, conditions = _mapped((pipeline, requirements, conditions), rename, _renaming(rename))
+    entities: list[Entity] = [*functions, *constrained, *filter(None, [stated])]
     return Assembly(
         pipeline,
-        pipeline.output.buffers,
-        _storage_order(output.output),
+        pipeline.output_buffers,
+        {rename(shape.argument.name): storage_order(shape) for each in shapes.values() for shape in each},
         {rename(input_.name): input_ for input_ in inputs},
         requirements,
+        conditions,
+        {rename(output.name): len(functions[output].schedule.bounds) for output in outputs},
+        any(stage.has_gpu_loops for state in functions for stage in state.stages),
         entities,
         [entity.revision for entity in entities],
     )
 
 
-def _reachable(output: FuncState) -> tuple[dict[FuncState, Function], list[Input]]:
-    """The Funcs, producers first, and the inputs."""
+def _shapes_of(output: FuncState) -> Sequence[ImageInput]:
+    return [output.output] if output.output else []
+
+
+def _reachable(
+    shapes: Mapping[FuncState, Sequence[ImageInput]],
+    stated: Requirements | None,
+    read: Callable[[FuncState], tuple[Function, frozenset[Entity]]],
+) -> tuple[dict[FuncState, Function], list[Input]]:
+    """From the outputs and the shapes of their buffers: the Funcs, producers first, and the inputs."""
     needs: dict[Entity, list[Entity]] = {}
     functions: dict[FuncState, Function] = {}
-    pending: list[Entity] = [output]
+    pending: list[Entity] = [*filter(None, [stated]), *reversed([*shapes])]
     while pending:
         if (entity := pending.pop()) in needs:
             continue
+        own: Sequence[Entity] = ()
         if isinstance(entity, FuncState):
-            functions[entity], uses = with_wrappers(entity)
-            exprs = [part for part in _leaves(functions[entity]) if isinstance(part, nodes.Expr)]
+            (functions[entity], uses), own = read(entity), shapes.get(entity, ())
+            exprs = expressions_in(functions[entity])
+        elif isinstance(entity, Requirements):
+            exprs, uses = expressions_in(tuple(entity.conditions)), entity.uses
         else:
             conditions = cast(Input, entity).requirements.values()
             exprs, uses = list(map(node_of, conditions)), uses_of(conditions)
-        shape: list[Entity] = [output.output] if entity is output and output.output else []
-        needs[entity] = shape + _named_in(exprs, uses)
+        needs[entity] = [*own, *_named_in(exprs, uses)]
         pending += needs[entity]
     funcs = {f: [g for g in needs[f] if isinstance(g, FuncState)] for f in functions}
-    inputs = [entity for entity in needs if isinstance(entity, Input) and entity is not output.output]
+    of_outputs = {shape for each in shapes.values() for shape in each}
+    inputs = [entity for entity in needs if isinstance(entity, Input) and entity not in of_outputs]
     for input_ in inputs:
         if input_.is_output:
-            raise HalideError(f"the shape of {input_.label}'s output buffer is used, but the output is {output.label}")
+            labels = " and ".join(output.label for output in shapes)
+            raise HalideError(f"the shape of {input_.label}'s output buffer is used, but the output is {labels}")
     return {state: functions[state] for state in TopologicalSorter(funcs).static_order()}, inputs
 
 
@@ -155,27 +196,29 @@ def _named_in(exprs: Sequence[nodes.Expr], uses: Iterable[Entity]) -> list[Entit
     return list(dict.fromkeys(filter(None, found)))
 
 
-def _bounded(function: Function, shape: ImageInput | None) -> Function:
-    """A fixed extent of the output buffer is a bound on the Func."""
-    if shape is None:
+def _bounded(function: Function, shapes: Sequence[ImageInput]) -> Function:
+    """A fixed extent of an output buffer is a bound on the Func."""
+    if not shapes:
         return function
     bounds = list(function.schedule.bounds)
-    for dimension, var in enumerate(function.vars):
+    for shape, (dimension, var) in itertools.product(shapes, enumerate(function.vars)):
         low, extent = (shape.shape.get(part(dimension)) for part in (shape.argument.min, shape.argument.extent))
         if extent is not None and all(bound.var != var for bound in bounds):
             bounds.append(Bound(var, None if low is None else node_of(low), node_of(extent)))
     return replace(function, schedule=replace(function.schedule, bounds=tuple(bounds)))
 
 
-def _storage_order(shape: ImageInput | None) -> tuple[int, ...]:
+def storage_order(shape: ImageInput) -> tuple[int, ...]:
     """The order that has a chance of meeting the strides asked for. Dimension 0 has stride 1 unless one is."""
-    if shape is None:
-        return ()
     strides = [shape.shape.get(shape.argument.stride(d)) for d in range(shape.argument.dimensions)]
     known = [None if stride is None else constant_of(stride) for stride in strides]
     return tuple(
         sorted(range(len(known)), key=lambda d: (known[d] or (float("inf") if d else 1), -d if known[d] else d))
     )
+
+
+def expressions_in(value: object) -> list[nodes.Expr]:
+    return [leaf for leaf in _leaves(value) if isinstance(leaf, nodes.Expr)]
 
 
 def _leaves(value: object) -> Iterator[str | nodes.Expr]:

@@ -52,7 +52,7 @@ class Compilation:
 @dataclass(frozen=True)
 class Built:
     executable: backend.Executable
-    output_region: stored.MinsAndExtents
+    output_regions: tuple[stored.MinsAndExtents, ...]
 
 
 def _added_rules(options: Options) -> list[Rule]:
@@ -104,7 +104,7 @@ def _target(pipeline: Pipeline, device: backend.Device | None, shapes: KnownShap
 
 @contextmanager
 def _compiling(pipeline: Pipeline) -> Iterator[None]:
-    name = as_typed(pipeline.output.name)
+    name = as_typed(pipeline.name)
     with _lock, collecting_rarely(), progress.watching(name), reporting_bugs(f"compiling {name}"):
         yield
 
@@ -137,7 +137,7 @@ def _emitted(pipeline: Pipeline, options: Options, device: backend.Device, shape
         warm_up_compiler(device)
         lowered = lower(pipeline, options, device, shapes).lowered
         progress.announce("writing OpenCL C")
-        found = stored.Stored(backend.emit_for(lowered.program, dialect), lowered.output_regions[pipeline.name])
+        found = stored.Stored(backend.emit_for(lowered.program, dialect), tuple(lowered.output_regions.values()))
         stored.remember(entry, found)
     return found
 
@@ -149,7 +149,7 @@ def _build(pipeline: Pipeline, options: Options, device: backend.Device, shapes:
     while True:
         found = _emitted(pipeline, options, device, shapes)
         try:
-            return Built(backend.Executable(found.emitted, device), found.output_region)
+            return Built(backend.Executable(found.emitted, device), found.output_regions)
         except backend.GroupTooLarge as error:
             # Blocks that we chose are halved until they fit. Those that the user wrote are refused once ours are less.
             _, threads, largest = error.args

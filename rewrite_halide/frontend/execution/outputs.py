@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from ...backend.device_arrays import is_device_array
 from ...ir.buffers import Array, HostBuffer
-from ...ir.definitions import BufferArgument
+from ...ir.definitions import BufferArgument, Function
 from ...ir.errors import HalideError
 from ..language.buffer import Buffer, checked_view, host_of, new_array
 from ..language.params import check_fit
@@ -51,42 +51,50 @@ def destinations(request: Request, output: BufferArgument) -> list[HostBuffer]:
     return [host_of(cast(Buffer, request))]
 
 
-def requested(
-    assembly: Assembly, request: Request, inputs: Mapping[str, HostBuffer]
-) -> tuple[dict[str, HostBuffer], bool]:
+def requested(assembly: Assembly, request: Request) -> tuple[dict[str, HostBuffer], bool]:
     """The outputs, and whether they were allocated here."""
     if given := destinations(request, assembly.outputs[0]):
-        return _adopt(assembly, given, inputs), False
+        return _adopt(assembly, given), False
     return allocate(assembly, cast(Sequence[int], request)), True
 
 
-def allocate(assembly: Assembly, sizes: Sequence[int], mins: tuple[int, ...] | None = None) -> dict[str, HostBuffer]:
-    output = assembly.pipeline.output
-    if len(sizes) != len(output.vars):
-        raise HalideError(f"Func {output.name} has {len(output.vars)} dimensions, but {len(sizes)} sizes were given")
-    arrays = {a.name: new_array(a.type.dtype, sizes, assembly.storage_order, np.empty) for a in assembly.outputs}
+def allocate(
+    assembly: Assembly, sizes: Sequence[int], mins: tuple[int, ...] | None = None, only: Sequence[Function] = ()
+) -> dict[str, HostBuffer]:
+    """Buffers of one region, for some of the outputs or for all."""
+    arrays = {}
+    for output in only or assembly.pipeline.outputs:
+        if len(sizes) != (rank := len(output.vars)):
+            raise HalideError(f"Func {output.name} has {rank} dimensions, but {len(sizes)} sizes were given")
+        for a in output.buffers:
+            arrays[a.name] = new_array(a.type.dtype, sizes, assembly.storage_orders.get(a.name, ()), np.empty)
     return {name: checked_view(a, mins) if mins else HostBuffer(a, (0,) * a.ndim) for name, a in arrays.items()}
 
 
-def _adopt(assembly: Assembly, given: Sequence[HostBuffer], inputs: Mapping[str, HostBuffer]) -> dict[str, HostBuffer]:
-    """The user's own buffers as the outputs."""
+def named(assembly: Assembly, given: Sequence[HostBuffer]) -> dict[str, HostBuffer]:
+    """The user's own buffers by the outputs' names, once their types and ranks are checked."""
     if len(given) != len(assembly.outputs):
-        name = assembly.pipeline.output.name
-        raise HalideError(f"Func {name} has {len(assembly.outputs)} values, but {len(given)} buffers were given")
-    outputs: dict[str, HostBuffer] = {}
+        names = [output.name for output in assembly.pipeline.outputs]
+        subject = f"Funcs {', '.join(names)} have" if names[1:] else f"Func {names[0]} has"
+        raise HalideError(f"{subject} {len(assembly.outputs)} values, but {len(given)} buffers were given")
     for argument, buffer in zip(assembly.outputs, given, strict=True):
-        role, array = f"the output {argument.name}", buffer.array
-        check_fit(buffer, argument, role)
-        if (buffer.mins, array.shape) != (given[0].mins, given[0].array.shape):
-            raise HalideError(f"the buffers of the Tuple {assembly.pipeline.output.name} differ in mins or extents")
+        check_fit(buffer, argument, f"the output {argument.name}")
+    return {argument.name: buffer for argument, buffer in zip(assembly.outputs, given, strict=True)}
+
+
+def _adopt(assembly: Assembly, given: Sequence[HostBuffer]) -> dict[str, HostBuffer]:
+    outputs = named(assembly, given)
+    for output in assembly.pipeline.outputs:
+        if len({(outputs[each.name].mins, outputs[each.name].array.shape) for each in output.buffers}) > 1:
+            raise HalideError(f"the buffers of the Tuple {output.name} differ in mins or extents")
+    for position, (name, buffer) in enumerate(outputs.items()):
         if not buffer.is_writable:
-            raise HalideError(f"{role} is read-only")
-        if _overlaps_itself(array):
-            raise HalideError(f"{role} overlaps itself: its strides are {list(buffer.strides)}")
-        for name, other in (*inputs.items(), *outputs.items()):
-            if overlap(array, other.array):
-                raise HalideError(f"{role} overlaps {name} in memory: give it a buffer of its own")
-        outputs[argument.name] = buffer
+            raise HalideError(f"the output {name} is read-only")
+        if _overlaps_itself(buffer.array):
+            raise HalideError(f"the output {name} overlaps itself: its strides are {list(buffer.strides)}")
+        for other in assembly.outputs[:position]:
+            if overlap(buffer.array, outputs[other.name].array):
+                raise HalideError(f"the output {name} overlaps {other.name} in memory: give it a buffer of its own")
     return outputs
 
 
@@ -101,12 +109,19 @@ def _overlaps_itself(array: Array) -> bool:
     return any(overlap(array[(0,) * d][:1], array[(0,) * d][1:]) for d in range(array.ndim))
 
 
-def staged(buffers: Mapping[str, HostBuffer]) -> dict[str, HostBuffer]:
-    """Copies of the arrays that OpenCL cannot take: unaligned ones, and those in the memory of an earlier one."""
+def staged(inputs: Mapping[str, HostBuffer], outputs: Mapping[str, HostBuffer]) -> dict[str, HostBuffer]:
+    """Copies of the arrays that OpenCL cannot take: unaligned ones, and those in the memory of an earlier one.
+
+    Outputs come first. So an input that an output overlaps is copied, and a run reads what it held at the start.
+    """
     copies, in_place = {}, list[Array]()
-    for name, buffer in buffers.items():
+    for name, buffer in (*outputs.items(), *inputs.items()):
         array = buffer.array
-        if buffer.device or (array.flags.aligned and not any(np.may_share_memory(array, a) for a in in_place)):
+        if buffer.device:
+            if name in inputs and any(overlap(array, output.array) for output in outputs.values()):
+                buffer.device.fetch(buffer.flat()[0])
+                copies[name] = HostBuffer(_copy(buffer), buffer.mins)
+        elif array.flags.aligned and not any(np.may_share_memory(array, other) for other in in_place):
             in_place.append(array)
         else:
             copies[name] = HostBuffer(_copy(buffer), buffer.mins)

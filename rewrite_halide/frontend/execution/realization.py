@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar, Unpack
 
@@ -20,7 +20,7 @@ from ..language.images import Input
 from ..language.params import Argument, ArgumentLike, ScalarInput, input_of
 from ..language.values import scalar_of
 from ..offered import HalideClass
-from ..options import Keywords, Options, PathLike, options_of
+from ..options import Keywords, Options, PathLike, Schedule, ignores_schedule, options_of
 from ..target import Target
 from .assembly import assemble
 from .outputs import Request, request_of
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 R = TypeVar("R")
+_WRITTEN = Keywords(schedule="written")
 
 
 class _Described(NamedTuple):
@@ -63,23 +64,28 @@ def _value_of(parameter: Input, value: Any) -> Any:
 
 class Realizable(HalideClass):
     _state: FuncState
-    _roots: Sequence[FuncState] = ()
-    _last_runner: Runner | None = None
+    _is_autoscheduled = False
+    _runners: Mapping[bool, Runner] = {}  # by whether they ignore the written schedule
 
-    def _runner(self) -> Runner:
-        runner = self._last_runner
+    def _assembled(self, is_automatic: bool) -> Runner:
+        return Runner(assemble([self._state], None, is_automatic), [self._state.label] * len(self._state.function().types))
+
+    def _runner(self, keywords: Keywords = _WRITTEN) -> Runner:
+        is_automatic = ignores_schedule(keywords, self._is_autoscheduled)
+        runner = self._runners.get(is_automatic)
         if runner is None or not runner.assembly.is_current:
-            runner = self._last_runner = Runner(assemble(self._state, self._roots), self._state.label)
+            runner = self._assembled(is_automatic)
+            self._runners = {**self._runners, is_automatic: runner}
         return runner
 
     def _built(self, target: Target | None, keywords: Keywords) -> Built:
-        runner = self._runner()
+        runner = self._runner(keywords)
         options, device = options_of(target, keywords), runner.expected_device(keywords.get("device"))
         return runner.built(options, device, runner.expected_strides())
 
     def _described(self, target: Target | None, keywords: Keywords) -> _Described:
         """What a run would compile. A machine with no device is taken for its CPU, unless one was asked for."""
-        runner, options, wanted = self._runner(), options_of(target, keywords), keywords.get("device")
+        runner, options, wanted = self._runner(keywords), options_of(target, keywords), keywords.get("device")
         device = runner.expected_device(wanted) if wanted is not None or list_devices() else None
         return _Described(runner.assembly.pipeline, options, device, runner.expected_strides())
 
@@ -94,7 +100,7 @@ class Realizable(HalideClass):
     ) -> Any:
         """Run on an OpenCL device, into buffers, or to sizes, giving a Buffer (a tuple of them for a Tuple)."""
         request = request_of(sizes, dst)
-        return self._runner().realize(request, {}, options_of(target, keywords), keywords.get("device"))
+        return self._runner(keywords).realize(request, {}, options_of(target, keywords), keywords.get("device"))
 
     @_naming_as_typed
     def interpret(self, sizes: Request = ()) -> Any:
@@ -110,7 +116,7 @@ class Realizable(HalideClass):
         self, arguments: Sequence[ArgumentLike], target: Target | None = None, **keywords: Unpack[Keywords]
     ) -> Callable[..., None]:
         """A function of the arguments' values, then of the output buffers. Each may be given by name."""
-        runner, options = self._runner(), options_of(target, keywords)
+        runner, options = self._runner(keywords), options_of(target, keywords)
         parameters = [input_of(argument) for argument in arguments]
         names = [parameter.label for parameter in parameters] + [as_typed(a.name) for a in runner.assembly.outputs]
         self._built(target, keywords)
@@ -119,7 +125,7 @@ class Realizable(HalideClass):
         def call(*args: Any, **named: Any) -> None:
             values = [*args, *(named.pop(name) for name in names[len(args) :] if name in named)]
             if named or len(values) != len(names):
-                raise HalideError(f"{self._state.label} takes {len(names)} arguments: {', '.join(names)}")
+                raise HalideError(f"{runner.label} takes {len(names)} arguments: {', '.join(names)}")
             given = dict(zip(parameters, map(_value_of, parameters, values), strict=True))
             runner.realize(list(map(Buffer, values[len(parameters) :])), given, options, keywords.get("device"))
 
@@ -147,7 +153,7 @@ class Realizable(HalideClass):
     def vertex_buffers(self, sizes: Request, target: Target | None = None, **keywords: Unpack[Keywords]) -> list[Array]:
         """Run as `realize` does, and give the vertex buffer of each launch of a shader: a row for each corner."""
         staged: list[Array] = []
-        self._runner().realize(sizes, {}, options_of(target, keywords), keywords.get("device"), staged)
+        self._runner(keywords).realize(sizes, {}, options_of(target, keywords), keywords.get("device"), staged)
         return [vertices.reshape(4, -1) for vertices in staged]
 
     def compile_to_lowered_stmt(
@@ -170,11 +176,11 @@ class Realizable(HalideClass):
         return self._built(target, keywords).executable.source
 
     @_naming_as_typed
-    def print_loop_nest(self, *, device: Any = None) -> None:
+    def print_loop_nest(self, *, device: Any = None, schedule: Schedule | None = None) -> None:
         """To standard error, as in Halide."""
         from .compilation import loop_nest_text
 
-        text = loop_nest_text(*self._described(None, {"device": device}))
+        text = loop_nest_text(*self._described(None, {"device": device, "schedule": schedule}))
         print(as_typed(text), end="", file=sys.stderr)
 
     @_naming_as_typed
@@ -185,8 +191,8 @@ class Realizable(HalideClass):
         described = self._described(target, keywords)
         if described.pipeline.keeps_schedule(bool(described.device and described.device.is_gpu)):
             raise HalideError(
-                f"{self._state.label} has no automatic schedule: a pipeline with any scheduling call is compiled "
-                "as written. print_loop_nest() shows its loops"
+                f"{described.pipeline.name} has no automatic schedule: a pipeline with any scheduling call is compiled "
+                'as written. print_loop_nest() shows its loops, and schedule="automatic" ignores those calls'
             )
         return schedule_text(*described)
 
@@ -199,10 +205,7 @@ class Realizable(HalideClass):
         self._runner().infer_input_bounds(dst, self.lower(target).lowered)
 
     def infer_arguments(self) -> list[Argument]:
+        """The ImageParams, then the Params, each by name."""
         inputs = self._runner().assembly.inputs.values()
-        return in_argument_order(Argument._of(input_) for input_ in inputs if input_.is_argument)
-
-
-def in_argument_order(arguments: Iterable[Argument]) -> list[Argument]:
-    """The ImageParams, then the Params, each by name."""
-    return sorted(arguments, key=lambda argument: (argument.kind is ArgumentKind.InputScalar, argument.name))
+        arguments = (Argument._of(input_) for input_ in inputs if input_.is_argument)
+        return sorted(arguments, key=lambda argument: (argument.kind is ArgumentKind.InputScalar, argument.name))

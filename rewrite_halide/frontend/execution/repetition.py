@@ -39,7 +39,7 @@ class Repetition:
         self._layouts = _layouts(buffers[argument.name] for argument in (*images, *assembly.outputs))
         self._replay, self._settings, self._assembly = replay, settings, assembly
         first = buffers[assembly.outputs[0].name].array
-        is_plain = first.size < LEAST_ALIGNED and not assembly.storage_order
+        is_plain = first.size < LEAST_ALIGNED and not assembly.storage_orders
         self._plain_sizes = list(first.shape) if is_plain else None
         self._origin = (0,) * first.ndim
         self._dtypes = [buffers[output.name].array.dtype for output in assembly.outputs]

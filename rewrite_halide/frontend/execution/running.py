@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -13,8 +14,8 @@ from ...backend import Device, choose_device, device_for
 from ...interpreter import run_pipeline
 from ...ir import build
 from ...ir.buffers import Array, HostBuffer, Scalar
-from ...ir.definitions import BufferArgument
-from ...ir.errors import HalideError, reporting_bugs
+from ...ir.definitions import BufferArgument, Function
+from ...ir.errors import HalideError, InternalError, reporting_bugs
 from ...ir.traversal import free_variables
 from ..language.buffer import Buffer
 from ..language.expr import user_type
@@ -24,15 +25,19 @@ from ..options import Options
 from . import outputs
 from .assembly import Assembly, values_of
 from .outputs import Request
+from .parts import only, read_outputs, used_shapes
 from .repetition import Repetition
 from .shapes import LEAST_PIXELS, KnownShapes, declared_shapes, known_shapes, short_sides
 
 if TYPE_CHECKING:
+    from ...backend.runtime.replay import Replay
     from ...lowering import Lowered
     from .compilation import Built
 
 Buffers = dict[str, HostBuffer]
 _MAX_ENLARGEMENTS = 4
+# An output is enlarged for its readers to at most so many times the elements of all outputs, and so many more.
+_MOST_GROWTH, _FEW_ELEMENTS = 4, 1 << 16
 
 
 class _Arguments(NamedTuple):
@@ -41,20 +46,22 @@ class _Arguments(NamedTuple):
     params: dict[str, Scalar]
     is_allocated: bool  # the outputs are ours, not the user's
 
-    def result(self, name: str) -> Buffer | tuple[Buffer, ...] | None:
-        return _result([*self.outputs.values()], name) if self.is_allocated else None
+    def result(self, labels: Sequence[str]) -> Buffer | tuple[Buffer, ...] | None:
+        return _result([*self.outputs.values()], labels) if self.is_allocated else None
 
 
-def _result(buffers: list[HostBuffer], name: str) -> Buffer | tuple[Buffer, ...]:
-    return tuple([Buffer._of(buffer, name) for buffer in buffers]) if buffers[1:] else Buffer._of(buffers[0], name)
+def _result(buffers: list[HostBuffer], labels: Sequence[str]) -> Buffer | tuple[Buffer, ...]:
+    return tuple(map(Buffer._of, buffers, labels)) if buffers[1:] else Buffer._of(buffers[0], labels[0])
 
 
 class Runner:
-    def __init__(self, assembly: Assembly, label: str) -> None:
-        self.assembly, self._label = assembly, label
+    def __init__(self, assembly: Assembly, labels: Sequence[str]) -> None:
+        """`labels` has the user's name for each output buffer's Func."""
+        self.assembly, self._labels, self.label = assembly, labels, labels[0]
         self._built: dict[tuple[Any, ...], Built] = {}
         self._declared = declared_shapes(assembly)
-        self._wants_gpu = assembly.pipeline.has_gpu_loops
+        self._wants_gpu = assembly.wants_gpu
+        self._parts: dict[tuple[str, ...], Runner] = {}
         self._last_shapes: KnownShapes | None = None
         self._repetition: Repetition | None = None
 
@@ -84,22 +91,22 @@ class Runner:
         if self._last_shapes is not None:
             return self._last_shapes
         buffers = self._set_inputs()
-        output = self.assembly.outputs[0]
-        sizes = [self._declared.get(output.extent(d).name, LEAST_PIXELS) for d in range(output.dimensions)]
-        usual = outputs.allocate(self.assembly, [min(max(size, 0), LEAST_PIXELS) for size in sizes])
-        return tuple(sorted((dict(known_shapes(buffers | usual, {})) | self._declared).items()))
+        for output in self.assembly.pipeline.outputs:
+            sizes = [self._declared.get(output.buffers[0].extent(d).name, LEAST_PIXELS) for d in range(len(output.vars))]
+            buffers |= outputs.allocate(self.assembly, [min(max(n, 0), LEAST_PIXELS) for n in sizes], only=[output])
+        return tuple(sorted((dict(known_shapes(buffers, {})) | self._declared).items()))
 
     def _built_for(self, buffers: Buffers, options: Options, wanted: Any) -> Built:
         device, shapes = device_for(buffers.values(), wanted, self._wants_gpu), known_shapes(buffers, self._declared)
         if not self.assembly.pipeline.is_scheduled or (device.is_gpu and not self._wants_gpu):
-            name = self.assembly.outputs[0].name
-            shapes += short_sides(name, buffers[name])
+            for name in (output.buffers[0].name for output in self.assembly.pipeline.outputs):
+                shapes += short_sides(name, buffers[name])
         self._last_shapes = shapes
         return self.built(options, device, shapes)
 
     def _arguments(self, request: Any, given: Mapping[Input, Any]) -> _Arguments:
         inputs, params = self.assembly.bind(given)
-        results, is_allocated = outputs.requested(self.assembly, request, inputs)
+        results, is_allocated = outputs.requested(self.assembly, request)
         self.assembly.check_requirements(inputs | results, params)
         return _Arguments(inputs, results, params, is_allocated)
 
@@ -107,7 +114,7 @@ class Runner:
         inputs = self.assembly.inputs.items()
         unset = {name: image for name, image in inputs if isinstance(image, ImageParamInput) and image.buffer is None}
         buffers, params = self.assembly.bind({image: _empty(image.argument) for image in unset.values()})
-        results, _ = outputs.requested(self.assembly, request, {})
+        results, _ = outputs.requested(self.assembly, request)
         values = self.assembly.values(buffers | results, params)
         unknown = {variable for each in self.assembly.pipeline.images if each.name in unset for variable in each.shape}
         for name, image in unset.items():
@@ -124,9 +131,9 @@ class Runner:
         if any(buffer.device for buffer in arguments.outputs.values()):
             raise HalideError("interpret computes on the host, so it cannot fill a pyopencl array")
         inputs = {name: buffer.on_host() for name, buffer in arguments.inputs.items()}
-        with reporting_bugs(f"interpreting {self._label}"):
+        with reporting_bugs(f"interpreting {self.label}"):
             run_pipeline(self.assembly.pipeline, inputs | arguments.outputs, arguments.params)
-        return arguments.result(self._label)
+        return arguments.result(self._labels)
 
     def realize(
         self,
@@ -139,45 +146,102 @@ class Runner:
         if (repetition := self._repetition) and staged is None:
             new = repetition.attempt((options, choose_device(device, wants_gpu=self._wants_gpu)), given, request)
             if new is not None:
-                return _result(new, self._label) if new else None
+                return _result(new, self._labels) if new else None
         self._repetition = None
-        with progress.watching(self._label):
+        with progress.watching(self.label):
             return self._run(request, given, options, device, staged)
 
     def _run(
         self, request: Request, given: Mapping[Input, Any], options: Options, device: Any, staged: list[Array] | None
     ) -> Any:
-        inputs, results, params, is_allocated = arguments = self._arguments(request, given)
-        buffers = inputs | results
-        copies = outputs.staged(buffers)
-        buffers |= copies
+        arguments = self._arguments(request, given)
+        replay = self._fill(arguments, options, device, staged)
+        if replay and not self.assembly.requires_contents:
+            settings = options, choose_device(device, wants_gpu=self._wants_gpu)
+            buffers = arguments.inputs | arguments.outputs
+            self._repetition = Repetition(self.assembly, replay, settings, buffers, arguments.params)
+        return arguments.result(self._labels)
+
+    def _fill(self, arguments: _Arguments, options: Options, device: Any, staged: list[Array] | None) -> Replay | None:
+        """One program computes all the outputs that have points, if their buffers let it."""
+        wanted = self.assembly.pipeline.outputs
+        filled = [output for output in wanted if arguments.outputs[output.buffers[0].name].array.size]
+        if 0 < len(filled) < len(wanted):
+            parts = [filled]
+        else:
+            try:
+                return self._fill_together(arguments, options, device, staged)
+            except InternalError:
+                raise
+            except HalideError:
+                if not read_outputs(self.assembly.pipeline):
+                    raise
+            # A reader may need what no buffer of an output can hold. By itself, it has storage of its own for that.
+            parts = [[output] for output in wanted]
+        copies = outputs.staged(arguments.inputs, arguments.outputs)  # or one part could change what the next reads
+        inputs = {name: copies.get(name, buffer) for name, buffer in arguments.inputs.items()}
+        for part in parts:
+            self._fill_part(part, arguments._replace(inputs=inputs), options, device, staged)
+        return None
+
+    def _fill_part(
+        self, part: Sequence[Function], arguments: _Arguments, options: Options, device: Any, staged: list[Array] | None
+    ) -> None:
+        if (names := tuple(output.name for output in part)) not in self._parts:
+            self._parts[names] = Runner(only(self.assembly, names), self._labels)
+        runner, values = self._parts[names], self.assembly.values(arguments.inputs | arguments.outputs, arguments.params)
+        results = {each.name: arguments.outputs[each.name] for each in runner.assembly.outputs}
+        params = {param.name: values[param.name] for param in runner.assembly.pipeline.params}
+        runner._fill(arguments._replace(outputs=results, params=params), options, device, staged)
+
+    def _fill_together(
+        self, arguments: _Arguments, options: Options, device: Any, staged: list[Array] | None
+    ) -> Replay | None:
+        inputs, results, params, _ = arguments
+        copies, replay = outputs.staged(inputs, results), None
+        buffers = inputs | results | copies
         built = self._built_for(buffers, options, device)
         try:
-            if results[self.assembly.outputs[0].name].array.size:
+            if all(result.array.size for result in results.values()):
                 replay = built.executable.run(buffers, params, staged)
-                if replay and not copies:
-                    settings = options, choose_device(device, wants_gpu=self._wants_gpu)
-                    self._repetition = Repetition(self.assembly, replay, settings, buffers, params)
         except HalideError:
-            if not is_allocated or not (copies := self._enlarged(built, buffers, params)):
+            if not (larger := self._enlarged(built, buffers, arguments)):
                 raise
             for _ in range(_MAX_ENLARGEMENTS):  # a larger output can round up further
-                copies |= self._enlarged(built, buffers | copies, params)
-            buffers |= copies
+                larger |= self._enlarged(built, buffers | larger, arguments)
+            for name in () if arguments.is_allocated else larger:  # a pipeline may leave some elements as they are
+                Buffer._of(larger[name], name).copy_from(Buffer._of(results[name], name))
+            copies |= larger
+            buffers |= larger
             self._built_for(buffers, options, device).executable.run(buffers, params, staged)
         for name in copies.keys() & results.keys():
             Buffer._of(results[name], name).copy_from(Buffer._of(copies[name], name))
-        return arguments.result(self._label)
+        return None if copies else replay
 
-    def _enlarged(self, built: Built, buffers: Buffers, params: Mapping[str, Scalar]) -> Buffers:
-        """New outputs, if the schedule or an update writes outside those asked for. Halide too crops such ones."""
-        asked, values = buffers[self.assembly.outputs[0].name], self.assembly.values(buffers, params)
-        mins, extents = [], []
-        for needed, low, extent in zip(built.output_region, asked.mins, asked.array.shape, strict=True):
-            start, size = values_of(needed, values, buffers)
-            mins.append(min(start, low))
-            extents.append(max(start + size, low + extent) - mins[-1])
-        return {} if tuple(extents) == asked.array.shape else outputs.allocate(self.assembly, extents, tuple(mins))
+    def _enlarged(self, built: Built, buffers: Buffers, arguments: _Arguments) -> Buffers:
+        """New outputs, where a schedule, an update or a reader goes outside those asked for. Halide too crops them.
+
+        The user's own buffer is replaced only for a reader.
+        """
+        pipeline, values = self.assembly.pipeline, self.assembly.values(buffers, arguments.params)
+        read, larger = read_outputs(pipeline), Buffers()
+        for output, region in zip(pipeline.outputs, built.output_regions, strict=True):
+            asked, mins, extents = buffers[output.buffers[0].name], [], []
+            for needed, low, extent in zip(region, asked.mins, asked.array.shape, strict=True):
+                start, size = values_of(needed, values, buffers)
+                mins.append(min(start, low))
+                extents.append(max(start + size, low + extent) - mins[-1])
+            if tuple(extents) == asked.array.shape:
+                continue
+            may_grow = arguments.is_allocated
+            if output.name in read:
+                room = _MOST_GROWTH * sum(each.array.size for each in arguments.outputs.values()) + _FEW_ELEMENTS
+                is_on_host = not any(buffers[each.name].device for each in output.buffers)
+                may_grow = is_on_host and prod(extents) <= room and not used_shapes(self.assembly, output)
+            if not may_grow:
+                return {}
+            larger |= outputs.allocate(self.assembly, extents, tuple(mins), [output])
+        return larger
 
 
 def _empty(argument: BufferArgument) -> HostBuffer:

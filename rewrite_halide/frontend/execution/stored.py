@@ -16,7 +16,7 @@ MinsAndExtents = tuple[tuple[Expr, Expr], ...]
 
 class Stored(NamedTuple):
     emitted: Emitted
-    output_region: MinsAndExtents
+    output_regions: tuple[MinsAndExtents, ...]
 
 
 def entry_for(*key: object) -> Entry:

@@ -43,6 +43,6 @@ class Arguments:
 
     def interpret(self, body: Stmt, on_store: StoreObserver | None = None) -> list[Array]:
         pipeline, results = self._assembly.pipeline, self.new_outputs()
-        program = Program(pipeline.output.name, pipeline.images, pipeline.output.buffers, pipeline.params, body)
+        program = Program(pipeline.name, pipeline.images, pipeline.output_buffers, pipeline.params, body)
         run_program(program, self._inputs | results, self._params, on_store)
         return self.cropped(results)

@@ -14,10 +14,10 @@ from .machine import Machine
 
 
 def without_schedule(pipeline: Pipeline) -> Pipeline:
-    """The pipeline as it was defined, with its estimates and its output's bounds."""
+    """The pipeline as it was defined, with its estimates and its outputs' bounds."""
 
     def unscheduled(function: Function) -> Function:
-        bounds = function.schedule.bounds if function is pipeline.output else ()
+        bounds = function.schedule.bounds if pipeline.is_output(function) else ()
         stages = tuple(_unscheduled(function, stage) for stage in function.stages)
         place = FuncSchedule(bounds=bounds, estimates=function.schedule.estimates)
         return replace(function, stages=stages, schedule=place)
@@ -28,7 +28,7 @@ def without_schedule(pipeline: Pipeline) -> Pipeline:
 def spread_over_gpu(pipeline: Pipeline, target: Target) -> Pipeline:
     """Give a thread to each point of the stages that no GPU loop runs. Whatever has a GPU loop stays as written."""
     functions, loops = {function.name: function for function in pipeline.functions}, GpuLoops(Machine.of(target))
-    roots = {name: _root_of(function, functions, pipeline.output) for name, function in functions.items()}
+    roots = {name: _root_of(function, functions, pipeline) for name, function in functions.items()}
     on_gpu = [name for name, function in functions.items() if any(stage.has_gpu_loops for stage in function.stages)]
     if any(function.schedule.trace_stores for function in functions.values()) or None in map(roots.get, on_gpu):
         return pipeline
@@ -51,11 +51,11 @@ def spread_over_gpu(pipeline: Pipeline, target: Target) -> Pipeline:
     return replace(pipeline, functions=tuple(f if roots[f.name] in fixed else at_root(f) for f in pipeline.functions))
 
 
-def _root_of(function: Function, functions: Mapping[str, Function], output: Function) -> str | None:
+def _root_of(function: Function, functions: Mapping[str, Function], pipeline: Pipeline) -> str | None:
     """The root Func in whose loops a Func is computed. None if it is inlined, or within one that is."""
     for _ in functions:  # an illegal schedule may go round in a circle
         level = function.schedule.compute_at
-        if function is output or level == ROOT:
+        if pipeline.is_output(function) or level == ROOT:
             return function.name
         if level is None or level.func not in functions:
             break

@@ -141,20 +141,21 @@ class Graph:
     ) -> None:
         self._origins = origins
         self._target, self._shapes, self._factored = target, dict(target.shapes or ()), factored
-        self.output = pipeline.output.name
+        self.outputs = tuple(output.name for output in pipeline.outputs)
         self.layouts = {image.name: self._buffer_layout(image, {}, SIDE) for image in pipeline.images}
         self.images = frozenset(self.layouts)
         self._loads = fixed_loads(pipeline)
         # The other variables that no loop changes are Params, or loads that serve as such.
         self._shape_parts = {
             part(d): (buffer.name, d if part == buffer.extent else None)
-            for buffer in (*pipeline.images, *pipeline.output.buffers)
+            for buffer in (*pipeline.images, *pipeline.output_buffers)
             for part, d in product((buffer.min, buffer.extent, buffer.stride), range(buffer.dimensions))
         }
         reads = self._survey(pipeline, SIDE)
         # Where a point of the output stands for a block of an input, it is the input that has the usual size.
         sides = [span.size for name in self.images for box in reads[name] if box[1:] for span in box]
-        if SIDE * 2 < (longest := max(sides, default=0)) <= SIDE * _LARGEST_BLOCK and len(pipeline.output.vars) > 1:
+        is_picture = any(output.vars[1:] for output in pipeline.outputs)
+        if SIDE * 2 < (longest := max(sides, default=0)) <= SIDE * _LARGEST_BLOCK and is_picture:
             self._survey(pipeline, SIDE // round(longest / SIDE))
         self.readers: dict[str, dict[str, None]] = defaultdict(dict)
         for name, profile in self.profiles.items():
@@ -162,14 +163,14 @@ class Graph:
                 self.readers[read.target][name] = None
 
     def _survey(self, pipeline: Pipeline, side: int) -> Mapping[str, list[Region]]:
-        """Profile each Func, from an output of this side back. Gives what is read of the images."""
-        given = self._output_layout(pipeline.output, side)
-        self._buffers = self.layouts | {pipeline.output.buffers[0].name: given}
+        """Profile each Func, from outputs of this side back. Gives what is read of the images."""
+        given = {output.name: self._output_layout(output, side) for output in pipeline.outputs}
+        self._buffers = self.layouts | {output.buffers[0].name: given[output.name] for output in pipeline.outputs}
         needs: dict[str, list[Region]] = defaultdict(list)
         profiles = []
         for function in reversed(pipeline.functions):
-            boxes = needs.pop(function.name, None) or [given.region if function is pipeline.output else ()]
-            profile = self._profile(function, _hull(boxes), given if function is pipeline.output else None)
+            boxes, layout = needs.pop(function.name, []), given.get(function.name)
+            profile = self._profile(function, layout.region if layout else _hull(boxes), layout)
             profiles.append(profile)
             self.layouts[function.name] = profile.layout
             for body in profile.bodies:

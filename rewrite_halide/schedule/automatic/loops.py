@@ -129,7 +129,7 @@ class CpuLoops:
     def _has_phases(self, profile: Profile, shape: Shape) -> bool:
         """Where it reads a Func of half its size, the even and the odd points each get a vector."""
         graph = self._costs.graph
-        is_large = 2 * volume(profile.layout.region) >= volume(graph.layouts[graph.output].region)
+        is_large = 2 * volume(profile.layout.region) >= max(volume(graph.layouts[o].region) for o in graph.outputs)
         slopes = {abs(form.slope(profile.dense_var or "")) for read in shape.tally.loads for form in read.point} - {0}
         return shape.lanes > 1 and not shape.channels and not shape.tally.chain and slopes == {0.5} and is_large
 

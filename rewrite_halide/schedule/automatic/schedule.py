@@ -43,7 +43,7 @@ def schedule_automatically(pipeline: Pipeline, target: Target, engine: Engine) -
     machine, graph = Machine.of(target), Graph(pipeline, target, {}, {})
     pipeline, factorings = factor_reductions(pipeline, graph, machine, engine)
     if factorings:
-        pipeline = _with_output_sizes(pipeline, graph.profiles[graph.output].sizes)
+        pipeline = pipeline.map_outputs(lambda output: _with_sizes(output, graph.profiles[output.name].sizes))
         roles = {name: role for each in factorings for name, role in each.roles.items()}
         origins = {var: rvar for each in factorings for var, rvar in each.origins.items()}
         graph = Graph(pipeline, target, roles, origins)
@@ -51,9 +51,9 @@ def schedule_automatically(pipeline: Pipeline, target: Target, engine: Engine) -
     shapes = choose_storage(costs)
     # Without some rules, the size of a block's local memory might not be proved.
     groups = choose_groups(costs, shapes, may_share=not (target.is_gpu and engine.book.lacking))
-    functions = _Writer(costs, shapes, engine).functions(groups)
-    functions[-1] = _with_known_channels(functions[-1], shapes[graph.output][0], target)
-    return Automatic(replace(pipeline, functions=tuple(functions), is_scheduled=True), tuple(factorings))
+    chosen = replace(pipeline, functions=tuple(_Writer(costs, shapes, engine).functions(groups)), is_scheduled=True)
+    chosen = chosen.map_outputs(lambda output: _with_known_channels(output, shapes[output.name][0], target))
+    return Automatic(chosen, tuple(factorings))
 
 
 def schedule_plainly(pipeline: Pipeline) -> Automatic:
@@ -170,7 +170,7 @@ class _Writer:
         return [rvar] if is_free else []
 
     def _place(self, profile: Profile, function: Function, place: FuncSchedule) -> None:
-        order = () if function.name == self._costs.graph.output else _order(function, profile.layout.dense or 0)
+        order = () if function.name in self._costs.graph.outputs else _order(function, profile.layout.dense or 0)
         schedule = replace(function.schedule, compute_at=place.compute_at, store_at=place.store_at, storage_order=order)
         self._stored[function.name] = replace(function, schedule=schedule)
 
@@ -192,11 +192,10 @@ def _renamed(function: Function, name: str) -> Function:
     return replace(renamed, name=name, schedule=replace(function.schedule, bounds=()))
 
 
-def _with_output_sizes(pipeline: Pipeline, sizes: Mapping[str, float]) -> Pipeline:
+def _with_sizes(output: Function, sizes: Mapping[str, float]) -> Function:
     """Its updates showed how large it is, and a merge of partial results no longer does."""
     estimates = tuple((var, round(size)) for var, size in sizes.items())
-    output = replace(pipeline.output, schedule=replace(pipeline.output.schedule, estimates=estimates))
-    return replace(pipeline, functions=(*pipeline.functions[:-1], output))
+    return replace(output, schedule=replace(output.schedule, estimates=estimates))
 
 
 def _with_known_channels(output: Function, shape: Shape, target: Target) -> Function:

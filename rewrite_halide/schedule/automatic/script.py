@@ -32,7 +32,7 @@ class _Script:
     def __init__(self, original: Pipeline, chosen: Automatic) -> None:
         self._original, self._factorings = {f.name: f for f in original.functions}, chosen.factorings
         self._functions = {function.name: function for function in chosen.pipeline.functions}
-        self._output = original.output.name
+        self._outputs = [output.name for output in original.outputs]
         self._identifiers: dict[tuple[str, str], str] = {}
         # A Var is known by its name alone, so a new one must not have that of a user's.
         self._taken = {"hl", "pipeline", *keyword.kwlist, *dir(builtins)}
@@ -73,12 +73,13 @@ class _Script:
                 body.append(f"{self._func(name)} = {self._own(name)}.in_()")
         for function in reversed(self._functions.values()):
             body += self._schedule(function)
+        if any(name + ACCUMULATOR in self._functions for name in self._outputs):
+            outputs = ", ".join(map(self._func, self._outputs))
+            body.append(f"pipeline = hl.Pipeline({f'[{outputs}]' if self._outputs[1:] else outputs})")
         for index, name in enumerate(self._original):
             if ("func", name) in self._identifiers:
                 yield f"{self._own(name)} = pipeline.get_func({index})"
         yield from body
-        if self._output + ACCUMULATOR in self._functions:
-            yield f"pipeline = hl.Pipeline({self._func(self._output)})"
 
     def _unpack(self, names: Sequence[str], source: str) -> Iterator[str]:
         if not self._declared.issuperset(names):

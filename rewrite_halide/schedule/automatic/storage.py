@@ -38,7 +38,7 @@ class _Search:
     def __init__(self, costs: Costs) -> None:
         self._costs, self._graph = costs, costs.graph
         profiles = costs.graph.profiles
-        optional = [p for p in profiles.values() if not p.needs_storage and p.function.name != costs.graph.output]
+        optional = [p for p in profiles.values() if not p.needs_storage and p.function.name not in costs.graph.outputs]
         inlined = {p.function.name for p in optional if self._must_be_inlined(p)}
         if len(optional) > _MANY_FUNCS:
             inlined.update(self._links(optional))

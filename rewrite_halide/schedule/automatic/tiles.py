@@ -93,7 +93,8 @@ def choose_groups(costs: Costs, shapes: Mapping[str, list[Shape]], may_share: bo
     for name in reversed(list(shapes)):
         profile, places = costs.graph.profiles[name], {hosts[user] for user in users[name]}
         alone, hosts[name] = pricer.alone(profile), name
-        group = groups.get(places.pop()) if len(places) == 1 and may_share else None
+        may_join = len(places) == 1 and may_share and name not in costs.graph.outputs
+        group = groups.get(places.pop()) if may_join else None
         joined = group and pricer.joined(group, profile, users[name])
         if group and joined and joined.cycles < group.cycles + alone.cycles + pricer.passes(profile):
             hosts[name] = group.host.function.name

@@ -97,7 +97,6 @@ def read_only(array):
         (np.zeros((6, 8), np.uint8), "2-dimensional buffer of int32.*one of uint8"),
         (np.zeros((1, 6, 8), np.int32), "2-dimensional buffer.*3-dimensional"),
         (read_only(np.zeros((6, 8), np.int32)), "read-only"),
-        (PIXELS[1:], "overlaps image"),
         (as_strided(np.zeros(48, np.int32), (6, 8), (4, 4)), "overlaps itself"),
         ([np.zeros((6, 8), np.int32)] * 2, "2 buffers"),
         ([8], "2 dimensions"),

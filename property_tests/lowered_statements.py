@@ -31,7 +31,9 @@ class Interpreted:
             results = outputs.allocate(assembly, [size for _, size in region], tuple(low for low, _ in region))
             self._values = assembly.values(inputs | results, params)
             if enlarge:
-                needed = [tuple(values_of(axis, self._values, inputs)) for axis in lowered.output_regions[pipeline.name]]
+                needed = [
+                    tuple(values_of(axis, self._values, inputs)) for axis in lowered.output_regions[pipeline.name]
+                ]
         self.stores = Counter()
         program = Program("test", pipeline.images, pipeline.output_buffers, pipeline.params, self.body)
         run_program(program, inputs | results, params, lambda name, *_: self.stores.update([name]))

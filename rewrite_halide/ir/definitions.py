@@ -36,7 +36,7 @@ class Definition:
 
     @property
     def has_gpu_loops(self) -> bool:
-        return any(loop.kind in _GPU_LOOPS for loop in self.schedule.loops)
+        return any(loop.kind in _GPU_LOOPS for each in self.schedule.variants() for loop in each.loops)
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Pipeline:
         """Whether it runs as it was scheduled. A schedule for a CPU would leave most of a GPU idle."""
         if not (self.is_scheduled and on_gpu):
             return self.is_scheduled
-        return self.has_gpu_loops or any(function.schedule.trace_stores for function in self.functions)
+        return self.has_gpu_loops or any(function.schedule.is_traced for function in self.functions)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from .. import progress
@@ -15,6 +15,7 @@ from ..ir.definitions import BufferArgument, Pipeline, Program
 from ..ir.errors import HalideError
 from ..ir.names import as_typed
 from ..ir.nodes import Expr, IfThenElse, Stmt
+from ..ir.remarks import Remarks, collecting_remarks, remark
 from ..ir.schedule import ROOT
 from ..schedule.fixed_loads import as_params, has_loaded_sizes
 from ..schedule.inlining import inline_functions
@@ -62,6 +63,7 @@ class LoopNests:
     # Both over the pipeline's arguments.
     output_regions: dict[str, MinsAndExtents]  # what each output's buffers must cover, for the schedule and the readers
     input_regions: dict[str, MinsAndExtents]  # what is read of each image; empty if it is only measured
+    tree: LoopTree
 
     def checked(self, body: Stmt) -> Stmt:
         """The host's part stays out of the passes: the rules assume away the overflow that it checks for."""
@@ -77,6 +79,8 @@ class Lowered:
     input_regions: dict[str, MinsAndExtents]
     partitioning: PartitionReport
     attributes: tuple[Attribute, ...]
+    tree: LoopTree
+    remarks: Remarks = field(default_factory=dict)
 
 
 def loop_nests(pipeline: Pipeline, engine: Engine, target: Target) -> LoopNests:
@@ -89,13 +93,13 @@ def loop_nests(pipeline: Pipeline, engine: Engine, target: Target) -> LoopNests:
     outputs = [tree.root.visible[output.name] for output in pipeline.outputs]
     written = {o.name: _region(tree, hull(o.needed, footprints.touched(o, tree.root))) for o in outputs}
     read = {image.name: _region(tree, footprints.touched(image.name, tree.root)) for image in pipeline.images}
-    return LoopNests(body, tree.host, tuple(output.buffers[0] for output in pipeline.outputs), written, read)
+    return LoopNests(body, tree.host, tuple(output.buffers[0] for output in pipeline.outputs), written, read, tree)
 
 
 def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     engine = engine.on(target.kind)
-    with engine.reading_directly():
-        return _lowered(pipeline, engine, target)
+    with engine.reading_directly(), collecting_remarks() as remarks:
+        return replace(_lowered(pipeline, engine, target), remarks=remarks)
 
 
 def _lowered(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
@@ -135,7 +139,9 @@ def _lowered(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     program = Program(
         pipeline.name, *arguments, passes[-1][1], overwrites_outputs=True, definitions=added_definitions(engine)
     )
-    return Lowered(program, tuple(passes), nests.output_regions, nests.input_regions, partitioning, attributes)
+    return Lowered(
+        program, tuple(passes), nests.output_regions, nests.input_regions, partitioning, attributes, nests.tree
+    )
 
 
 def loop_nest_text(pipeline: Pipeline, engine: Engine, target: Target) -> str:
@@ -175,6 +181,7 @@ def _placed_automatically(pipeline: Pipeline, engine: Engine, target: Target) ->
     from ..schedule.automatic import Automatic, schedule_automatically, schedule_plainly, without_schedule
 
     progress.announce("choosing a schedule")
+    remark(None, "the automatic schedule found no gain in it. print_schedule() shows what it chose")
     if pipeline.is_scheduled:  # for another kind of device, where its mistakes would show
         check_schedules(_with_outputs_at_root(pipeline))
     chosen = schedule_automatically(without_schedule(pipeline) if pipeline.is_scheduled else pipeline, target, engine)
@@ -186,13 +193,16 @@ def _placed_automatically(pipeline: Pipeline, engine: Engine, target: Target) ->
         manner = "a Func at a time" if target.is_gpu else "serially"
         progress.erase()
         problem = f"{pipeline.name} runs {manner}, since its automatic schedule was refused: {refusal}"
+        remark(None, f"the automatic schedule was refused: {refusal}")
         warnings.warn(problem, RuntimeWarning, stacklevel=1)
         return Automatic(plain), tree
 
 
 def _with_outputs_at_root(pipeline: Pipeline) -> Pipeline:
     """As in Halide, a Func that is placed inside its consumer can still be realized by itself."""
-    return pipeline.map_outputs(lambda f: replace(f, schedule=replace(f.schedule, compute_at=ROOT, store_at=None)))
+    return pipeline.map_outputs(
+        lambda f: replace(f, schedule=replace(f.schedule, compute_at=ROOT, store_at=None, hoist_at=None))
+    )
 
 
 def _placed(pipeline: Pipeline, engine: Engine) -> LoopTree:

@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ... import backend, progress
+from ...backend.drivers import cpu_vector_bits
 from ...ir.definitions import Pipeline
 from ...ir.errors import reporting_bugs
 from ...ir.locks import fork_safe_lock
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
 _lock = fork_safe_lock()
 # Where a built kernel allowed fewer threads in a block than its device does: that number.
 _group_sizes: dict[tuple[Pipeline, backend.Device], int] = {}
-_VECTOR_BITS = {"X86_V4": 512, "AVX512_SKX": 512, "X86_V3": 256, "AVX2": 256}  # by NumPy's names
 
 
 @dataclass(frozen=True)
@@ -79,17 +77,10 @@ def _engine(options: Options) -> Engine:
     return Engine([*builtin_rules(), *added] if added else None, fast_math=options.fast_math, without=options.without)
 
 
-@cache
-def _vector_bits() -> int:
-    """Of this machine's CPU."""
-    extensions = np.show_config("dicts")["SIMD Extensions"]
-    return max(_VECTOR_BITS.get(name, 128) for name in ("", *extensions["baseline"], *extensions.get("found", ())))
-
-
 def _machine(pipeline: Pipeline, device: backend.Device | None) -> dict[str, int]:
     """What lowering is told of a device. With none, it is this machine's CPU."""
     if device is None or not device.is_gpu:
-        return {"vector_bits": _vector_bits(), "cores": usable_cores()}
+        return {"vector_bits": cpu_vector_bits(), "cores": usable_cores()}
     limits = device.limits
     group_size = _group_sizes.get((pipeline, device)) or min(limits.group_size, limits.group_extents[0])
     return {"group_size": group_size, "local_memory": limits.local_memory}

@@ -13,6 +13,7 @@ from ...ir.buffers import Array, HostBuffer
 from ...ir.definitions import BufferArgument, Function
 from ...ir.errors import HalideError
 from ..language.buffer import Buffer, checked_view, host_of, new_array
+from ..language.exchange import is_array
 from ..language.params import check_fit
 from .assembly import Assembly
 
@@ -22,7 +23,9 @@ Request = Sequence[int] | Buffer | Array | Sequence[Buffer | Array]
 
 
 def _is_buffer(value: object) -> bool:
-    return isinstance(value, Buffer | np.ndarray) or is_device_array(value)
+    return isinstance(value, Buffer | np.ndarray) or (
+        type(value) is not int and (is_array(value) or is_device_array(value))
+    )
 
 
 def request_of(sizes: Request, dst: Request | None) -> Request:
@@ -89,7 +92,7 @@ def _adopt(assembly: Assembly, given: Sequence[HostBuffer]) -> dict[str, HostBuf
             raise HalideError(f"the buffers of the Tuple {output.name} differ in mins or extents")
     for position, (name, buffer) in enumerate(outputs.items()):
         if not buffer.is_writable:
-            raise HalideError(f"the output {name} is read-only")
+            raise HalideError(f"the output {name} is read-only, or its library gives only a copy of it")
         if _overlaps_itself(buffer.array):
             raise HalideError(f"the output {name} overlaps itself: its strides are {list(buffer.strides)}")
         for other in assembly.outputs[:position]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...ir.definitions import Function, Pipeline
+from ...ir.definitions import Definition, Function, Pipeline
 from ...ir.nodes import Call, Variable
 from ...ir.schedule import ROOT
 from ...ir.traversal import walk
@@ -32,14 +32,27 @@ def only(assembly: Assembly, names: Sequence[str]) -> Assembly:
     """The other outputs become producers at the root, and the shapes of their buffers become Params."""
     pipeline, needed = assembly.pipeline, set(names)
     others = {output.name: output for output in pipeline.outputs if output.name not in names}
-    functions: list[Function] = []
     for function in reversed(pipeline.functions):
         if function.name in needed:
             needed |= _called(function)
-            if function.name in others:
-                bounds = function.schedule.bounds[: assembly.written_bounds[function.name]]
-                function = replace(function, schedule=replace(function.schedule, compute_at=ROOT, store_at=None, bounds=bounds))
-            functions.insert(0, function)
+    # Outputs that share loops may share a producer in the loops of either.
+    is_fused = any(stage.schedule.compute_with for function in pipeline.functions for stage in function.stages)
+
+    def kept(function: Function) -> Function:
+        place = function.schedule
+        is_astray = is_fused and place.compute_at is not None and place.compute_at.func not in needed
+        if function.name in others:
+            place = replace(place, bounds=place.bounds[: assembly.written_bounds[function.name]])
+        if pipeline.is_scheduled and (function.name in others or is_astray):
+            place = replace(place, compute_at=ROOT, store_at=None, hoist_at=None)
+        return replace(function, stages=tuple(map(alone, function.stages)), schedule=place)
+
+    def alone(stage: Definition) -> Definition:
+        partner = stage.schedule.compute_with
+        is_left = partner is not None and partner.func not in needed
+        return replace(stage, schedule=replace(stage.schedule, compute_with=None)) if is_left else stage
+
+    functions = (kept(function) for function in pipeline.functions if function.name in needed)
     shapes = (variable for output in others.values() for variable in used_shapes(assembly, output))
     part = replace(pipeline, functions=tuple(functions), params=(*pipeline.params, *shapes), output_names=tuple(names))
     return replace(assembly, pipeline=part, outputs=part.output_buffers)

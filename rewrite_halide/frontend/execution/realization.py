@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections import abc
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar, Unpack
 
@@ -22,7 +23,10 @@ from ..language.values import scalar_of
 from ..offered import HalideClass
 from ..options import Keywords, Options, PathLike, Schedule, ignores_schedule, options_of
 from ..target import Target
+from ..target_queries import answers_for
 from .assembly import assemble
+from .bounds_queries import answer_queries, infer_input_bounds
+from .callables import Callable
 from .outputs import Request, request_of
 from .running import Runner
 from .shapes import KnownShapes
@@ -44,7 +48,7 @@ class _Described(NamedTuple):
     shapes: KnownShapes
 
 
-def _naming_as_typed(function: Callable[P, R]) -> Callable[P, R]:
+def _naming_as_typed(function: abc.Callable[P, R]) -> abc.Callable[P, R]:
     @functools.wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
         try:
@@ -68,7 +72,9 @@ class Realizable(HalideClass):
     _runners: Mapping[bool, Runner] = {}  # by whether they ignore the written schedule
 
     def _assembled(self, is_automatic: bool) -> Runner:
-        return Runner(assemble([self._state], None, is_automatic), [self._state.label] * len(self._state.function().types))
+        return Runner(
+            assemble([self._state], None, is_automatic), [self._state.label] * len(self._state.function().types)
+        )
 
     def _runner(self, keywords: Keywords = _WRITTEN) -> Runner:
         is_automatic = ignores_schedule(keywords, self._is_autoscheduled)
@@ -100,7 +106,9 @@ class Realizable(HalideClass):
     ) -> Any:
         """Run on an OpenCL device, into buffers, or to sizes, giving a Buffer (a tuple of them for a Tuple)."""
         request = request_of(sizes, dst)
-        return self._runner(keywords).realize(request, {}, options_of(target, keywords), keywords.get("device"))
+        return self._runner(keywords).realize(
+            request, answers_for(target), options_of(target, keywords), keywords.get("device")
+        )
 
     @_naming_as_typed
     def interpret(self, sizes: Request = ()) -> Any:
@@ -114,22 +122,25 @@ class Realizable(HalideClass):
     @_naming_as_typed
     def compile_to_callable(
         self, arguments: Sequence[ArgumentLike], target: Target | None = None, **keywords: Unpack[Keywords]
-    ) -> Callable[..., None]:
+    ) -> Callable:
         """A function of the arguments' values, then of the output buffers. Each may be given by name."""
         runner, options = self._runner(keywords), options_of(target, keywords)
         parameters = [input_of(argument) for argument in arguments]
         names = [parameter.label for parameter in parameters] + [as_typed(a.name) for a in runner.assembly.outputs]
         self._built(target, keywords)
+        answers, device = answers_for(target), keywords.get("device")
 
         @_naming_as_typed
-        def call(*args: Any, **named: Any) -> None:
-            values = [*args, *(named.pop(name) for name in names[len(args) :] if name in named)]
-            if named or len(values) != len(names):
-                raise HalideError(f"{runner.label} takes {len(names)} arguments: {', '.join(names)}")
-            given = dict(zip(parameters, map(_value_of, parameters, values), strict=True))
-            runner.realize(list(map(Buffer, values[len(parameters) :])), given, options, keywords.get("device"))
+        def run(values: Sequence[Any]) -> None:
+            given = answers | dict(zip(parameters, map(_value_of, parameters, values), strict=True))
+            results = list(map(Buffer, values[len(parameters) :]))
+            if any(type(value) is Buffer and value._is_query for value in values):
+                given |= {p: value for p, value in zip(parameters, values, strict=False) if isinstance(value, Buffer)}
+                answer_queries(runner.assembly, runner.lowered(options, device), results, given)
+            else:
+                runner.realize(results, given, options, device)
 
-        return call
+        return Callable(runner.label, names, run)
 
     @_naming_as_typed
     def lower(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> Compilation:
@@ -153,7 +164,9 @@ class Realizable(HalideClass):
     def vertex_buffers(self, sizes: Request, target: Target | None = None, **keywords: Unpack[Keywords]) -> list[Array]:
         """Run as `realize` does, and give the vertex buffer of each launch of a shader: a row for each corner."""
         staged: list[Array] = []
-        self._runner(keywords).realize(sizes, {}, options_of(target, keywords), keywords.get("device"), staged)
+        self._runner(keywords).realize(
+            sizes, answers_for(target), options_of(target, keywords), keywords.get("device"), staged
+        )
         return [vertices.reshape(4, -1) for vertices in staged]
 
     def compile_to_lowered_stmt(
@@ -200,12 +213,16 @@ class Realizable(HalideClass):
         print(self.schedule_source(target, **keywords), end="")
 
     @_naming_as_typed
-    def infer_input_bounds(self, dst: Request, target: Target | None = None) -> None:
-        """Give each ImageParam that has no buffer one of zeros, which covers what is read of it."""
-        self._runner().infer_input_bounds(dst, self.lower(target).lowered)
+    def infer_input_bounds(self, dst: Request, target: Target | None = None, **keywords: Unpack[Keywords]) -> None:
+        """Give each ImageParam that has no buffer one of zeros, which covers what is read of it.
+
+        A `dst` that is a bounds query takes the shape that the schedule and the constraints need.
+        """
+        lowered = self.lower(target, **keywords).lowered
+        infer_input_bounds(self._runner(keywords).assembly, lowered, dst, answers_for(target))
 
     def infer_arguments(self) -> list[Argument]:
         """The ImageParams, then the Params, each by name."""
         inputs = self._runner().assembly.inputs.values()
-        arguments = (Argument._of(input_) for input_ in inputs if input_.is_argument)
+        arguments = (Argument(input_) for input_ in inputs if input_.is_argument)
         return sorted(arguments, key=lambda argument: (argument.kind is ArgumentKind.InputScalar, argument.name))

@@ -10,6 +10,7 @@ from weakref import ref
 from numpy import empty, may_share_memory
 
 from ...ir.buffers import HostBuffer
+from ...ir.errors import HalideError
 from ..language.buffer import LEAST_ALIGNED, Buffer
 from ..language.images import ImageInput, Input
 from ..language.params import ScalarInput
@@ -52,7 +53,10 @@ class Repetition:
         for scalar, bits in self._scalars:
             if (value := given.get(scalar, scalar.value)) is None or value.tobytes() != bits:
                 return None
-        buffers, new = [given.get(image) or image.host() for image in self._images], []
+        try:
+            buffers, new = [given.get(image) or image.host() for image in self._images], []
+        except HalideError:  # not set, or a bounds query
+            return None
         is_plain = type(request) is list and request and type(request[0]) is int and request == self._plain_sizes
         if is_plain:
             new = [HostBuffer(empty(self._plain_sizes or (), dtype, "F"), self._origin) for dtype in self._dtypes]

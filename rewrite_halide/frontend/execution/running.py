@@ -12,18 +12,15 @@ import numpy as np
 from ... import progress
 from ...backend import Device, choose_device, device_for
 from ...interpreter import run_pipeline
-from ...ir import build
 from ...ir.buffers import Array, HostBuffer, Scalar
 from ...ir.definitions import BufferArgument, Function
 from ...ir.errors import HalideError, InternalError, reporting_bugs
-from ...ir.traversal import free_variables
 from ..language.buffer import Buffer
-from ..language.expr import user_type
 from ..language.images import ImageInput, Input
-from ..language.params import ImageParamInput
 from ..options import Options
 from . import outputs
 from .assembly import Assembly, values_of
+from .bounds_queries import answer_queries, has_queries
 from .outputs import Request
 from .parts import only, read_outputs, used_shapes
 from .repetition import Repetition
@@ -92,7 +89,9 @@ class Runner:
             return self._last_shapes
         buffers = self._set_inputs()
         for output in self.assembly.pipeline.outputs:
-            sizes = [self._declared.get(output.buffers[0].extent(d).name, LEAST_PIXELS) for d in range(len(output.vars))]
+            sizes = [
+                self._declared.get(output.buffers[0].extent(d).name, LEAST_PIXELS) for d in range(len(output.vars))
+            ]
             buffers |= outputs.allocate(self.assembly, [min(max(n, 0), LEAST_PIXELS) for n in sizes], only=[output])
         return tuple(sorted((dict(known_shapes(buffers, {})) | self._declared).items()))
 
@@ -110,21 +109,10 @@ class Runner:
         self.assembly.check_requirements(inputs | results, params)
         return _Arguments(inputs, results, params, is_allocated)
 
-    def infer_input_bounds(self, request: Request, lowered: Lowered) -> None:
-        inputs = self.assembly.inputs.items()
-        unset = {name: image for name, image in inputs if isinstance(image, ImageParamInput) and image.buffer is None}
-        buffers, params = self.assembly.bind({image: _empty(image.argument) for image in unset.values()})
-        results, _ = outputs.requested(self.assembly, request)
-        values = self.assembly.values(buffers | results, params)
-        unknown = {variable for each in self.assembly.pipeline.images if each.name in unset for variable in each.shape}
-        for name, image in unset.items():
-            region = lowered.input_regions[name] or ((build.i32(0),) * 2,) * image.argument.dimensions
-            if any(unknown & free_variables(part) for axis in region for part in axis):
-                raise HalideError(
-                    f"what is read of {image.label} depends on the shape of an ImageParam that is not set"
-                )
-            mins, extents = (values_of([axis[part] for axis in region], values, buffers) for part in (0, 1))
-            image.buffer = Buffer(user_type(image.argument.type), extents, image.label).translated(mins)
+    def lowered(self, options: Options, wanted: Any) -> Lowered:
+        from .compilation import lower
+
+        return lower(self.assembly.pipeline, options, self.expected_device(wanted), self.expected_strides()).lowered
 
     def interpret(self, request: Request) -> Any:
         arguments = self._arguments(request, {})
@@ -148,6 +136,8 @@ class Runner:
             if new is not None:
                 return _result(new, self._labels) if new else None
         self._repetition = None
+        if has_queries(self.assembly, request, given):
+            return answer_queries(self.assembly, self.lowered(options, device), request, given)
         with progress.watching(self.label):
             return self._run(request, given, options, device, staged)
 
@@ -189,7 +179,10 @@ class Runner:
     ) -> None:
         if (names := tuple(output.name for output in part)) not in self._parts:
             self._parts[names] = Runner(only(self.assembly, names), self._labels)
-        runner, values = self._parts[names], self.assembly.values(arguments.inputs | arguments.outputs, arguments.params)
+        runner, values = (
+            self._parts[names],
+            self.assembly.values(arguments.inputs | arguments.outputs, arguments.params),
+        )
         results = {each.name: arguments.outputs[each.name] for each in runner.assembly.outputs}
         params = {param.name: values[param.name] for param in runner.assembly.pipeline.params}
         runner._fill(arguments._replace(outputs=results, params=params), options, device, staged)

@@ -16,7 +16,9 @@ def as_defined(state: FuncState) -> tuple[Function, frozenset[Entity]]:
     # A bound says what size is usual, and no longer refuses other sizes.
     sizes = {bound.var: int(bound.extent.value) for bound in written.bounds if isinstance(bound.extent, Const)}
     estimates = {var: size for var, size in sizes.items() if size > 0} | dict(written.estimates)
-    schedule = FuncSchedule(trace_stores=written.trace_stores, estimates=tuple(estimates.items()))
+    schedule = FuncSchedule(
+        trace_stores=written.trace_stores, tracing=written.tracing, estimates=tuple(estimates.items())
+    )
     stages = tuple(_in_plain_loops(stage, function.vars) for stage in function.stages)
     return Function(function.name, function.vars, stages, schedule), state.uses
 

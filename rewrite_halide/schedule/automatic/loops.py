@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ...ir import build
 from ...ir.definitions import Definition
 from ...ir.nodes import ForKind, Partition
+from ...ir.remarks import remark
 from ...ir.schedule import Loop, Split, StageSchedule, TailStrategy
 from .costs import Costs, Shape
 from .graph import Body, Point, Profile, volume
@@ -104,6 +105,7 @@ class CpuLoops:
         profile, (width, height, holds_depth), loops = group.host, group.tiling, _Loops()
         across, down = group.across, group.down
         if across is None or (not group.members and shape.cycles * prod(profile.sizes.values()) < _LEAST_TASK):
+            _remark_on_brief_stage(profile, 0)
             return plain_loops(profile.function.stages[0]), Levels("", "", "")
         depth = [var for var in profile.function.vars if var not in (across, down, *shape.channels)]
         is_cut = across in shape.tally.tagged or shape.rows > 1  # whole register tiles keep no guards
@@ -164,6 +166,7 @@ class CpuLoops:
         sizes = {var: profile.sizes[var] for var in body.pure}
         cycles = shape.cycles * prod(sizes.values())
         if is_root and cycles < _LEAST_TASK:
+            _remark_on_brief_stage(profile, profile.bodies.index(body))
             return plain_loops(stage)
         across = profile.dense_var if profile.dense_var in body.pure else None
         others = [var for var in body.pure if var not in (across, *shape.channels)]
@@ -244,6 +247,12 @@ class GpuLoops:
         loops.add(*(threads for _, threads in halves), kind=ForKind.GPU_THREAD)
         loops.add(*(blocks for blocks, _ in halves), kind=ForKind.GPU_BLOCK)
         return loops.schedule()
+
+
+def _remark_on_brief_stage(profile: Profile, stage: int) -> None:
+    sizes = [round(size) for size in profile.sizes.values()]
+    reason = f"the automatic schedule expects too little work, at sizes {sizes}. set_estimates() gives it others"
+    remark((profile.function.name, stage), reason)
 
 
 def _with_free_loop(schedule: StageSchedule, free: Collection[str], kind: ForKind) -> StageSchedule:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ...ir import build
 from ...ir.definitions import Definition, Function, Pipeline
 from ...ir.nodes import Call, Node
+from ...ir.remarks import remark
 from ...ir.schedule import OUTERMOST, ROOT, Bound, FuncSchedule, LoopLevel, StageSchedule
 from ...ir.traversal import inline_lets, transform
 from ..accesses import map_function, pure_dimensions
@@ -37,7 +38,8 @@ class Automatic:
 
 
 def schedule_automatically(pipeline: Pipeline, target: Target, engine: Engine) -> Automatic:
-    if any(function.schedule.trace_stores for function in pipeline.functions):
+    if any(function.schedule.is_traced for function in pipeline.functions):
+        remark(None, "the automatic schedule keeps a traced pipeline in the order of its definitions")
         return schedule_plainly(pipeline)
     pipeline = replace(pipeline, functions=tuple(map_function(f, inline_lets) for f in pipeline.functions))
     machine, graph = Machine.of(target), Graph(pipeline, target, {}, {})
@@ -60,7 +62,7 @@ def schedule_plainly(pipeline: Pipeline) -> Automatic:
     """One Func after another, in the order of their definitions."""
 
     def placed(function: Function) -> Function:
-        is_stored = function.schedule.trace_stores or len(pure_dimensions(function)) < len(function.vars)
+        is_stored = function.schedule.is_traced or len(pure_dimensions(function)) < len(function.vars)
         return replace(function, schedule=replace(function.schedule, compute_at=ROOT)) if is_stored else function
 
     return Automatic(replace(pipeline, functions=tuple(map(placed, pipeline.functions)), is_scheduled=True))

@@ -194,7 +194,6 @@ MISTAKES = {
     "hl.Buffer(np.zeros(3, 'f2'))": "float16",
     "hl.random_float()": "random_float is not offered",
     "f.specialize(x > 0)": "Func.specialize is not offered",
-    "hl.TailStrategy.PredicateLoads": "TailStrategy.PredicateLoads is not offered",
 }
 
 

@@ -51,7 +51,7 @@ def infer_input_bounds(assembly: Assembly, lowered: Lowered, request: Request, g
         if any(unknown & free_variables(part) for axis in lowered.input_regions[name] for part in axis):
             label = assembly.inputs[name].label
             raise HalideError(f"what is read of {label} depends on the shape of an ImageParam that is not set")
-    query = _Query(assembly, lowered, request, {**given, **unset})
+    query = _Query(assembly, lowered, request, dict([*given.items(), *unset.items()]))
     if all(query.answer() for _ in range(_MOST_PASSES)):
         raise HalideError(f"the constraints on the shapes of the buffers still change them after {_MOST_PASSES} passes")
     for image, buffer in unset.items():

@@ -2,6 +2,19 @@
 
 from .frontend.enums import TargetArch, TargetOS, TargetProcessorTune
 from .frontend.execution.callables import Callable
+from .frontend.generators import (
+    Generator,
+    GeneratorContext,
+    GeneratorParam,
+    InputBuffer,
+    InputScalar,
+    OutputBuffer,
+    OutputScalar,
+    active_generator_context,
+    alias,
+    create_callable_from_generator,
+    generator,
+)
 from .frontend.language.buffer import BufferDimension
 from .frontend.language.params import Dimension
 from .frontend.target import target_feature_for_device_api
@@ -17,9 +30,20 @@ __all__ = [
     "BufferDimension",
     "Callable",
     "Dimension",
+    "Generator",
+    "GeneratorContext",
+    "GeneratorParam",
+    "InputBuffer",
+    "InputScalar",
+    "OutputBuffer",
+    "OutputScalar",
     "TargetArch",
     "TargetOS",
     "TargetProcessorTune",
+    "active_generator_context",
+    "alias",
+    "create_callable_from_generator",
+    "generator",
     "target_arch_is",
     "target_bits",
     "target_feature_for_device_api",

@@ -26,6 +26,7 @@ _API_FEATURES = {
     DeviceAPI.Hexagon: _F.HVX,
 }
 _GPU_FEATURES = frozenset((_F.OpenCL, _F.CUDA, _F.Metal, _F.Vulkan, _F.D3D12Compute, _F.WebGPU))
+_PREFERRED_INTERFACES = (_F.Metal, _F.OpenCL, _F.CUDA, _F.D3D12Compute, _F.HVX, _F.HexagonDma, _F.Vulkan, _F.WebGPU)
 _X86_FEATURES = frozenset(f for f in _F if re.match("avx(?!10)|sse|fma|f16c", f.value))
 _ARCH_OF_FEATURE = (
     dict.fromkeys(_X86_FEATURES, TargetArch.X86)
@@ -182,7 +183,7 @@ class Target(HalideClass):
         """On one device interface, or on all the GPU interfaces that it has."""
         interfaces = self._features & _GPU_FEATURES
         if device is DeviceAPI.Default_GPU:
-            interfaces = frozenset([f for f in (*_API_FEATURES.values(), *interfaces) if f in interfaces][:1])
+            interfaces = frozenset([f for f in _PREFERRED_INTERFACES if f in self._features][:1])
         elif device is not None:
             interfaces = frozenset([target_feature_for_device_api(device)])
         if device is None and type.bits() < 64:

@@ -248,10 +248,6 @@ class Argument(HalideClass):
             self.kind = ArgumentKind.OutputBuffer if input_.is_output else ArgumentKind.InputBuffer
             self.dimensions, self.type = input_.argument.dimensions, user_type(input_.argument.type)
 
-    @classmethod
-    def _of(cls, input_: Input) -> Argument:
-        return cls(input_)
-
 
 ArgumentLike = Argument | Param | Image
 

@@ -1,62 +1,37 @@
-"""Func, its updates and its loop levels."""
+"""Func and its stages."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
-from ..ir import nodes, schedule
+from ..ir import nodes
 from ..ir.definitions import Definition
 from ..ir.errors import HalideError
-from .enums import MemoryType
 from .execution.realization import Realizable
 from .language.definitions import FuncState, Key
-from .language.domains import RVar, VarOrRVar, loop_variable, rvars_of
-from .language.entities import checked_label, shown
-from .language.expr import Expr, ExprLike, Type, constant_of, ir_type, is_defined, node_of, user_type, wrap
+from .language.domains import RVar, VarOrRVar, rvars_of
+from .language.entities import checked_label
+from .language.expr import Expr, ExprLike, Type, constant_of, ir_type, is_defined, user_type, wrap
 from .language.images import Image, ImageInput
 from .language.params import OutputImageParam
 from .language.references import FuncRef, Values, assign
-from .language.variables import RangeLike, Var, fixed_value, ranges, var_named
-from .language.wrappers import wrapper_of
-from .offered import HalideClass, member_name
-from .scheduling.loops import Schedulable, listed
+from .language.variables import RangeLike, Var, ranges, var_named
+from .language.wrappers import clone_of, wrapper_of
+from .scheduling.levels import LoopLevel as LoopLevel
+from .scheduling.loops import listed
+from .scheduling.placement import WholeFunc
+from .scheduling.stages import WholeStage
 
 
-class LoopLevel(HalideClass):
-    def __init__(self, func: Func, var: VarOrRVar, stage_index: int = -1) -> None:
-        if not isinstance(func, Func):
-            raise HalideError(f"a loop level is a Func and one of its variables, not {func!r}")
-        stage = stage_index if stage_index >= 0 else None
-        self._level: schedule.LoopLevel | None = schedule.LoopLevel(func._state.name, loop_variable(var)._name, stage)
-
-    @classmethod
-    def _of(cls, level: schedule.LoopLevel | None) -> LoopLevel:
-        result = cls.__new__(cls)
-        result._level = level
-        return result
-
-    @classmethod
-    def root(cls) -> LoopLevel:
-        return cls._of(schedule.ROOT)
-
-    @classmethod
-    def inlined(cls) -> LoopLevel:
-        return cls._of(None)
-
-
-def _level(f: Func | LoopLevel | None, var: VarOrRVar | None) -> schedule.LoopLevel | None:
-    return (f if isinstance(f, LoopLevel) else LoopLevel(f, var))._level  # type: ignore[arg-type]
-
-
-class Func(Schedulable, Realizable):
+class Func(WholeFunc, Realizable):
     """`Func(name)`, `Func(types, dimensions, name)` to have the definition checked, or `Func(expr or image)`."""
 
     _stage = 0
 
     def __init__(self, source: Any = "", required_dimensions: int = 0, name: str = "") -> None:
-        self._state = FuncState((source if isinstance(source, str) else checked_label(name)) or "f")
+        label = source if isinstance(source, str) else checked_label(name)
+        self._state = FuncState(label or "f", is_named=bool(label))
         if isinstance(source, Type | list | tuple):
             self._state.required = (tuple(map(ir_type, listed([source]))), required_dimensions)
         elif not isinstance(source, str):
@@ -157,74 +132,22 @@ class Func(Schedulable, Realizable):
         self._state.function()
         return Func._of(wrapper_of(self._state, states_of(fs or f), self.args(), self._state.call))
 
-    def _place(self, *exprs: Expr, **changes: Any) -> Self:
-        self._state.reschedule(frozenset().union(*(expr._uses for expr in exprs)), **changes)
-        return self
+    def clone_in(self, f: Func | Sequence[Func] = (), *, fs: Sequence[Func] = ()) -> Func:
+        """A Func with the same definitions, and the schedule so far, that these Funcs read in its place."""
+        if not (callers := states_of(fs or f)):
+            self._refuse("clone_in needs at least one Func that is to read the clone")
+        return Func._of(clone_of(self._state, callers))
 
-    def _dimension(self, var: Var) -> str:
-        name, own = loop_variable(var)._name, self._state.function().vars
-        if name not in own:
-            self._refuse(f"{shown(name)} is not one of its arguments, which are: {', '.join(map(shown, own))}")
-        return name
-
-    def compute_root(self) -> Self:
-        return self._place(compute_at=schedule.ROOT)
-
-    def compute_inline(self) -> Self:
-        return self._place(compute_at=None)
-
-    def compute_at(self, f: Func | LoopLevel, var: VarOrRVar | None = None, *, rvar: RVar | None = None) -> Self:
-        return self._place(compute_at=_level(f, var if rvar is None else rvar))
-
-    def store_root(self) -> Self:
-        return self._place(store_at=schedule.ROOT)
-
-    def store_at(self, f: Func | LoopLevel, var: VarOrRVar | None = None, *, rvar: RVar | None = None) -> Self:
-        return self._place(store_at=_level(f, var if rvar is None else rvar))
-
-    def store_in(self, memory_type: MemoryType) -> Self:
-        return self._place(memory=nodes.MemoryType[member_name(MemoryType, memory_type)])
-
-    def bound(self, var: Var, min: ExprLike, extent: ExprLike) -> Self:
-        name = self._dimension(var)
-        role = f"the bound on {shown(name)} in the schedule of {self.name()}"
-        *low, size = (fixed_value(part, role) for part in ([min, extent] if is_defined(min) else [extent]))
-        bound = schedule.Bound(name, node_of(low[0]) if low else None, node_of(size))
-        return self._place(*low, size, bounds=(*(b for b in self._state.schedule.bounds if b.var != name), bound))
-
-    def bound_extent(self, var: Var, extent: ExprLike) -> Self:
-        return self.bound(var, Expr(), extent)
-
-    def fold_storage(self, dim: Var, extent: ExprLike, fold_forward: bool = True) -> Self:
-        """The direction is found by the compiler."""
-        name = self._dimension(dim)
-        size = fixed_value(extent, f"the fold of {shown(name)} in the schedule of {self.name()}")
-        if (constant := constant_of(size)) is not None and constant < 1:
-            self._refuse(f"the storage of {shown(name)} cannot be folded to {constant} elements")
-        return self._place(size, folds=tuple((dict(self._state.schedule.folds) | {name: node_of(size)}).items()))
-
-    def reorder_storage(self, *args: Any, dims: Sequence[Var] = ()) -> Self:
-        """From the innermost. Dimensions that aren't named keep their places."""
-        chosen = [self._dimension(var) for var in listed(args) or dims]
-        for name in chosen:
-            if chosen.count(name) > 1:
-                self._refuse(f"reorder_storage names {shown(name)} twice")
-        order, old = iter(chosen), self._state.schedule.storage_order or self._state.vars
-        return self._place(storage_order=tuple(next(order) if name in chosen else name for name in old))
-
-    def trace_stores(self) -> Self:
-        """Not a scheduling call: a pipeline with no other is still scheduled automatically."""
-        self._state.schedule = replace(self._state.schedule, trace_stores=True)
-        self._state.revision += 1
-        return self
+    def specialize(self, condition: ExprLike) -> Stage:
+        """The schedule of the pure definition for the runs in which the condition holds."""
+        return Stage(self._state, 0, self._specialization(condition))
 
     def set_estimate(self, var: Var, min: ExprLike, extent: ExprLike) -> Self:
         """Not a scheduling call: the usual extent of an output guides its automatic schedule."""
         name, size, state = self._dimension(var), constant_of(extent) if is_defined(extent) else None, self._state
         if size is not None and size >= 1:
             estimates = dict(state.schedule.estimates) | {name: int(size)}
-            state.schedule = replace(state.schedule, estimates=tuple(estimates.items()))
-            state.revision += 1
+            self._observe(estimates=tuple(estimates.items()))
         return self
 
     def set_estimates(self, estimates: Sequence[RangeLike]) -> Self:
@@ -235,11 +158,15 @@ class Func(Schedulable, Realizable):
         return self
 
 
-class Stage(Schedulable):
-    """An update definition, to schedule."""
+class Stage(WholeStage):
+    """An update definition, or a specialization of any definition, to schedule."""
 
-    def __init__(self, state: FuncState, stage: int) -> None:
-        self._state, self._stage = state, stage
+    def __init__(self, state: FuncState, stage: int, path: tuple[int, ...] = ()) -> None:
+        self._state, self._stage, self._path = state, stage, path
+
+    def specialize(self, condition: ExprLike) -> Stage:
+        """The schedule for the runs in which the condition holds."""
+        return Stage(self._state, self._stage, self._specialization(condition))
 
     def name(self) -> str:
         return self._title
@@ -248,6 +175,8 @@ class Stage(Schedulable):
         """`rfactor(r, v)` or `rfactor([(r, v), ...])`: a Func of partial results, with a Var `v` for each `r`."""
         from .scheduling.rfactor import rfactor  # which loads egglog
 
+        if self._path or self._schedule.specializations:
+            self._refuse("rfactor changes the definition that all specializations share. Call it before specialize")
         given = [*args, *(arg for arg in (preserved, r, v) if arg is not None)]
         pairs: Any = given[0] if len(given) == 1 else [given]
         if not isinstance(pairs, Sequence) or not all(
@@ -283,12 +212,20 @@ def funcs(names: str) -> tuple[Func, ...]:
 
 def lambda_func(*args: Any) -> Func:
     """`lambda_func(x, y, expr)`."""
-    func = Func("lambda")
+    func = Func._of(FuncState("lambda", is_named=False))
     func[args[:-1] or Var("_")] = args[-1]
     return func
 
 
+def _scalars(result: Any) -> Any:
+    return tuple(buffer[()] for buffer in result) if isinstance(result, tuple) else result[()]
+
+
 def evaluate(expr: Values) -> Any:
     """The value of an expression that has no variables, or a tuple of values."""
-    result = lambda_func(expr).interpret()
-    return tuple(buffer[()] for buffer in result) if isinstance(result, tuple) else result[()]
+    return _scalars(lambda_func(expr).interpret())
+
+
+def evaluate_may_gpu(expr: Values) -> Any:
+    """As `evaluate`, but computed by the OpenCL device."""
+    return _scalars(lambda_func(expr).realize())

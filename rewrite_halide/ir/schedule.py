@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from .nodes import Expr, ForKind, MemoryType, Partition, StringImm
@@ -75,6 +75,15 @@ class StageSchedule:
         for specialization in self.specializations:
             yield from specialization.schedule.variants()
         yield self
+
+    def with_variant(self, path: Sequence[int], new: StageSchedule) -> StageSchedule:
+        """`path` has the place of a specialization among those of each schedule on the way to it."""
+        if not path:
+            return new
+        branches = list(self.specializations)
+        old = branches[path[0]]
+        branches[path[0]] = replace(old, schedule=old.schedule.with_variant(path[1:], new))
+        return replace(self, specializations=tuple(branches))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..ir import traversal
 from ..ir.definitions import Definition, Function, Pipeline
 from ..ir.nodes import Call, CallKind, Expr, Node, Variable
-from ..ir.schedule import Split
+from ..ir.schedule import Alignment, Specialization, Split, StageSchedule
 from .accesses import callees, calls_in, expressions_of, map_definition
 
 
@@ -96,15 +96,29 @@ def _sizes(function: Function) -> Iterable[Expr]:
 
 
 def _map_sizes(function: Function, change: Callable[[Expr], Expr]) -> Function:
-    """With a change to the ends of its domains, and to the factors and bounds of its schedule."""
+    """With a change to the ends of its domains, and to the factors, bounds and conditions of its schedule."""
+
+    def in_loops(loops: StageSchedule) -> StageSchedule:
+        steps = tuple(replace(s, factor=change(s.factor)) if isinstance(s, Split) else s for s in loops.steps)
+        branches = tuple(Specialization(change(s.condition), in_loops(s.schedule)) for s in loops.specializations)
+        return replace(loops, steps=steps, specializations=branches)
 
     def changed(stage: Definition) -> Definition:
         domain = tuple(replace(v, min=change(v.min), extent=change(v.extent)) for v in stage.domain)
-        steps = tuple(replace(s, factor=change(s.factor)) if isinstance(s, Split) else s for s in stage.schedule.steps)
-        return replace(stage, domain=domain, schedule=replace(stage.schedule, steps=steps))
+        return replace(stage, domain=domain, schedule=in_loops(stage.schedule))
 
-    schedule = function.schedule
-    bounds = tuple(replace(b, min=b.min and change(b.min), extent=change(b.extent)) for b in schedule.bounds)
-    folds = tuple((var, change(factor)) for var, factor in schedule.folds)
-    stages = tuple(map(changed, function.stages))
-    return replace(function, stages=stages, schedule=replace(schedule, bounds=bounds, folds=folds))
+    def by_var(sizes: Iterable[tuple[str, Expr]]) -> tuple[tuple[str, Expr], ...]:
+        return tuple((var, change(size)) for var, size in sizes)
+
+    old = function.schedule
+    schedule = replace(
+        old,
+        bounds=tuple(replace(b, min=b.min and change(b.min), extent=change(b.extent)) for b in old.bounds),
+        folds=by_var(old.folds),
+        alignments=tuple(
+            Alignment(a.var, change(a.modulus), a.remainder and change(a.remainder)) for a in old.alignments
+        ),
+        storage_alignments=by_var(old.storage_alignments),
+        storage_bounds=by_var(old.storage_bounds),
+    )
+    return replace(function, stages=tuple(map(changed, function.stages)), schedule=schedule)

@@ -38,6 +38,11 @@ def inline_functions(pipeline: Pipeline) -> Pipeline:
     if inliner.may_explode(kept):
         check_inlined_size(kept, inliner.functions)
     kept = [map_function(function, inliner.expand) for function in kept]
+    if traced := tuple(dict.fromkeys(name for f in pipeline.functions for name in f.schedule.tracing.images)):
+        # Any Func may now read the images that an inlined one did.
+        kept = [
+            replace(f, schedule=replace(f.schedule, tracing=replace(f.schedule.tracing, images=traced))) for f in kept
+        ]
     needed = {output.name for output in pipeline.outputs}
     for function in reversed(kept):
         if function.name in needed:
@@ -96,7 +101,11 @@ class _Inliner:
                 return False
             count = prod(max(extent or 0, 0) for extent in extents)
             points, nodes = points + count, nodes + count * self._size(update.values)
-        is_plain = not (function.schedule.trace_stores or function.schedule.bounds)
+        schedule = function.schedule
+        is_plain = not (
+            schedule.trace_stores or schedule.tracing.loads or schedule.tracing.realizations or schedule.bounds
+        )
+        is_plain &= not any(stage.schedule.specializations or stage.schedule.failure for stage in function.stages)
         return is_plain and points <= MAX_WINDOW_POINTS and nodes <= MAX_WINDOW_NODES
 
 

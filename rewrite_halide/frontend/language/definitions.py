@@ -11,19 +11,21 @@ from ...ir import build, nodes, types
 from ...ir.definitions import Definition, Function
 from ...ir.errors import HalideError
 from ...ir.limits import MAX_DIMENSIONS, MAX_NODES, require_at_most, require_size
-from ...ir.schedule import FuncSchedule, Loop, StageSchedule
+from ...ir.schedule import FuncSchedule, Loop, LoopLevel, StageSchedule
 from ...ir.traversal import walk
 from .entities import Entity, shown
 from .expr import Expr, ExprLike, node_of, text_of, type_of, uses_of, wrap
 from .images import ImageInput
+from .origins import calling_line, origins_note
 from .variables import Domain, coordinates, domains_in, implicit_index, variables_in
 
 Key = ExprLike | Sequence[ExprLike]
 
 
 class FuncState(Entity):
-    def __init__(self, label: str) -> None:
+    def __init__(self, label: str, is_named: bool = True) -> None:
         super().__init__(label)
+        self.origin = None if is_named else calling_line()  # of its pure definition, once it has one
         self.vars: tuple[str, ...] = ()
         self.stages: list[Definition] = []
         self.domains: list[Domain | None] = []  # of each stage
@@ -34,10 +36,16 @@ class FuncState(Entity):
         self.is_scheduled = False
         self.first_caller: str | None = None
         self.wrapped: Entity | None = None  # if `in_` made it
+        self.levels: dict[str, object] = {}  # the LoopLevel that each field of its schedule follows
+
+    @property
+    def origin_note(self) -> str:
+        return origins_note({self.label: self.origin} if self.origin else {})
 
     def function(self) -> Function:
         if not self.stages:
-            raise HalideError(f"Func {self.label} has not been defined yet")
+            made = f". It was made at {self.origin}" if self.origin else ""
+            raise HalideError(f"Func {self.label} has not been defined yet{made}")
         return Function(self.name, self.vars, tuple(self.stages), self.schedule)
 
     def call(self, key: Key) -> list[Expr]:
@@ -50,7 +58,8 @@ class FuncState(Entity):
     def _coordinates(self, key: Key) -> list[Expr]:
         args = coordinates(key, len(self.vars), f"Func {self.label}")
         if len(args) != len(self.vars):
-            raise HalideError(f"Func {self.label} has {len(self.vars)} dimensions, but is given {len(args)} arguments")
+            problem = f"Func {self.label} has {len(self.vars)} dimensions, but is given {len(args)} arguments"
+            raise HalideError(problem + self.origin_note)
         return args
 
     def reschedule(self, uses: frozenset[Entity] = frozenset(), **changes: Any) -> None:
@@ -58,6 +67,10 @@ class FuncState(Entity):
         self.uses |= uses
         self.is_scheduled = True
         self.revision += 1
+
+    def move(self, field: str, level: LoopLevel | None) -> None:
+        changes: dict[str, Any] = {field: level}
+        self.reschedule(**changes)
 
     def define(self, key: Key, values: Sequence[Expr]) -> None:
         if not values:
@@ -77,9 +90,10 @@ class FuncState(Entity):
 
     def _refuse(self, problem: str) -> NoReturn:
         which = f"update {len(self.stages) - 1}" if self.stages else "the pure definition"
-        raise HalideError(f"in {which} of Func {self.label}: {problem}")
+        raise HalideError(f"in {which} of Func {self.label}: {problem}{self.origin_note}")
 
     def _define_pure(self, args: Sequence[Expr], values: Sequence[Expr]) -> None:
+        self.origin = self.origin and calling_line()
         require_at_most(len(args), MAX_DIMENSIONS, f"Func {self.label}", "dimensions")
         names: list[str] = []
         for position, arg in enumerate(args):

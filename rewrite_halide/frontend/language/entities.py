@@ -39,6 +39,7 @@ class Entity:
         self.name = fresh_name(label)
         self.revision = 0  # counts the changes that call for a new compilation
         self.wrappers: dict[Entity | None, Entity] = {}  # made by `in_`, by caller; None stands for any
+        self.traces_loads = False  # of an image, which has no schedule to say so
 
     def fixed_variables(self) -> Iterable[Variable]:
         """Those of its own that are known before a pipeline runs: a Param's value, or an image's shape."""

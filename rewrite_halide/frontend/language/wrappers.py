@@ -1,8 +1,8 @@
-"""`f.in_()`: a Func that stands between `f` and its callers, with a schedule of its own."""
+"""`f.in_()` and `f.clone_in()`: a Func that the callers of `f` read in its place, with a schedule of its own."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from ...ir import nodes
@@ -15,10 +15,7 @@ from .expr import Expr
 from .variables import Var
 
 
-def wrapper_of(
-    source: Entity, callers: list[FuncState], args: list[Var], values: Callable[[list[Var]], Iterable[Expr]]
-) -> FuncState:
-    """For the given callers, or with none given, for all that have no wrapper of their own."""
+def _stand_in_for(source: Entity, callers: list[FuncState], role: str, fill: Callable[[FuncState], None]) -> FuncState:
     keys: list[Entity | None] = [*callers] or [None]
     if source in keys:
         raise HalideError(f"Func {source.label} cannot be wrapped in itself")
@@ -27,12 +24,34 @@ def wrapper_of(
         raise HalideError(f"{source.label} is already wrapped for some of {', '.join(c.label for c in callers)}")
     if isinstance(found := existing.pop(), FuncState):
         return found
-    wrapper = FuncState(f"{source.label}_in_{callers[0].label}" if callers else f"{source.label}_in")
-    wrapper.define(args, list(values(args)))
-    wrapper.wrapped = source
-    source.wrappers |= dict.fromkeys(keys, wrapper)
+    stand_in = FuncState("_".join([source.label, role, *(caller.label for caller in callers[:1])]))
+    fill(stand_in)
+    source.wrappers |= dict.fromkeys(keys, stand_in)
     source.revision += 1
-    return wrapper
+    return stand_in
+
+
+def wrapper_of(
+    source: Entity, callers: list[FuncState], args: list[Var], values: Callable[[list[Var]], Iterable[Expr]]
+) -> FuncState:
+    """For the given callers, or with none given, for all that have no wrapper of their own."""
+
+    def fill(wrapper: FuncState) -> None:
+        wrapper.define(args, list(values(args)))
+        wrapper.wrapped = source
+
+    return _stand_in_for(source, callers, "in", fill)
+
+
+def clone_of(source: FuncState, callers: list[FuncState]) -> FuncState:
+    def fill(clone: FuncState) -> None:
+        clone.stages = list(_redirected(source.function(), {source.name: clone}).stages)
+        clone.vars, clone.domains, clone.uses = source.vars, list(source.domains), source.uses
+        clone.schedule, clone.is_scheduled = source.schedule, source.is_scheduled
+        # An update of one alone would change what the callers compute.
+        clone.first_caller = source.first_caller = source.first_caller or callers[0].label
+
+    return _stand_in_for(source, callers, "clone_in", fill)
 
 
 def _stand_in(callee: Entity, caller: FuncState) -> Entity:
@@ -44,10 +63,16 @@ def _stand_in(callee: Entity, caller: FuncState) -> Entity:
 def with_wrappers(state: FuncState) -> tuple[Function, frozenset[Entity]]:
     """The Func as it calls wrappers in place of what they wrap, and all that it then uses."""
     function = state.function()
+    if traced := sorted(used.name for used in state.uses if used.traces_loads):
+        tracing = replace(function.schedule.tracing, images=tuple(traced))
+        function = replace(function, schedule=replace(function.schedule, tracing=tracing))
     stand_ins = {used.name: new for used in state.uses if (new := _stand_in(used, state)) is not used}
     if not stand_ins:
         return function, state.uses
+    return _redirected(function, stand_ins), state.uses.union(stand_ins.values())
 
+
+def _redirected(function: Function, stand_ins: Mapping[str, Entity]) -> Function:
     def redirect(node: nodes.Node) -> nodes.Node:
         if isinstance(node, nodes.Call) and node.name in stand_ins:
             return replace(node, name=stand_ins[node.name].name, kind=nodes.CallKind.FUNC)
@@ -62,4 +87,4 @@ def with_wrappers(state: FuncState) -> tuple[Function, frozenset[Entity]]:
         )
         for stage in function.stages
     )
-    return replace(function, stages=stages), state.uses.union(stand_ins.values())
+    return replace(function, stages=stages)

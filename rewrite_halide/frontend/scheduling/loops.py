@@ -28,6 +28,7 @@ _CONCURRENT = (ForKind.PARALLEL, ForKind.VECTORIZED, ForKind.GPU_BLOCK, ForKind.
 class Schedulable(HalideClass):
     _state: FuncState
     _stage: int
+    _path: tuple[int, ...] = ()  # to a specialization: its place among those of each schedule on the way
 
     @property
     def _title(self) -> str:
@@ -35,14 +36,19 @@ class Schedulable(HalideClass):
 
     @property
     def _schedule(self) -> StageSchedule:
-        return self._state.function().stages[self._stage].schedule
+        found = self._state.function().stages[self._stage].schedule
+        for index in self._path:
+            found = found.specializations[index].schedule
+        return found
 
     def _refuse(self, problem: str) -> NoReturn:
-        raise HalideError(f"in the schedule of {self._title}: {problem}")
+        raise HalideError(f"in the schedule of {self._title}: {problem}{self._state.origin_note}")
 
     def _change(self, **changes: Any) -> Self:
-        stages = self._state.stages
-        stages[self._stage] = replace(stages[self._stage], schedule=replace(self._schedule, **changes))
+        stages, new = self._state.stages, replace(self._schedule, **changes)
+        stages[self._stage] = replace(
+            stages[self._stage], schedule=stages[self._stage].schedule.with_variant(self._path, new)
+        )
         self._state.reschedule()
         return self
 
@@ -72,7 +78,7 @@ class Schedulable(HalideClass):
     def _analysis(self) -> Analysis:
         from .races import Analysis  # which loads egglog
 
-        return Analysis(self._state.name, self._state.stages[self._stage])
+        return Analysis(self._state.name, replace(self._state.stages[self._stage], schedule=self._schedule))
 
     def _require_no_race(self, loops: Sequence[Loop]) -> None:
         for loop in () if self._schedule.allow_race_conditions else loops:
@@ -96,7 +102,7 @@ class Schedulable(HalideClass):
         if (constant := constant_of(size)) is not None and constant < 1:
             self._refuse(f"{name} cannot be split by {constant}: the factor must be positive")
         strategy = schedule.TailStrategy[member_name(TailStrategy, tail)]
-        if loop.is_reduction and tail.name in ("RoundUp", "ShiftInwards"):
+        if loop.is_reduction and tail.name not in ("Auto", "GuardWithIf", "Predicate"):
             self._refuse(f"{tail.name} would change the points that {name} visits: use GuardWithIf, Predicate or Auto")
         if self._stage and tail.name == "ShiftInwards":
             self._refuse(f"splitting {name} with ShiftInwards would apply the update twice to some points")
@@ -210,6 +216,10 @@ class Schedulable(HalideClass):
     def gpu_threads(self, *args: VarOrRVar | DeviceAPI, device_api: DeviceAPI = DeviceAPI.Default_GPU) -> Self:
         return self._mark(ForKind.GPU_THREAD, *self._gpu_variables("gpu_threads", args, (1, 2, 3)))
 
+    def gpu_lanes(self, thread_x: VarOrRVar, device_api: DeviceAPI = DeviceAPI.Default_GPU) -> Self:
+        """OpenCL has no warps, so lanes are threads."""
+        return self.gpu_threads(thread_x)
+
     def gpu(self, *args: VarOrRVar | DeviceAPI, device_api: DeviceAPI = DeviceAPI.Default_GPU) -> Self:
         """The block variables, then as many thread variables."""
         variables = self._gpu_variables("gpu", args, (2, 4, 6))
@@ -256,6 +266,9 @@ class Schedulable(HalideClass):
     def atomic(self, override_associativity_test: bool = False) -> Self:
         allowed = override_associativity_test or self._schedule.allow_race_conditions
         return self._change(atomic=True, allow_race_conditions=allowed)
+
+    def dump_argument_list(self) -> str:
+        return " ".join(["Vars:", *(shown(loop.var) for loop in self._schedule.loops), schedule.OUTERMOST]) + "\n"
 
 
 _TILE_KEYWORDS = (

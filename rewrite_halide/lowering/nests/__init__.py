@@ -5,14 +5,18 @@ from .drift import Drift, compared_integers
 from .host import Host
 from .outlines import outline
 from .placement import LoopTree, place_functions
-from .sites import BoundsInside, Production, Site, Stage
+from .regions import rounded_up
+from .sites import BoundsInside, Choice, Group, Plan, Production, Site, Stage
 from .value_bounds import clamp_coordinate_values
 
 __all__ = [
     "BoundsInside",
+    "Choice",
     "Drift",
+    "Group",
     "Host",
     "LoopTree",
+    "Plan",
     "Production",
     "Site",
     "Stage",
@@ -20,5 +24,6 @@ __all__ = [
     "compared_integers",
     "outline",
     "place_functions",
+    "rounded_up",
     "simplify_coordinates",
 ]

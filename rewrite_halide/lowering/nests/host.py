@@ -41,11 +41,15 @@ class Host:
         if not (free_variables(base, self._free) and self.knows(base)):
             return end
         if base not in self._names:
-            self._uses[name] += 1
-            unique = name if self._uses[name] == 1 else f"{name}.{self._uses[name]}"
-            self.lets[unique] = end
-            self._names[base] = minus(Variable(end.type, unique), offset)
+            self._names[base] = minus(self.computed(end, name), offset)
         return plus(self._names[base], offset)
+
+    def computed(self, value: Expr, name: str) -> Variable:
+        """A new variable, with the value that the host finds."""
+        self._uses[name] += 1
+        unique = name if self._uses[name] == 1 else f"{name}.{self._uses[name]}"
+        self.lets[unique] = value
+        return Variable(value.type, unique)
 
     def secret_zero(self) -> Expr:
         """A variable whose value no pass is told."""

@@ -38,6 +38,20 @@ MAX_LANES = 256
 MAX_UNROLLED = 4096
 _MAX_EXTENTS = {ForKind.VECTORIZED: MAX_LANES, ForKind.UNROLLED: MAX_UNROLLED}
 _ZERO = build.i32(0)
+# Each blend, and the strategy that visits the same points.
+_BLENDS = {
+    TailStrategy.RoundUpAndBlend: TailStrategy.RoundUp,
+    TailStrategy.ShiftInwardsAndBlend: TailStrategy.ShiftInwards,
+}
+_SHIFTS = (TailStrategy.ShiftInwards, TailStrategy.ShiftInwardsAndBlend)
+
+
+class Tie(NamedTuple):
+    """What becomes of a stage's loop when it is shared: at most one iteration, in each of the shared loop."""
+
+    shared: Variable
+    value: Expr  # of the stage's own variable
+    guards: tuple[Expr, ...] = ()  # that the value is within the stage's own span
 
 
 @dataclass(frozen=True)
@@ -47,6 +61,7 @@ class NestLoop:
     variable: Variable | None  # None if it has one iteration, and so is left out
     span: Span
     is_rebased: bool = False  # it counts from zero, and its variable does not
+    tie: Tie | None = None
 
 
 class Cover(NamedTuple):
@@ -62,6 +77,7 @@ class Nest:
     loops: list[NestLoop] = field(default_factory=list)  # outermost first
     coordinates: dict[str, Expr] = field(default_factory=dict)  # the definition's variables, from the loops'
     guards: list[Expr] = field(default_factory=list)
+    blends: list[Expr] = field(default_factory=list)  # where one fails, a point is given the value that it has
     limits: list[Limit] = field(default_factory=list)  # hold wherever their terms are in scope
     covers: list[Cover] = field(default_factory=list)
     reaches: list[Expr] = field(default_factory=list)  # of the terms that guards test, which must not overflow
@@ -78,6 +94,7 @@ class _Dimension:
     is_inner: bool = False  # it comes from the inner half of a split
     must_fit: bool = False  # going outside its span would disturb other points
     is_shifted: bool = False  # it counts tiles that shift inwards, so going past its end only repeats the last
+    is_multiple: bool = False  # its extent was proved to be a multiple of the factor that splits it
 
     def path_to(self, var: str) -> str:
         return f"{self.path}.{var.rpartition('.')[2]}"
@@ -93,15 +110,13 @@ class _Value:
 class NestBuilder:
     function: Function
     stage: int
-    production: str  # its name starts those of the loop variables
+    definition: Definition  # with the schedule of one specialization
+    prefix: str  # of the loop variables' names
+    assumed: Expr  # the conditions of the specializations around it
     host: Host
     engine: Engine
     from_zero: bool  # inside a vectorized loop, where a loop's bounds should be the same for all lanes
     nest: Nest = field(default_factory=Nest)
-
-    @property
-    def definition(self) -> Definition:
-        return self.function.stages[self.stage]
 
     def build(self, spans: Mapping[str, Span], exact: Collection[str]) -> Nest:
         """`spans` has the pure and reduction variables. Those in `exact` stay inside theirs."""
@@ -130,8 +145,10 @@ class NestBuilder:
             case Split():
                 old, factor = self._measured(live.pop(step.old), step), plus(step.factor, 0)
                 tiles = (_ZERO, quotient(minus(extent_of(old.span), 1), factor))
-                is_shifted = old.is_shifted or self._tail(step, old) is TailStrategy.ShiftInwards
-                live[step.outer] = replace(old, path=old.path_to(step.outer), span=tiles, is_shifted=is_shifted)
+                is_shifted = old.is_shifted or self._tail(step, old) in _SHIFTS
+                live[step.outer] = replace(
+                    old, path=old.path_to(step.outer), span=tiles, is_shifted=is_shifted, is_multiple=False
+                )
                 last = minus(factor, 1)
                 if self._tail(step, old) is TailStrategy.Predicate and self._can_end_early(step):
                     start = plus(times(self._variable(step.outer), factor), old.span[0])
@@ -154,6 +171,10 @@ class NestBuilder:
     def _measured(self, old: _Dimension, split: Split) -> _Dimension:
         """Rounding up an extent that only seems to vary would make a stage seem to read more than it does."""
         extent = extent_of(old.span)
+        if (self.assumed is not TRUE or self.function.schedule.alignments) and self._tail(split, old):
+            remainder = build.mod(self.host.spelled_out([extent])[0], split.factor)
+            if self.engine.prove_all([build.eq(remainder, 0)], self.assumed)[0]:
+                return replace(old, is_multiple=True)
         if self._tail(split, old) is TailStrategy.RoundUp and not self.host.knows(extent) and may_be_constant(extent):
             ((low, high),) = self.engine.constant_bounds([extent])
             if low is not None and low == high:
@@ -168,8 +189,13 @@ class NestBuilder:
                 f"cannot split {split.old} of {self.function.name} with TailStrategy.RoundUp: "
                 "inside another split, that would update some points twice. Use GuardWithIf"
             )
-        if factor == 1 or (extent is not None and factor and extent % factor == 0):
+        if factor == 1 or old.is_multiple or (extent is not None and factor and extent % factor == 0):
             return None
+        if tail in (TailStrategy.PredicateLoads, TailStrategy.PredicateStores):  # OpenCL has no masks for either
+            return TailStrategy.GuardWithIf
+        if tail in _BLENDS and self.stage:
+            return tail if not old.must_fit and self._can_blend(split) else TailStrategy.GuardWithIf
+        tail = _BLENDS.get(tail, tail)  # a pure definition has no earlier values to protect
         if tail is TailStrategy.Auto:
             tail = TailStrategy.RoundUp if self.stage or old.is_shifted else TailStrategy.ShiftInwards
         if tail is TailStrategy.ShiftInwards and extent and factor and extent >= factor:
@@ -218,8 +244,15 @@ class NestBuilder:
         is_repeatable = not self.stage and not self.function.schedule.trace_stores
         return is_repeatable and set(outer) == {ForKind.SERIAL} and bool(inner) and set(inner) <= _MAX_EXTENTS.keys()
 
+    def _can_blend(self, split: Split) -> bool:
+        """Whether no other iteration can store to a point between the load and the store that leave it as it was."""
+        inner, outer = set(self._kinds(split.inner, split)), set(self._kinds(split.outer, split))
+        in_order = {ForKind.SERIAL, ForKind.UNROLLED}
+        is_serial = bool(inner and outer) and outer <= in_order and inner <= in_order | {ForKind.VECTORIZED}
+        return is_serial and not self.definition.schedule.atomic
+
     def _variable(self, var: str) -> Variable:
-        return build.variable(f"{self.production}.s{self.stage}.{var}")
+        return build.variable(f"{self.prefix}.{var}")
 
     def _loop(self, loop: Loop, dimension: _Dimension) -> _Value:
         low, high = span = dimension.span
@@ -245,7 +278,10 @@ class NestBuilder:
         """The extent, or else a bound on it, and which of the two it is."""
         low = high = constant(extent)
         if high is None:
-            ((low, high),) = self.engine.constant_bounds([extent])
+            is_plain = self.assumed is TRUE and not self.function.schedule.alignments
+            ((low, high),) = self.engine.constant_bounds(
+                [extent] if is_plain else self.host.spelled_out([extent]), self.assumed
+            )
         if high is None or high > _MAX_EXTENTS[loop.kind]:
             verb = "vectorize" if loop.kind is ForKind.VECTORIZED else "unroll"
             found = f"is {high}" if low == high and high else "is not"
@@ -260,13 +296,16 @@ class NestBuilder:
         start = plus(times(outer.term, factor), low)
         first, last = (plus(times(end, factor), low) for end in outer.cover)
         last_start = plus(minus(high, factor), 1)
-        if tail is TailStrategy.ShiftInwards:
+        if tail in _SHIFTS:
+            unshifted = start
             # Peeling the last tile of an outer loop would copy all the loops inside, for little gain.
             if self._always_partitioned(outer.term):
                 start = build.likely(start)
             elif self._moves_innermost(outer.term):
                 start = build.op("likely_if_innermost", start)
             start = build.minimum(start, last_start)
+            if tail in _BLENDS:
+                self.nest.blends.append(build.le(unshifted, plus(start, inner.term)))
             return _Value(plus(start, inner.term), (least(first, last_start), high))
         if tail in (TailStrategy.Predicate, TailStrategy.GuardWithIf):
             self.nest.reaches.append(minus(plus(high if outer.cover[1] is tiles[1] else last, factor), 1))
@@ -286,6 +325,8 @@ class NestBuilder:
         if tail is TailStrategy.GuardWithIf:
             self._guard(term, high)
             return _Value(term, (first, high))
+        if tail in _BLENDS:
+            self.nest.blends.append(build.likely(build.le(term, high)))
         end = minus(plus(last, factor), 1)
         if outer.cover[1] is not tiles[1]:
             return _Value(term, (first, end))

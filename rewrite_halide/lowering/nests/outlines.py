@@ -29,16 +29,17 @@ def outline(tree: LoopTree) -> str:
 
 
 def _parts(site: Site, depth: int, stored: list[Production], outputs: list[Production]) -> list[tuple[int, Site | str]]:
-    headers = [_loop_header(site)] if site.variable else []
+    headers = [_loop_header(site)] if site.loop and site.variable and not site.loop.tie else []
     headers += [f"store {name}:" for name in dict.fromkeys(production.function.name for production in stored)]
     parts: list[tuple[int, Site | str]] = list(enumerate(headers, depth))
     depth += len(headers)
-    for production in site.productions:
-        parts.append((depth, f"produce {production.function.name}:"))
-        parts += [(depth + 1, stage.sites[0]) for stage in production.stages]
-        if production not in outputs:
-            parts.append((depth, f"consume {production.function.name}:"))
-            depth += 1
+    for group in site.groups:
+        parts += enumerate((f"produce {production.function.name}:" for production in group.productions), depth)
+        parts += [(depth + len(group.productions), start) for start in group.starts]
+        consumed = [production for production in group.productions if production not in outputs]
+        parts += enumerate((f"consume {production.function.name}:" for production in consumed), depth)
+        depth += len(consumed)
+    parts += [(depth, fork) for fork in site.forks]
     if site.stage:
         parts.append((depth, site.inner or f"{site.stage.production.function.name}(...) = ..."))
     return parts

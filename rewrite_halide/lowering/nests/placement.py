@@ -7,20 +7,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ...engine.direct import Box, at_most, constant, limits_of, plus, span_of
+from ...engine.direct import Box, at_most, constant, plus, span_of
 from ...ir import build
 from ...ir.definitions import Function, Pipeline
-from ...ir.errors import HalideError
-from ...ir.limits import MAX_LEVELS, MAX_SPLITS, require_at_most
-from ...ir.nodes import FALSE, TRUE, Expr, ForKind
-from ...ir.traversal import free_variables, substitute
-from ...schedule.accesses import accesses_of, callees, conditions_of, map_definition, untagged
+from ...ir.nodes import FALSE, TRUE, Expr
+from ...schedule.accesses import callees
 from .drift import Drift
 from .host import Host
-from .loops import NestBuilder
+from .levels import check_storage_levels, refuse_misplaced
 from .regions import Region, propagate
-from .sites import BoundsInside, Production, Site, Stage
+from .sharing import groups_of, units_of
+from .sites import BoundsInside, Group, Production, Site
 from .sliding import Window, fold_windows, slide_windows
+from .stages import StagePlanner
 from .warm_up import warm_up
 
 if TYPE_CHECKING:
@@ -80,28 +79,32 @@ class _Placer:
         tiled = {name: regions[name].needed for name in regions.keys() - {f.name for f in here}}
         drift = Drift(self._engine.book.fast_math)
         self._functions = {name: drift.clamped_reads(f, tiled) for name, f in self._functions.items()}
+        check_storage_levels(pipeline, here, root)
         boxes = [(self._functions[f.name], regions[f.name].box) for f in here]
         self._produce(root, slide_windows(root, boxes, self._engine), regions)
         for site in self._sites:  # which grows meanwhile
-            if site.stage and site.parent:
-                if site is not site.stage.sites[0]:
-                    site.visible = dict(site.parent.visible)
-                self._fill(site, site.stage)
+            if site.parent:
+                site.visible = dict(site.parent.visible)
+                self._fill(site)
         return LoopTree(pipeline, self._sites, regions, host)
 
-    def _fill(self, site: Site, stage: Stage) -> None:
-        direct = [name for name in callees(stage.production.function, stage.definition) if name not in site.visible]
+    def _fill(self, site: Site) -> None:
+        starts = [] if site.stage else list(site.starts_inside())
+        stages = [site.stage] if site.stage else site.stages_inside()
+        called = (name for stage in stages for name in callees(stage.production.function, stage.definition))
+        direct = [name for name in dict.fromkeys(called) if name not in site.visible]
         inside = self._missing(site, direct)
-        if site.inner:
+        if site.inner or site.forks:
             here = [f for f in inside if f.schedule.compute_at and site.matches(f.schedule.compute_at)]
         else:
             here = [f for f in inside if f.name in direct]
-            _refuse_misplaced(here, stage)
+            refuse_misplaced(self._pipeline, here, stages[0])
         if not here:
             return
+        check_storage_levels(self._pipeline, here, site)
         consumers_first = inside[inside.index(here[0]) :][::-1]
-        bounds = BoundsInside(site)
-        needs = [(read.target, bounds.box(stage, read)) for read in stage.accesses if read.target in direct]
+        bounds = BoundsInside(site, starts)
+        needs = [(read.target, bounds.box(s, read)) for s in stages for read in s.accesses if read.target in direct]
         names = [function.name for function in here]
 
         def regions_if(instead: Mapping[str, Box]) -> dict[str, Region]:
@@ -130,37 +133,20 @@ class _Placer:
             self._productions[function.name] += 1
             count = self._productions[function.name]
             name = function.name if count == 1 else f"{function.name}.copy{count}"
-            production = Production(function, name, site, window.store_site, region.needed, window.box, window.folds)
+            boxes = region.needed, region.box, window.box
+            production = Production(function, name, site, window.store_site, *boxes, window.folds)
+            if (level := function.schedule.hoist_at) and not site.matches(level):
+                production.hoist_site = next(outer for outer in site.outwards() if outer.matches(level))
             site.productions.append(production)
             site.visible[function.name] = production
-            exact = {function.vars[dimension] for dimension in window.exact}
-            for index in range(len(function.stages)):
-                self._add_stage(production, index, region, exact)
+        exact = {w.function.name: {w.function.vars[dimension] for dimension in w.exact} for w in windows}
+        planner = StagePlanner(site, regions, exact, self._is_empty, self._host, self._engine)
+        for group in groups_of(site.productions, self._dependencies):
+            site.groups.append(Group(group, [planner.plan(unit) for unit in units_of(group)]))
+        self._sites += planner.sites
 
-    def _add_stage(self, production: Production, index: int, region: Region, exact: set[str]) -> None:
-        function, outside = production.function, production.site
-        subject, levels = f"the schedule of {function.name}", {site.stage for site in outside.outwards()} - {None}
-        require_at_most(len(levels), MAX_LEVELS, subject, "Funcs around its compute level")
-        require_at_most(len(function.stages[index].schedule.steps), MAX_SPLITS, subject, "splits and fusions")
-        from_zero = any(site.loop and site.loop.scheduled.kind is ForKind.VECTORIZED for site in outside.outwards())
-        builder = NestBuilder(function, index, production.name, self._host, self._engine, from_zero)
-        nest = builder.build(region.stages[index], exact)
-        definition = map_definition(function.stages[index], lambda expr: substitute(expr, nest.coordinates))
-        stage = Stage(production, index, definition, accesses_of(function.name, definition), nest)
-        stage.is_empty = self._is_empty(function, index)
-        for loop in (None, *nest.loops, None):
-            stage.sites.append(Site(stage.sites[-1] if stage.sites else outside, stage, loop))
-        stage.sites[0].visible = dict(outside.visible)
-        predicates = conditions_of(definition)[0]
-        for guard in (*nest.guards, *predicates):
-            _outermost_place(stage, guard).guards.append(guard)
-        limits = outside.limits
-        for site, inner in zip(stage.sites, [*stage.sites[1:], None], strict=True):
-            tested = [untagged(guard) for guard in site.guards if guard in predicates]
-            limits += tuple(limit for guard in tested for limit in limits_of(guard))
-            site.inner, site.limits = inner, limits
-        production.stages.append(stage)
-        self._sites += stage.sites
+    def _dependencies(self, name: str) -> set[str]:
+        return {function.name for function in self._missing(Site(), self._callees[name])}
 
     def _is_empty(self, function: Function, index: int) -> Expr:
         """Only a reduction domain can start an empty region, which its producers may then inherit."""
@@ -168,19 +154,3 @@ class _Placer:
             return FALSE
         spans = dict.fromkeys(self._overall[function.name].stages[index].values())
         return build.any_of(build.lt(high, low) for low, high in spans if at_most(low, high) is not TRUE)
-
-
-def _outermost_place(stage: Stage, guard: Expr) -> Site:
-    used = free_variables(guard)
-    return next((site for site in reversed(stage.sites) if site.variable in used), stage.sites[0])
-
-
-def _refuse_misplaced(functions: Sequence[Function], user: Stage) -> None:
-    """Only a reduction with no compute level is left to be computed right at its use."""
-    for function in functions:
-        if level := function.schedule.compute_at:
-            stage = f"update {user.index - 1} of " if user.index else ""
-            raise HalideError(
-                f"{function.name} cannot be computed at {level.var} of {level.func}: "
-                f"{stage}{user.production.function.name} uses it outside that loop"
-            )

@@ -7,9 +7,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from ...engine.direct import Bounds, Box, Span, hull, span_of
+from ...engine.direct import Bounds, Box, Span, extent_of, hull, minus, plus, quotient, span_of, times
 from ...ir import build
 from ...ir.definitions import Definition, Function
+from ...ir.nodes import Expr
+from ...ir.schedule import Alignment
 from ...schedule.accesses import accesses_of, pure_dimensions
 from .host import Host
 
@@ -63,7 +65,22 @@ def _bounded(function: Function, needed: Box, is_one_piece: bool) -> Box:
     for bound in function.schedule.bounds:
         if bound.min or is_one_piece:
             spans[bound.var] = span_of(bound.min or spans[bound.var][0], bound.extent)
+    for alignment in function.schedule.alignments:
+        if alignment.remainder or is_one_piece:
+            spans[alignment.var] = _aligned(spans[alignment.var], alignment)
     return tuple(spans.values())
+
+
+def rounded_up(value: Expr, modulus: Expr) -> Expr:
+    return times(quotient(minus(plus(value, modulus), 1), modulus), modulus)
+
+
+def _aligned(span: Span, alignment: Alignment) -> Span:
+    modulus, remainder = plus(alignment.modulus, 0), alignment.remainder
+    if remainder is None:
+        return span_of(span[0], rounded_up(extent_of(span), modulus))
+    first, last = (plus(times(quotient(minus(end, remainder), modulus), modulus), remainder) for end in span)
+    return first, minus(plus(last, modulus), 1)
 
 
 def _spans(function: Function, definition: Definition, box: Box) -> dict[str, Span]:

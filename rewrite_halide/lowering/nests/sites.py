@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...engine.direct import Bounds, Box, Limit, Span
 from ...ir import build
 from ...ir.definitions import Definition, Function
-from ...ir.nodes import FALSE, Expr, Variable
+from ...ir.nodes import FALSE, TRUE, Expr, Variable
 from ...ir.schedule import OUTERMOST, ROOT, LoopLevel
 from ...schedule.accesses import Access
 from .loops import Nest, NestLoop
@@ -24,7 +24,10 @@ class WarmUp(NamedTuple):
 
 @dataclass(eq=False)
 class Site:
-    """The root, or a level of a stage: around its loops, just inside one, or around its store."""
+    """The root, or a level of a stage: around its loops, just inside one, or around its store.
+
+    Where stages share loops, those are levels of no one stage, and each stage starts inside the last that it shares.
+    """
 
     parent: Site | None = None
     stage: Stage | None = None
@@ -35,6 +38,22 @@ class Site:
     productions: list[Production] = field(default_factory=list)  # producers first
     visible: dict[str, Production] = field(default_factory=dict)  # computed here or further out
     warm_up: WarmUp | None = None
+    groups: list[Group] = field(default_factory=list)  # the productions, in the order in which they run
+    sharers: frozenset[tuple[str, int]] = frozenset()  # the stages that share it, by Func and index
+    forks: list[Site] = field(default_factory=list)  # what a shared level holds: stages, and further shared levels
+    condition: Expr = TRUE  # under which the specialization that starts here is chosen
+    assumed: Expr = TRUE  # the conditions of all the specializations around it, as the user wrote them
+
+    @property
+    def is_skipped(self) -> Expr:
+        """Whether it is in a specialization that this run does not choose."""
+        return build.any_of(build.not_(site.condition) for site in self.outwards() if site.condition is not TRUE)
+
+    @property
+    def is_idle(self) -> Expr:
+        """Whether it is skipped, or in a stage that is empty. Then it touches nothing."""
+        around = (site.stage.is_empty for site in self.outwards() if site.stage)
+        return build.any_of([*dict.fromkeys(around), self.is_skipped])
 
     @property
     def variable(self) -> Variable | None:
@@ -54,19 +73,56 @@ class Site:
             yield site
             site = site.inner
 
-    def stages_inside(self) -> Iterator[Stage]:
+    def starts_inside(self) -> Iterator[Site]:
+        """The outermost level of each stage inside it, and the shared levels; each before those inside it."""
         sites = [self, *self.inwards()]
         for site in sites:
-            for production in site.productions:
-                yield from production.stages
-                sites += [level for stage in production.stages for level in stage.sites]
+            for start in (*(start for group in site.groups for start in group.starts), *site.forks):
+                yield start
+                sites += [start, *start.inwards()]
+
+    def stages_inside(self) -> list[Stage]:
+        return [start.stage for start in self.starts_inside() if start.stage]
 
     def matches(self, level: LoopLevel) -> bool:
-        if self.stage is None:
+        if self.stage:
+            stages, is_first = (
+                frozenset([(self.stage.production.function.name, self.stage.index)]),
+                self is self.stage.sites[0],
+            )
+        elif self.sharers:
+            stages, is_first = self.sharers, True
+        else:
             return level == ROOT
-        var = self.loop.scheduled.var if self.loop else OUTERMOST if self is self.stage.sites[0] else None
-        is_stage = level.func == self.stage.production.function.name and level.stage in (None, self.stage.index)
-        return is_stage and level.var == var
+        var = self.loop.scheduled.var if self.loop else OUTERMOST if is_first else None
+        return level.var == var and any(level.func == func and level.stage in (None, index) for func, index in stages)
+
+
+class Choice(NamedTuple):
+    condition: Expr
+    chosen: Plan
+    otherwise: Plan
+
+
+# The loops of a stage, or of those that share some: where they start, or a choice of specializations. None fails.
+Plan = Site | Choice | None
+
+
+@dataclass(eq=False)
+class Group:
+    """Productions whose stages share loops. Most are alone."""
+
+    productions: list[Production]
+    plans: list[Plan] = field(default_factory=list)  # in the order in which they run
+
+    @property
+    def starts(self) -> Iterator[Site]:
+        pending = self.plans[::-1]
+        while pending:
+            if isinstance(plan := pending.pop(), Choice):
+                pending += [plan.otherwise, plan.chosen]
+            elif plan:
+                yield plan
 
 
 @dataclass(eq=False)
@@ -79,12 +135,6 @@ class Stage:
     sites: list[Site] = field(default_factory=list)  # outermost first
     is_empty: Expr = FALSE  # over the whole run, which the host can tell
 
-    @property
-    def is_idle(self) -> Expr:
-        """Whether it is empty, or inside a stage that is. Then it touches nothing."""
-        around = (site.stage.is_empty for site in self.sites[0].outwards() if site.stage)
-        return build.any_of(is_empty for is_empty in dict.fromkeys(around) if is_empty is not FALSE)
-
 
 @dataclass(eq=False)
 class Production:
@@ -95,24 +145,30 @@ class Production:
     site: Site
     store_site: Site  # as far in as its reuse allows
     needed: Box  # by the consumers of one production
+    computed: Box
     window: Box  # what its storage must hold at one time
     folds: dict[int, Expr]
-    stages: list[Stage] = field(default_factory=list)
-    mins: tuple[Expr, ...] = ()  # of its storage, once that is allocated
+    hoist_site: Site | None = None  # where its memory is allocated, if that is further out than it is stored
+    stages: list[Stage] = field(default_factory=list)  # one for each specialization of each definition
+    stored: Box = ()  # what is touched of its storage, once that is allocated
+    mins: tuple[Expr, ...] = ()
     extents: tuple[Expr, ...] = ()
 
 
 class BoundsInside:
-    """Bounds over all the iterations inside a site: of its own stage's loops, and of those of `stages`."""
+    """Bounds over all the iterations inside a site: of its own stage's loops, and of those that begin at `starts`."""
 
-    def __init__(self, site: Site, stages: Iterable[Stage] = ()) -> None:
+    def __init__(self, site: Site, starts: Iterable[Site] = ()) -> None:
         self._ranges: dict[Expr, Span] = {}
         self._limits = list(site.stage.nest.limits) if site.stage else []
         self._made: dict[tuple[Limit, ...], Bounds] = {}
         self._add_loops(site)
-        for stage in stages:
-            self._limits += stage.nest.limits
-            self._add_loops(stage.sites[0])
+        for start in starts:
+            if start.stage:
+                self._limits += start.stage.nest.limits
+                self._add_loops(start)
+            elif start.loop and start.variable:
+                self._ranges[start.variable] = start.loop.span
 
     def under(self, limits: tuple[Limit, ...] = ()) -> Bounds:
         if limits not in self._made:
@@ -124,8 +180,11 @@ class BoundsInside:
 
     def _add_loops(self, outside: Site) -> None:
         loops = {site.variable: site.loop.span for site in outside.inwards() if site.loop and site.variable}
+        # A tied loop has all its iterations only if the shared one is inside too.
+        ties = {site.variable: site.loop.tie for site in outside.inwards() if site.loop and site.loop.tie}
+        whole = loops.keys() - {variable for variable, tie in ties.items() if tie.shared not in self._ranges}
         for cover in outside.stage.nest.covers if outside.stage else ():
-            if cover.loops <= loops.keys():
+            if cover.loops <= whole:
                 self._ranges[cover.term] = cover.span
         self._ranges.update(loops.items())
         self._ranges.update(site.warm_up for site in outside.inwards() if site.warm_up)

@@ -15,12 +15,13 @@ from ...engine.direct import Box, Span, extent_of, greatest, least, minus, moved
 from ...ir import build
 from ...ir.definitions import Function
 from ...ir.errors import HalideError
-from ...ir.nodes import Expr, ForKind, Op, Variable
+from ...ir.nodes import Expr, Op, Variable
 from ...ir.traversal import free_variables, substitute
 from ...ir.types import I32
 from ...schedule.accesses import pure_dimensions, untagged
+from .levels import levels_between
 from .monotony import Monotony
-from .sites import Site
+from .sites import Site, Stage
 
 if TYPE_CHECKING:
     from ...engine import Engine
@@ -84,26 +85,6 @@ def _moved_by(box: Box, levels: Sequence[Site]) -> set[int]:
     return {d for d, span in enumerate(box) if any(variables & free_variables(end) for end in span)}
 
 
-def _levels_between(function: Function, site: Site) -> list[Site]:
-    """From where it is computed out to, but not including, where it is stored."""
-    store, name = function.schedule.store_at, function.name
-    if store is None:
-        return []
-    between = list(takewhile(lambda outer: not outer.matches(store), site.outwards()))
-    if between and between[-1].parent is None:
-        raise HalideError(
-            f"{name} cannot be stored at {store.var} of {store.func}: that is not around where it is computed"
-        )
-    for level in between:
-        if level.stage and level.loop and level.loop.scheduled.kind not in (ForKind.SERIAL, ForKind.UNROLLED):
-            loop = level.loop.scheduled
-            raise HalideError(
-                f"{name} is stored outside the {loop.kind} loop over {loop.var} of "
-                f"{level.stage.production.function.name}, but computed inside it: its iterations would race"
-            )
-    return between
-
-
 def _fold_as_asked(window: Window, between: Sequence[Site]) -> None:
     """As in Halide, `fold_storage` does nothing to a dimension that no loop moves."""
     function, moving = window.function, _moved_by(window.box, between)
@@ -117,27 +98,36 @@ def _fold_as_asked(window: Window, between: Sequence[Site]) -> None:
 
 def _candidates(window: Window, site: Site, monotony: Monotony) -> Iterator[tuple[Slide, Expr]]:
     """Each with the condition that makes it right."""
-    function, between = window.function, _levels_between(window.function, site)
+    function, between = window.function, levels_between(site, window.function.schedule.store_at)
     _fold_as_asked(window, between)
-    if any(bound.min is None for bound in function.schedule.bounds):
+    # A window whose extent alone is set may end in points whose producers were never computed.
+    if any(b.min is None for b in function.schedule.bounds) or any(
+        not a.remainder for a in function.schedule.alignments
+    ):
         return
     pure = pure_dimensions(function)
     inner_bounds_use: set[Variable] = set()
     guards: list[Expr] = []
     for depth, level in enumerate(between):
-        assert level.stage
         guards += map(untagged, level.guards)
         if level.loop and level.variable:
             moved = _moved_by(window.box, [level])
             # The iteration before must have left all of its window in storage, whatever the inner loops did.
             is_whole = _moved_by(window.box, between[:depth]).isdisjoint([*moved, *window.folds])
-            is_whole &= level.variable not in inner_bounds_use
+            is_whole &= level.variable not in inner_bounds_use and not level.loop.tie
             if is_whole and len(moved) <= 1 and pure and moved <= pure:
                 yield from _directions(window, level, min(moved, default=None), guards, monotony)
             inner_bounds_use.update(*map(free_variables, level.loop.span))
         # What a tail computes outside its region may be junk, which an outer loop must not come back for.
-        if level is level.stage.sites[0] and level.stage.nest.overcomputes:
+        if any(stage.nest.overcomputes for stage in _stages_begun(level)):
             return
+
+
+def _stages_begun(level: Site) -> list[Stage]:
+    """Those whose loops are all just inside this level."""
+    if level.stage:
+        return [level.stage] * (level is level.stage.sites[0])
+    return [] if level.loop else level.stages_inside()
 
 
 def _directions(

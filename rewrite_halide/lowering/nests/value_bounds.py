@@ -50,7 +50,7 @@ def _tables(pipeline: Pipeline) -> set[str]:
     for function in pipeline.functions:
         schedule, nodes = function.schedule, walk(*(e for stage in function.stages for e in expressions_of(stage)))
         called = {node.name for node in nodes if isinstance(node, Call)} - {function.name}
-        if called <= tables and schedule.compute_at == ROOT and not (schedule.bounds or schedule.trace_stores):
+        if called <= tables and schedule.compute_at == ROOT and not (schedule.bounds or schedule.is_traced):
             tables.add(function.name)
     return tables
 

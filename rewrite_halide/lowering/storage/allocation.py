@@ -7,13 +7,13 @@ from collections.abc import Callable, Container, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
-from ...engine.direct import Box, constant, extent_of, greatest, hull, least, span_of
+from ...engine.direct import Box, constant, extent_of, greatest, hull, least, plus, span_of
 from ...ir import build
-from ...ir.nodes import Expr
+from ...ir.nodes import FALSE, Expr
 from ...ir.traversal import count_nodes
 from ...ir.types import I32
 from ...schedule.accesses import Access
-from ..nests import BoundsInside, Host, LoopTree, Production, Site, Stage
+from ..nests import BoundsInside, Host, LoopTree, Production, Site, Stage, rounded_up
 
 if TYPE_CHECKING:
     from ...engine import Engine
@@ -30,8 +30,8 @@ class Footprints:
 
     def __init__(self, tree: LoopTree, engine: Engine) -> None:
         self._engine = engine
-        self._host = tree.host
-        self.inside = cache(lambda site: BoundsInside(site, site.stages_inside()))
+        self._host, self._root, self._outputs = tree.host, tree.root, tree.outputs
+        self.inside = cache(lambda site: BoundsInside(site, site.starts_inside()))
         self.overall: BoundsInside = self.inside(tree.root)
         self.accesses: dict[Production | str, list[tuple[Stage, Access]]] = defaultdict(list)  # images by name
         for stage in tree.root.stages_inside():
@@ -43,7 +43,16 @@ class Footprints:
                     self.accesses[call.name].append((stage, Access(name, call.name, call.args, ())))
 
     def touched(self, target: Production | str, site: Site) -> Box:
-        return hull(*(self.inside(site).box(stage, access) for stage, access in self.accesses[target]))
+        """Of an input or an output, only in the specializations that a run chooses."""
+        is_argument = site is self._root and (isinstance(target, str) or target in self._outputs)
+        boxes: dict[Expr, list[Box]] = defaultdict(list)
+        for stage, access in self.accesses[target]:
+            boxes[stage.sites[0].is_skipped if is_argument else FALSE].append(self.inside(site).box(stage, access))
+        whole = hull(*(box for parts in boxes.values() for box in parts))
+        if boxes.keys() <= {FALSE}:
+            return whole
+        chosen = hull(*(_unless(is_skipped, hull(*parts), whole) for is_skipped, parts in boxes.items()))
+        return tuple((low, greatest(low, high)) for low, high in chosen)
 
     def ceilings(self, extents: Sequence[Expr], rows: Container[Expr] = ()) -> list[Expr | None]:
         """Upper bounds that the host knows, where there are any."""
@@ -64,6 +73,12 @@ class Footprints:
         return [found.get(extent) or ceiling(extent) for extent in extents]
 
 
+def _unless(is_skipped: Expr, box: Box, whole: Box) -> Box:
+    """If it is skipped, a box that widens no hull within `whole`."""
+    pairs = zip(box, whole, strict=True)
+    return tuple((build.select(is_skipped, b[1], a[0]), build.select(is_skipped, b[0], a[1])) for a, b in pairs)
+
+
 def _ask(question: Callable[[Sequence[Expr]], list[_T]], exprs: Sequence[Expr]) -> list[_T]:
     return question(exprs) if exprs else []
 
@@ -75,15 +90,22 @@ def allocate(tree: LoopTree, footprints: Footprints) -> None:
     rows = {extent_of(box[_innermost(each)]) for each, box in zip(productions, boxes, strict=True) if box}
     ceilings = iter(footprints.ceilings([extent_of(span) for box in boxes for span in box], rows))
     for production, box in zip(productions, boxes, strict=True):
-        extents = []
+        extents, schedule = [], production.function.schedule
+        bounds, alignments = dict(schedule.storage_bounds), dict(schedule.storage_alignments)
         for dimension, (var, span) in enumerate(zip(production.function.vars, box, strict=True)):
             extent = next(ceilings)
             if extent is None or not (constant(extent) is not None or host.knows(extent_of(span))):
                 overall = extent_of(footprints.touched(production, tree.root)[dimension])
                 extent = least(overall, extent) if extent else overall
             elif box[1:] and dimension == _innermost(production) and dimension not in production.folds:
-                extent = _in_whole_lines(extent, production)
-            extents.append(host.named(greatest(extent, build.i32(1)), f"{production.name}.stored.{var}.extent"))
+                extent = extent if var in bounds or var in alignments else _in_whole_lines(extent, production)
+            if var in bounds and dimension not in production.folds:
+                # The host checks the first iteration, and cannot know whether a later one needs more.
+                extent = plus(bounds[var], 0) if host.knows(extent_of(span)) else greatest(bounds[var], extent)
+            extent = greatest(extent, build.i32(1))
+            extent = rounded_up(extent, alignments[var]) if var in alignments else extent
+            extents.append(host.named(extent, f"{production.name}.stored.{var}.extent"))
+        production.stored = box
         production.mins, production.extents = tuple(low for low, _ in box), tuple(extents)
 
 

@@ -12,8 +12,9 @@ from ...ir import build
 from ...ir.definitions import BufferArgument
 from ...ir.nodes import TRUE, Expr
 from ...ir.schedule import Split
+from ...ir.traversal import substitute
 from ...ir.types import I32, I64
-from ..nests import LoopTree, Production
+from ..nests import LoopTree, Production, Site
 from .allocation import Footprints
 
 _ONE = build.i32(1)
@@ -31,6 +32,7 @@ def add_checks(tree: LoopTree, footprints: Footprints) -> None:
     for image in images.values():
         _check_input(image, tree, footprints)
     for production in tree.productions:
+        _check_storage_bounds(production, tree)
         _check_size(production, tree)
 
 
@@ -49,24 +51,52 @@ def _box_of(buffer: BufferArgument) -> Box:
 
 
 def _check_factors(tree: LoopTree) -> None:
-    for function in tree.pipeline.functions:
-        steps = [step for stage in function.stages for step in stage.schedule.steps]
-        factors = [("split", step.old, step.factor) for step in steps if isinstance(step, Split)]
-        for verb, var, factor in factors + [("fold", *fold) for fold in function.schedule.folds]:
-            problem = f"cannot {verb} {var} of {function.name} by "
-            tree.host.require(at_most(_ONE, factor), problem, factor, ": a factor must be positive")
+    for production in tree.productions:
+        name, schedule, site = production.function.name, production.function.schedule, production.site
+        factors = [
+            ("split", step.old, step.factor, stage.sites[0])
+            for stage in production.stages
+            for step in stage.definition.schedule.steps
+            if isinstance(step, Split)
+        ]
+        factors += [("fold", *fold, site) for fold in schedule.folds]
+        factors += [("align", each.var, each.modulus, site) for each in schedule.alignments]
+        factors += [("align the storage of", *each, site) for each in schedule.storage_alignments]
+        for verb, var, factor, place in factors:
+            problem = f"cannot {verb} {var} of {name} by "
+            tree.host.require(_at(place, at_most(_ONE, factor)), problem, factor, ": a factor must be positive")
+
+
+def _at(site: Site, condition: Expr) -> Expr:
+    """A specialization that is not chosen has to meet no condition."""
+    return TRUE if condition is TRUE else build.any_of([site.is_skipped, condition])
+
+
+def _check_storage_bounds(production: Production, tree: LoopTree) -> None:
+    function = production.function
+    for var, bound in function.schedule.storage_bounds if production.stored else ():
+        if (dimension := function.vars.index(var)) not in production.folds:
+            extent = extent_of(production.stored[dimension])
+            for site in production.store_site.outwards():  # to the first iteration
+                counters = filter(None, [site.variable, site.warm_up and site.warm_up.variable])
+                extent = substitute(extent, {each.name: site.loop.span[0] for each in counters if site.loop})
+            fits = build.any_of([production.site.is_idle, at_most(extent, bound)])
+            problem = f"the storage of {var} of {function.name} is bounded to an extent of "
+            tree.host.require(fits, problem, bound, ", but needs ", extent)
 
 
 def _check_bounds(tree: LoopTree, footprints: Footprints) -> None:
     """What `bound`, `bound_extent` and `fold_storage` promise."""
-    promises: list[tuple[str, Expr, Expr]] = []
+    promises: list[tuple[Site, str, Expr, Expr]] = []
     for production in tree.productions:
-        function = production.function
+        function, site = production.function, production.site
         for bound in function.schedule.bounds:
             dimension = function.vars.index(bound.var)
             subject = f"{bound.var} of {function.name} is bounded to "
             if bound.min is None:
-                promises.append((f"{subject}an extent of ", bound.extent, extent_of(production.needed[dimension])))
+                promises.append(
+                    (site, f"{subject}an extent of ", bound.extent, extent_of(production.needed[dimension]))
+                )
                 continue
             needed, given = (tree.regions[function.name].needed[dimension],), (span_of(bound.min, bound.extent),)
             tree.host.require(
@@ -75,18 +105,18 @@ def _check_bounds(tree: LoopTree, footprints: Footprints) -> None:
         for var, factor in function.schedule.folds:
             if (dimension := function.vars.index(var)) in production.folds:
                 extent = extent_of(production.window[dimension])
-                promises.append((f"{var} of {function.name} is folded to an extent of ", factor, extent))
-    ceilings = footprints.ceilings([extent for _, _, extent in promises])
-    for (subject, limit, _), ceiling in zip(promises, ceilings, strict=True):
+                promises.append((site, f"{var} of {function.name} is folded to an extent of ", factor, extent))
+    ceilings = footprints.ceilings([extent for *_, extent in promises])
+    for (site, subject, limit, _), ceiling in zip(promises, ceilings, strict=True):
         ceiling = ceiling or build.i32(I32.highest)
-        tree.host.require(at_most(ceiling, limit), subject, limit, ", but needs ", ceiling)
+        tree.host.require(_at(site, at_most(ceiling, limit)), subject, limit, ", but needs ", ceiling)
 
 
 def _fits(target: Production | str, given: Box, tree: LoopTree, footprints: Footprints) -> tuple[Expr, Box]:
     """Whether all accesses fit in a box, and the box that they would need."""
     groups = defaultdict(list)
     for stage, access in footprints.accesses[target]:
-        groups[stage.is_idle].append(footprints.overall.box(stage, access))
+        groups[stage.sites[0].is_idle].append(footprints.overall.box(stage, access))
     name = target if isinstance(target, str) else target.name
     boxes = {
         is_empty: tree.host.named_box(hull(*parts), f"{name}.touched", range(len(given)))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar, cast
 
-from ...engine.direct import extent_of
+from ...engine.direct import extent_of, minus
 from ...ir import build
 from ...ir.definitions import BufferArgument
 from ...ir.nodes import (
@@ -15,7 +15,6 @@ from ...ir.nodes import (
     Atomic,
     Call,
     CallKind,
-    Evaluate,
     Expr,
     For,
     IfThenElse,
@@ -24,45 +23,62 @@ from ...ir.nodes import (
     Provide,
     Realize,
     Stmt,
-    StringImm,
 )
 from ...ir.traversal import fold, substitute, with_children
-from ...ir.types import HANDLE, U8
-from ...schedule.accesses import conditions_of
-from ..nests import LoopTree, Production, Site, Stage
+from ...schedule.accesses import calls_in, conditions_of
+from ..nests import Choice, Group, LoopTree, Plan, Production, Site, Stage
 from .confinement import Confinement
+from .traces import traced_access, traced_phase, traced_pipeline
 
 _T = TypeVar("_T")
 
 
 def tree_to_statement(tree: LoopTree, confinement: Confinement) -> Stmt:
     stored: dict[Site, list[Production]] = defaultdict(list)
+    hoisted: dict[Site, list[Production]] = defaultdict(list)
     for production in tree.productions:
         if production.store_site is not production.site:
             stored[production.store_site].append(production)
+        if production.hoist_site:
+            hoisted[production.hoist_site].append(production)
     built: dict[Site, Stmt] = {}
     for site in reversed(tree.sites):
-        body = built[site.inner] if site.inner else build.block()
+        body = built[site.inner] if site.inner else build.block(*(built[fork] for fork in site.forks))
         if site.stage and not site.inner:
             body = _store(site.stage, tree, confinement)
         if site.warm_up and site.loop and site.variable:
             body = IfThenElse(build.ge(site.variable, site.loop.span[0]), body)
         for production in stored[site]:
             body = _realize(production, body)
-        for production in reversed(site.productions):
-            stages = build.block(*(_unless_empty(stage, built[stage.sites[0]], tree) for stage in production.stages))
-            produce = ProducerConsumer(production.name, True, stages)
-            if production in tree.outputs:
-                body = build.block(produce, body)
-                continue
-            body = build.block(produce, ProducerConsumer(production.name, False, body))
-            if production.store_site is site:
-                body = _realize(production, body)
+        for group in reversed(site.groups):
+            body = _produce(group, build.block(*(_chosen(plan, built) for plan in group.plans)), body, tree.outputs)
+        for production in hoisted[site]:
+            body = _allocate(production, [build.i32(0)] * len(production.mins), body)
         built[site] = _enter(site, body)
-    if any(function.schedule.trace_stores for function in tree.pipeline.functions):
-        begin, end = (_print(f"{edge} pipeline {tree.pipeline.name}.0()\n") for edge in ("Begin", "End"))
-        return build.block(begin, built[tree.root], end)
-    return built[tree.root]
+        if site.stage and site is site.stage.sites[0]:
+            built[site] = _unless_empty(site.stage, built[site], tree)
+    return traced_pipeline(tree.pipeline, built[tree.root])
+
+
+def _chosen(plan: Plan, built: Mapping[Site, Stmt]) -> Stmt:
+    if isinstance(plan, Choice):
+        return IfThenElse(plan.condition, _chosen(plan.chosen, built), _chosen(plan.otherwise, built))
+    return built[plan] if plan else build.block()
+
+
+def _produce(group: Group, stages: Stmt, rest: Stmt, outputs: Sequence[Production]) -> Stmt:
+    for production in reversed(group.productions):
+        name, box = production.name, production.computed
+        stages = traced_phase(production, "produce", box, ProducerConsumer(name, True, stages))
+        if production not in outputs:
+            rest = traced_phase(production, "consume", box, ProducerConsumer(name, False, rest))
+    body = build.block(stages, rest)
+    for production in reversed(group.productions):
+        if production in outputs:
+            body = traced_phase(production, "realization", production.computed, body)
+        elif production.store_site is production.site:
+            body = _realize(production, body)
+    return body
 
 
 def _unless_empty(stage: Stage, body: Stmt, tree: LoopTree) -> Stmt:
@@ -79,6 +95,8 @@ def _enter(site: Site, body: Stmt) -> Stmt:
         body = IfThenElse(build.likely(guard), body)
     if not (site.loop and site.variable):
         return body
+    if site.loop.tie:
+        return substitute(body, {site.variable.name: site.loop.tie.value})
     span, loop = site.loop.span, site.loop.scheduled
     if site.warm_up:
         span, body = site.warm_up.span, substitute(body, {site.warm_up.variable.name: site.variable})
@@ -91,7 +109,13 @@ def _in_storage_order(production: Production, per_dimension: Sequence[_T]) -> tu
 
 
 def _realize(production: Production, body: Stmt) -> Stmt:
-    mins, extents = (_in_storage_order(production, ends) for ends in (production.mins, production.extents))
+    """At its store level."""
+    body = traced_phase(production, "realization", production.stored, body)
+    return body if production.hoist_site else _allocate(production, production.mins, body)
+
+
+def _allocate(production: Production, lows: Sequence[Expr], body: Stmt) -> Stmt:
+    mins, extents = (_in_storage_order(production, ends) for ends in (lows, production.extents))
     function = production.function
     return Realize(production.name, function.types, mins, extents, body, function.schedule.memory)
 
@@ -109,7 +133,10 @@ def _store(stage: Stage, tree: LoopTree, confinement: Confinement) -> Stmt:
             return to_storage([confinement.confined(*axis, stage, None) for axis in axes])
         folded = [build.mod(arg, target.folds[d]) if d in target.folds else arg for d, arg in enumerate(args)]
         stored = zip(folded, target.mins, target.extents, strict=True)
-        return _in_storage_order(target, to_storage([confinement.confined(*each, stage, target) for each in stored]))
+        point = [confinement.confined(*each, stage, target) for each in stored]
+        if target.hoist_site:  # there its mins are not yet known
+            point = list(map(minus, point, target.mins))
+        return _in_storage_order(target, to_storage(point))
 
     def redirect(node: Node, new: list[Node]) -> Node:
         if isinstance(node, Call) and node.kind is CallKind.FUNC:
@@ -122,25 +149,21 @@ def _store(stage: Stage, tree: LoopTree, confinement: Confinement) -> Stmt:
     def to_storage(exprs: Sequence[Expr]) -> tuple[Expr, ...]:
         return tuple(cast(Expr, fold(expr, redirect, done)) for expr in exprs)
 
+    def traced_loads(exprs: Sequence[Expr]) -> Iterator[Stmt]:
+        for call in calls_in(exprs):
+            source = stage.sites[-1].visible.get(call.name)
+            if source.function.schedule.tracing.loads if source else call.name in own.function.schedule.tracing.images:
+                *point, value = to_storage([*call.args, call])
+                yield traced_access("Load", call.name, call.value_index, point, value)
+
     args, values = to_storage(definition.args), to_storage(definition.values)
     body: Stmt = Provide(own.name, values, place(own, definition.args))
     if definition.schedule.atomic:
         body = Atomic(own.name, body)
     if own.function.schedule.trace_stores:
-        body = build.block(*_trace(own.function.name, args, values), body)
-    for condition in reversed(to_storage(conditions_of(definition)[1])):
-        body = IfThenElse(condition, body)
+        stores = (traced_access("Store", own.function.name, index, args, value) for index, value in enumerate(values))
+        body = build.block(*stores, body)
+    body = build.block(*traced_loads(definition.values + definition.args), body)
+    for condition in reversed(conditions_of(definition)[1]):
+        body = build.block(*traced_loads([condition]), IfThenElse(to_storage([condition])[0], body))
     return body
-
-
-def _trace(name: str, args: Sequence[Expr], values: Sequence[Expr]) -> list[Stmt]:
-    point = [part for arg in args for part in (", ", arg)][1:]
-    return [
-        _print(f"Store {name}.{index}(", *point, ") = ", build.cast(U8, value) if value.type.is_bool else value, "\n")
-        for index, value in enumerate(values)
-    ]
-
-
-def _print(*parts: str | Expr) -> Stmt:
-    args = tuple(StringImm(HANDLE, part) if isinstance(part, str) else part for part in parts)
-    return Evaluate(Call(HANDLE, "print", args, CallKind.INTRINSIC))

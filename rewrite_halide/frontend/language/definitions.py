@@ -17,6 +17,8 @@ from .entities import Entity, shown
 from .expr import Expr, ExprLike, node_of, text_of, type_of, uses_of, wrap
 from .images import ImageInput
 from .origins import calling_line, origins_note
+from .randomness import with_random_numbers
+from .undefined import is_partial, with_undef_resolved
 from .variables import Domain, coordinates, domains_in, implicit_index, variables_in
 
 Key = ExprLike | Sequence[ExprLike]
@@ -151,6 +153,11 @@ class FuncState(Entity):
             predicate = build.all_of(map(node_of, domain.conditions))
             definition = replace(definition, domain=domain.variables, predicate=predicate)
             uses |= domain.uses | uses_of(domain.conditions)
+        definition, keys = with_random_numbers(definition)
+        partial = [used for used in uses - {self} if isinstance(used, FuncState) and is_partial(used.stages)]
+        updated = self.name if self.stages else None
+        definition = with_undef_resolved(definition, updated, {each.name: each.function() for each in partial})
+        uses = uses.union(keys, *(each.uses for each in partial))
         for callee in uses:
             if isinstance(callee, FuncState) and callee is not self and callee.first_caller is None:
                 callee.first_caller = self.label

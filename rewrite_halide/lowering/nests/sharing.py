@@ -59,6 +59,8 @@ def groups_of(productions: Sequence[Production], needs: Callable[[str], Collecti
     if len(distinct) == len(productions):
         return distinct
     before = {p: [q for q in productions if q.function.name in needs(p.function.name)] for p in productions}
+    for group in distinct:  # the Func that the others join comes first
+        group.sort(key=lambda p: any(stage.schedule.compute_with for stage in p.function.stages))
     return _in_order(distinct, before, lambda production: production)
 
 

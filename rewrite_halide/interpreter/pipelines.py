@@ -21,6 +21,7 @@ from ..ir.errors import HalideError
 from ..ir.names import as_typed
 from ..ir.nodes import Call, CallKind, Expr, Load
 from .accumulation import Accumulation, changes, changing_iterations
+from .effects import Values, perform_effects, without_effects
 from .expressions import Evaluator
 from .indexing import is_grid
 from .memory import Box, Memory, box_around, covers, describe, volume
@@ -47,17 +48,18 @@ def run_pipeline(pipeline: Pipeline, buffers: Mapping[str, HostBuffer], params: 
     boxes = {name: first.box for name, first in firsts.items() if first.array.size}
 
     def computed(wanted: Mapping[str, Box]) -> dict[str, _Func]:
-        run = _Run(pipeline, images, values)
-        with np.errstate(all="ignore"):
-            run.demand(wanted)
+        run = _Run(without_effects(pipeline), images, values)
+        run.demand(wanted)
+        for error in filter(None, (run.funcs[name].error for name in wanted)):
+            if len(wanted) == 1:
+                raise error
+            # It may lie between the boxes that two outputs need of one Func.
+            return {name: computed({name: box})[name] for name, box in wanted.items()}
+        perform_effects(pipeline, wanted, run.for_effects())
         return {name: run.funcs[name] for name in wanted}
 
-    funcs = computed(boxes)
-    for name, box in boxes.items():
-        if funcs[name].error and len(boxes) > 1:  # the error may lie between what two outputs need
-            funcs |= computed({name: box})
-        if error := funcs[name].error:
-            raise error
+    with np.errstate(all="ignore"):
+        funcs = computed(boxes)
     for name, func in funcs.items():
         for output, result in zip(func.function.buffers, func.results, strict=True):
             axes = zip(boxes[name], result.mins, strict=True)
@@ -131,6 +133,10 @@ class _Run:
                     self._compute(func)
             except HalideError as error:
                 func.error, func.running = error, 0
+
+    def for_effects(self) -> Values:
+        definitions = {name: func.function for name, func in self.funcs.items()}
+        return Values(definitions, self.values, self._read, lambda name: self.funcs[name].needed)
 
     def _evaluate(self, exprs: Iterable[Expr], points: Points) -> list[Array]:
         return Evaluator(self._read).run(tuple(exprs), {**self.values, **points})

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from .effects import PRINT, effect_names, where_defined
 from .nodes import TRUE, Expr, ForKind, Op, Stmt, Variable
 from .schedule import FuncSchedule, StageSchedule
 from .types import I32, Type
@@ -35,6 +36,10 @@ class Definition:
     predicate: Expr = TRUE
 
     @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return self.predicate, *self.args, *self.values
+
+    @property
     def has_gpu_loops(self) -> bool:
         return any(loop.kind in _GPU_LOOPS for each in self.schedule.variants() for loop in each.loops)
 
@@ -49,6 +54,16 @@ class Function:
     @property
     def types(self) -> tuple[Type, ...]:
         return tuple(value.type for value in self.stages[0].values)
+
+    @cached_property
+    def effects(self) -> frozenset[str]:
+        """Which of the intrinsics that print and fail its definitions hold."""
+        return effect_names(expr for stage in self.stages for expr in stage.expressions)
+
+    @cached_property
+    def has_undef(self) -> bool:
+        """Whether its pure definition leaves points as they are."""
+        return any(where_defined(value) is not TRUE for value in self.stages[0].values)
 
     @cached_property
     def buffers(self) -> tuple[BufferArgument, ...]:
@@ -79,6 +94,11 @@ class BufferArgument:
     def shape(self) -> tuple[Variable, ...]:
         """All its mins, extents and strides."""
         return tuple(part(d) for part in (self.min, self.extent, self.stride) for d in range(self.dimensions))
+
+
+def in_place_mark(image: str) -> str:
+    """Among the known shapes, this says that an image has the very elements of the output."""
+    return f"{image}.is_output"
 
 
 @dataclass(frozen=True)
@@ -117,11 +137,19 @@ class Pipeline:
     def has_gpu_loops(self) -> bool:
         return any(stage.has_gpu_loops for function in self.functions for stage in function.stages)
 
+    @cached_property
+    def shows_its_schedule(self) -> bool:
+        """Whether the order of its points can be seen, or a point that is not needed could fail a `require`."""
+        return any(
+            f.schedule.is_traced or PRINT in f.effects or (f.effects and (f.stages[1:] or not self.is_output(f)))
+            for f in self.functions
+        )
+
     def keeps_schedule(self, on_gpu: bool) -> bool:
         """Whether it runs as it was scheduled. A schedule for a CPU would leave most of a GPU idle."""
         if not (self.is_scheduled and on_gpu):
             return self.is_scheduled
-        return self.has_gpu_loops or any(function.schedule.is_traced for function in self.functions)
+        return self.has_gpu_loops or self.shows_its_schedule
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -14,7 +15,7 @@ from ..ir import build
 from ..ir.definitions import BufferArgument, Pipeline, Program
 from ..ir.errors import HalideError
 from ..ir.names import as_typed
-from ..ir.nodes import Expr, IfThenElse, Stmt
+from ..ir.nodes import Expr, IfThenElse, LetStmt, Stmt
 from ..ir.remarks import Remarks, collecting_remarks, remark
 from ..ir.schedule import ROOT
 from ..schedule.fixed_loads import as_params, has_loaded_sizes
@@ -30,7 +31,9 @@ from .cleanup import (
     share_subexpressions,
     simplify_statements,
 )
+from .effects import effects_as_statements, gather_effects
 from .gpu import normalize_gpu_loops
+from .in_place import in_place, storing_once
 from .nests import Drift, Host, LoopTree, clamp_coordinate_values, outline, place_functions, simplify_coordinates
 from .partition import PartitionReport, partition_loops
 from .shaders import Attribute, build_shaders
@@ -64,11 +67,16 @@ class LoopNests:
     output_regions: dict[str, MinsAndExtents]  # what each output's buffers must cover, for the schedule and the readers
     input_regions: dict[str, MinsAndExtents]  # what is read of each image; empty if it is only measured
     tree: LoopTree
+    images: tuple[BufferArgument, ...]  # those that the program takes
+    aliases: Mapping[str, Expr]  # the shape of the one that it does not take, since that is the output
 
     def checked(self, body: Stmt) -> Stmt:
         """The host's part stays out of the passes: the rules assume away the overflow that it checks for."""
         has_points = build.all_of(build.gt(o.extent(d), 0) for o in self.outputs for d in range(o.dimensions))
-        return IfThenElse(has_points, self.host.around(body))
+        body = self.host.around(body)
+        for name, value in self.aliases.items():
+            body = LetStmt(name, value, body)
+        return IfThenElse(has_points, body)
 
 
 @dataclass(frozen=True)
@@ -89,11 +97,15 @@ def loop_nests(pipeline: Pipeline, engine: Engine, target: Target) -> LoopNests:
     allocate(tree, footprints)
     add_checks(tree, footprints)
     drift = Drift(engine.book.fast_math)
-    body = drift.left_to_host(tree_to_statement(tree, Confinement(tree, footprints, drift)), tree.host)
+    body = effects_as_statements(tree_to_statement(tree, Confinement(tree, footprints, drift)), tree.pipeline)
+    body = drift.left_to_host(body, tree.host)
     outputs = [tree.root.visible[output.name] for output in pipeline.outputs]
     written = {o.name: _region(tree, hull(o.needed, footprints.touched(o, tree.root))) for o in outputs}
     read = {image.name: _region(tree, footprints.touched(image.name, tree.root)) for image in pipeline.images}
-    return LoopNests(body, tree.host, tuple(output.buffers[0] for output in pipeline.outputs), written, read, tree)
+    firsts, overwritten = tuple(output.buffers[0] for output in pipeline.outputs), target.overwritten(pipeline)
+    body, aliases = in_place(body, overwritten, firsts[0]) if overwritten else (body, {})
+    images = tuple(image for image in pipeline.images if image is not overwritten)
+    return LoopNests(body, tree.host, firsts, written, read, tree, images, aliases)
 
 
 def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
@@ -135,10 +147,9 @@ def _lowered(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     if engine.notice:
         progress.erase()
         warnings.warn(f"compiling {as_typed(pipeline.name)}: {engine.notice}", RuntimeWarning, stacklevel=1)
-    arguments = pipeline.images, pipeline.output_buffers, pipeline.params
-    program = Program(
-        pipeline.name, *arguments, passes[-1][1], overwrites_outputs=True, definitions=added_definitions(engine)
-    )
+    arguments = nests.images, pipeline.output_buffers, pipeline.params
+    overwrites_outputs = not (target.overwritten(pipeline) or any(output.has_undef for output in pipeline.outputs))
+    program = Program(pipeline.name, *arguments, passes[-1][1], overwrites_outputs, added_definitions(engine))
     return Lowered(
         program, tuple(passes), nests.output_regions, nests.input_regions, partitioning, attributes, nests.tree
     )
@@ -155,10 +166,11 @@ def schedule_text(pipeline: Pipeline, engine: Engine, target: Target) -> str:
     from ..schedule.automatic import script_of
 
     with engine.reading_directly():
-        return script_of(pipeline, _placed_automatically(pipeline, engine, target)[0])
+        return script_of(pipeline, _placed_automatically(gather_effects(pipeline), engine, target)[0])
 
 
 def _loop_tree(pipeline: Pipeline, engine: Engine, target: Target) -> LoopTree:
+    pipeline = gather_effects(pipeline)
     if pipeline.keeps_schedule(target.is_gpu):
         return _placed_as_written(pipeline, engine, target)[1]
     return _placed_automatically(pipeline, engine, target)[1]
@@ -171,8 +183,8 @@ def _placed_as_written(pipeline: Pipeline, engine: Engine, target: Target) -> tu
         check_schedules(_with_outputs_at_root(pipeline))
         # A Func that moves to the root may have no bounds there.
         with suppress(HalideError):
-            return (spread := spread_over_gpu(pipeline, target)), _placed(spread, engine)
-    return pipeline, _placed(pipeline, engine)
+            return (spread := spread_over_gpu(pipeline, target)), _placed(spread, engine, target)
+    return pipeline, _placed(pipeline, engine, target)
 
 
 def _placed_automatically(pipeline: Pipeline, engine: Engine, target: Target) -> tuple[Automatic, LoopTree]:
@@ -186,8 +198,10 @@ def _placed_automatically(pipeline: Pipeline, engine: Engine, target: Target) ->
         check_schedules(_with_outputs_at_root(pipeline))
     chosen = schedule_automatically(without_schedule(pipeline) if pipeline.is_scheduled else pipeline, target, engine)
     try:
-        return chosen, _placed(chosen.pipeline, engine)
+        return chosen, _placed(chosen.pipeline, engine, target)
     except HalideError as refusal:
+        if target.overwritten(pipeline):  # a copy of the input costs less than the plainest schedule
+            raise
         plain = pipeline if pipeline.is_scheduled else schedule_plainly(pipeline).pipeline
         plain, tree = _placed_as_written(plain, engine, target)
         manner = "a Func at a time" if target.is_gpu else "serially"
@@ -205,11 +219,11 @@ def _with_outputs_at_root(pipeline: Pipeline) -> Pipeline:
     )
 
 
-def _placed(pipeline: Pipeline, engine: Engine) -> LoopTree:
+def _placed(pipeline: Pipeline, engine: Engine, target: Target) -> LoopTree:
     progress.announce("placing loops and inferring bounds")
     pipeline = _with_outputs_at_root(pipeline)
     check_schedules(pipeline)
-    pipeline = inline_functions(pipeline)
+    pipeline = inline_functions(pipeline.map_outputs(storing_once) if target.overwritten(pipeline) else pipeline)
     lifted, loads = as_params(pipeline)
     try:
         tree = place_functions(clamp_coordinate_values(simplify_coordinates(lifted, engine)), engine)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ..ir.definitions import BufferArgument, Pipeline, in_place_mark
+
 
 @dataclass(frozen=True)
 class Target:
@@ -20,6 +22,10 @@ class Target:
     def kind(self) -> str:
         """Which rules and costs it gets."""
         return "gpu" if self.is_gpu else "cpu" if self.is_pocl else "other_cpu"
+
+    def overwritten(self, pipeline: Pipeline) -> BufferArgument | None:
+        """The image that has the very elements of the output."""
+        return next((image for image in pipeline.images if (in_place_mark(image.name), 1) in (self.shapes or ())), None)
 
     def stride(self, buffer: str, dimension: int) -> int | None:
         if self.shapes is None:

@@ -69,8 +69,9 @@ def allocate(
     for output in only or assembly.pipeline.outputs:
         if len(sizes) != (rank := len(output.vars)):
             raise HalideError(f"Func {output.name} has {rank} dimensions, but {len(sizes)} sizes were given")
+        make = np.zeros if output.has_undef else np.empty  # or it would show what the process last kept there
         for a in output.buffers:
-            arrays[a.name] = new_array(a.type.dtype, sizes, assembly.storage_orders.get(a.name, ()), np.empty)
+            arrays[a.name] = new_array(a.type.dtype, sizes, assembly.storage_orders.get(a.name, ()), make)
     return {name: checked_view(a, mins) if mins else HostBuffer(a, (0,) * a.ndim) for name, a in arrays.items()}
 
 
@@ -103,6 +104,16 @@ def _adopt(assembly: Assembly, given: Sequence[HostBuffer]) -> dict[str, HostBuf
 
 def overlap(a: Array, b: Array) -> bool:
     return bool(np.may_share_memory(a, b, _OVERLAP_EFFORT))  # type: ignore[arg-type]
+
+
+def is_same(a: HostBuffer, b: HostBuffer) -> bool:
+    """Whether each coordinate means one element in both."""
+    if not np.may_share_memory(a.array, b.array):
+        return False
+    layouts = (
+        (each.array.ctypes.data, each.array.shape, each.array.strides, each.array.dtype, each.mins) for each in (a, b)
+    )
+    return len(set(layouts)) == 1
 
 
 def _overlaps_itself(array: Array) -> bool:

@@ -9,12 +9,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar, Unpack
 
-from ...backend import Device, list_devices
+from ...backend import Device, dialect_of, emit, emit_for, list_devices
 from ...ir.buffers import Array
 from ...ir.definitions import Pipeline
 from ...ir.errors import HalideError
 from ...ir.names import as_typed
-from ..enums import ArgumentKind, StmtOutputFormat
+from ..enums import ArgumentKind, StmtOutputFormat, TargetFeature
 from ..language.buffer import Buffer, host_of
 from ..language.definitions import FuncState
 from ..language.images import Input
@@ -34,6 +34,7 @@ from .shapes import KnownShapes
 if TYPE_CHECKING:
     from ...lowering.partition import PartitionReport
     from ...lowering.shaders import Attribute
+    from ..profiling import Profile
     from .compilation import Built, Compilation
 
 P = ParamSpec("P")
@@ -64,6 +65,19 @@ def _value_of(parameter: Input, value: Any) -> Any:
     if isinstance(parameter, ScalarInput):
         return scalar_of(parameter.variable.type, value, f"Param {parameter.label}")
     return host_of(value)
+
+
+def _realize_profiled(runner: Runner, *arguments: Any) -> Any:
+    from ..profiling.session import profile_run
+
+    print(profile := profile_run(runner, *arguments))
+    return profile.result
+
+
+def _realizer(target: Target | None) -> abc.Callable[..., Any]:
+    """`Runner.realize`, or what the target puts in its place."""
+    is_profiled = isinstance(target, Target) and target.has_feature(TargetFeature.Profile)
+    return _realize_profiled if is_profiled else Runner.realize
 
 
 class Realizable(HalideClass):
@@ -106,9 +120,23 @@ class Realizable(HalideClass):
     ) -> Any:
         """Run on an OpenCL device, into buffers, or to sizes, giving a Buffer (a tuple of them for a Tuple)."""
         request = request_of(sizes, dst)
-        return self._runner(keywords).realize(
-            request, answers_for(target), options_of(target, keywords), keywords.get("device")
-        )
+        options, realize = options_of(target, keywords), Runner.realize if target is None else _realizer(target)
+        return realize(self._runner(keywords), request, answers_for(target), options, keywords.get("device"))
+
+    @_naming_as_typed
+    def profile(
+        self,
+        sizes: Request = (),
+        target: Target | None = None,
+        *,
+        dst: Request | None = None,
+        **keywords: Unpack[Keywords],
+    ) -> Profile:
+        """Run as `realize` does, and give the time and bytes of each kernel and Func, and the loops to look at."""
+        from ..profiling.session import profile_run
+
+        request, options = request_of(sizes, dst), options_of(target, keywords)
+        return profile_run(self._runner(keywords), request, answers_for(target), options, keywords.get("device"))
 
     @_naming_as_typed
     def interpret(self, sizes: Request = ()) -> Any:
@@ -128,7 +156,7 @@ class Realizable(HalideClass):
         parameters = [input_of(argument) for argument in arguments]
         names = [parameter.label for parameter in parameters] + [as_typed(a.name) for a in runner.assembly.outputs]
         self._built(target, keywords)
-        answers, device = answers_for(target), keywords.get("device")
+        answers, device, realize = answers_for(target), keywords.get("device"), _realizer(target)
 
         @_naming_as_typed
         def run(values: Sequence[Any]) -> None:
@@ -138,7 +166,7 @@ class Realizable(HalideClass):
                 given |= {p: value for p, value in zip(parameters, values, strict=False) if isinstance(value, Buffer)}
                 answer_queries(runner.assembly, runner.lowered(options, device), results, given)
             else:
-                runner.realize(results, given, options, device)
+                realize(runner, results, given, options, device)
 
         return Callable(runner.label, names, run)
 
@@ -177,9 +205,17 @@ class Realizable(HalideClass):
         target: Target | None = None,
         **keywords: Unpack[Keywords],
     ) -> None:
-        body = self.lower(target, **keywords).statement
+        program = self.lower(target, **keywords).lowered.program
+        text = f"{program.body!r}\n"
+        if fmt is StmtOutputFormat.HTML:
+            from ..statement_page import statement_page
+
+            _, options, device, _ = self._described(target, keywords)
+            fast_math = options.fast_math
+            emitted = emit_for(program, dialect_of(device, fast_math)) if device else emit(program, fast_math=fast_math)
+            text = statement_page(as_typed(program.name), text, emitted.source)
         try:
-            Path(filename).write_text(f"{body!r}\n", encoding="utf-8")
+            Path(filename).write_text(text, encoding="utf-8")
         except OSError as error:
             raise HalideError(f"cannot write {filename}: {error.strerror}") from None
 

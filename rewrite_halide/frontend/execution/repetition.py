@@ -41,6 +41,7 @@ class Repetition:
         self._replay, self._settings, self._assembly = replay, settings, assembly
         first = buffers[assembly.outputs[0].name].array
         is_plain = first.size < LEAST_ALIGNED and not assembly.storage_orders
+        is_plain &= not any(output.has_undef for output in assembly.pipeline.outputs)
         self._plain_sizes = list(first.shape) if is_plain else None
         self._origin = (0,) * first.ndim
         self._dtypes = [buffers[output.name].array.dtype for output in assembly.outputs]

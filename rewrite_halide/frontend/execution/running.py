@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping, Sequence
-from math import prod
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -13,16 +12,18 @@ from ... import progress
 from ...backend import Device, choose_device, device_for
 from ...interpreter import run_pipeline
 from ...ir.buffers import Array, HostBuffer, Scalar
-from ...ir.definitions import BufferArgument, Function
+from ...ir.definitions import BufferArgument, in_place_mark
 from ...ir.errors import HalideError, InternalError, reporting_bugs
 from ..language.buffer import Buffer
 from ..language.images import ImageInput, Input
 from ..options import Options
 from . import outputs
-from .assembly import Assembly, values_of
+from .assembly import Assembly
 from .bounds_queries import answer_queries, has_queries
+from .enlargement import enlarged, outgrown
+from .in_place import is_pointwise
 from .outputs import Request
-from .parts import only, read_outputs, used_shapes
+from .parts import only, read_outputs
 from .repetition import Repetition
 from .shapes import LEAST_PIXELS, KnownShapes, declared_shapes, known_shapes, short_sides
 
@@ -32,9 +33,10 @@ if TYPE_CHECKING:
     from .compilation import Built
 
 Buffers = dict[str, HostBuffer]
-_MAX_ENLARGEMENTS = 4
-# An output is enlarged for its readers to at most so many times the elements of all outputs, and so many more.
-_MOST_GROWTH, _FEW_ELEMENTS = 4, 1 << 16
+
+
+class _Apart(Exception):
+    """The outputs must be computed one by one."""
 
 
 class _Arguments(NamedTuple):
@@ -59,6 +61,7 @@ class Runner:
         self._declared = declared_shapes(assembly)
         self._wants_gpu = assembly.wants_gpu
         self._parts: dict[tuple[str, ...], Runner] = {}
+        self._copied: set[str] = set()  # the inputs that no program can work on in place
         self._last_shapes: KnownShapes | None = None
         self._repetition: Repetition | None = None
 
@@ -95,13 +98,13 @@ class Runner:
             buffers |= outputs.allocate(self.assembly, [min(max(n, 0), LEAST_PIXELS) for n in sizes], only=[output])
         return tuple(sorted((dict(known_shapes(buffers, {})) | self._declared).items()))
 
-    def _built_for(self, buffers: Buffers, options: Options, wanted: Any) -> Built:
+    def _built_for(self, buffers: Buffers, options: Options, wanted: Any, overwritten: str | None = None) -> Built:
         device, shapes = device_for(buffers.values(), wanted, self._wants_gpu), known_shapes(buffers, self._declared)
         if not self.assembly.pipeline.is_scheduled or (device.is_gpu and not self._wants_gpu):
             for name in (output.buffers[0].name for output in self.assembly.pipeline.outputs):
                 shapes += short_sides(name, buffers[name])
         self._last_shapes = shapes
-        return self.built(options, device, shapes)
+        return self.built(options, device, (*shapes, (in_place_mark(overwritten), 1)) if overwritten else shapes)
 
     def _arguments(self, request: Any, given: Mapping[Input, Any]) -> _Arguments:
         inputs, params = self.assembly.bind(given)
@@ -159,82 +162,71 @@ class Runner:
         if 0 < len(filled) < len(wanted):
             parts = [filled]
         else:
-            try:
+            with contextlib.suppress(_Apart):
                 return self._fill_together(arguments, options, device, staged)
-            except InternalError:
-                raise
-            except HalideError:
-                if not read_outputs(self.assembly.pipeline):
-                    raise
-            # A reader may need what no buffer of an output can hold. By itself, it has storage of its own for that.
             parts = [[output] for output in wanted]
         copies = outputs.staged(arguments.inputs, arguments.outputs)  # or one part could change what the next reads
         inputs = {name: copies.get(name, buffer) for name, buffer in arguments.inputs.items()}
+        values = self.assembly.values(arguments.inputs | arguments.outputs, arguments.params)
         for part in parts:
-            self._fill_part(part, arguments._replace(inputs=inputs), options, device, staged)
+            runner = self._part(tuple(output.name for output in part))
+            results = {each.name: arguments.outputs[each.name] for each in runner.assembly.outputs}
+            params = {param.name: values[param.name] for param in runner.assembly.pipeline.params}
+            runner._fill(_Arguments(inputs, results, params, arguments.is_allocated), options, device, staged)
         return None
 
-    def _fill_part(
-        self, part: Sequence[Function], arguments: _Arguments, options: Options, device: Any, staged: list[Array] | None
-    ) -> None:
-        if (names := tuple(output.name for output in part)) not in self._parts:
+    def _part(self, names: tuple[str, ...]) -> Runner:
+        if names not in self._parts:
             self._parts[names] = Runner(only(self.assembly, names), self._labels)
-        runner, values = (
-            self._parts[names],
-            self.assembly.values(arguments.inputs | arguments.outputs, arguments.params),
-        )
-        results = {each.name: arguments.outputs[each.name] for each in runner.assembly.outputs}
-        params = {param.name: values[param.name] for param in runner.assembly.pipeline.params}
-        runner._fill(arguments._replace(outputs=results, params=params), options, device, staged)
+        return self._parts[names]
 
     def _fill_together(
         self, arguments: _Arguments, options: Options, device: Any, staged: list[Array] | None
     ) -> Replay | None:
-        inputs, results, params, _ = arguments
-        copies, replay = outputs.staged(inputs, results), None
-        buffers = inputs | results | copies
-        built = self._built_for(buffers, options, device)
+        inputs, results, params, is_allocated = arguments
+        overwritten = None if is_allocated else self._overwritten(arguments, options, device)
+        copies = outputs.staged({name: each for name, each in inputs.items() if name != overwritten}, results)
+        buffers, replay = inputs | results | copies, None
+        with self._or_apart():
+            built = self._built_for(buffers, options, device, overwritten)
         try:
             if all(result.array.size for result in results.values()):
                 replay = built.executable.run(buffers, params, staged)
         except HalideError:
-            if not (larger := self._enlarged(built, buffers, arguments)):
+            if not outgrown(self.assembly, built, buffers, params):
                 raise
-            for _ in range(_MAX_ENLARGEMENTS):  # a larger output can round up further
-                larger |= self._enlarged(built, buffers | larger, arguments)
-            for name in () if arguments.is_allocated else larger:  # a pipeline may leave some elements as they are
-                Buffer._of(larger[name], name).copy_from(Buffer._of(results[name], name))
-            copies |= larger
-            buffers |= larger
-            self._built_for(buffers, options, device).executable.run(buffers, params, staged)
+            with self._or_apart():
+                if not (larger := enlarged(self.assembly, built, buffers, params, is_allocated)):
+                    raise
+                copies |= larger
+                buffers |= larger
+                self._built_for(buffers, options, device).executable.run(buffers, params, staged)
         for name in copies.keys() & results.keys():
             Buffer._of(results[name], name).copy_from(Buffer._of(copies[name], name))
-        return None if copies else replay
+        return None if copies or overwritten else replay
 
-    def _enlarged(self, built: Built, buffers: Buffers, arguments: _Arguments) -> Buffers:
-        """New outputs, where a schedule, an update or a reader goes outside those asked for. Halide too crops them.
+    @contextlib.contextmanager
+    def _or_apart(self) -> Iterator[None]:
+        """A reader may need of an output what no buffer can hold. By itself, it has storage of its own for that."""
+        try:
+            yield
+        except HalideError as error:
+            if isinstance(error, InternalError) or not read_outputs(self.assembly.pipeline):
+                raise
+            raise _Apart from error
 
-        The user's own buffer is replaced only for a reader.
-        """
-        pipeline, values = self.assembly.pipeline, self.assembly.values(buffers, arguments.params)
-        read, larger = read_outputs(pipeline), Buffers()
-        for output, region in zip(pipeline.outputs, built.output_regions, strict=True):
-            asked, mins, extents = buffers[output.buffers[0].name], [], []
-            for needed, low, extent in zip(region, asked.mins, asked.array.shape, strict=True):
-                start, size = values_of(needed, values, buffers)
-                mins.append(min(start, low))
-                extents.append(max(start + size, low + extent) - mins[-1])
-            if tuple(extents) == asked.array.shape:
-                continue
-            may_grow = arguments.is_allocated
-            if output.name in read:
-                room = _MOST_GROWTH * sum(each.array.size for each in arguments.outputs.values()) + _FEW_ELEMENTS
-                is_on_host = not any(buffers[each.name].device for each in output.buffers)
-                may_grow = is_on_host and prod(extents) <= room and not used_shapes(self.assembly, output)
-            if not may_grow:
-                return {}
-            larger |= outputs.allocate(self.assembly, extents, tuple(mins), [output])
-        return larger
+    def _overwritten(self, arguments: _Arguments, options: Options, device: Any) -> str | None:
+        """The input that is the output too, if a program can work on it in place."""
+        output = arguments.outputs[self.assembly.outputs[0].name]
+        name = next((name for name, each in arguments.inputs.items() if outputs.is_same(each, output)), None)
+        if name is None or name in self._copied:
+            return None
+        with contextlib.suppress(HalideError):
+            if is_pointwise(self.assembly.pipeline, name):
+                self._built_for(arguments.inputs | arguments.outputs, options, device, name)
+                return name
+        self._copied.add(name)
+        return None
 
 
 def _empty(argument: BufferArgument) -> HostBuffer:

@@ -30,7 +30,7 @@ def spread_over_gpu(pipeline: Pipeline, target: Target) -> Pipeline:
     functions, loops = {function.name: function for function in pipeline.functions}, GpuLoops(Machine.of(target))
     roots = {name: _root_of(function, functions, pipeline) for name, function in functions.items()}
     on_gpu = [name for name, function in functions.items() if any(stage.has_gpu_loops for stage in function.stages)]
-    if any(function.schedule.is_traced for function in functions.values()) or None in map(roots.get, on_gpu):
+    if pipeline.shows_its_schedule or None in map(roots.get, on_gpu):
         return pipeline
     hosts = {root for name, root in roots.items() if root != name}
     fixed = {None, *(roots[name] for name in on_gpu if roots[name] in hosts)}

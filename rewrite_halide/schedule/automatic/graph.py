@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ...engine.direct import constant, plus
 from ...interpreter import evaluate_each
 from ...ir.definitions import BufferArgument, Definition, Function, Pipeline
-from ...ir.nodes import TRUE, Call, Const, Expr, Node, Op, Variable
+from ...ir.nodes import TRUE, Call, CallKind, Const, Expr, Node, Op, Variable
 from ...ir.operators import TAGS
 from ...ir.traversal import children, fold, free_variables, walk
 from ..accesses import calls_in, expressions_of, pure_dimensions
@@ -114,6 +114,7 @@ class Profile:
             len(pure_dimensions(self.function)) < len(self.function.vars)
             or bool(pure & tested)
             or self.role is Role.PARTS
+            or (self.function.has_undef and bool(self.bodies[1:]))  # an output's updates start from its buffer
         )
 
     @cached_property
@@ -161,6 +162,10 @@ class Graph:
         for name, profile in self.profiles.items():
             for read in (read for body in profile.bodies for read in body.reads):
                 self.readers[read.target][name] = None
+        # What the output overwrites must be read by the very store that does so, so its readers get no storage.
+        self.near_overwritten = {image.name for image in [target.overwritten(pipeline)] if image}
+        for name in (*self.images, *self.profiles):
+            self.near_overwritten.update(self.readers[name] if name in self.near_overwritten else ())
 
     def _survey(self, pipeline: Pipeline, side: int) -> Mapping[str, list[Region]]:
         """Profile each Func, from outputs of this side back. Gives what is read of the images."""
@@ -230,7 +235,9 @@ class Graph:
 
         def computed(node: Node) -> Sequence[Node]:
             """A regular coordinate costs nothing: it becomes a part of an address."""
-            return [arg for arg in node.args if forms.of(arg).scattered] if isinstance(node, Call) else children(node)
+            if not isinstance(node, Call) or node.kind is CallKind.INTRINSIC:
+                return children(node)
+            return [arg for arg in node.args if forms.of(arg).scattered]
 
         free: dict[Node, frozenset[str]] = {}
 

@@ -38,8 +38,11 @@ class Automatic:
 
 
 def schedule_automatically(pipeline: Pipeline, target: Target, engine: Engine) -> Automatic:
-    if any(function.schedule.is_traced for function in pipeline.functions):
-        remark(None, "the automatic schedule keeps a traced pipeline in the order of its definitions")
+    if pipeline.shows_its_schedule:
+        remark(
+            None,
+            "the automatic schedule keeps a pipeline that traces, prints or may fail in the order of its definitions",
+        )
         return schedule_plainly(pipeline)
     pipeline = replace(pipeline, functions=tuple(map_function(f, inline_lets) for f in pipeline.functions))
     machine, graph = Machine.of(target), Graph(pipeline, target, {}, {})

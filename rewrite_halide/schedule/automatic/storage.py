@@ -40,6 +40,7 @@ class _Search:
         profiles = costs.graph.profiles
         optional = [p for p in profiles.values() if not p.needs_storage and p.function.name not in costs.graph.outputs]
         inlined = {p.function.name for p in optional if self._must_be_inlined(p)}
+        inlined |= costs.graph.near_overwritten.difference(costs.graph.outputs)
         if len(optional) > _MANY_FUNCS:
             inlined.update(self._links(optional))
         self.free = [p.function.name for p in optional if p.function.name not in inlined]

@@ -1,4 +1,4 @@
-"""A program whose input is its output. That is sound if each element is stored once, by the only statement that reads it."""
+"""A program whose input is its output: each element is stored once, by the only statement that reads it."""
 
 from __future__ import annotations
 

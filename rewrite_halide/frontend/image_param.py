@@ -19,11 +19,11 @@ class ImageParam(OutputImageParam):
     _image: ImageParamInput
 
     def __init__(self, type: Type | None = None, dimensions: int | None = None, name: str = "") -> None:
-        if type is None:
+        if type is None and dimensions is None:
             super().__init__()
             return
-        if not isinstance(dimensions, int) or dimensions < 0:
-            raise HalideError(f"an ImageParam takes a type and a number of dimensions, not {dimensions!r}")
+        if type is None or not isinstance(dimensions, int) or dimensions < 0:
+            raise HalideError(f"an ImageParam takes a type and a number of dimensions, not {type!r} and {dimensions!r}")
         super().__init__(ImageParamInput(checked_label(name) or "image", ir_type(type), dimensions))
 
     def set(self, buffer: Buffer | Array) -> None:

@@ -118,6 +118,7 @@ class Buffer(Image, Residence):
     # The pipelines that read a Buffer share its one-item list of views rather than the Buffer itself. Without
     # a reference cycle, its memory is freed as soon as it is dropped.
     __slots__ = ("_as_input", "_label", "_views")
+    _views: list[HostBuffer]  # empty if it is undefined
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._as_input: _BufferInput | None = None
@@ -136,7 +137,7 @@ class Buffer(Image, Residence):
     def _share(self, buffer: Any, name: str = "", reverse_axes: bool = True) -> None:
         self._label = checked_label(name) or (buffer.name() if isinstance(buffer, Buffer) else "buffer")
         if isinstance(buffer, Buffer):
-            self._views: list[HostBuffer] = buffer._views
+            self._views = buffer._views
             return
         device = None
         if is_device_array(buffer):

@@ -44,5 +44,9 @@ class ImageParam(OutputImageParam):
         args = [Var.implicit(dimension) for dimension in range(self.dimensions())]
         return Func._of(wrapper_of(self._image, states_of(f), args, lambda point: [self._call(point)]))
 
+    def trace_loads(self) -> None:
+        self._image.traces_loads = True
+        self._image.revision += 1
+
     def __getitem__(self, key: ExprLike | Sequence[ExprLike]) -> Expr:
         return self._call(key)

@@ -119,13 +119,17 @@ class Func(WholeFunc, Realizable):
         return rvars_of(domain) if domain else []
 
     def output_buffer(self) -> OutputImageParam:
+        return self.output_buffers()[0]
+
+    def output_buffers(self) -> list[OutputImageParam]:
+        """One for each element of its Tuple."""
         state = self._state
-        if state.output is None:
-            argument = state.function().buffers[0]
-            state.output = ImageInput(state.label, argument.type, argument.dimensions)
-            state.output.name, state.output.argument, state.output.is_output = state.name, argument, True
+        for argument in () if state.output_shapes else state.function().buffers:
+            shape = ImageInput(state.label, argument.type, argument.dimensions)
+            shape.name, shape.argument, shape.is_output = argument.name, argument, True
+            state.output_shapes.append(shape)
             state.revision += 1
-        return OutputImageParam(state.output)
+        return list(map(OutputImageParam, state.output_shapes))
 
     def in_(self, f: Func | Sequence[Func] = (), *, fs: Sequence[Func] = ()) -> Func:
         """A copy that these Funcs, or all, read in its place, and that can be scheduled on its own."""

@@ -106,7 +106,7 @@ class _Inliner:
             schedule.trace_stores or schedule.tracing.loads or schedule.tracing.realizations or schedule.bounds
         )
         is_plain &= not any(stage.schedule.specializations or stage.schedule.failure for stage in function.stages)
-        return is_plain and points <= MAX_WINDOW_POINTS and nodes <= MAX_WINDOW_NODES
+        return is_plain and not function.effects and points <= MAX_WINDOW_POINTS and nodes <= MAX_WINDOW_NODES
 
 
 def _at(expr: Expr, args: Mapping[str, Expr]) -> Expr:

@@ -16,7 +16,7 @@ from ...ir import nodes, traversal
 from ...ir.buffers import Array, HostBuffer, Scalar
 from ...ir.definitions import BufferArgument, Function, Pipeline
 from ...ir.errors import HalideError
-from ...ir.names import as_typed
+from ...ir.names import as_typed, escaped
 from ...ir.schedule import Bound
 from ..language.definitions import FuncState
 from ..language.entities import SERIAL, Entity
@@ -81,7 +81,7 @@ class Assembly:
         for condition in self.conditions:
             if not _evaluated([condition.test], values, buffers)[0]:
                 words = condition.in_words(lambda exprs: _evaluated(exprs, values, buffers))
-                raise HalideError(f"{words}\n{_unmet(condition.test, values)}")
+                raise HalideError(f"{escaped(words)}\n{_unmet(condition.test, values)}")
 
 
 def _unmet(condition: nodes.Expr, values: Mapping[str, Scalar]) -> str:
@@ -113,7 +113,7 @@ def _evaluated(
 
 def assemble(outputs: Sequence[FuncState], stated: Requirements | None = None, is_automatic: bool = False) -> Assembly:
     """With `is_automatic`, it is the pipeline that the user would have had with no scheduling call."""
-    shapes = {output: _shapes_of(output) for output in outputs}
+    shapes = {output: output.output_shapes for output in outputs}
     functions, inputs = _reachable(shapes, stated, as_defined if is_automatic else with_wrappers)
     constrained = [*inputs, *(shape for each in shapes.values() for shape in each)]
     requirements = tuple(node_of(condition) for item in constrained for condition in item.requirements.values())
@@ -143,10 +143,6 @@ def assemble(outputs: Sequence[FuncState], stated: Requirements | None = None, i
         entities,
         [entity.revision for entity in entities],
     )
-
-
-def _shapes_of(output: FuncState) -> Sequence[ImageInput]:
-    return [output.output] if output.output else []
 
 
 def _reachable(

@@ -8,18 +8,22 @@ from ...ir.nodes import Const
 from ...ir.schedule import FuncSchedule, Loop, StageSchedule
 from ..language.definitions import FuncState
 from ..language.entities import Entity
+from ..language.wrappers import with_traces
 
 
 def as_defined(state: FuncState) -> tuple[Function, frozenset[Entity]]:
     """The Func, which calls no wrapper unless its definition does, and all that it may use."""
-    function, written = state.function(), state.schedule
+    function = with_traces(state)
+    written = function.schedule
     # A bound says what size is usual, and no longer refuses other sizes.
     sizes = {bound.var: int(bound.extent.value) for bound in written.bounds if isinstance(bound.extent, Const)}
     estimates = {var: size for var, size in sizes.items() if size > 0} | dict(written.estimates)
     schedule = FuncSchedule(
         trace_stores=written.trace_stores, tracing=written.tracing, estimates=tuple(estimates.items())
     )
-    stages = tuple(_in_plain_loops(stage, function.vars) for stage in function.stages)
+    stages = tuple(
+        _in_plain_loops(state.unfactored.get(i, stage), function.vars) for i, stage in enumerate(function.stages)
+    )
     return Function(function.name, function.vars, stages, schedule), state.uses
 
 

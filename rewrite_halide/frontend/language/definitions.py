@@ -34,7 +34,8 @@ class FuncState(Entity):
         self.schedule = FuncSchedule()
         self.uses: frozenset[Entity] = frozenset()  # in its definitions and its schedule
         self.required: tuple[tuple[types.Type, ...], int] | None = None  # types and dimensions, if declared
-        self.output: ImageInput | None = None  # the shape of its buffer, if the user has asked for it
+        self.output_shapes: list[ImageInput] = []  # of its buffers, if the user has asked for them
+        self.unfactored: dict[int, Definition] = {}  # the stages that `rfactor` has replaced, as they were defined
         self.is_scheduled = False
         self.first_caller: str | None = None
         self.wrapped: Entity | None = None  # if `in_` made it

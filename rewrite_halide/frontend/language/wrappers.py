@@ -60,12 +60,18 @@ def _stand_in(callee: Entity, caller: FuncState) -> Entity:
     return callee
 
 
-def with_wrappers(state: FuncState) -> tuple[Function, frozenset[Entity]]:
-    """The Func as it calls wrappers in place of what they wrap, and all that it then uses."""
+def with_traces(state: FuncState) -> Function:
+    """The Func, with the images whose loads it is to print."""
     function = state.function()
     if traced := sorted(used.name for used in state.uses if used.traces_loads):
         tracing = replace(function.schedule.tracing, images=tuple(traced))
         function = replace(function, schedule=replace(function.schedule, tracing=tracing))
+    return function
+
+
+def with_wrappers(state: FuncState) -> tuple[Function, frozenset[Entity]]:
+    """The Func as it calls wrappers in place of what they wrap, and all that it then uses."""
+    function = with_traces(state)
     stand_ins = {used.name: new for used in state.uses if (new := _stand_in(used, state)) is not used}
     if not stand_ins:
         return function, state.uses

@@ -61,6 +61,7 @@ def rfactor(
     state.uses |= {partials}
     if factored.tie_breaker:
         state.uses |= {_adopted(factored.tie_breaker, state)}
+    state.unfactored.setdefault(stage, definition)
     state.stages[stage], state.domains[stage] = factored.merge, _domain(factored.merge, state)
     state.reschedule()
     return partials

@@ -241,7 +241,7 @@ class NestBuilder:
     def _can_move_back(self, split: Split) -> bool:
         """Whether the last vector can overlap the one before it, in place of the masks that OpenCL lacks."""
         inner, outer = self._kinds(split.inner, split), self._kinds(split.outer, split)
-        is_repeatable = not self.stage and not self.function.schedule.trace_stores
+        is_repeatable = not (self.stage or self.function.schedule.trace_stores or self.function.effects)
         return is_repeatable and set(outer) == {ForKind.SERIAL} and bool(inner) and set(inner) <= _MAX_EXTENTS.keys()
 
     def _can_blend(self, split: Split) -> bool:
@@ -249,7 +249,7 @@ class NestBuilder:
         inner, outer = set(self._kinds(split.inner, split)), set(self._kinds(split.outer, split))
         in_order = {ForKind.SERIAL, ForKind.UNROLLED}
         is_serial = bool(inner and outer) and outer <= in_order and inner <= in_order | {ForKind.VECTORIZED}
-        return is_serial and not self.definition.schedule.atomic
+        return is_serial and not (self.definition.schedule.atomic or self.function.effects)
 
     def _variable(self, var: str) -> Variable:
         return build.variable(f"{self.prefix}.{var}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ..ir.operators import APPROXIMATIONS
 from ..ir.types import Type
 
 _ByWidth = Mapping[int, float]  # by the bits of a lane
@@ -83,9 +84,11 @@ _FREE = _LEAVES | dict.fromkeys(("likely", "likely_if_innermost", "strict_float"
 _COMPOSED = {"absd": 3, "count_trailing_zeros": 4}
 _SATURATION, _SIGN_OF_QUOTIENT = 4, 3
 _EVEN = _by_width(1, 1, 1, 1)
+_APPROXIMATIONS = dict.fromkeys(APPROXIMATIONS, 14)
 _RARE = ("tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh")
 
 _CPU_FUNCTIONS = {"sqrt": 8, "exp": 20, "log": 28, "pow": 64, "sin": 48, "cos": 48} | dict.fromkeys(_RARE, 80)
+_CPU_FUNCTIONS |= _APPROXIMATIONS
 _CPU_FLOATS = _CPU_FUNCTIONS | {"div": 6, "mod": 9, "absd": 2}
 _CPU = DeviceCosts(
     CostModel(
@@ -119,6 +122,7 @@ _CPU = DeviceCosts(
 # A GPU multiplies as fast as it adds, has units for the common functions, and builds division from many steps.
 # It computes a vector a lane at a time, in registers of 32 bits.
 _GPU_FUNCTIONS = dict.fromkeys(("sqrt", "exp", "log", "sin", "cos"), 4) | dict.fromkeys(("pow", *_RARE), 16)
+_GPU_FUNCTIONS |= _APPROXIMATIONS
 _GPU_LANE = TypedCosts(
     plain=_by_width(1, 1, 1, 2),
     shift=_EVEN,

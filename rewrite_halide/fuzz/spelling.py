@@ -61,6 +61,7 @@ def spelled(expr: Expr, leaf: Callable[[Variable], str]) -> str:
             return spelled_cast(node.type, node.args[0].type, parts[0])
         if symbol := _SYMBOLS.get(node.op):
             return f"({f' {symbol} '.join(parts)})" if parts[1:] else f"({symbol}{parts[0]})"
-        return f"hl.{node.op}({', '.join([spelled_type(node.type)] * (node.op == 'reinterpret') + parts)})"
+        name = node.op.replace("approximate_", "fast_")
+        return f"hl.{name}({', '.join([spelled_type(node.type)] * (node.op == 'reinterpret') + parts)})"
 
     return fold(inline_lets(expr), combine)

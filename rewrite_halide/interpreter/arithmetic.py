@@ -5,11 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..ir.approximations import OPERAND, meaning_of
 from ..ir.buffers import Array
+from ..ir.nodes import Const, Node, Op
+from ..ir.operators import APPROXIMATIONS
+from ..ir.traversal import fold
 from ..ir.types import Type
 
 
@@ -71,7 +76,7 @@ def _leading_zeros(a: Array) -> Any:
     return _popcount(~smeared).astype(a.dtype)
 
 
-def _fused(a: float, b: float, c: float, to_odd: bool) -> float:
+def _fused(a: float, b: float, c: float) -> float:
     if not (math.isfinite(a) and math.isfinite(b)):
         return a * b + c
     if not math.isfinite(c):
@@ -80,17 +85,33 @@ def _fused(a: float, b: float, c: float, to_odd: bool) -> float:
     if not exact:
         return a * b + c  # which has the right sign of zero
     try:
-        nearest = float(exact)
+        return float(exact)
     except OverflowError:
         return math.inf if exact > 0 else -math.inf
-    if to_odd and nearest != exact and not np.float64(nearest).view(np.uint64) & 1:
-        return math.nextafter(nearest, math.inf if exact > nearest else -math.inf)
-    return nearest
 
 
 def _fused_multiply_add(a: Array, b: Array, c: Array) -> Any:
-    # Rounding to an odd float64 first keeps the second rounding, to float32, correct.
-    return np.asarray(np.frompyfunc(_fused, 4, 1)(a, b, c, a.itemsize == 4), np.float64).astype(a.dtype)
+    if a.itemsize == 8:
+        return np.asarray(np.frompyfunc(_fused, 3, 1)(a, b, c), np.float64)
+    # The product is exact in float64. Rounding the sum to an odd one keeps the second rounding, to float32, correct.
+    product, addend = a.astype(np.float64) * b, c.astype(np.float64)
+    total = np.asarray(product + addend)
+    share = total - product
+    error = (product - (total - share)) + (addend - share)
+    is_moved = (np.abs(error) > 0) & (total.view(np.uint64) & 1 == 0)
+    return np.where(is_moved, np.nextafter(total, error * np.inf), total).astype(np.float32)
+
+
+def _approximate(name: str, a: Array) -> Any:
+    def value(node: Node, args: list[Array]) -> Array:
+        if isinstance(node, Const):
+            return np.asarray(node.value, node.type.dtype)
+        assert isinstance(node, Op)
+        if node.op == "reinterpret":
+            return args[0].view(node.type.dtype)
+        return np.asarray(args[0] if node.op == "cast" else FUNCTIONS[node.op](*args), node.type.dtype)
+
+    return fold(meaning_of(name), value, {OPERAND: np.asarray(a)})
 
 
 def _itself(a: Array) -> Array:
@@ -135,6 +156,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "is_inf": np.isinf,
     "is_finite": np.isfinite,
     "fma": _fused_multiply_add,
+    **{name: partial(_approximate, name) for name in APPROXIMATIONS},
     "likely": _itself,
     "likely_if_innermost": _itself,
     "strict_float": _itself,

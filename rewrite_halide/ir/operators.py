@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from .errors import HalideError
-from .types import BOOL, FLOAT_TYPES, INTEGER_TYPES, SCALAR_TYPES, Kind, Type
+from .types import BOOL, F32, FLOAT_TYPES, INTEGER_TYPES, SCALAR_TYPES, Kind, Type
 
 NUMBERS = (*INTEGER_TYPES, *FLOAT_TYPES)
 BITS = (BOOL, *INTEGER_TYPES)
@@ -58,6 +58,9 @@ _FLOAT_FUNCTIONS = (
     *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
 )
 
+# `approximations.py` spells each out in the other operators.
+APPROXIMATIONS = ("approximate_exp", "approximate_log", "approximate_sin", "approximate_cos")
+
 _TABLE = (
     Operator("or", 2, (BOOL,), symbol="||", precedence=1, commutes_on=(BOOL,)),
     Operator("and", 2, (BOOL,), symbol="&&", precedence=2, commutes_on=(BOOL,)),
@@ -89,6 +92,7 @@ _TABLE = (
     Operator("shift_right", 2, INTEGER_TYPES),
     *(Operator(name, 1, INTEGER_TYPES) for name in ("popcount", "count_leading_zeros", "count_trailing_zeros")),
     *(Operator(name, 1, FLOAT_TYPES) for name in _FLOAT_FUNCTIONS),
+    *(Operator(name, 1, (F32,)) for name in APPROXIMATIONS),
     *(Operator(name, 2, FLOAT_TYPES) for name in ("pow", "atan2")),
     *(Operator(name, 1, FLOAT_TYPES, _truth) for name in ("is_nan", "is_inf", "is_finite")),
     Operator("fma", 3, FLOAT_TYPES),

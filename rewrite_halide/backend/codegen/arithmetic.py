@@ -6,8 +6,10 @@ from itertools import chain
 from typing import cast
 
 from ...interpreter import evaluate
+from ...ir.approximations import OPERAND, meaning_of
 from ...ir.errors import HalideError
 from ...ir.nodes import Const, Expr, Node, Op
+from ...ir.operators import APPROXIMATIONS
 from ...ir.traversal import children, fold, free_variables
 from ...ir.types import F32, F64, I32, Type
 from ...rules.language import DIVISIONS, SHIFTS, Stage, needs_definition
@@ -38,6 +40,8 @@ def apply(c: C, name: str, source: Type, result: Type, args: list[Term]) -> Term
     if name in _BITWISE:
         symbol = _BITWISE[name]
         return c.infix(a, symbol * 2 if a.type.is_bool and symbol != "^" else symbol, b)
+    if name in APPROXIMATIONS:
+        return _approximation(c, name, a)
     match name:
         case "likely" | "likely_if_innermost" | "strict_float":
             return a
@@ -93,6 +97,19 @@ def _defined(c: C, name: str, source: Type, result: Type, args: list[Term]) -> T
 
     type_ = signed(args[0].type) if result.is_bool and lanes > 1 else result.with_lanes(lanes)
     return c.helper(f"to_{c_type(result)}_from" if name == "cast" else f"total_{name}", type_, define, *args)
+
+
+def _approximation(c: C, name: str, a: Term) -> Term:
+    def define(c: C, operand: Term) -> Term:
+        def term(node: Node, operands: list[Term]) -> Term:
+            if isinstance(node, Const):
+                return c.constant(node.type.with_lanes(a.type.lanes), node.value)
+            assert isinstance(node, Op)
+            return apply(c, node.op, node.args[-1].type, node.type, operands)
+
+        return fold(meaning_of(name), term, {OPERAND: operand})
+
+    return c.helper(name, a.type, define, a)
 
 
 def _extreme(c: C, name: str, a: Term, b: Term) -> Term:

@@ -13,7 +13,7 @@ import sympy
 from ...interpreter import evaluate_each
 from ...ir import build
 from ...ir.nodes import Const, Expr, Node, Op, Variable
-from ...ir.operators import TAGS
+from ...ir.operators import APPROXIMATIONS, TAGS
 from ...ir.traversal import fold, with_children
 from ..smt.numbers import as_written
 from ..smt.solver import Solver
@@ -133,7 +133,7 @@ def _value(expr: Expr, values: Mapping[str, Any]) -> Any:
         if None in args:
             deciding = {"and": sympy.S.Zero, "or": sympy.S.One}.get(node.op)
             return deciding if deciding in args else None
-        if node.op == "reinterpret" or (node.op == "pow" and abs(args[1]) > 1024):
+        if node.op in ("reinterpret", *APPROXIMATIONS) or (node.op == "pow" and abs(args[1]) > 1024):
             raise _CannotTell
         if node.op == "cast" and node.args[0].type.is_float and not node.type.is_float:
             whole = min(max(_DECISIONS["trunc"](*args), node.type.lowest), node.type.highest)

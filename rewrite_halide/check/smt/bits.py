@@ -75,7 +75,7 @@ _IEEE = {
     "is_finite": "(not (or (fp.isNaN {0}) (fp.isInfinite {0})))",
 }
 # Halide promises no particular rounding for these, so all that is known of them is that they are functions.
-APPROXIMATE = frozenset(name for name, each in OPERATORS.items() if each.domain == FLOAT_TYPES) - _IEEE.keys()
+APPROXIMATE = frozenset(name for name, each in OPERATORS.items() if set(each.domain) <= set(FLOAT_TYPES)) - _IEEE.keys()
 
 
 class BitVectors(Theory):

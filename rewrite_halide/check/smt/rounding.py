@@ -14,6 +14,7 @@ from fractions import Fraction
 import numpy as np
 
 from ...ir.nodes import Op
+from ...ir.operators import APPROXIMATIONS
 from ...ir.types import F32, Type
 from .encoding import Script, Theory
 from .monotone import PRODUCT, QUOTIENT, Grid, in_order
@@ -56,7 +57,8 @@ _FUNCTIONS = {
     "sin": ("(is_inf {0})", "(<= (- 1) {y} 1)"),
     "cos": ("(is_inf {0})", "(<= (- 1) {y} 1)"),
 }
-_RISING = (*_TO_WHOLE, "sqrt", "exp", "log", "atan", "tanh")
+_FUNCTIONS |= {name: _FUNCTIONS[name.removeprefix("approximate_")] for name in APPROXIMATIONS}
+_RISING = (*_TO_WHOLE, "sqrt", "exp", "log", "atan", "tanh", "approximate_exp", "approximate_log")
 
 
 def _real(value: Fraction | float) -> str:

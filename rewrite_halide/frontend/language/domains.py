@@ -61,13 +61,22 @@ def rvars_of(domain: Domain) -> list[RVar]:
 class RDom(Operand):
     """A box of points that an update visits in order, x fastest."""
 
-    __slots__ = ("_domain",)
+    __slots__ = ("_box",)
 
-    def __init__(self, region: Sequence[RangeLike] | Image, name: str = "") -> None:
+    def __init__(self, region: Sequence[RangeLike] | Image | None = None, name: str = "") -> None:
+        self._box: Domain | None = None
+        if region is None:
+            return
         axes = ranges(region._region() if isinstance(region, Image) else region, "the region of an RDom")
         if not axes:
             raise HalideError("an RDom needs at least one dimension")
-        self._domain = Domain(checked_label(name) or "r", axes)
+        self._box = Domain(checked_label(name) or "r", axes)
+
+    @property
+    def _domain(self) -> Domain:
+        if self._box is None:
+            raise HalideError("an undefined RDom has no points: give it a list of (min, extent) pairs")
+        return self._box
 
     def _only_variable(self) -> RVar:
         if len(self) != 1:
@@ -87,10 +96,10 @@ class RDom(Operand):
         self._domain.conditions.append(to_expr(predicate))
 
     def defined(self) -> bool:
-        return True
+        return self._box is not None
 
     def same_as(self, other: RDom) -> bool:
-        return self._domain is other._domain
+        return self._box is other._box
 
     def dimensions(self) -> int:
         return len(self)
@@ -112,6 +121,8 @@ class RDom(Operand):
     w = property(lambda self: self[3])
 
     def __repr__(self) -> str:
+        if not self.defined():
+            return "<halide.RDom RDom()>"
         axes = ", ".join(f"({text_of(rvar.min())}, {text_of(rvar.extent())})" for rvar in self)
         return f"<RDom {self._domain.label!r} [{axes}]>"
 

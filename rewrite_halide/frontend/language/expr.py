@@ -14,7 +14,7 @@ from ...ir import build, nodes, types
 from ...ir.errors import HalideError
 from ...ir.types import BOOL, F32, F64, I32, I64, U8, U64, Kind
 from ..enums import TypeCode
-from ..offered import HalideClass, not_offered
+from ..offered import HalideClass, Omission, member_name, not_offered, stays_out
 from .entities import Entity, shown
 from .values import holds, holds_all
 
@@ -25,85 +25,122 @@ _BY_CODE = {(_CODES[type_.kind], type_.bits): type_ for type_ in types.SCALAR_TY
 
 
 class Type(HalideClass):
-    __slots__ = ("_type",)
+    """Handles and vectors can be described, but no expression has such a type."""
 
-    def __init__(self, code: TypeCode, bits: int, lanes: int = 1) -> None:
-        if (code, bits) not in _BY_CODE or lanes != 1:
-            not_offered(f"The type {code.name}({bits}{f', {lanes}' * (lanes != 1)})")
-        self._type = _BY_CODE[code, bits]
+    __slots__ = ("_bits", "_code", "_lanes")
+
+    def __init__(self, code: TypeCode = TypeCode.Handle, bits: int = 0, lanes: int | None = None) -> None:
+        self._code, self._bits, self._lanes = code, bits, int(bits > 0) if lanes is None else lanes
+        name = f"The type {member_name(TypeCode, code)}({bits})"
+        if (code, bits) == (TypeCode.Float, 16):
+            stays_out(name, Omission.HALF_FLOATS)
+        if (code, bits) not in _BY_CODE and code is not TypeCode.Handle:
+            not_offered(name)
+        if not isinstance(self._lanes, _INTEGERS) or self._lanes < int(bits > 0):
+            raise HalideError(f"a type cannot have {lanes!r} lanes")
 
     def code(self) -> TypeCode:
-        return _CODES[self._type.kind]
+        return self._code
 
     def bits(self) -> int:
-        return self._type.bits
+        return self._bits
 
     def bytes(self) -> int:
-        return (self.bits() + 7) // 8
+        return (self._bits + 7) // 8
 
     def lanes(self) -> int:
-        return 1
+        return self._lanes
 
     def with_code(self, code: TypeCode) -> Type:
-        return Type(code, self.bits())
+        return Type(code, self._bits, self._lanes)
 
     def with_bits(self, bits: int) -> Type:
-        return Type(self.code(), bits)
+        return Type(self._code, bits, self._lanes)
+
+    def with_lanes(self, lanes: int) -> Type:
+        return Type(self._code, self._bits, lanes)
 
     def element_of(self) -> Type:
-        return self
+        return self.with_lanes(1)
 
     def is_bool(self) -> bool:
-        return self._type.is_bool
+        return self.is_uint() and self._bits == 1
 
     def is_int(self) -> bool:
-        return self._type.is_signed
+        return self._code is TypeCode.Int
 
     def is_uint(self) -> bool:
-        return self.code() is TypeCode.UInt
+        return self._code is TypeCode.UInt
 
     def is_float(self) -> bool:
-        return self._type.is_float
+        return self._code is TypeCode.Float
 
-    def is_scalar(self) -> bool:
-        return True
-
-    def is_vector(self) -> bool:
+    def is_bfloat(self) -> bool:
         return False
 
+    def is_handle(self) -> bool:
+        return self._code is TypeCode.Handle
+
+    def same_handle_type(self, other: Type) -> bool:
+        """Always, since Python cannot say what a handle points to."""
+        return isinstance(other, Type)
+
+    def is_scalar(self) -> bool:
+        return self._lanes == 1
+
+    def is_vector(self) -> bool:
+        return self._lanes != 1
+
     def can_represent(self, other: Type) -> bool:
-        return holds_all(self._type, ir_type(other))
+        if self.is_handle() or _checked(other).is_handle() or self._lanes != other._lanes:
+            return self == other
+        return holds_all(ir_type(self.element_of()), ir_type(other.element_of()))
+
+    def is_min(self, value: int) -> bool:
+        return (self.is_int() or self.is_uint()) and value == ir_type(self.element_of()).lowest
+
+    def is_max(self, value: int) -> bool:
+        return (self.is_int() or self.is_uint()) and value == ir_type(self.element_of()).highest
 
     def min(self) -> Expr:
-        return self._constant(-math.inf if self.is_float() else self._type.lowest)
+        return wrap(build.const(ir_type(self), -math.inf if self.is_float() else ir_type(self).lowest))
 
     def max(self) -> Expr:
-        return self._constant(math.inf if self.is_float() else self._type.highest)
+        return wrap(build.const(ir_type(self), math.inf if self.is_float() else ir_type(self).highest))
 
-    def _constant(self, value: float) -> Expr:
-        return wrap(build.const(self._type, value))
+    def _key(self) -> tuple[TypeCode, int, int]:
+        return self._code, self._bits, self._lanes
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Type) and self._type == other._type
+        return isinstance(other, Type) and self._key() == other._key()
 
     def __hash__(self) -> int:
-        return hash(self._type)
+        return hash(self._key())
 
     def __str__(self) -> str:
-        return self._type.dtype
+        element = "bool" if self.is_bool() else f"{self._code.name.lower()}{self._bits}"
+        return f"{element}x{self._lanes}" if self._lanes > 1 else element
 
     def __repr__(self) -> str:
-        return f"<Type {self}>"
+        return f"<halide.Type {self}>"
 
 
 def user_type(type_: types.Type) -> Type:
     return Type(_CODES[type_.kind], type_.bits)
 
 
-def ir_type(type_: Type) -> types.Type:
+def _checked(type_: Type) -> Type:
     if not isinstance(type_, Type):
         raise HalideError(f"expected a type such as UInt(8) or Float(32), not {type_!r}")
-    return type_._type
+    return type_
+
+
+def ir_type(type_: Type) -> types.Type:
+    if _checked(type_).is_handle():
+        stays_out("A value of type Handle", Omission.EXTERN)
+    if type_.is_vector():
+        raise HalideError(f"no value has the vector type {type_}: use {type_.element_of()}, and vectorize a loop")
+    return _BY_CODE[type_._code, type_._bits]
 
 
 def _forwards(name: str) -> Callable[[Operand, ExprLike], Expr]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...ir import nodes, types
 from ...ir.errors import HalideError
-from ...ir.types import BOOL, F32, I32
+from ...ir.types import BOOL, F32, F64, I32
 from .expr import (
     Expr,
     ExprLike,
@@ -55,13 +55,38 @@ strict_float = _as_it_is("strict_float")
 logical_not = _named("logical_not", lambda x: apply("not", x))
 pow = power
 
-# Halide's approximations promise no particular bits, so the accurate functions serve.
-fast_exp, fast_log, fast_sin, fast_cos = exp, log, sin, cos
+
+def _approximate(function: str, x: ExprLike) -> Expr:
+    """`ir/approximations.py` has the arithmetic. A float64 gets the accurate function."""
+    return apply(function if type_of(x) == F64 else f"approximate_{function}", to_float(x))
+
+
+def fast_exp(x: ExprLike) -> Expr:
+    """Within the last 5 bits. It is 0 where the result would be subnormal."""
+    return _approximate("exp", x)
+
+
+def fast_log(x: ExprLike) -> Expr:
+    """Within the last 3 bits, for a positive normal number."""
+    return _approximate("log", x)
+
+
+def fast_sin(x: ExprLike) -> Expr:
+    """Within 2e-6, up to a size of 100,000."""
+    return _approximate("sin", x)
+
+
+def fast_cos(x: ExprLike) -> Expr:
+    """Within 2e-6, up to a size of 100,000."""
+    return _approximate("cos", x)
 
 
 def fast_pow(x: ExprLike, y: ExprLike) -> Expr:
-    is_multiplied_out = isinstance(constant_of(y), int) and type_of(y).is_signed
-    return power(x if is_multiplied_out else convert(F32, x), y)
+    """For a base that is not negative, or else a constant integer exponent."""
+    if isinstance(constant_of(y), int) and type_of(y).is_signed:
+        return power(x, y)
+    base = convert(F32, x)
+    return apply("select", base == 0, 0.0, fast_exp(fast_log(base) * convert(F32, y)))
 
 
 def fast_inverse(x: ExprLike) -> Expr:

@@ -50,6 +50,19 @@ def _combine(operator: str, left: FuncRef, right: Values) -> tuple[Expr, ...]:
     return tuple(binary(operator, a, b) for a, b in zip(left, parts, strict=True))
 
 
+class FuncTupleElementRef(Expr):
+    """What `f[x][i]` gives."""
+
+    __slots__ = ("_index",)
+
+    def __init__(self, value: Expr, index: int) -> None:
+        super().__init__(value)
+        self._index = index
+
+    def index(self) -> int:
+        return self._index
+
+
 class FuncRef(Operand):
     __slots__ = ("_func", "_key", "_values")
 
@@ -75,19 +88,20 @@ class FuncRef(Operand):
     def __iter__(self) -> Iterator[Expr]:
         return iter(self._elements())
 
-    def __getitem__(self, index: int) -> Expr:
+    def __getitem__(self, index: int) -> FuncTupleElementRef:
         if len(self) == 1:
             raise HalideError(f"Func {self._func.label} gives one value, not a Tuple, so it cannot be indexed twice")
         if not 0 <= index < len(self):
             raise HalideError(
                 f"Func {self._func.label} gives a Tuple of {len(self)} values, without an element {index}"
             )
-        return self._elements()[index]
+        return FuncTupleElementRef(self._elements()[index], index)
 
     def __setitem__(self, index: int, value: ExprLike) -> None:
         """Update one element of a Tuple."""
-        replaced = self[index]
-        self._func.define(self._key, [to_expr(value) if old is replaced else old for old in self])
+        values = list(self)
+        values[self[index].index()] = to_expr(value)
+        self._func.define(self._key, values)
 
     def __bool__(self) -> bool:
         return bool(self._as_expr())

@@ -20,3 +20,7 @@ def Float(bits: int, lanes: int = 1) -> Type:
 
 def Bool(lanes: int = 1) -> Type:
     return UInt(1, lanes)
+
+
+def Handle(lanes: int = 1) -> Type:
+    return Type(TypeCode.Handle, 64, lanes)

@@ -55,7 +55,7 @@ class Var(Operand):
         return self.name()
 
     def __repr__(self) -> str:
-        return f"<Var {self.name()!r}>"
+        return f"<halide.Var {self.name()!r}>"
 
 
 def var_named(name: str) -> Var:

@@ -68,6 +68,33 @@ def primitives(type_: Type) -> list[Operator]:
     return list(map(primitive, names))
 
 
+def extremes_with_nan(types: Sequence[Type]) -> Iterator[Operator]:
+    """min and max, or with more values argmin and argmax, of a float that is best or else worst where it is NaN."""
+    ties = product((True, False), repeat=2) if types[1:] else [(True, True)]
+    for (least, nan_wins), (keeps_first, keeps_first_nan) in product(product((True, False), repeat=2), ties):
+        yield _extreme_with_nan(types, least, nan_wins, keeps_first, keeps_first_nan)
+
+
+def _extreme_with_nan(
+    types: Sequence[Type], least: bool, nan_wins: bool, keeps_first: bool, keeps_first_nan: bool
+) -> Operator:
+    def prefers_later(x: Values, y: Values) -> Expr:
+        beats = (build.lt if keeps_first else build.le)(*((y[0], x[0]) if least else (x[0], y[0])))
+        earlier, later = (build.op("is_nan", side[0]) for side in (x, y))
+        decides = later if nan_wins else earlier
+        by_nan = build.and_(decides, build.ne(earlier, later)) if keeps_first_nan else decides
+        return build.or_(beats, by_nan)
+
+    def combine(x: Values, y: Values) -> Values:
+        return [build.select(prefers_later(x, y), new, old) for old, new in zip(x, y, strict=True)]
+
+    worst = (_highest if least else _lowest)(types[0]) if nan_wins else build.const(types[0], math.nan)
+    identity = (worst, *(build.const(type_, 0) for type_ in types[1:]))
+    name = f"{'arg' * bool(types[1:])}{'min' if least else 'max'} {'with' if nan_wins else 'without'} NaN"
+    is_neutral = keeps_first if nan_wins else keeps_first_nan
+    return Operator(name, combine, identity, not types[1:], is_neutral, prefers_later if types[1:] else None)
+
+
 def saturating_sum(type_: Type) -> Operator:
     """Of an unsigned type."""
 

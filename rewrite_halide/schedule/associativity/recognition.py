@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, permutations, product
+from itertools import chain, permutations, product, starmap
 from typing import cast
 
 from ...engine import Engine, Limits
@@ -19,7 +19,7 @@ from ...ir.traversal import replace as replaced
 from ...ir.types import Kind
 from ...rules.language import Stage
 from ..races import Update
-from . import operators
+from . import operators, orders
 from .operators import Operator, Values
 
 _LIMITS = Limits(rounds=6, nodes=100_000)
@@ -72,7 +72,9 @@ def recognise(func: str, definition: Definition, engine: Engine) -> Reduction | 
     rules = engine.book.offered
     laws = Engine(rules, fast_math=True, without=engine.book.without, limits=_LIMITS).at(Stage.ASSOCIATIVITY)
     groups = step.groups()
-    parts = _confirm([list(step.guesses(group)) for group in groups], laws)
+    exact = [step.exact_part(group) for group in groups]
+    found = _confirm([[] if part else list(step.guesses(g)) for g, part in zip(groups, exact, strict=True)], laws)
+    parts = [first or second for first, second in zip(exact, found, strict=True)]
     if None in parts and groups[1:]:  # the rows of a matrix don't read each other
         parts = _confirm([list(step.product_guesses(range(len(values))))], laws)
     return None if None in parts else Reduction(tuple(cast(list[Part], parts)))
@@ -95,7 +97,7 @@ class _Step:
     """An update's values, with a variable for each old value and for each term that doesn't depend on one."""
 
     def __init__(self, update: Update) -> None:
-        values = update.definition.values
+        values = tuple(map(orders.with_nan_tests, update.definition.values))
         self.counters = set(map(build.variable, update.variables))
         self.old = [build.variable(f"old.{index}", value.type) for index, value in enumerate(values)]
         names: dict[Node, Node] = {load: self.old[load.value_index] for load in update.own_loads(*values)}
@@ -121,6 +123,23 @@ class _Step:
             groups = [*(group for group in groups if not group & joined), joined]
         return list(map(sorted, groups))
 
+    def exact_part(self, group: Sequence[int]) -> Part | None:
+        """A step that tests for NaN means what it says of one, so it is held to operators that say the same."""
+        news = [self.new[element] for element in group]
+        if not (orders.tests_for_nan(*news) and orders.only_chooses(*news)):
+            return None
+        right = (g for g in self._nan_guesses(group) if all(any(starmap(orders.are_equal, n)) for n in g.needs))
+        return next((guess.part for guess in right), None)
+
+    def _nan_guesses(self, group: Sequence[int]) -> Iterator[_Guess]:
+        for key in (element for element in group if self.old[element].type.is_float and self.reads[element]):
+            elements = (key, *(element for element in group if element != key))
+            for operator in operators.extremes_with_nan([self.old[element].type for element in elements]):
+                if group[1:]:
+                    yield from (self._search_guess(elements, operator, (term,)) for term in self._offers(key))
+                else:
+                    yield self._single_guess(key, operator)
+
     def guesses(self, group: Sequence[int]) -> Iterable[_Guess]:
         if group[1:]:
             return chain(self._search_guesses(group), self.product_guesses(group))
@@ -143,16 +162,19 @@ class _Step:
             is_fixed = self.counters.isdisjoint(free_variables(self.inputs[element][0]))
             yield _Guess(Part((element,), replace(operators.overwrite(old.type), is_commutative=is_fixed)), [])
             return
-        partial = build.variable("partial", old.type)
-        for operator in operators.primitives(old.type):
-            # If step(x ⊕ p) = x ⊕ step(p), then a step combines the old value with step(identity).
-            (left,) = self._from([element], operator.combine([old], [partial]))
-            (right,) = operator.combine([old], self._from([element], [partial]))
-            yield _Guess(Part((element,), operator), [[(left, right)]])
+        yield from (self._single_guess(element, operator) for operator in operators.primitives(old.type))
         if old.type.kind is Kind.UINT:
             operator = operators.saturating_sum(old.type)
             addends = [build.cast(old.type, self.abstract(term)) for term in self.inputs[element]]
             yield _Guess(Part((element,), operator), [[(new, operator.combine([old], [y])[0]) for y in addends]])
+
+    def _single_guess(self, element: int, operator: Operator) -> _Guess:
+        """If step(x ⊕ p) = x ⊕ step(p), then a step combines the old value with step(identity)."""
+        old = self.old[element]
+        partial = build.variable("partial", old.type)
+        (left,) = self._from([element], operator.combine([old], [partial]))
+        (right,) = operator.combine([old], self._from([element], [partial]))
+        return _Guess(Part((element,), operator), [[(left, right)]])
 
     def product_guesses(self, group: Sequence[int]) -> Iterator[_Guess]:
         types = {self.old[element].type for element in group}
@@ -176,14 +198,17 @@ class _Step:
             old = [self.old[element] for element in elements]
             offers = [self._offers(key, elements[-1]) for key in order]
             for operator, offered in product(operators.searches([x.type for x in old], len(order)), product(*offers)):
-                assert operator.prefers_later
-                wins = operator.prefers_later(old, list(map(self.abstract, offered)))
-                options = [*([term] for term in offered), *map(self._offers, rest)]
-                needs = [
-                    [(self.new[element], build.select(wins, self.abstract(term), self.old[element])) for term in terms]
-                    for element, terms in zip(elements, options, strict=True)
-                ]
-                yield _Guess(Part(elements, operator, offered), needs)
+                yield self._search_guess(elements, operator, offered)
+
+    def _search_guess(self, elements: tuple[int, ...], operator: Operator, keys: tuple[Expr, ...]) -> _Guess:
+        assert operator.prefers_later
+        wins = operator.prefers_later([self.old[element] for element in elements], list(map(self.abstract, keys)))
+        options = [*([term] for term in keys), *map(self._offers, elements[len(keys) :])]
+        needs = [
+            [(self.new[element], build.select(wins, self.abstract(term), self.old[element])) for term in terms]
+            for element, terms in zip(elements, options, strict=True)
+        ]
+        return _Guess(Part(elements, operator, keys), needs)
 
 
 def _is_widened(term: Expr) -> bool:
@@ -191,13 +216,20 @@ def _is_widened(term: Expr) -> bool:
 
 
 def _inputs(values: Values, loads: set[Node]) -> list[list[Expr]]:
-    """For each value, its largest terms that contain none of the loads."""
+    """For each value, its largest terms that contain none of the loads. A test for NaN is left open."""
     dependent = set(loads)
     for node in walk(*values):
         if not dependent.isdisjoint(children(node)):
             dependent.add(node)
 
     def below(node: Node) -> Iterable[Node]:
-        return children(node) if node in dependent and node not in loads else ()
+        is_logic = isinstance(node, Op) and node.op in ("and", "or", "not", "is_nan")
+        is_open = node not in loads if node in dependent else is_logic and orders.tests_for_nan(cast(Expr, node))
+        return children(node) if is_open else ()
 
-    return [[cast(Expr, node) for node in walk(value, below=below) if node not in dependent] for value in values]
+    return [
+        [cast(Expr, node) for node in walk(value, below=below) if not (node in dependent or below(node))]
+        if value in dependent
+        else [value]
+        for value in values
+    ]

@@ -47,6 +47,7 @@ class Draft:
         self.lines: list[str] = []
         self.schedule: list[str] = []
         self.funcs: list[Source] = []
+        self.further_outputs: list[str] = []
         self.region: list[tuple[int, int]] = []
         self._names = 0
 
@@ -65,5 +66,6 @@ class Draft:
     def source(self) -> str:
         lines = [*(f"{name} = hl.Var({name!r})" for name in VARS), *self.lines]
         lines += ["if scheduled:", *(f"    {call}" for call in self.schedule)] if self.schedule else []
-        lines.append(f"return {self.funcs[-1].name}, {self.region}")
+        outputs = ", ".join([self.funcs[-1].name, *self.further_outputs])
+        lines.append(f"return {f'hl.Pipeline([{outputs}])' if self.further_outputs else outputs}, {self.region}")
         return "\n    ".join(["def pipeline(hl, scheduled):", *lines])

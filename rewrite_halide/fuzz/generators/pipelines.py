@@ -50,9 +50,11 @@ def random_pipeline(chance: Chance, added: Sequence[Rule] = ()) -> PipelineCase:
     posing = random_posing(chance, values.all_types)
     if chance.happens(0.6 if values.is_graph else 0.85):
         add_schedule(chance, draft, values, uses_gpu_loops=chance.happens(0.8 if posing.as_gpu else 0.1))
+    if chance.happens(0.25):
+        definitions.add_outputs()
     # With StrictFloat, Halide 21 stores the first element of a Tuple's update before it computes the second.
     trips_halide = any(f.types[1:] and f.stages[1:] and any(t.is_float for t in values.types) for f in draft.funcs)
-    manner = Manner(values.is_portable and not trips_halide, values.is_real, is_approximate)
+    manner = Manner(values.is_portable and not trips_halide, values.is_real, is_approximate, chance.happens(0.05))
     return PipelineCase(draft.source(), manner, posing)
 
 
@@ -105,6 +107,20 @@ class _Definitions:
         at = VARS[: last.rank]
         value = self.chance.choice(_APPROXIMATE).format(self.values.read(last.types[0], at, last))
         self.draft.funcs.append(self._defined(last.types[:1], at, [value]))
+
+    def add_outputs(self) -> None:
+        """Producers at the root become outputs too, or are shared with new ones. So the schedule stays legal."""
+        chance, draft = self.chance, self.draft
+        *producers, output = draft.funcs
+        roots = [f for f in producers if not draft.schedule or f"{f.name}.compute_root()" in draft.schedule]
+        bounded = {call.partition(".bound")[0] for call in draft.schedule}
+        roots = [f for f in (*roots, output) if f.rank == output.rank and f.name not in bounded]
+        for func in chance.sample(roots, min(len(roots), chance.one_of(1, 2))):
+            name, at = func.name, VARS[: func.rank]
+            if func is output or chance.happens(0.5):
+                point = ", ".join(f"{var} + {chance.randint(-1, 1)}" for var in at)
+                name = self._defined(func.types, at, [f"{func.name}[{point}]"]).name
+            draft.further_outputs.append(name)
 
     def _defined(self, types: tuple[Type, ...], at: Sequence[str], parts: Sequence[str]) -> Source:
         name = self.draft.declare("f", "hl.Func(NAME)")

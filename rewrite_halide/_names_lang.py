@@ -1,4 +1,4 @@
-    """Public names that are on their way into `__init__`."""
+"""Public names that are on their way into `__init__`."""
 
 from .frontend.language.bits import concat_bits, extract_bits
 from .frontend.language.effects import memoize_tag, print, print_when, require, undef

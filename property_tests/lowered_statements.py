@@ -25,20 +25,23 @@ class Interpreted:
         pipeline, (inputs, params) = assembly.pipeline, assembly.bind()
         lowered = func.lower(**options).lowered if optimised else loop_nests(pipeline, Engine(), Target())
         self.body = lowered.program.body if optimised else lowered.checked(lowered.body)
-        region, needed = None, [(0, size) for size in sizes]
-        while region != needed:
-            region = needed
-            results = outputs.allocate(assembly, [size for _, size in region], tuple(low for low, _ in region))
+        regions, needed = None, {output.name: [(0, size) for size in sizes] for output in pipeline.outputs}
+        while regions != needed:
+            regions, results = needed, {}
+            for output, region in zip(pipeline.outputs, regions.values(), strict=True):
+                mins = tuple(low for low, _ in region)
+                results |= outputs.allocate(assembly, [size for _, size in region], mins, [output])
             self._values = assembly.values(inputs | results, params)
             if enlarge:
-                needed = [
-                    tuple(values_of(axis, self._values, inputs)) for axis in lowered.output_regions[pipeline.name]
-                ]
+                written = lowered.output_regions.items()
+                needed = {name: [tuple(values_of(axis, self._values, inputs)) for axis in box] for name, box in written}
         self.stores = Counter()
         program = Program("test", pipeline.images, pipeline.output_buffers, pipeline.params, self.body)
         run_program(program, inputs | results, params, lambda name, *_: self.stores.update([name]))
-        asked = tuple(slice(-low, size - low) for (low, _), size in zip(region, sizes, strict=True))
-        self.outputs = [result.array[asked].T for result in results.values()]
+        self.outputs = [
+            result.array[tuple(slice(-low, size - low) for low, size in zip(result.mins, sizes, strict=True))].T
+            for result in results.values()
+        ]
 
     def storage(self, name):
         """The extents allocated for a Func."""

@@ -25,14 +25,15 @@ def check_pipeline(
     with_halide: bool = False,
     fast_math: bool = False,
     approximate: bool = False,
+    ignores_schedule: bool = False,
     **posing: bool,
 ) -> None:
     """Raise AssertionError at the first pass, or at the device, that disagrees with the definitions.
 
-    `pipeline(hl, scheduled)` gives a Func, and a min and an extent for each of its dimensions. The keywords `as_gpu`,
-    `as_standard`, `inexact_division` and `no_float64` have the device pose as another.
+    `pipeline(hl, scheduled)` gives a Func or a Pipeline, and a min and an extent for each dimension. The keywords
+    `as_gpu`, `as_standard`, `inexact_division` and `no_float64` have the device pose as another.
     """
-    manner = Manner(with_halide, fast_math, approximate)
+    manner = Manner(with_halide, fast_math, approximate, ignores_schedule)
     _follow(comparisons(pipeline, Setup.of(rules, without), manner, Posing(**posing)))
 
 

@@ -6,40 +6,66 @@ from collections.abc import Mapping, Sequence
 
 from ...frontend.execution import outputs
 from ...frontend.execution.assembly import values_of
-from ...frontend.func import Func
+from ...frontend.execution.realization import Realizable
+from ...frontend.language.buffer import Buffer
+from ...frontend.options import Keywords
 from ...interpreter import StoreObserver, run_program
 from ...ir.buffers import Array, HostBuffer
 from ...ir.definitions import Program
 from ...ir.nodes import Expr, Stmt
 
 Region = Sequence[tuple[int, int]]  # a min and an extent for each dimension
+_WRITTEN = Keywords(schedule="written")
+
+
+def regions_of(asked: Region, count: int) -> list[Region]:
+    """For each output. Away from the origin, where sizes cannot say it, each has another."""
+    step = any(low for low, _ in asked)
+    return [
+        [(low + i * step, max(extent - i * step, 1)) for low, extent in asked] if i else asked for i in range(count)
+    ]
 
 
 class Arguments:
-    """A Func's inputs, and outputs that cover both what is `asked` and what its schedule has `written` for that."""
+    """A pipeline's inputs, and outputs that cover both what is `asked` and what is `written` for that."""
 
-    def __init__(self, func: Func, asked: Region, written: Sequence[tuple[Expr, Expr]] | None = None) -> None:
-        self._assembly, self._asked, self.region = func._runner().assembly, asked, list(asked)
+    def __init__(
+        self,
+        func: Realizable,
+        asked: Region,
+        written: Mapping[str, Sequence[tuple[Expr, Expr]]] = {},
+        options: Keywords = _WRITTEN,
+    ) -> None:
+        self._assembly = func._runner(options).assembly
+        self._outputs = self._assembly.pipeline.outputs
+        self._asked = self._regions = regions_of(asked, len(self._outputs))
         self._inputs, self._params = self._assembly.bind()
         while True:
             self.values = self._assembly.values(self._inputs | self.new_outputs(), self._params)
-            needed = [(a, b) for a, b in (values_of(axis, self.values, self._inputs) for axis in written or ())]
-            if not needed or needed == self.region:
+            needed: list[Region] = [
+                [(a, b) for a, b in (values_of(axis, self.values, self._inputs) for axis in region)]
+                for region in written.values()
+            ]
+            if not needed or needed == self._regions:
                 break
-            self.region = needed
+            self._regions = needed
 
     def new_outputs(self) -> dict[str, HostBuffer]:
-        mins, extents = zip(*self.region, strict=True) if self.region else ((), ())
-        buffers = outputs.allocate(self._assembly, extents, mins)
+        buffers = {}
+        for output, region in zip(self._outputs, self._regions, strict=True):
+            mins, extents = zip(*region, strict=True) if region else ((), ())
+            buffers |= outputs.allocate(self._assembly, extents, mins, [output])
         for buffer in buffers.values():
             buffer.array.fill(99)  # or an element that nothing stores could hold the last run's right value
         return buffers
 
     def cropped(self, results: Mapping[str, HostBuffer]) -> list[Array]:
         """What was asked for, with x as the last axis."""
-        starts = [low - first for (low, _), (first, _) in zip(self._asked, self.region, strict=True)]
-        part = tuple(slice(start, start + size) for start, (_, size) in zip(starts, self._asked, strict=True))
-        return [result.array[part].T for result in results.values()]
+        pairs = zip(self._outputs, self._asked, strict=True)
+        parts = (
+            Buffer._of(results[each.name], "").cropped(asked) for output, asked in pairs for each in output.buffers
+        )
+        return [part._host.array.T for part in parts]
 
     def interpret(self, body: Stmt, on_store: StoreObserver | None = None) -> list[Array]:
         pipeline, results = self._assembly.pipeline, self.new_outputs()

@@ -22,11 +22,11 @@ from ...interpreter import Overflow
 from ...ir.buffers import Array
 from ...ir.errors import HalideError, InternalError
 from ..cases import Mismatch, Setup, Step, Unfit, are_close, keywords, same_bits
-from .passes import Arguments, Region
+from .passes import Arguments, Region, regions_of
 from .posing import NO_POSING, Posing, posing_device
 from .script_cuts import smaller_scripts
 
-# From the module `hl` and whether to schedule, a Func and the region to compute.
+# From the module `hl` and whether to schedule, a Func or a Pipeline, and the region to compute.
 Builder = Callable[[Any, bool], tuple[Any, Region]]
 _Agreement = Callable[[Array, Array], Array]
 _IMPORTS = "import numpy as np\n\nfrom rewrite_halide.fuzz import check_pipeline, pixels\n"
@@ -49,6 +49,7 @@ class Manner(NamedTuple):
     with_halide: bool = False
     fast_math: bool = False
     approximate: bool = False
+    ignores_schedule: bool = False
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,7 @@ def comparisons(
     if wanted != "Halide":
         device, rules, without = posing_device(posing), setup.rules, setup.without
         options = Keywords(device=device, fast_math=manner.fast_math, rules=rules, check_rules=False, without=without)
+        options["schedule"] = "automatic" if manner.ignores_schedule else "written"
         yield from _compiled(builder, options, expected, agree, most_stores)
     if manner.with_halide and importlib.util.find_spec("halide"):
         yield Step("Halide")
@@ -117,7 +119,7 @@ def _compiled(
         yield Step("lowering")
         func, region = builder(_our_module(), True)
         lowered = func.lower(**options).lowered
-        arguments, before = Arguments(func, region, lowered.output_regions[lowered.program.name]), None
+        arguments, before = Arguments(func, region, lowered.output_regions, options), None
         for name, body in lowered.passes:
             yield Step(f"pass {name}")
             try:
@@ -155,9 +157,12 @@ def _in_halide(builder: Builder) -> tuple[list[Array], Region]:
     halide = importlib.import_module("halide")
     try:
         func, region = builder(halide, False)
-        moved, variables = halide.Func(), [halide.Var() for _ in region]
-        moved[variables] = func[[variable + low for variable, (low, _) in zip(variables, region, strict=True)]]
-        return _arrays(moved.realize([extent for _, extent in region], halide.Target("host-strict_float"))), region
+        funcs, found = func.outputs() if isinstance(func, halide.Pipeline) else [func], []
+        for output, own in zip(funcs, regions_of(region, len(funcs)), strict=True):
+            moved, variables = halide.Func(), [halide.Var() for _ in own]
+            moved[variables] = output[[variable + low for variable, (low, _) in zip(variables, own, strict=True)]]
+            found += _arrays(moved.realize([extent for _, extent in own], halide.Target("host-strict_float")))
+        return found, region
     except (halide.HalideError, RuntimeError, TypeError, ValueError) as error:  # the last three from its bindings
         raise Unfit(f"Halide refuses it: {error}") from error
 

@@ -48,6 +48,12 @@ def random_float(seed: ExprLike | None = None) -> Expr:
     return convert(F32, convert(I32, random_uint(seed) >> (32 - _FLOAT_DIGITS))) * 2.0**-_FLOAT_DIGITS
 
 
+def restart_numbering() -> None:
+    """From here on, definitions get the numbers that they would in a new process."""
+    global _definitions
+    _definitions = itertools.count(1)
+
+
 def with_random_numbers(definition: Definition) -> tuple[Definition, list[ScalarInput]]:
     """A new definition with a hash for each draw, and the Param that those use, if there are any."""
     exprs = (definition.predicate, *definition.args, *definition.values)

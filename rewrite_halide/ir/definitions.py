@@ -109,10 +109,6 @@ class Pipeline:
     is_scheduled: bool = False  # whether the user made any scheduling call
     output_names: tuple[str, ...] = ()  # in the order of their buffers; empty if the last Func is the only output
 
-    @property
-    def output(self) -> Function:
-        return self.functions[-1]
-
     @cached_property
     def outputs(self) -> tuple[Function, ...]:
         """Each is computed at the root, into its buffers. Other Funcs may read it there."""

@@ -40,6 +40,7 @@ class Assembly:
     conditions: tuple[Condition, ...]  # from `add_requirement`
     written_bounds: dict[str, int]  # how many of each output's bounds are its schedule's. The rest are its buffer's
     wants_gpu: bool  # whether the written schedule has GPU loops
+    origins: dict[str, str]  # where each unnamed Func was defined, by its name in the pipeline
     entities: list[Entity]
     revisions: list[int]
 
@@ -140,6 +141,7 @@ def assemble(outputs: Sequence[FuncState], stated: Requirements | None = None, i
         conditions,
         {rename(output.name): len(functions[output].schedule.bounds) for output in outputs},
         any(stage.has_gpu_loops for state in functions for stage in state.stages),
+        {rename(state.name): state.origin for state in functions if state.origin},
         entities,
         [entity.revision for entity in entities],
     )

@@ -18,6 +18,7 @@ from ..enums import ArgumentKind, StmtOutputFormat, TargetFeature
 from ..language.buffer import Buffer, host_of
 from ..language.definitions import FuncState
 from ..language.images import Input
+from ..language.origins import add_origins
 from ..language.params import Argument, ArgumentLike, ScalarInput, input_of
 from ..language.values import scalar_of
 from ..offered import HalideClass
@@ -50,12 +51,17 @@ class _Described(NamedTuple):
 
 
 def _naming_as_typed(function: abc.Callable[P, R]) -> abc.Callable[P, R]:
+    """For a function whose first argument is a Realizable or a Runner."""
+
     @functools.wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
         try:
             return function(*args, **kwargs)
         except HalideError as error:
             error.args = (as_typed(str(error)), *error.args[1:])
+            runner = args[0]._last_runner if isinstance(args[0], Realizable) else args[0]
+            if isinstance(runner, Runner) and runner.assembly.is_current:
+                add_origins(error, runner.assembly.origins)
             raise
 
     return wrapper
@@ -84,6 +90,7 @@ class Realizable(HalideClass):
     _state: FuncState
     _is_autoscheduled = False
     _runners: Mapping[bool, Runner] = {}  # by whether they ignore the written schedule
+    _last_runner: Runner | None = None
 
     def _assembled(self, is_automatic: bool) -> Runner:
         return Runner(
@@ -96,6 +103,7 @@ class Realizable(HalideClass):
         if runner is None or not runner.assembly.is_current:
             runner = self._assembled(is_automatic)
             self._runners = {**self._runners, is_automatic: runner}
+        self._last_runner = runner
         return runner
 
     def _built(self, target: Target | None, keywords: Keywords) -> Built:
@@ -159,7 +167,7 @@ class Realizable(HalideClass):
         answers, device, realize = answers_for(target), keywords.get("device"), _realizer(target)
 
         @_naming_as_typed
-        def run(values: Sequence[Any]) -> None:
+        def run(runner: Runner, values: Sequence[Any]) -> None:
             given = answers | dict(zip(parameters, map(_value_of, parameters, values), strict=True))
             results = list(map(Buffer, values[len(parameters) :]))
             if any(type(value) is Buffer and value._is_query for value in values):
@@ -168,7 +176,7 @@ class Realizable(HalideClass):
             else:
                 realize(runner, results, given, options, device)
 
-        return Callable(runner.label, names, run)
+        return Callable(runner.label, names, functools.partial(run, runner))
 
     @_naming_as_typed
     def lower(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> Compilation:

@@ -176,6 +176,21 @@ def test_several_outputs_count_a_shared_producer_once():
     assert {name: func.bytes_stored for name, func in profile.funcs.items()} == {"shared": 20, "right": 5}
 
 
+def test_only_the_specialization_that_ran_is_listed_and_shared_loops_are_each_func_s():
+    is_wide, a, b, out = hl.Param(hl.Bool()), hl.Func("a"), hl.Func("b"), hl.Func("out")
+    a[x, y], b[x, y] = x + y, hl.u8(x - y)
+    out[x, y] = a[x, y] + b[x, y]
+    a.compute_root()
+    b.compute_root().compute_with(a, y)
+    out.specialize(is_wide).vectorize(x, 4).parallel(y)
+    fused = [(func, *loop) for func in "ab" for loop in (("fused.y", "serial"), ("x", "scalar"))]
+    for value, more in ((True, []), (False, [("out", "x", "scalar"), ("out", "y", "serial")])):
+        is_wide.set(value)
+        profile = out.profile([8, 8])
+        assert sorted((loop.func, loop.loop, loop.stayed) for loop in profile.loops) == fused + more
+        assert [profile.funcs[name].bytes_stored for name in ("a", "b", "out")] == [256, 64, 256]
+
+
 @on_linux
 def test_a_forked_child_profiles_through_its_helper():
     script = """

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -31,35 +31,40 @@ def vectorized_loops(tree: LoopTree) -> set[str]:
     return {loop.variable.name for loop in loops if loop.variable and loop.scheduled.kind is ForKind.VECTORIZED}
 
 
+def _own_loops(stage: Stage) -> list[NestLoop]:
+    """Outermost first, with those that it shares through `compute_with`."""
+    key = stage.production.function.name, stage.index
+    sites = (site for site in stage.sites[-1].outwards() if site.stage is stage or key in site.sharers)
+    return [site.loop for site in sites if site.loop and not site.loop.tie][::-1]
+
+
 @dataclass(frozen=True)
 class LoopReview:
     pipeline: Pipeline  # as the user wrote it
     remarks: Remarks
     scalar_stores: Mapping[str, int]  # the values stored inside each of the `vectorized_loops`
 
-    def of(self, tree: LoopTree) -> tuple[LoopProfile, ...]:
+    def of(self, stages: Iterable[Stage]) -> tuple[LoopProfile, ...]:
         found = []
-        for production in tree.productions:
-            origin = origin_of(production.function, self.pipeline)
-            for stage in production.stages:
-                update = stage.index - 1 if stage.index else None
-                found += [
-                    LoopProfile(as_typed(origin.name), update, shown(loop.path), stayed, as_typed(reason))
-                    for stayed in _CURES
-                    for loop, reason in self._left(stage, stayed)
-                ]
+        for stage in stages:
+            func = as_typed(origin_of(stage.production.function, self.pipeline).name)
+            found += [
+                LoopProfile(func, stage.index - 1 if stage.index else None, shown(loop.path), stayed, as_typed(reason))
+                for stayed in _CURES
+                for loop, reason in self._left(stage, stayed)
+            ]
         return tuple(dict.fromkeys(found))
 
     def _left(self, stage: Stage, stayed: _Stayed) -> Iterator[tuple[NestLoop, str]]:
         kind = _CURES[stayed][0]
-        around = [site.loop for site in stage.sites[-1].outwards() if site.loop]
-        for loop in stage.nest.loops:
+        own, around = _own_loops(stage), [s.loop for s in stage.sites[-1].outwards() if s.loop and not s.loop.tie]
+        for loop in own:
             is_asked = loop.scheduled.kind is kind or (stayed == "serial" and loop.scheduled.kind is ForKind.GPU_BLOCK)
             if is_asked and (reason := self._fallback(loop, stage, stayed)):
                 yield loop, reason
         if any(loop.scheduled.kind in (kind, *_ON_A_GPU) for loop in around):
             return
-        loops = [loop for loop in stage.nest.loops if loop.variable]
+        loops = [loop for loop in own if loop.variable]
         rolled = [loop for loop in loops if loop.scheduled.kind is not ForKind.UNROLLED] or loops
         if stayed == "scalar" and rolled:
             yield rolled[-1], self._unscheduled(rolled[-1], stage, stayed)
@@ -82,7 +87,9 @@ class LoopReview:
     def _unscheduled(self, loop: NestLoop, stage: Stage, stayed: _Stayed) -> str:
         function, (kind, call) = stage.production.function, _CURES[stayed]
         if loop.scheduled.is_reduction:
-            analysis = Analysis(function.name, function.stages[stage.index])
+            analysis = Analysis(
+                function.name, replace(function.stages[stage.index], schedule=stage.definition.schedule)
+            )
             if race := analysis.objection_to_concurrency(replace(loop.scheduled, kind=kind)):
                 pure = [each for each in stage.nest.loops if each.variable and not each.scheduled.is_reduction]
                 return f"{race}. A loop over a Var has no race: try {call}() on that" if pure else race

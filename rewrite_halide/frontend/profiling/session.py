@@ -13,11 +13,13 @@ from ...backend.emitted import Dialect
 from ...backend.measurements import Probed
 from ...backend.profiling import Legend, Quantity, probed
 from ...ir.buffers import Array, HostBuffer, Scalar
-from ...ir.definitions import Pipeline
+from ...ir.definitions import Pipeline, Program
 from ...ir.errors import HalideError, reporting_bugs
 from ...ir.names import as_typed
 from ...lowering import Lowered
+from ...lowering.nests import LoopTree, Stage
 from ..execution import compilation
+from ..execution.assembly import values_of
 from ..execution.outputs import Request
 from ..execution.running import Runner
 from ..execution.shapes import KnownShapes
@@ -96,7 +98,21 @@ class _MeasuredExecutable(Executable):
             runs=measured.runs,
             kernels=figures.kernels(self.emitted.kernels),
             funcs=figures.funcs(pipeline, set(owners_of(tree, pipeline).values())),
-            loops=LoopReview(pipeline, lowered.remarks | legend.remarks, stores).of(tree),
+            loops=LoopReview(pipeline, lowered.remarks | legend.remarks, stores).of(
+                _stages_run(tree, lowered.program, buffers, params)
+            ),
             bytes_to_device=measured.bytes_to_device,
             bytes_to_host=measured.bytes_to_host,
         )
+
+
+def _stages_run(
+    tree: LoopTree, program: Program, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar]
+) -> list[Stage]:
+    """All but the empty ones, and the specializations that these arguments do not choose."""
+    values = dict(params)
+    for argument in (*program.inputs, *program.outputs):
+        values |= buffers[argument.name].shape_values(argument)
+    stages = [stage for production in tree.productions for stage in production.stages]
+    are_idle = values_of(tree.host.spelled_out([stage.sites[0].is_idle for stage in stages]), values, buffers)
+    return [stage for stage, is_idle in zip(stages, are_idle, strict=True) if not is_idle]

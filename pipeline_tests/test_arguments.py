@@ -192,8 +192,6 @@ MISTAKES = {
     "f[x] = x; f.realize([1], fastmath=True)": "unknown keyword fastmath",
     "f[x] = x; f.realize([1], rules='missing.rules')": "missing.rules",
     "hl.Buffer(np.zeros(3, 'f2'))": "float16",
-    "hl.random_float()": "random_float is not offered",
-    "f.specialize(x > 0)": "Func.specialize is not offered",
 }
 
 

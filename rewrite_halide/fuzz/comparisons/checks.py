@@ -13,7 +13,7 @@ from ...ir.parser import parse_expr
 from ...ir.traversal import free_variables
 from ..cases import Mismatch, PathLike, Setup, Step, Unfit
 from .expressions import ExpressionsCase
-from .pipelines import Builder, Manner, comparisons
+from .pipelines import Builder, Manner, comparisons, repeatable
 from .posing import Posing
 
 
@@ -34,7 +34,7 @@ def check_pipeline(
     `as_gpu`, `as_standard`, `inexact_division` and `no_float64` have the device pose as another.
     """
     manner = Manner(with_halide, fast_math, approximate, ignores_schedule)
-    _follow(comparisons(pipeline, Setup.of(rules, without), manner, Posing(**posing)))
+    _follow(comparisons(repeatable(pipeline), Setup.of(rules, without), manner, Posing(**posing)))
 
 
 def check_expressions(

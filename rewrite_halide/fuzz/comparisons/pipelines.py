@@ -16,6 +16,7 @@ import numpy as np
 
 from ...check.samples import sample
 from ...frontend.language.buffer import Buffer
+from ...frontend.language.randomness import restart_numbering
 from ...frontend.language.values import element_type
 from ...frontend.options import Keywords
 from ...interpreter import Overflow
@@ -61,7 +62,7 @@ class PipelineCase:
     def builder(self) -> Builder:
         names: dict[str, Any] = {}
         exec(_IMPORTS + self.source, names)
-        return names["pipeline"]  # type: ignore[no-any-return]
+        return repeatable(names["pipeline"])
 
     def compare(self, setup: Setup, wanted: str = "") -> Iterator[Step]:
         return comparisons(self.builder(), setup, self.manner, self.posing, wanted, _MOST_STORES)
@@ -74,6 +75,16 @@ class PipelineCase:
         switches = self.posing._asdict() | self.manner._asdict()
         options = keywords(rules=list(setup.rules), without=list(setup.without), **switches)
         return f"{_IMPORTS}\n\n{self.source}\n\n\ncheck_pipeline(pipeline{options})\n"
+
+
+def repeatable(builder: Builder) -> Builder:
+    """Each of its pipelines draws the same random numbers."""
+
+    def build(hl: Any, scheduled: bool) -> tuple[Any, Region]:
+        restart_numbering()
+        return builder(hl, scheduled)
+
+    return build
 
 
 def defined_values(builder: Builder) -> list[Array]:

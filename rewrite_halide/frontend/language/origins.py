@@ -31,4 +31,4 @@ def add_origins(error: HalideError, origins: Mapping[str, str]) -> None:
     words = set(re.findall(r"[\w$]+", text.partition("\n  ")[0]))
     notes = (origins_note({name: origin}) for name, origin in origins.items() if name in words)
     if added := "".join(note for note in notes if note not in text):
-        error.args = (text + added,)
+        error.args = (text + added, *error.args[1:])

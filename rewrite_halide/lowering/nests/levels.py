@@ -13,6 +13,8 @@ from ...schedule.legality import refuse_level, stage_name
 from ...schedule.places import legal_places
 from .sites import Site, Stage
 
+_IN_ORDER = (ForKind.SERIAL, ForKind.UNROLLED)
+
 
 def levels_between(site: Site, level: LoopLevel | None) -> list[Site]:
     """From a site out to, but not including, a level."""
@@ -38,7 +40,7 @@ def check_storage_levels(pipeline: Pipeline, functions: Sequence[Function], site
             if between and between[-1].parent is None:
                 refuse_level(pipeline, function, call, "that is not around where it is computed")
             for level in between:
-                if level.loop and (loop := level.loop.scheduled).kind not in (ForKind.SERIAL, ForKind.UNROLLED):
+                if level.loop and not level.loop.tie and (loop := level.loop.scheduled).kind not in _IN_ORDER:
                     owner = level.stage.production.function.name if level.stage else min(level.sharers)[0]
                     raise HalideError(
                         f"{function.name} is {verb} outside the {loop.kind} loop over {loop.var} of {owner}, but "

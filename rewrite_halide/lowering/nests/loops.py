@@ -49,7 +49,7 @@ _SHIFTS = (TailStrategy.ShiftInwards, TailStrategy.ShiftInwardsAndBlend)
 class Tie(NamedTuple):
     """What becomes of a stage's loop when it is shared: at most one iteration, in each of the shared loop."""
 
-    shared: Variable
+    shared: Variable | None  # None if it has one iteration
     value: Expr  # of the stage's own variable
     guards: tuple[Expr, ...] = ()  # that the value is within the stage's own span
 

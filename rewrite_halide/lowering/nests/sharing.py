@@ -120,6 +120,8 @@ class Sharing:
         }
         path = f"fused.{first.path}"
         if not any(loop.variable for loop in loops.values()):
+            for member, loop in loops.items():
+                self.nests[member].loops[depth] = replace(loop, tie=Tie(None, loop.span[0]))
             return NestLoop(first.scheduled, path, None, spans[members[0]])
         variable = build.variable(f"{prefix}.fused.{first.scheduled.var}")
         self.host.loop_variables.add(variable)

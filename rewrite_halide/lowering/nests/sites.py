@@ -85,16 +85,15 @@ class Site:
         return [start.stage for start in self.starts_inside() if start.stage]
 
     def matches(self, level: LoopLevel) -> bool:
-        if self.stage:
-            stages, is_first = (
-                frozenset([(self.stage.production.function.name, self.stage.index)]),
-                self is self.stage.sites[0],
-            )
-        elif self.sharers:
-            stages, is_first = self.sharers, True
-        else:
+        """A level that stages share is found only where it is shared."""
+        if self.parent is None:
             return level == ROOT
-        var = self.loop.scheduled.var if self.loop else OUTERMOST if is_first else None
+        stages, var = self.sharers, self.loop.scheduled.var if self.loop else OUTERMOST
+        if self.stage:
+            stages = frozenset([(self.stage.production.function.name, self.stage.index)])
+            is_first = self is self.stage.sites[0] and not stages <= self.parent.sharers
+            if self.loop.tie if self.loop else not is_first:
+                return False
         return level.var == var and any(level.func == func and level.stage in (None, index) for func, index in stages)
 
 

@@ -51,7 +51,7 @@ class Arguments:
             self._regions = needed
 
     def new_outputs(self) -> dict[str, HostBuffer]:
-        buffers = {}
+        buffers: dict[str, HostBuffer] = {}
         for output, region in zip(self._outputs, self._regions, strict=True):
             mins, extents = zip(*region, strict=True) if region else ((), ())
             buffers |= outputs.allocate(self._assembly, extents, mins, [output])

@@ -155,12 +155,13 @@ def test_another_device_s_copies_are_counted_and_its_shares_called_estimates():
 
 
 def test_an_update_of_the_user_s_buffer_happens_once():
-    f = hl.Func("f")
+    f = hl.Func()
     f[x] = hl.undef(hl.Int(32))
     f[x] += hl.require(f[x] < 20, 10, "it was updated before")
     values = np.array([11, 12, 13], np.int32)
-    assert f.compute_root().profile(dst=values).bytes_stored == 12
-    assert values.tolist() == [21, 22, 23]
+    profile = f.compute_root().profile(dst=values)
+    assert (profile.bytes_stored, values.tolist()) == (12, [21, 22, 23])
+    assert re.search(rf"{f.name()} +\S*test_profile.py:\d+", str(profile))
 
 
 def test_several_outputs_count_a_shared_producer_once():

@@ -63,6 +63,7 @@ class Profile:
     loops: tuple[LoopProfile, ...]
     bytes_to_device: int
     bytes_to_host: int
+    origins: dict[str, str] = field(default_factory=dict)  # the file and line of each unnamed Func
     result: Any = field(default=None, compare=False)  # what `realize` gives
 
     @property
@@ -108,6 +109,7 @@ class Profile:
         return [
             _Table(["Func", *shared, "Vectors", "Time is", "Inlined in it"], "<>>>>><<", funcs),
             _Table(["Kernel", *shared, "Launches", "Tasks", "Funcs"], "<>>>>>><", kernels),
+            _Table(["Unnamed Func", "Defined at"], "<<", [*map(list, self.origins.items())]),
         ]
 
 

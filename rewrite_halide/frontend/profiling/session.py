@@ -36,7 +36,8 @@ def profile_run(runner: Runner, request: Request, given: Mapping[Input, Any], op
     profiles: list[Profile] = []
     result = _MeasuringRunner(runner, profiles).realize(request, given, options, device)
     nothing = Profile(as_typed(runner.assembly.pipeline.name), "no device", 0, (), {}, (), 0, 0)
-    return replace(reduce(joined, profiles) if profiles else nothing, result=result)
+    origins = {as_typed(name): origin for name, origin in runner.assembly.origins.items()}
+    return replace(reduce(joined, profiles) if profiles else nothing, origins=origins, result=result)
 
 
 class _MeasuringRunner(Runner):

@@ -58,6 +58,12 @@ def rvars_of(domain: Domain) -> list[RVar]:
     return rvars
 
 
+class _NoSuchDimension(HalideError, KeyError):
+    """Halide raises a KeyError."""
+
+    __str__ = Exception.__str__  # a KeyError's would quote the message
+
+
 class RDom(Operand):
     """A box of points that an update visits in order, x fastest."""
 
@@ -112,7 +118,7 @@ class RDom(Operand):
 
     def __getitem__(self, dimension: int) -> RVar:
         if not 0 <= dimension < len(self):
-            raise HalideError(f"RDom {self._domain.label} has no dimension {dimension}: it has {len(self)}")
+            raise _NoSuchDimension(f"RDom {self._domain.label} has no dimension {dimension}: it has {len(self)}")
         return rvars_of(self._domain)[dimension]
 
     x = property(lambda self: self[0])

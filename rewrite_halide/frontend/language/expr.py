@@ -329,12 +329,21 @@ def _beside(literal: ExprLike, other: ExprLike) -> ExprLike:
     return wrap(build.const(type_of(other), int(literal)))
 
 
+def _has_too_many_digits(literal: float) -> bool:
+    """Whether the nearest float32 is another number, and would also be written as one. That of 0.1 is not."""
+    with np.errstate(over="ignore"):
+        return not holds(F32, literal) and float(str(np.float32(literal))) != literal
+
+
 def binary(operator: str, a: ExprLike, b: ExprLike) -> Expr:
     """A Python operator."""
     if operator == "pow":
         return power(a, b)
     if operator in _OPPOSITE_SHIFT:
         return _shift(operator, a, b)
+    for literal, other in ((a, b), (b, a)):
+        if isinstance(literal, float) and not type_of(other).is_float and _has_too_many_digits(literal):
+            warnings.warn(f"{literal} is rounded to float32, as in Halide: write f32() or f64()", RuntimeWarning, 3)
     a, b = _beside(a, b), _beside(b, a)
     if operator in _LOGICAL and type_of(a).is_signed != type_of(b).is_signed:
         raise HalideError(f"{operator} needs two signed or two unsigned integers, not {type_of(a)} and {type_of(b)}")

@@ -184,6 +184,8 @@ def select(*args: Values) -> Any:
         raise HalideError(
             f"select takes pairs of a condition and a value, then a last value, not {len(args)} arguments"
         )
+    if len(set(map(is_tuple, args[:-1:2]))) > 1:
+        raise HalideError("select: either every condition is a Tuple, or none is")
     results = elements(args[-1])
     for condition, value in zip(args[-3::-2], args[-2::-2], strict=True):
         conditions = elements(condition) * (1 if is_tuple(condition) else len(results))

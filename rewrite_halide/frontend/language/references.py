@@ -35,7 +35,7 @@ def _updating(operator: str) -> Callable[[FuncRef, Any], Any]:
     """`f[x] += e` reaches us as `f[x] = f[x] + e`, whether or not `f` is defined yet."""
 
     def method(self: FuncRef, other: Any) -> Any:
-        if not isinstance(other, Values):
+        if not (isinstance(other, ExprLike) or is_tuple(other)):
             return NotImplemented
         if not self._func.stages:
             return FirstUpdate(self, operator, other)
@@ -110,6 +110,10 @@ class FuncRef(Operand):
         return f"<FuncRef to {self._func.label!r}>"
 
 
+class _NoValueYet(HalideError, TypeError):
+    """Halide raises a TypeError."""
+
+
 class FirstUpdate(Operand):
     """`f[x] + e` where `f` is undefined. Assigned to `f[x]`, it starts `f` at the operator's identity."""
 
@@ -119,8 +123,10 @@ class FirstUpdate(Operand):
         self._reference, self._operator, self._other = reference, operator, other
 
     def _as_expr(self) -> Expr:
-        (value,) = _combine(self._operator, self._reference, self._other)
-        return value
+        raise _NoValueYet(
+            f"Func {self._reference._func.label} had not been defined yet when it was read. Such a read can only start "
+            "that Func, once and at the same point, as in f[x] += 1"
+        )
 
     def _starts(self, func: FuncState, key: Key) -> bool:
         values = list(map(to_expr, elements(self._other)))
@@ -142,12 +148,15 @@ Values = ExprLike | Tuple | Sequence  # type: ignore[type-arg]
 
 
 def is_tuple(value: Values) -> bool:
-    return isinstance(value, Tuple | tuple | list) or (isinstance(value, FuncRef) and len(value) > 1)
+    """Any class of the user's with a length and items counts, such as one for complex numbers."""
+    if isinstance(value, HalideClass | str):
+        return isinstance(value, Tuple) or (isinstance(value, FuncRef) and len(value) > 1)
+    return hasattr(value, "__len__") and hasattr(value, "__getitem__") and getattr(value, "ndim", 1) == 1
 
 
 def elements(value: Any) -> list[ExprLike]:
     """Those of a Tuple, or a single value."""
-    return list(value) if is_tuple(value) else [value]
+    return [value[index] for index in range(len(value))] if is_tuple(value) else [value]
 
 
 def assign(func: FuncState, key: Key, value: Values) -> None:

@@ -11,6 +11,7 @@ from ..chance import Chance
 from ..comparisons.pipelines import Manner, PipelineCase
 from ..comparisons.posing import random_posing
 from ..drafts import VARS, Draft, Loop, Source, Stage
+from ..spelling import spelled_type
 from .rule_examples import instances_of
 from .schedules import add_schedule
 from .values import Values
@@ -218,7 +219,18 @@ class _Definitions:
         else:  # each element reads the other, which shows a store that comes too early
             first, second = func.types
             others = values.converted(first, second, f"{old}[1]"), values.converted(second, first, f"{old}[0]")
-            value = ", ".join(map(values.mixed, func.types, others, news))
+            parts, chosen = list(map(values.mixed, func.types, others, news)), chance.one_of(None, None, 0, 1)
+            # Only the first element uses every RVar.
+            if chosen is not None and not (chosen and loops):
+                parts[1 - chosen] = f"hl.undef({spelled_type(func.types[1 - chosen])})"
+                if not values.is_portable and chance.happens(0.5):
+                    target, parts = f"{target}[{chosen}]", [parts[chosen]]
+            value = ", ".join(parts)
+        if is_single and chance.happens(0.15):
+            condition = values.conditions.compound([*dict.fromkeys(filter(None, (a, b, *pure)))] or ["hl.Expr(1)"])
+            arms = [value, f"hl.undef({spelled_type(func.types[0])})"]
+            chance.shuffle(arms)
+            value = f"hl.select({condition}, {', '.join(arms)})"
         self.draft.lines.append(f"{target} = {value}")
         func.stages.append(Stage(loops + [Loop(var) for var in pure], values.reads, commutes))
 

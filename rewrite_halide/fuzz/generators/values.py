@@ -153,7 +153,22 @@ class Values:
             terms += [self._graph_term(type_, at) for _ in range(chance.happens(0.5))]
         else:
             terms += [self._term(type_, at) for _ in range(chance.randint(bool(self.rules), self.most_terms))]
+        if not self.is_real and chance.happens(0.1):
+            terms.append(self._special_term(type_, at))
         return reduce(partial(self.mixed, type_), terms)
+
+    def _special_term(self, type_: Type, at: Sequence[str]) -> str:
+        """Halide has other random numbers and approximations. An effect never happens, though no rule sees that."""
+        chance = self.chance
+        kind = chance.one_of("require", "print", *["random", "random", "fast"] * (not self.is_portable))
+        if kind == "random":
+            name, drawn = chance.one_of(("float", F32), ("uint", U32))
+            return self.converted(type_, drawn, f"hl.random_{name}({chance.one_of('', f'hl.i32({at[-1]} / 2)')})")
+        if kind == "fast":
+            form = chance.one_of("exp({} / 8)", "log({})", "sin({})", "cos({})", "pow({}, 0.75)")
+            return self.converted(type_, F32, "hl.fast_" + form.format(self.read(F32, at)))
+        form = "hl.require({0} * {0} % 4 < 2, {1})" if kind == "require" else "hl.print_when({0} * {0} % 4 == 3, {1})"
+        return form.format(f"hl.u8({chance.choice(at)})", self.read(type_, at))
 
     def choice(self, type_: Type, condition: str, arm: Callable[[], str]) -> str:
         """A select that counts or weighs where the condition holds, masks an arm, or picks one of two."""

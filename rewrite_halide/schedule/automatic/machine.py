@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...ir.nodes import Const, Op
+from ...ir.operators import APPROXIMATIONS
 from ..target import Target
 
 CACHE_LINE = 64
@@ -16,6 +17,7 @@ _INSTRUCTIONS = {
     **dict.fromkeys(_FREE, 0),
     **dict.fromkeys((*_LIBRARY, "atan2", "pow"), 80),
     **dict.fromkeys(("exp", "log", "sqrt"), 36),
+    **dict.fromkeys(APPROXIMATIONS, 14),
     "absd": 2,
 }
 

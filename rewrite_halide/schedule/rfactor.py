@@ -154,6 +154,7 @@ def _partials(
     values = (*(transform(value, redirect) for value in update.values), *extras)
     schedule = replace(
         update.schedule,
+        compute_with=None,  # the merge stays in those loops
         loops=tuple(
             replace(loop, var=preserved[loop.var], is_reduction=False) if loop.var in preserved else loop
             for loop in update.schedule.loops

@@ -326,7 +326,7 @@ class NestBuilder:
             self._guard(term, high)
             return _Value(term, (first, high))
         if tail in _BLENDS:
-            self.nest.blends.append(build.likely(build.le(term, high)))
+            self.nest.blends.append(build.le(term, high))
         end = minus(plus(last, factor), 1)
         if outer.cover[1] is not tiles[1]:
             return _Value(term, (first, end))

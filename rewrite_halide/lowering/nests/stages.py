@@ -136,7 +136,7 @@ def _blended(name: str, definition: Definition, blends: Sequence[Expr]) -> Defin
     values = definition.values
     for blend in blends:
         olds = (Call(value.type, name, definition.args, value_index=index) for index, value in enumerate(values))
-        values = tuple(build.select(blend, new, old) for new, old in zip(values, olds, strict=True))
+        values = tuple(build.select(blend, build.likely(new), old) for new, old in zip(values, olds, strict=True))
     return replace(definition, values=values) if blends else definition
 
 

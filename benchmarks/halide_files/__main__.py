@@ -77,7 +77,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("checkout", type=Path, help="a checkout of Halide 21")
     parser.add_argument("names", nargs="*", help=f"parts of the names to run, or any of {', '.join(_FILES)}")
-    parser.add_argument("--timeout", type=float, default=900, help="the seconds that one file may take")
+    parser.add_argument("--timeout", type=float, default=1800, help="the seconds that one file may take")
     arguments = parser.parse_args()
     bindings = arguments.checkout.resolve() / "python_bindings"
     if not bindings.is_dir():

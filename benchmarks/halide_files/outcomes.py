@@ -29,8 +29,8 @@ class Outcome(NamedTuple):
 Report = Callable[[Outcome], None]
 
 
-class NotBuilt(Exception):
-    """A use of an extension module that Halide's build compiles from a generator."""
+class NotBuilt(BaseException):
+    """A use of an extension module that Halide's build compiles from a generator. No test expects or catches it."""
 
 
 def outcome_of(name: str, error: BaseException, script: Path, unbuilt: Collection[str] = ()) -> Outcome:

@@ -103,7 +103,7 @@ def run_script(script: Path, names: Collection[str], report: Report) -> None:
         try:
             action()
             report(Outcome(name, Verdict.PASSES))
-        except (Exception, SystemExit) as error:
+        except (Exception, NotBuilt, SystemExit) as error:
             is_success = isinstance(error, SystemExit) and not error.code
             report(Outcome(name, Verdict.PASSES) if is_success else outcome_of(name, error, script, unbuilt))
         running.pop()

@@ -1,17 +1,16 @@
-"""print, require and undef: in the interpreter, in the lowered loops, and on a device."""
+"""print, require and undef: in the interpreter and on a device."""
 
 import numpy as np
 import pytest
 
 import rewrite_halide as hl
 
-x, y, xo, xi, yo, yi = hl.vars("x y xo xi yo yi")
+x, y, xo, xi = hl.vars("x y xo xi")
 UNDEF = hl.undef(hl.Int(32))
 
 SCHEDULES = {
     "automatic": lambda f: f,
-    "vectors": lambda f: f.vectorize(x, 4, hl.TailStrategy.GuardWithIf),
-    "parallel": lambda f: f.split(x, xo, xi, 4, hl.TailStrategy.GuardWithIf).parallel(xo),
+    "vectors": lambda f: f.split(x, xo, xi, 4, hl.TailStrategy.GuardWithIf).vectorize(xi).parallel(xo),
     "gpu": lambda f: f.gpu_tile(x, xo, xi, 4, hl.TailStrategy.GuardWithIf),
 }
 each_schedule = pytest.mark.parametrize("schedule", SCHEDULES.values(), ids=SCHEDULES)
@@ -143,6 +142,15 @@ def test_a_producer_holds_zero_where_it_is_undefined():
         assert np.asarray(run([7])).tolist() == [1, 0, 3, 0, 5, 0, 0]
 
 
+def test_one_element_of_a_tuple_is_updated_alone():
+    f, r = hl.Func(), hl.RDom([(1, 3)])
+    f[x] = x, 0.5
+    f[r][0] = f[r - 1][0] * 2 + 1
+    f[x][1] += f[x][0]
+    assert isinstance(f[x][1], hl.FuncTupleElementRef) and f[x][1].index() == 1
+    assert [np.asarray(part).tolist() for part in f.interpret([5])] == [[0, 1, 3, 7, 4], [0.5, 1.5, 3.5, 7.5, 4.5]]
+
+
 def test_a_dropped_store_does_not_undo_another_lanes():
     f, r = hl.Func(), hl.RDom([(0, 8)])
     f[x] = 0
@@ -160,7 +168,14 @@ def test_rfactor_leaves_an_undefined_element_alone():
 
 
 @pytest.mark.parametrize(
-    "mistake", [lambda: hl.print(), lambda: hl.print("text", x), lambda: hl.require(x, x), lambda: hl.print(x, None)]
+    "mistake",
+    [
+        lambda: hl.print(),
+        lambda: hl.print("text", x),
+        lambda: hl.require(x, x),
+        lambda: hl.print(x, None),
+        lambda: hl.RDom([(0, hl.print(3))]),
+    ],
 )
 def test_mistakes(mistake):
     with pytest.raises(hl.HalideError):

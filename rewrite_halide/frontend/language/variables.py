@@ -95,6 +95,10 @@ def fixed_value(value: ExprLike, role: str, may_load: bool = True) -> Expr:
     """An int32 that is known before the pipeline's loops run."""
     expr = index(value, role)
     calls = [node for node in walk(node_of(expr)) if isinstance(node, nodes.Call)]
+    if any(call.kind is nodes.CallKind.INTRINSIC for call in calls):
+        raise HalideError(
+            f"{role} cannot hold print, require, undef or a random number. Pipeline.add_requirement checks Params"
+        )
     if moving := variables_in(expr) + [c.name for c in calls if not (may_load and c.kind is nodes.CallKind.IMAGE)]:
         raise HalideError(f"{role} is {text_of(expr)}, which depends on {shown(moving[0])}: use constants and Params")
     return expr

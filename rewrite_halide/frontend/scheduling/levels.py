@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from weakref import ref
+
 from ...ir import schedule
 from ...ir.errors import HalideError
 from ..language.definitions import FuncState
@@ -15,7 +17,7 @@ class LoopLevel(HalideClass):
 
     def __init__(self, func: Schedulable | None = None, var: VarOrRVar | None = None, stage_index: int = -1) -> None:
         self._level: schedule.LoopLevel | None = None
-        self._users: list[tuple[FuncState, str]] = []  # with the field of the schedule that each gave it to
+        self._users: list[tuple[ref[FuncState], str]] = []  # with the field of the schedule that each gave it to
         if func is None and var is None:
             return
         if not isinstance(func, Schedulable) or func._stage or func._path or var is None:
@@ -43,11 +45,11 @@ class LoopLevel(HalideClass):
         if not isinstance(other, LoopLevel):
             raise HalideError(f"a loop level can be set to another, not to {other!r}")
         self._level = other._level
-        for state, field in self._users:
-            if state.levels[field] is self:
+        for user, field in self._users:
+            if (state := user()) and state.levels[field] is self:
                 state.move(field, self._level)
 
     def _give_to(self, state: FuncState, field: str) -> None:
         state.move(field, self._level)
         state.levels[field] = self
-        self._users.append((state, field))
+        self._users.append((ref(state), field))

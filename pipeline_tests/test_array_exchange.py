@@ -4,9 +4,12 @@ import gc
 
 import halide
 import numpy as np
+import pyopencl as cl
+import pyopencl.array
 import pytest
 
 import rewrite_halide as hl
+from rewrite_halide.backend import choose_device
 
 
 class Holder:
@@ -107,6 +110,16 @@ def test_a_buffer_leaves_by_dlpack_and_memory_outlives_its_first_owner():
     del buffer
     gc.collect()
     assert np.array_equal(view, np.where(PIXELS == 8, -1, PIXELS)[:, 2:5])
+
+
+def test_a_buffer_on_the_device_leaves_only_as_a_copy():
+    context = cl.Context([choose_device().handle])
+    queue = cl.CommandQueue(context)
+    buffer = hl.Buffer(cl.array.to_device(queue, PIXELS))
+    assert buffer.has_device_allocation()
+    assert np.array_equal(np.from_dlpack(buffer), PIXELS)
+    with pytest.raises(BufferError, match="only have a copy"):
+        np.from_dlpack(buffer, copy=False)
 
 
 def test_what_is_no_array_is_named():

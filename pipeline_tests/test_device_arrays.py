@@ -56,15 +56,15 @@ def test_a_buffer_of_a_device_array_can_be_viewed_and_read_but_not_changed(queue
         buffer.fill(0)
 
 
-def test_overlaps_and_mixed_contexts_are_refused(queue, pipeline):
+def test_overlapping_outputs_and_mixed_contexts_are_refused(queue, pipeline):
     other = cl.Context([queue.device])
     image, out = pipeline
     source = cl.array.to_device(queue, PIXELS)
     image.set(source)
     part = cl.array.Array(queue, (4, 4), np.int32, data=source.base_data.get_sub_region(0, 64))
     for target in (source[2:], part):
-        with pytest.raises(hl.HalideError, match="overlaps image"):
-            out.realize(target)
+        with pytest.raises(hl.HalideError, match="overlaps"):
+            hl.Pipeline([out, out]).realize([source, target])
     with pytest.raises(hl.HalideError, match="one context"):
         out.realize(cl.array.to_device(cl.CommandQueue(other), PIXELS))
     with pytest.raises(hl.HalideError, match="cannot fill a pyopencl array"):

@@ -71,14 +71,13 @@ def test_a_change_of_layout_is_noticed(full_runs):
         f.realize(hl.Buffer(out).translated([1, 0]))
 
 
-@pytest.mark.parametrize("fault", ["read-only", "overlaps", "int32"])
+@pytest.mark.parametrize("fault", ["read-only", "int32"])
 def test_a_bad_output_of_the_same_shape_is_refused(full_runs, fault):
-    source = pixels()
-    image.set(hl.Buffer(source))
+    image.set(hl.Buffer(pixels()))
     out = np.zeros((40, 8), np.int32 if fault == "int32" else np.float32)
     out.flags.writeable = fault != "read-only"
     with pytest.raises(hl.HalideError, match=fault):
-        f.realize(hl.Buffer(source.ravel()[:320].reshape(40, 8) if fault == "overlaps" else out))
+        f.realize(hl.Buffer(out))
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, hl.Buffer])

@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from ..ir.messages import message_parts as message_parts
 from ..ir.messages import printed
 from ..ir.names import as_typed
 from ..ir.nodes import Expr

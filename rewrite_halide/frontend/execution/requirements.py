@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ...backend.messages import Message, message_parts
+from ...backend.messages import Message
 from ...ir import build, nodes
 from ...ir.buffers import Array
 from ...ir.errors import HalideError
+from ...ir.messages import message_parts
 from ...ir.names import escaped
 from ...ir.traversal import walk
 from ..language.entities import Entity, shown

@@ -6,7 +6,11 @@ import halide
 import pytest
 
 import rewrite_halide as hl
-from rewrite_halide.frontend.offered import missing_names
+from rewrite_halide.frontend.offered import missing_names, omitted_names
+
+# Halide's are ImageParams, Params and Funcs. Ours give way to those when a generator is made.
+DECLARATIONS = {"InputBuffer", "InputScalar", "OutputBuffer", "OutputScalar"}
+WITH_FIELDS = (hl.Target, hl.AutoschedulerParams, hl.AutoSchedulerResults)
 
 
 def public_names(owner):
@@ -14,11 +18,14 @@ def public_names(owner):
 
 
 def offered_names(ours):
+    ours = ours() if ours in WITH_FIELDS else ours
     return {*dir(ours), *getattr(ours, "__annotations__", ()), *getattr(ours, "__members__", ())}
 
 
 def test_the_missing_names_are_those_of_halide_s_bindings():
-    owners = {name: (getattr(halide, name), getattr(hl, name)) for name in public_names(halide) & set(dir(hl))}
+    owners = {
+        name: (getattr(halide, name), getattr(hl, name)) for name in public_names(halide) & set(dir(hl)) - DECLARATIONS
+    }
     owners = {name: pair for name, pair in owners.items() if all(map(inspect.isclass, pair))} | {"halide": (halide, hl)}
     missing = {name: public_names(theirs) - offered_names(ours) for name, (theirs, ours) in owners.items()}
     of_any_enum = {"name", "value"}
@@ -26,7 +33,8 @@ def test_the_missing_names_are_those_of_halide_s_bindings():
         name: names - of_any_enum if hasattr(owners[name][1], "__members__") else names
         for name, names in missing.items()
     }
-    assert {name: sorted(names) for name, names in missing.items() if names} == missing_names()
+    listed = [(owner, name) for owner, names in missing_names().items() for name in names] + [*omitted_names()]
+    assert sorted((owner, name) for owner, names in missing.items() for name in names) == sorted(listed)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,7 @@
 """Halide's Python API, compiled by rewrite rules on e-graphs and run on OpenCL: `import rewrite_halide as hl`."""
 
-from ._names_host import *  # noqa: F403
-from ._names_lang import *  # noqa: F403
-from ._names_outputs import *  # noqa: F403
-from ._names_profile import *  # noqa: F403
-from ._names_sched import *  # noqa: F403
 from .frontend import boundary_conditions as BoundaryConditions
+from .frontend.autoschedulers import AutoschedulerParams, AutoSchedulerResults, load_plugin
 from .frontend.enums import (
     ArgumentKind,
     DeviceAPI,
@@ -13,12 +9,30 @@ from .frontend.enums import (
     Partition,
     StmtOutputFormat,
     TailStrategy,
+    TargetArch,
     TargetFeature,
+    TargetOS,
+    TargetProcessorTune,
     TypeCode,
 )
-from .frontend.func import Func, LoopLevel, Stage, can_parallelize_rvar, evaluate, funcs, lambda_func
+from .frontend.execution.callables import Callable
+from .frontend.func import Func, Stage, can_parallelize_rvar, evaluate, evaluate_may_gpu, funcs, lambda_func
+from .frontend.generators import (
+    Generator,
+    GeneratorContext,
+    GeneratorParam,
+    InputBuffer,
+    InputScalar,
+    OutputBuffer,
+    OutputScalar,
+    active_generator_context,
+    alias,
+    create_callable_from_generator,
+    generator,
+)
 from .frontend.image_param import ImageParam
-from .frontend.language.buffer import Buffer
+from .frontend.language.bits import concat_bits, extract_bits
+from .frontend.language.buffer import Buffer, BufferDimension
 from .frontend.language.casts import (
     cast,
     f32,
@@ -43,6 +57,7 @@ from .frontend.language.casts import (
     u64_sat,
 )
 from .frontend.language.domains import RDom, RVar
+from .frontend.language.effects import memoize_tag, print, print_when, require, undef
 from .frontend.language.expr import Expr, Type
 from .frontend.language.fixed_point import (
     div_round_to_zero,
@@ -117,19 +132,31 @@ from .frontend.language.functions import (
     trunc,
     unsafe_promise_clamped,
 )
-from .frontend.language.params import Argument, OutputImageParam, Param
+from .frontend.language.params import Argument, Dimension, OutputImageParam, Param
+from .frontend.language.randomness import random_float, random_int, random_uint
 from .frontend.language.reductions import argmax, argmin, maximum, minimum, product, sum
-from .frontend.language.references import FuncRef, Tuple
-from .frontend.language.types import Bool, Float, Int, UInt
+from .frontend.language.references import FuncRef, FuncTupleElementRef, Tuple
+from .frontend.language.types import Bool, Float, Handle, Int, UInt
 from .frontend.language.variables import Range, Var, vars
 from .frontend.offered import module_getattr as _module_getattr
 from .frontend.pipeline import Pipeline
+from .frontend.scheduling.levels import LoopLevel
+from .frontend.scheduling.placement import EvictionKey
+from .frontend.scheduling.stages import LoopAlignStrategy, PrefetchBoundStrategy
 from .frontend.target import (
     Target,
     get_host_target,
     get_jit_target_from_environment,
     get_target_from_environment,
     host_supports_target_device,
+    target_feature_for_device_api,
+)
+from .frontend.target_queries import (
+    target_arch_is,
+    target_bits,
+    target_has_feature,
+    target_natural_vector_size,
+    target_os_is,
 )
 from .ir.errors import HalideError
 
@@ -141,23 +168,40 @@ __getattr__ = _module_getattr("halide", globals())
 __all__ = [
     "Argument",
     "ArgumentKind",
+    "AutoSchedulerResults",
+    "AutoschedulerParams",
     "Bool",
     "BoundaryConditions",
     "Buffer",
+    "BufferDimension",
+    "Callable",
     "DeviceAPI",
+    "Dimension",
+    "EvictionKey",
     "Expr",
     "Float",
     "Func",
     "FuncRef",
+    "FuncTupleElementRef",
+    "Generator",
+    "GeneratorContext",
+    "GeneratorParam",
     "HalideError",
+    "Handle",
     "ImageParam",
+    "InputBuffer",
+    "InputScalar",
     "Int",
+    "LoopAlignStrategy",
     "LoopLevel",
     "MemoryType",
+    "OutputBuffer",
     "OutputImageParam",
+    "OutputScalar",
     "Param",
     "Partition",
     "Pipeline",
+    "PrefetchBoundStrategy",
     "RDom",
     "RVar",
     "Range",
@@ -165,7 +209,10 @@ __all__ = [
     "StmtOutputFormat",
     "TailStrategy",
     "Target",
+    "TargetArch",
     "TargetFeature",
+    "TargetOS",
+    "TargetProcessorTune",
     "Tuple",
     "Type",
     "TypeCode",
@@ -186,6 +233,8 @@ __all__ = [
     "absd",
     "acos",
     "acosh",
+    "active_generator_context",
+    "alias",
     "argmax",
     "argmin",
     "asin",
@@ -197,14 +246,18 @@ __all__ = [
     "cast",
     "ceil",
     "clamp",
+    "concat_bits",
     "cos",
     "cosh",
     "count_leading_zeros",
     "count_trailing_zeros",
+    "create_callable_from_generator",
     "div_round_to_zero",
     "erf",
     "evaluate",
+    "evaluate_may_gpu",
     "exp",
+    "extract_bits",
     "f32",
     "f64",
     "fast_cos",
@@ -217,6 +270,7 @@ __all__ = [
     "floor",
     "fract",
     "funcs",
+    "generator",
     "get_host_target",
     "get_jit_target_from_environment",
     "get_target_from_environment",
@@ -239,10 +293,12 @@ __all__ = [
     "lerp",
     "likely",
     "likely_if_innermost",
+    "load_plugin",
     "log",
     "logical_not",
     "max",
     "maximum",
+    "memoize_tag",
     "min",
     "minimum",
     "mod_round_to_zero",
@@ -250,8 +306,14 @@ __all__ = [
     "mux",
     "popcount",
     "pow",
+    "print",
+    "print_when",
     "product",
+    "random_float",
+    "random_int",
+    "random_uint",
     "reinterpret",
+    "require",
     "round",
     "rounding_halving_add",
     "rounding_mul_shift_right",
@@ -268,6 +330,12 @@ __all__ = [
     "sum",
     "tan",
     "tanh",
+    "target_arch_is",
+    "target_bits",
+    "target_feature_for_device_api",
+    "target_has_feature",
+    "target_natural_vector_size",
+    "target_os_is",
     "trunc",
     "u8",
     "u8_sat",
@@ -277,6 +345,7 @@ __all__ = [
     "u32_sat",
     "u64",
     "u64_sat",
+    "undef",
     "unsafe_promise_clamped",
     "vars",
     "widen_right_add",

@@ -18,7 +18,6 @@ from .language.params import OutputImageParam
 from .language.references import FuncRef, Values, assign
 from .language.variables import RangeLike, Var, ranges, var_named
 from .language.wrappers import clone_of, wrapper_of
-from .scheduling.levels import LoopLevel as LoopLevel
 from .scheduling.loops import listed
 from .scheduling.placement import WholeFunc
 from .scheduling.stages import WholeStage

@@ -1,3 +1,0 @@
-"""Public names that are on their way into `__init__`."""
-
-__all__: list[str] = []

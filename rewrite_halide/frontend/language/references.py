@@ -124,7 +124,7 @@ class FirstUpdate(Operand):
 
     def _as_expr(self) -> Expr:
         raise _NoValueYet(
-            f"Func {self._reference._func.label} had not been defined yet when it was read. Such a read can only start "
+            f"Func {self._reference._func.label} has not been defined before this read, which can only start "
             "that Func, once and at the same point, as in f[x] += 1"
         )
 

@@ -63,6 +63,14 @@ def test_a_crash_a_hang_and_a_stray_exception_are_findings():
         assert fault_of("__import__('time').sleep(99)").kind == "hang"
 
 
+def test_a_crash_of_halide_by_itself_is_no_finding():
+    body = "hl.__name__ == 'halide' and __import__('os')._exit(7)\n    return hl.lambda_func(hl.Var(), 1), [(0, 1)]"
+    case = PipelineCase(f"def pipeline(hl, scheduled):\n    {body}", Manner(with_halide=True))
+    with closing(Trials(step_seconds=120)) as trials:
+        outcome = trials.run(case, Setup())
+    assert "Halide crashes" in outcome.unfit and not outcome.fault and outcome.passed[-1].name == "the device"
+
+
 def test_an_internal_error_is_a_finding_and_a_refusal_is_none():
     def outcome_of(statement):
         source = "from rewrite_halide.ir.errors import reporting_bugs\ndef pipeline(hl, scheduled):\n"

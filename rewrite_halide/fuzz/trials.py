@@ -67,7 +67,11 @@ class Trials:
         except OutOfMemory:
             outcome.fault = Fault(step.name, "out of memory", f"more than {_MOST_MEGABYTES} MB of memory")
         except Crash as crash:
-            outcome.fault = Fault(step.name, "crash", str(crash))
+            # Asked for by name, that step runs in a new process without our compiler.
+            if step.name == "Halide" and (last_step == step.name or self.run(case, setup, step.name).unfit):
+                outcome.unfit = f"Halide crashes on it: {crash}"
+            else:
+                outcome.fault = Fault(step.name, "crash", str(crash))
         if outcome.fault or outcome.unfit:
             del outcome.passed[-1:]
         return outcome

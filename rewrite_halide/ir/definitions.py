@@ -108,6 +108,7 @@ class Pipeline:
     params: tuple[Variable, ...] = ()
     is_scheduled: bool = False  # whether the user made any scheduling call
     output_names: tuple[str, ...] = ()  # in the order of their buffers; empty if the last Func is the only output
+    kept: frozenset[str] = frozenset()  # the Funcs whose written schedules an automatic one must leave as they are
 
     @cached_property
     def outputs(self) -> tuple[Function, ...]:

@@ -17,6 +17,10 @@ class Target:
     group_size: int = 256  # the most threads that a block of an automatic schedule may have, on a GPU
     local_memory: int = 32 << 10  # the bytes that those share
     is_pocl: bool = True  # of a CPU
+    # About what the other extents and the Params hold, by their variables' names. They guide choices, and no result.
+    usual: frozenset[tuple[str, int | float]] = frozenset()
+    candidate: int = 0  # which automatic schedule: 0 is the cost model's best, and the next are the others worth timing
+    is_plain: bool = False  # whether the automatic schedule is to store every Func, with no search
 
     @property
     def kind(self) -> str:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
-from ...ir import build
 from ...ir.definitions import Definition
-from ...ir.nodes import ForKind, Partition
+from ...ir.nodes import ForKind
 from ...ir.remarks import remark
-from ...ir.schedule import Loop, Split, StageSchedule, TailStrategy
+from ...ir.schedule import StageSchedule, TailStrategy
+from ..nesting import Loops, plain_loops
 from .costs import Costs, Shape
 from .graph import Body, Point, Profile, volume
 from .machine import Machine
@@ -31,51 +31,11 @@ class Levels(NamedTuple):
     registers: str
 
 
-class _Loops:
-    """Collects splits, and loops from the innermost. Only a loop that asks for it is partitioned."""
-
-    def __init__(self) -> None:
-        self._steps: list[Split] = []
-        self.loops: list[Loop] = []
-
-    def split(self, var: str, outer: str, inner: str, factor: int, tail: TailStrategy) -> tuple[str, str]:
-        self._steps.append(Split(var, f"{var}.{outer}", f"{var}.{inner}", build.i32(factor), tail))
-        return self._steps[-1].outer, self._steps[-1].inner
-
-    def add(self, *variables: str | None, kind: ForKind = ForKind.SERIAL, is_cut: bool = False) -> None:
-        policy = Partition.Auto if is_cut or kind in (ForKind.VECTORIZED, ForKind.UNROLLED) else Partition.Never
-        self.loops += [Loop(var, kind, False, policy) for var in variables if var]
-
-    def add_reductions(self, stage: Definition, is_cut: bool = False) -> None:
-        policy = Partition.Auto if is_cut else Partition.Never
-        self.loops += [replace(loop, partition=policy) for loop in stage.schedule.loops if loop.is_reduction]
-
-    def unroll(self, channels: Mapping[str, int]) -> list[str]:
-        """Gives the loops around them, which run once if the channels are as many as expected."""
-        halves = [self.split(var, "group", "each", n, TailStrategy.GuardWithIf) for var, n in channels.items()]
-        self.add(*(inner for _, inner in halves), kind=ForKind.UNROLLED)
-        return [outer for outer, _ in halves]
-
-    def vectorize(self, var: str, lanes: int, tail: TailStrategy) -> str:
-        if lanes == 1:
-            return var
-        outer, inner = self.split(var, "vector", "lane", lanes, tail)
-        self.add(inner, kind=ForKind.VECTORIZED)
-        return outer
-
-    def schedule(self) -> StageSchedule:
-        return StageSchedule(tuple(self.loops), tuple(self._steps))
-
-
-def plain_loops(stage: Definition) -> StageSchedule:
-    return StageSchedule(tuple(replace(loop, partition=Partition.Never) for loop in stage.schedule.loops))
-
-
 def accumulator_loops(
     stage: Definition, variables: Sequence[str], point: Point, group: Group, shape: Shape
 ) -> StageSchedule:
     """A reduction over one register tile of its reader."""
-    loops = _Loops()
+    loops = Loops()
     across, down = (
         next(var for var, form in zip(variables, point, strict=True) if form.slope(axis or ""))
         for axis in (group.across, group.down)
@@ -89,7 +49,7 @@ def accumulator_loops(
 
 def lane_loops(stage: Definition, variables: Sequence[str]) -> StageSchedule:
     """Of partial results whose last dimension is one vector."""
-    loops = _Loops()
+    loops = Loops()
     loops.add(variables[-1], kind=ForKind.VECTORIZED)
     loops.add_reductions(stage, is_cut=True)
     loops.add(*variables[:-1])
@@ -102,7 +62,7 @@ class CpuLoops:
 
     def host(self, group: Group, shape: Shape) -> tuple[StageSchedule, Levels]:
         """Parallel tiles, the rows of each, and vectors along those."""
-        profile, (width, height, holds_depth), loops = group.host, group.tiling, _Loops()
+        profile, (width, height, holds_depth), loops = group.host, group.tiling, Loops()
         across, down = group.across, group.down
         if across is None or (not group.members and shape.cycles * prod(profile.sizes.values()) < _LEAST_TASK):
             _remark_on_brief_stage(profile, 0)
@@ -135,7 +95,7 @@ class CpuLoops:
         slopes = {abs(form.slope(profile.dense_var or "")) for read in shape.tally.loads for form in read.point} - {0}
         return shape.lanes > 1 and not shape.channels and not shape.tally.chain and slopes == {0.5} and is_large
 
-    def _vectorize(self, loops: _Loops, var: str, profile: Profile, shape: Shape, tail: TailStrategy) -> str:
+    def _vectorize(self, loops: Loops, var: str, profile: Profile, shape: Shape, tail: TailStrategy) -> str:
         if not self._has_phases(profile, shape):
             return loops.vectorize(var, shape.lanes, tail)
         vectors, both = loops.split(var, "vector", "both", 2 * shape.lanes, tail)
@@ -146,7 +106,7 @@ class CpuLoops:
 
     def member(self, profile: Profile, shape: Shape) -> StageSchedule:
         """Of a Func without updates."""
-        loops, across = _Loops(), profile.dense_var
+        loops, across = Loops(), profile.dense_var
         groups = loops.unroll(shape.channels)
         if across:
             vectors = self._vectorize(loops, across, profile, shape, self._tail(profile, shape))
@@ -162,7 +122,7 @@ class CpuLoops:
 
     def staged(self, profile: Profile, body: Body, shape: Shape, is_root: bool, free: Collection[str]) -> StageSchedule:
         """A stage of a Func whose updates need storage. No two iterations that differ in a `free` RVar meet."""
-        loops, stage = _Loops(), body.definition
+        loops, stage = Loops(), body.definition
         sizes = {var: profile.sizes[var] for var in body.pure}
         cycles = shape.cycles * prod(sizes.values())
         if is_root and cycles < _LEAST_TASK:
@@ -199,7 +159,7 @@ class GpuLoops:
 
     def host(self, group: Group, shape: Shape) -> tuple[StageSchedule, Levels]:
         """A thread for each point of a block, or for a few rows of one column."""
-        profile, loops = group.host, _Loops()
+        profile, loops = group.host, Loops()
         if group.across is None:
             return plain_loops(profile.function.stages[0]), Levels("", "", "")
         axes = [var for var in (group.across, group.down) if var]
@@ -222,7 +182,7 @@ class GpuLoops:
 
     def member(self, profile: Profile, axes: Sequence[str], sizes: Sequence[int]) -> StageSchedule:
         """The block's threads cover it in a few passes."""
-        loops = _Loops()
+        loops = Loops()
         halves = [
             loops.split(v, "pass", "thread", n, TailStrategy.GuardWithIf) for v, n in zip(axes, sizes, strict=False)
         ]
@@ -237,7 +197,7 @@ class GpuLoops:
 
     def by_points(self, stage: Definition, variables: Sequence[str]) -> StageSchedule:
         """A thread for each point of the first two Vars. It runs the other loops."""
-        loops, axes = _Loops(), variables[:2]
+        loops, axes = Loops(), variables[:2]
         sizes = self._threads if axes[1:] else (min(prod(self._threads), _MOST_IN_A_ROW),)
         halves = [
             loops.split(v, "block", "thread", n, TailStrategy.GuardWithIf) for v, n in zip(axes, sizes, strict=True)

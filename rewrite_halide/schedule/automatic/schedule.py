@@ -14,12 +14,13 @@ from ...ir.remarks import remark
 from ...ir.schedule import OUTERMOST, ROOT, Bound, FuncSchedule, LoopLevel, StageSchedule
 from ...ir.traversal import inline_lets, transform
 from ..accesses import map_function, pure_dimensions
+from ..nesting import plain_loops
 from ..races import Races
 from ..target import Target
 from .costs import Costs, Shape
 from .factoring import Factoring, factor_reductions
 from .graph import Body, Graph, Profile, Role
-from .loops import CpuLoops, GpuLoops, Levels, accumulator_loops, lane_loops, plain_loops
+from .loops import CpuLoops, GpuLoops, Levels, accumulator_loops, lane_loops
 from .machine import Machine
 from .storage import choose_storage
 from .tiles import Group, choose_groups

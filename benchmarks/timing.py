@@ -15,13 +15,18 @@ Turns = Mapping[str, Callable[[], float | None]]
 REST = 0.005  # Halide's and PoCL's threads spin for a while after their work
 
 
-def timed_turn(run: Callable[[], object], calls: int) -> float:
-    """The mean seconds of some calls, after one that is not timed: it compiles, warms the caches and wakes threads."""
-    run()
+def seconds_of(run: Callable[[], object], calls: int = 1) -> float:
+    """The mean seconds of some calls."""
     start = time.perf_counter()
     for _ in range(calls):
         run()
     return (time.perf_counter() - start) / calls
+
+
+def timed_turn(run: Callable[[], object], calls: int) -> float:
+    """The mean seconds of some calls, after one that is not timed: it compiles, warms the caches and wakes threads."""
+    run()
+    return seconds_of(run, calls)
 
 
 def take_turns(turns: Turns, rounds: int, rest: float = 0.0) -> dict[str, float]:

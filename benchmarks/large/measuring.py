@@ -3,59 +3,68 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from functools import partial
 
-from ..agreement import mismatch, relative_error
+import numpy as np
+
+from ..harness import AUTOSCHEDULERS, CORES, OURS, REFERENCE, Failure, Figures, Row
 from ..timing import REST, take_turns
-from .contenders import REFERENCE, Child, Failure, Limits, started
+from .processes import Child, Limits, started
 
 PATIENCE = 2.0  # seconds of timed calls, after which a contender sits out the remaining rounds
-DIFFERS = "differs"
+BEHIND = 1.5  # an autoscheduler is not the best if each of its turns takes this many times each of another's
 
 
-@dataclass
-class Figures:
-    """What one contender did with one program. Times are in seconds."""
+def sits_out(contender: str, row: Row) -> bool:
+    """Whether more turns would tell little."""
+    own = row[contender]
+    if own.failure or sum(own.turns) > PATIENCE:
+        return True
+    if contender not in AUTOSCHEDULERS or len(own.turns) < 2:
+        return False
+    others = (row[name] for name in AUTOSCHEDULERS if name in row and not row[name].failure)
+    return any(min(own.turns) > BEHIND * max(other.turns) for other in others if other.turns)
 
-    first_call: float | None = None
-    error: float | None = None  # the largest difference from Halide's result, as a share of its largest magnitude
-    turns: list[float] = field(default_factory=list)
-    run: float | None = None  # the median of the turns
-    failure: str | None = None
-    reason: str | None = None
 
-
-def _turn(child: Child, figures: Figures) -> float | None:
-    if figures.failure or sum(figures.turns) > PATIENCE:
+def _turn(contender: str, child: Child, row: Row) -> float | None:
+    if sits_out(contender, row):
         return None
     try:
-        figures.turns.append(child.turn())
+        row[contender].turns.append(child.turn())
     except Failure as failure:
-        figures.failure, figures.reason = failure.args
+        row[contender].fail(failure)
         return None
-    return figures.turns[-1]
+    return row[contender].turns[-1]
 
 
-def measure(program: str, contenders: Sequence[str], small: bool, rounds: int, limits: Limits) -> dict[str, Figures]:
+def measure(program: str, contenders: Sequence[str], small: bool, rounds: int, limits: Limits) -> Row:
     """Halide always runs, and first. If it fails, there is nothing to compare with, and nobody else runs."""
-    figures, turns, expected = {}, {}, None
-    with ExitStack() as children:
-        for name in dict.fromkeys([REFERENCE, *contenders]):
-            child = children.enter_context(started(name, program, small, limits))
-            own = figures[name] = Figures()
-            try:
-                first_call, output = child.answer(), child.answer()
-                expected = output if name == REFERENCE else expected
-                own.error = relative_error(output, expected)
-                if problem := mismatch(output, expected):
-                    raise Failure(DIFFERS, problem)
-                own.first_call, turns[name] = first_call, partial(_turn, child, own)
-            except Failure as failure:
-                own.failure, own.reason = failure.args
-                if name == REFERENCE:
-                    break
+    row, turns = {REFERENCE: Figures()}, {}
+
+    def enter(name: str, expected: np.ndarray | None) -> np.ndarray | None:
+        child = children.enter_context(started(name, program, small, limits))
+        try:
+            first_call, output = child.answer(), child.answer()
+            row[name].compare(output, output if expected is None else expected)
+        except Failure as failure:
+            row[name].fail(failure)
+            return None
+        row[name].first_call = None if name in AUTOSCHEDULERS else first_call
+        turns[name] = partial(_turn, name, child, row)
+        return output
+
+    # The children are ended before the pool is waited for, so an interrupt need not wait for a compile.
+    with ThreadPoolExecutor(CORES) as pool, ExitStack() as children:
+        if (expected := enter(REFERENCE, None)) is None:
+            return row
+        row |= {name: Figures() for name in (*OURS, *AUTOSCHEDULERS) if name in contenders}
+        for name in OURS:
+            if name in row:
+                enter(name, expected)
+        # No figure depends on how long these take, so they compile side by side.
+        list(pool.map(partial(enter, expected=expected), [name for name in AUTOSCHEDULERS if name in row]))
         for name, seconds in take_turns(turns, rounds, REST).items():
-            figures[name].run = None if figures[name].failure else seconds
-    return figures
+            row[name].run = None if row[name].failure else seconds
+    return row

@@ -38,3 +38,4 @@ PROGRAMS: dict[str, ModuleType] = {
         stereo,
     )
 }
+GROUPS = {"Large programs": PROGRAMS}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import importlib
 import multiprocessing
 import os
 import platform
@@ -11,28 +10,16 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 import psutil
 
-from ..cold_start import REALIZE_KEYWORDS, caches_in
-from ..timing import timed_turn
+from ..cold_start import caches_in
+from ..harness import Failure, ready
+from ..timing import seconds_of
 from .programs import PROGRAMS
 
-
-class Contender(NamedTuple):
-    library: str
-    by_hand: bool
-
-
-REFERENCE = "halide"
-CONTENDERS = {
-    REFERENCE: Contender("halide", by_hand=True),
-    "hand": Contender("rewrite_halide", by_hand=True),
-    "auto": Contender("rewrite_halide", by_hand=False),
-}
 SLOW_CALL = 0.5  # seconds; beside that, cold caches and sleeping threads cost nothing
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 WATCH = 0.25  # seconds between looks at a process that has not answered
@@ -43,10 +30,6 @@ class Limits(NamedTuple):
     gigabytes: float  # resident
 
 
-class Failure(Exception):
-    """Why a contender has no figure: a word or two for a table's cell, and then what more is known."""
-
-
 def _keep_freed_memory() -> None:
     """Halide frees its intermediates after each call, and ours are kept. Page faults would be up to 2/3 of its time."""
     if platform.libc_ver()[0] == "glibc":
@@ -55,28 +38,22 @@ def _keep_freed_memory() -> None:
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
-def _serve(parent: Connection, caches: str, contender: Contender, program: str, small: bool) -> None:
+def _serve(parent: Connection, caches: str, contender: str, program: str, small: bool) -> None:
     """Sends the first call's seconds, then its output, then a turn's seconds for each request."""
     os.environ.update(caches_in(caches))
-    hl, module = importlib.import_module(contender.library), PROGRAMS[program]
+    module = PROGRAMS[program]
+    size = module.SMALL if small else module.REAL
     try:
-        func, output = module.build(hl, module.SMALL if small else module.REAL, contender.by_hand)
-        run = partial(func.realize, hl.Buffer(output), **REALIZE_KEYWORDS[contender.library])
-
-        def one_call() -> float:
-            start = time.perf_counter()
-            run()
-            return time.perf_counter() - start
-
-        parent.send(one_call())
-    except hl.HalideError as error:
-        parent.send(Failure("refused", str(error).strip()))
+        run, output, first_call = ready(contender, lambda hl, by_hand: module.build(hl, size, by_hand))
+    except Failure as failure:
+        parent.send(failure)
         return
+    parent.send(first_call)
     parent.send(output)
     _keep_freed_memory()
     while parent.recv():
-        seconds = one_call()
-        parent.send(seconds if seconds > SLOW_CALL else timed_turn(run, calls=2))
+        warm_up = seconds_of(run)
+        parent.send(warm_up if warm_up > SLOW_CALL else seconds_of(run, calls=2))
 
 
 class Child:
@@ -121,7 +98,7 @@ def started(contender: str, program: str, small: bool, limits: Limits) -> Iterat
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as caches, ours:
-        process = context.Process(target=_serve, args=(theirs, caches, CONTENDERS[contender], program, small))
+        process = context.Process(target=_serve, args=(theirs, caches, contender, program, small))
         with theirs:
             process.start()
         child = Child(ours, process, limits)

@@ -57,7 +57,9 @@ def test_the_keyword_goes_before_the_variable(monkeypatch, capsys):
     assert np.array_equal(out.realize([9, 5]), out.interpret([9, 5]))
     with pytest.raises(hl.HalideError, match="a cannot be computed at"):
         out.realize([9, 5], schedule="written")
-    with pytest.raises(hl.HalideError, match=r'schedule= takes "written" or "automatic", not True'):
+    with pytest.raises(
+        hl.HalideError, match=r'schedule= takes "written", "automatic", "complete" or "plain", not True'
+    ):
         out.realize([9, 5], schedule=True)
     monkeypatch.setenv("REWRITE_HALIDE_SCHEDULE", "auto")
     with pytest.raises(hl.HalideError, match=r"REWRITE_HALIDE_SCHEDULE takes .* not 'auto'"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple, TypedDict, cast
+from typing import Any, Literal, NamedTuple, TypedDict, cast, get_args
 
 from ..ir.errors import HalideError
 from ..process import checked_switch, is_switched_on
@@ -12,7 +12,16 @@ from .enums import TargetFeature
 from .target import Target
 
 PathLike = str | os.PathLike[str]
-Schedule = Literal["written", "automatic"]
+Schedule = Literal["written", "automatic", "complete", "plain"]
+
+
+class Candidate(NamedTuple):
+    """For benchmarks and the fuzzer, `schedule=Candidate(n)` is the nth automatic schedule for a run of any size."""
+
+    number: int
+
+
+Mode = Schedule | Candidate
 
 
 class Keywords(TypedDict, total=False):
@@ -21,7 +30,7 @@ class Keywords(TypedDict, total=False):
     rules: PathLike | Iterable[PathLike]
     check_rules: bool
     without: str | Iterable[str] | None
-    schedule: Schedule | None
+    schedule: Mode | None
 
 
 class Options(NamedTuple):
@@ -34,6 +43,7 @@ class Options(NamedTuple):
 
 
 _FAST_MATH, _WITHOUT, _SCHEDULE = "REWRITE_HALIDE_FAST_MATH", "REWRITE_HALIDE_WITHOUT", "REWRITE_HALIDE_SCHEDULE"
+_SCHEDULES = get_args(Schedule)
 _PLAIN = {fast_math: Options(fast_math, (), True, ()) for fast_math in (False, True)}
 
 
@@ -59,16 +69,16 @@ def options_of(target: Target | None, keywords: Keywords) -> Options:
     return Options(checked_switch("fast_math", fast_math), files, check_rules, tuple(sorted(names)))
 
 
-def ignores_schedule(keywords: Keywords, is_autoscheduled: bool) -> bool:
+def mode_of(keywords: Keywords, is_autoscheduled: bool) -> Mode:
     """The keyword decides, or else a call of `apply_autoscheduler`, or else the environment."""
     source, choice = "schedule=", keywords.get("schedule")
     if choice is None:
         if is_autoscheduled or not (text := os.environ.get(_SCHEDULE)):
-            return is_autoscheduled
+            return "automatic" if is_autoscheduled else "written"
         source, choice = _SCHEDULE, cast(Schedule, text.strip().lower())
-    if choice not in ("written", "automatic"):
-        raise HalideError(f'{source} takes "written" or "automatic", not {choice!r}')
-    return choice == "automatic"
+    if choice not in _SCHEDULES and not isinstance(choice, Candidate):
+        raise HalideError(f'{source} takes "written", "automatic", "complete" or "plain", not {choice!r}')
+    return choice
 
 
 def _rule_file(path: PathLike) -> tuple[str, bytes]:

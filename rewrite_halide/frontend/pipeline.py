@@ -14,6 +14,7 @@ from .func import Func, states_of
 from .language.definitions import FuncState
 from .language.expr import ExprLike
 from .language.variables import var_named
+from .options import Mode
 from .scheduling.loops import listed
 from .target import Target
 
@@ -29,11 +30,11 @@ class Pipeline(Realizable):
         if output is not None and not self._outputs:
             raise HalideError("a Pipeline needs at least one output")
 
-    def _assembled(self, is_automatic: bool) -> Runner:
+    def _assembled(self, mode: Mode) -> Runner:
         if not self.defined():
             raise HalideError("this Pipeline is undefined: make it from one or more Funcs")
         labels = [func.name() for func in self._funcs for _ in func.types()]
-        return Runner(assemble(self._outputs, self._requirements, is_automatic), labels)
+        return Runner(assemble(self._outputs, self._requirements, mode), labels, mode)
 
     def add_requirement(self, condition: ExprLike, *args: ExprLike | str) -> None:
         """A run whose arguments fail the condition is refused, with a message made of `args`."""

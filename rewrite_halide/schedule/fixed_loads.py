@@ -67,7 +67,7 @@ def with_variables(function: Function, variables: Mapping[Expr, Variable]) -> Fu
     if not variables:
         return function
     stages = tuple(map_definition(stage, change) for stage in function.stages)
-    return _map_sizes(replace(function, stages=stages), change)
+    return map_sizes(replace(function, stages=stages), change)
 
 
 def has_loaded_sizes(function: Function) -> bool:
@@ -91,11 +91,11 @@ def _coordinates(stage: Definition) -> Iterator[Expr]:
 
 def _sizes(function: Function) -> Iterable[Expr]:
     found: dict[Expr, Expr] = {}
-    _map_sizes(function, lambda size: found.setdefault(size, size))
+    map_sizes(function, lambda size: found.setdefault(size, size))
     return found
 
 
-def _map_sizes(function: Function, change: Callable[[Expr], Expr]) -> Function:
+def map_sizes(function: Function, change: Callable[[Expr], Expr]) -> Function:
     """With a change to the ends of its domains, and to the factors, bounds and conditions of its schedule."""
 
     def in_loops(loops: StageSchedule) -> StageSchedule:

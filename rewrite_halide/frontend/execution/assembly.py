@@ -24,6 +24,8 @@ from ..language.expr import constant_of, node_of, uses_of
 from ..language.images import ImageInput, Input
 from ..language.params import ScalarInput, check_fit
 from ..language.wrappers import with_wrappers
+from ..options import Mode
+from .completion import to_complete
 from .requirements import Condition, Requirements
 from .unscheduled import as_defined
 
@@ -40,6 +42,7 @@ class Assembly:
     conditions: tuple[Condition, ...]  # from `add_requirement`
     written_bounds: dict[str, int]  # how many of each output's bounds are its schedule's. The rest are its buffer's
     wants_gpu: bool  # whether the written schedule has GPU loops
+    estimates: tuple[tuple[nodes.Variable, int | float], ...]  # those given to Params and to the buffers' dimensions
     origins: dict[str, str]  # where each unnamed Func was defined, by its name in the pipeline
     entities: list[Entity]
     revisions: list[int]
@@ -80,8 +83,8 @@ class Assembly:
             if not evaluate(requirement, values):
                 raise HalideError(_unmet(requirement, values))
         for condition in self.conditions:
-            if not _evaluated([condition.test], values, buffers)[0]:
-                words = condition.in_words(lambda exprs: _evaluated(exprs, values, buffers))
+            if not evaluated([condition.test], values, buffers)[0]:
+                words = condition.in_words(lambda exprs: evaluated(exprs, values, buffers))
                 raise HalideError(f"{escaped(words)}\n{_unmet(condition.test, values)}")
 
 
@@ -95,10 +98,10 @@ def values_of(
     exprs: Iterable[nodes.Expr], values: Mapping[str, Scalar], buffers: Mapping[str, HostBuffer]
 ) -> list[int]:
     """The values of integers that no loop changes."""
-    return list(map(int, _evaluated(exprs, values, buffers)))
+    return list(map(int, evaluated(exprs, values, buffers)))
 
 
-def _evaluated(
+def evaluated(
     exprs: Iterable[nodes.Expr], values: Mapping[str, Scalar], buffers: Mapping[str, HostBuffer]
 ) -> list[Array]:
     """As for a run's own checks, a load outside its image gives zero."""
@@ -112,8 +115,9 @@ def _evaluated(
         return Evaluator(read).run(tuple(exprs), values)
 
 
-def assemble(outputs: Sequence[FuncState], stated: Requirements | None = None, is_automatic: bool = False) -> Assembly:
-    """With `is_automatic`, it is the pipeline that the user would have had with no scheduling call."""
+def assemble(outputs: Sequence[FuncState], stated: Requirements | None = None, mode: Mode = "written") -> Assembly:
+    """In the modes that ignore the written schedule, it is the pipeline that the user would have had without one."""
+    is_automatic = mode not in ("written", "complete")
     shapes = {output: output.output_shapes for output in outputs}
     functions, inputs = _reachable(shapes, stated, as_defined if is_automatic else with_wrappers)
     constrained = [*inputs, *(shape for each in shapes.values() for shape in each)]
@@ -121,16 +125,20 @@ def assemble(outputs: Sequence[FuncState], stated: Requirements | None = None, i
     images = [input_ for input_ in inputs if isinstance(input_, ImageInput)]
     fixed = {variable: node_of(value) for image in images for variable, value in image.shape.items()}
     bounded = tuple(_bounded(function, shapes.get(state, ())) for state, function in functions.items())
+    scheduled = {state.name for state in functions if state.is_scheduled and not is_automatic}
     pipeline = Pipeline(
         _mapped(bounded, str, lambda expr: traversal.replace(expr, fixed)),
         tuple(image.argument for image in images),
         tuple(input_.variable for input_ in inputs if isinstance(input_, ScalarInput)),
-        not is_automatic and any(state.is_scheduled for state in functions),
+        bool(scheduled) and mode == "written",
         tuple(output.name for output in outputs) if outputs[1:] else (),
     )
     conditions = tuple(stated.conditions if stated else ())
     rename = _without_serials((tuple(output.name for output in outputs), pipeline, requirements, conditions))
     pipeline, requirements, conditions = _mapped((pipeline, requirements, conditions), rename, _renaming(rename))
+    if mode == "complete":
+        placed = {rename(state.name) for state in functions if "compute_at" in state.levels}
+        pipeline = to_complete(pipeline, set(map(rename, scheduled)), placed)
     entities: list[Entity] = [*functions, *constrained, *filter(None, [stated])]
     return Assembly(
         pipeline,
@@ -141,6 +149,7 @@ def assemble(outputs: Sequence[FuncState], stated: Requirements | None = None, i
         conditions,
         {rename(output.name): len(functions[output].schedule.bounds) for output in outputs},
         any(stage.has_gpu_loops for state in functions for stage in state.stages),
+        _mapped(tuple(pair for item in constrained for pair in item.estimates.items()), rename, _renaming(rename)),
         {rename(state.name): state.origin for state in functions if state.origin},
         entities,
         [entity.revision for entity in entities],

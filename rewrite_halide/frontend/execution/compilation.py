@@ -16,16 +16,16 @@ from ...ir.definitions import Pipeline
 from ...ir.errors import reporting_bugs
 from ...ir.locks import fork_safe_lock
 from ...ir.names import as_typed
+from ...ir.nodes import Stmt, Variable
 from ...process import collecting_rarely, usable_cores
 from ..options import Options
 from . import stored
 
 if TYPE_CHECKING:
     from ...engine import Engine
-    from ...ir.nodes import Stmt
     from ...lowering import Lowered, Target
     from ...rules.language import Rule
-    from .shapes import KnownShapes
+    from .variants import Variant
 
 # Threads that want the same pipeline wait for one compilation.
 _lock = fork_safe_lock()
@@ -86,11 +86,29 @@ def _machine(pipeline: Pipeline, device: backend.Device | None) -> dict[str, int
     return {"group_size": group_size, "local_memory": limits.local_memory}
 
 
-def _target(pipeline: Pipeline, device: backend.Device | None, shapes: KnownShapes) -> Target:
+def _target(pipeline: Pipeline, device: backend.Device | None, variant: Variant) -> Target:
     from ...lowering import Target
 
     is_gpu, is_pocl = (device.is_gpu, device.is_native) if device else (False, True)
-    return Target(is_gpu, frozenset(shapes), is_pocl=is_pocl, **_machine(pipeline, device))
+    parts = {part for buffer in (*pipeline.images, *pipeline.output_buffers) for part in buffer.shape}
+    exact = (
+        (term.name, int(value)) for term, value in variant.constants if isinstance(term, Variable) and term in parts
+    )
+    return Target(
+        is_gpu,
+        frozenset([*variant.layout, *exact]),
+        is_pocl=is_pocl,
+        usual=frozenset(variant.usual),
+        candidate=variant.candidate,
+        is_plain=variant.is_plain,
+        **_machine(pipeline, device),
+    )
+
+
+def _specialised(pipeline: Pipeline, variant: Variant) -> Pipeline:
+    from ...schedule.constants import with_constants
+
+    return with_constants(pipeline, dict(variant.constants))
 
 
 @contextmanager
@@ -109,24 +127,24 @@ def _lower(pipeline: Pipeline, options: Options, target: Target) -> Compilation:
     return Compilation(lowering.lower(pipeline, engine, target), Counter(engine.fired))
 
 
-def lower(pipeline: Pipeline, options: Options, device: backend.Device | None, shapes: KnownShapes) -> Compilation:
+def lower(pipeline: Pipeline, options: Options, device: backend.Device | None, variant: Variant) -> Compilation:
     with _compiling(pipeline):
         _check_added_rules(options, device)
-        return _lower(pipeline, options, _target(pipeline, device, shapes))
+        return _lower(_specialised(pipeline, variant), options, _target(pipeline, device, variant))
 
 
-def _emitted(pipeline: Pipeline, options: Options, device: backend.Device, shapes: KnownShapes) -> stored.Stored:
+def _emitted(pipeline: Pipeline, options: Options, device: backend.Device, variant: Variant) -> stored.Stored:
     dialect = backend.dialect_of(device, options.fast_math)
     # A rule file may move. Its stem names its rule set.
     files = tuple((PurePath(path).stem, content.hex()) for path, content in options.rule_files)
     machine = (device.is_gpu, dialect, *_machine(pipeline, device).items())
-    entry = stored.entry_for(pipeline, options._replace(rule_files=()), files, machine, shapes)
+    entry = stored.entry_for(pipeline, options._replace(rule_files=()), files, machine, variant)
     found = stored.recall(entry)
     if found is None:
         from ...backend.runtime.warm_up import warm_up_compiler
 
         warm_up_compiler(device)
-        lowered = lower(pipeline, options, device, shapes).lowered
+        lowered = lower(pipeline, options, device, variant).lowered
         progress.announce("writing OpenCL C")
         found = stored.Stored(backend.emit_for(lowered.program, dialect), tuple(lowered.output_regions.values()))
         stored.remember(entry, found)
@@ -134,11 +152,11 @@ def _emitted(pipeline: Pipeline, options: Options, device: backend.Device, shape
 
 
 @lru_cache(maxsize=64)
-def _build(pipeline: Pipeline, options: Options, device: backend.Device, shapes: KnownShapes) -> Built:
+def _build(pipeline: Pipeline, options: Options, device: backend.Device, variant: Variant) -> Built:
     if any(b"opencl" in content for _, content in options.rule_files):  # a stored program may be another device's
         _check_added_rules(options, device)
     while True:
-        found = _emitted(pipeline, options, device, shapes)
+        found = _emitted(pipeline, options, device, variant)
         try:
             return Built(backend.Executable(found.emitted, device), found.output_regions)
         except backend.GroupTooLarge as error:
@@ -149,22 +167,26 @@ def _build(pipeline: Pipeline, options: Options, device: backend.Device, shapes:
             _group_sizes[pipeline, device] = max(1, min(largest, threads // 2))
 
 
-def build(pipeline: Pipeline, options: Options, device: backend.Device, shapes: KnownShapes) -> Built:
+def build(pipeline: Pipeline, options: Options, device: backend.Device, variant: Variant) -> Built:
     with _compiling(pipeline):
-        return _build(pipeline, options, device, shapes)
+        return _build(pipeline, options, device, variant)
 
 
-def loop_nest_text(pipeline: Pipeline, options: Options, device: backend.Device | None, shapes: KnownShapes) -> str:
+def loop_nest_text(pipeline: Pipeline, options: Options, device: backend.Device | None, variant: Variant) -> str:
     from ... import lowering
 
     with _compiling(pipeline):
         _check_added_rules(options, device)
-        return lowering.loop_nest_text(pipeline, _engine(options), _target(pipeline, device, shapes))
+        return lowering.loop_nest_text(
+            _specialised(pipeline, variant), _engine(options), _target(pipeline, device, variant)
+        )
 
 
-def schedule_text(pipeline: Pipeline, options: Options, device: backend.Device | None, shapes: KnownShapes) -> str:
+def schedule_text(pipeline: Pipeline, options: Options, device: backend.Device | None, variant: Variant) -> str:
     from ... import lowering
 
     with _compiling(pipeline):
         _check_added_rules(options, device)
-        return lowering.schedule_text(pipeline, _engine(options), _target(pipeline, device, shapes))
+        return lowering.schedule_text(
+            _specialised(pipeline, variant), _engine(options), _target(pipeline, device, variant)
+        )

@@ -43,7 +43,7 @@ def only(assembly: Assembly, names: Sequence[str]) -> Assembly:
         is_astray = is_fused and place.compute_at is not None and place.compute_at.func not in needed
         if function.name in others:
             place = replace(place, bounds=place.bounds[: assembly.written_bounds[function.name]])
-        if pipeline.is_scheduled and (function.name in others or is_astray):
+        if (pipeline.is_scheduled or function.name in pipeline.kept) and (function.name in others or is_astray):
             place = replace(place, compute_at=ROOT, store_at=None, hoist_at=None)
         return replace(function, stages=tuple(map(alone, function.stages)), schedule=place)
 
@@ -55,4 +55,5 @@ def only(assembly: Assembly, names: Sequence[str]) -> Assembly:
     functions = (kept(function) for function in pipeline.functions if function.name in needed)
     shapes = (variable for output in others.values() for variable in used_shapes(assembly, output))
     part = replace(pipeline, functions=tuple(functions), params=(*pipeline.params, *shapes), output_names=tuple(names))
+    part = replace(part, kept=pipeline.kept & needed)
     return replace(assembly, pipeline=part, outputs=part.output_buffers)

@@ -22,7 +22,7 @@ from ..language.origins import add_origins
 from ..language.params import Argument, ArgumentLike, ScalarInput, input_of
 from ..language.values import scalar_of
 from ..offered import HalideClass
-from ..options import Keywords, Options, PathLike, Schedule, ignores_schedule, options_of
+from ..options import Keywords, Mode, Options, PathLike, Schedule, mode_of, options_of
 from ..target import Target
 from ..target_queries import answers_for
 from .assembly import assemble
@@ -30,13 +30,13 @@ from .bounds_queries import answer_queries, infer_input_bounds
 from .callables import Callable
 from .outputs import Request, request_of
 from .running import Runner
-from .shapes import KnownShapes
+from .variants import Variant
 
 if TYPE_CHECKING:
     from ...lowering.partition import PartitionReport
     from ...lowering.shaders import Attribute
     from ..profiling import Profile
-    from .compilation import Built, Compilation
+    from .compilation import Compilation
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -47,7 +47,7 @@ class _Described(NamedTuple):
     pipeline: Pipeline
     options: Options
     device: Device | None
-    shapes: KnownShapes
+    variant: Variant
 
 
 def _naming_as_typed(function: abc.Callable[P, R]) -> abc.Callable[P, R]:
@@ -89,33 +89,27 @@ def _realizer(target: Target | None) -> abc.Callable[..., Any]:
 class Realizable(HalideClass):
     _state: FuncState
     _is_autoscheduled = False
-    _runners: Mapping[bool, Runner] = {}  # by whether they ignore the written schedule
+    _runners: Mapping[Mode, Runner] = {}
     _last_runner: Runner | None = None
 
-    def _assembled(self, is_automatic: bool) -> Runner:
-        return Runner(
-            assemble([self._state], None, is_automatic), [self._state.label] * len(self._state.function().types)
-        )
+    def _assembled(self, mode: Mode) -> Runner:
+        labels = [self._state.label] * len(self._state.function().types)
+        return Runner(assemble([self._state], None, mode), labels, mode)
 
     def _runner(self, keywords: Keywords = _WRITTEN) -> Runner:
-        is_automatic = ignores_schedule(keywords, self._is_autoscheduled)
-        runner = self._runners.get(is_automatic)
+        mode = mode_of(keywords, self._is_autoscheduled)
+        runner = self._runners.get(mode)
         if runner is None or not runner.assembly.is_current:
-            runner = self._assembled(is_automatic)
-            self._runners = {**self._runners, is_automatic: runner}
+            runner = self._assembled(mode)
+            self._runners = {**self._runners, mode: runner}
         self._last_runner = runner
         return runner
-
-    def _built(self, target: Target | None, keywords: Keywords) -> Built:
-        runner = self._runner(keywords)
-        options, device = options_of(target, keywords), runner.expected_device(keywords.get("device"))
-        return runner.built(options, device, runner.expected_strides())
 
     def _described(self, target: Target | None, keywords: Keywords) -> _Described:
         """What a run would compile. A machine with no device is taken for its CPU, unless one was asked for."""
         runner, options, wanted = self._runner(keywords), options_of(target, keywords), keywords.get("device")
         device = runner.expected_device(wanted) if wanted is not None or list_devices() else None
-        return _Described(runner.assembly.pipeline, options, device, runner.expected_strides())
+        return _Described(runner.assembly.pipeline, options, device, runner.expected_variant(options, device))
 
     @_naming_as_typed
     def realize(
@@ -153,7 +147,7 @@ class Realizable(HalideClass):
 
     @_naming_as_typed
     def compile_jit(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> None:
-        self._built(target, keywords)
+        self._runner(keywords).compile_ahead(options_of(target, keywords), keywords.get("device"))
 
     @_naming_as_typed
     def compile_to_callable(
@@ -163,7 +157,7 @@ class Realizable(HalideClass):
         runner, options = self._runner(keywords), options_of(target, keywords)
         parameters = [input_of(argument) for argument in arguments]
         names = [parameter.label for parameter in parameters] + [as_typed(a.name) for a in runner.assembly.outputs]
-        self._built(target, keywords)
+        runner.compile_ahead(options, keywords.get("device"))
         answers, device, realize = answers_for(target), keywords.get("device"), _realizer(target)
 
         @_naming_as_typed
@@ -230,7 +224,9 @@ class Realizable(HalideClass):
     @_naming_as_typed
     def compile_to_opencl(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> str:
         """The OpenCL C that `realize` runs."""
-        return self._built(target, keywords).executable.source
+        runner, options = self._runner(keywords), options_of(target, keywords)
+        device = runner.expected_device(keywords.get("device"))
+        return runner.built(options, device, runner.expected_variant(options, device)).executable.source
 
     @_naming_as_typed
     def print_loop_nest(self, *, device: Any = None, schedule: Schedule | None = None) -> None:
@@ -262,7 +258,10 @@ class Realizable(HalideClass):
 
         A `dst` that is a bounds query takes the shape that the schedule and the constraints need.
         """
-        lowered = self.lower(target, **keywords).lowered
+        from .compilation import lower
+
+        described = self._described(target, keywords)
+        lowered = lower(*described._replace(variant=Variant(described.variant.layout))).lowered
         infer_input_bounds(self._runner(keywords).assembly, lowered, dst, answers_for(target))
 
     def infer_arguments(self) -> list[Argument]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -16,7 +17,8 @@ from ...ir.definitions import BufferArgument, in_place_mark
 from ...ir.errors import HalideError, InternalError, reporting_bugs
 from ..language.buffer import Buffer
 from ..language.images import ImageInput, Input
-from ..options import Options
+from ..language.params import ScalarInput
+from ..options import Candidate, Mode, Options
 from . import outputs
 from .assembly import Assembly
 from .bounds_queries import answer_queries, has_queries
@@ -25,7 +27,7 @@ from .in_place import is_pointwise
 from .outputs import Request
 from .parts import only, read_outputs
 from .repetition import Repetition
-from .shapes import LEAST_PIXELS, KnownShapes, declared_shapes, known_shapes, short_sides
+from .variants import LEAST_PIXELS, Facts, KnownShapes, Survey, Variant, Variants, declared_shapes, known_shapes
 
 if TYPE_CHECKING:
     from ...backend.runtime.replay import Replay
@@ -54,7 +56,7 @@ def _result(buffers: list[HostBuffer], labels: Sequence[str]) -> Buffer | tuple[
 
 
 class Runner:
-    def __init__(self, assembly: Assembly, labels: Sequence[str]) -> None:
+    def __init__(self, assembly: Assembly, labels: Sequence[str], mode: Mode = "written") -> None:
         """`labels` has the user's name for each output buffer's Func."""
         self.assembly, self._labels, self.label = assembly, labels, labels[0]
         self._built: dict[tuple[Any, ...], Built] = {}
@@ -62,11 +64,13 @@ class Runner:
         self._wants_gpu = assembly.wants_gpu
         self._parts: dict[tuple[str, ...], Runner] = {}
         self._copied: set[str] = set()  # the inputs that no program can work on in place
-        self._last_shapes: KnownShapes | None = None
+        self._mode = mode
+        self._variants: dict[tuple[Options, Device | None], Variants] = {}
+        self._last: list[tuple[KnownShapes, Facts]] = []  # of the last run, if there was one
         self._repetition: Repetition | None = None
 
-    def built(self, options: Options, device: Device, strides: KnownShapes) -> Built:
-        key = (options, device, strides)
+    def built(self, options: Options, device: Device, variant: Variant) -> Built:
+        key = (options, device, variant)
         if key not in self._built:
             from . import compilation
 
@@ -74,10 +78,8 @@ class Runner:
         return self._built[key]
 
     def _set_inputs(self) -> Buffers:
-        """With an empty buffer for each ImageParam that is not set."""
         buffers = {}
         for argument in self.assembly.pipeline.images:
-            buffers[argument.name] = _empty(argument)
             with contextlib.suppress(HalideError):
                 buffers[argument.name] = cast(ImageInput, self.assembly.inputs[argument.name]).host()
         return buffers
@@ -88,9 +90,9 @@ class Runner:
 
     def expected_strides(self) -> KnownShapes:
         """For compiling outside a run: the last run's, or else those of the buffers that are set, or usual ones."""
-        if self._last_shapes is not None:
-            return self._last_shapes
-        buffers = self._set_inputs()
+        if self._last:
+            return self._last[0][0]
+        buffers = {image.name: _empty(image) for image in self.assembly.pipeline.images} | self._set_inputs()
         for output in self.assembly.pipeline.outputs:
             sizes = [
                 self._declared.get(output.buffers[0].extent(d).name, LEAST_PIXELS) for d in range(len(output.vars))
@@ -98,13 +100,50 @@ class Runner:
             buffers |= outputs.allocate(self.assembly, [min(max(n, 0), LEAST_PIXELS) for n in sizes], only=[output])
         return tuple(sorted((dict(known_shapes(buffers, {})) | self._declared).items()))
 
-    def _built_for(self, buffers: Buffers, options: Options, wanted: Any, overwritten: str | None = None) -> Built:
-        device, shapes = device_for(buffers.values(), wanted, self._wants_gpu), known_shapes(buffers, self._declared)
-        if not self.assembly.pipeline.is_scheduled or (device.is_gpu and not self._wants_gpu):
-            for name in (output.buffers[0].name for output in self.assembly.pipeline.outputs):
-                shapes += short_sides(name, buffers[name])
-        self._last_shapes = shapes
-        return self.built(options, device, (*shapes, (in_place_mark(overwritten), 1)) if overwritten else shapes)
+    @cached_property
+    def _survey(self) -> Survey:
+        return Survey(self.assembly)
+
+    def variants(self, options: Options, device: Device | None) -> Variants | None:
+        """None if the schedule is the same for all runs."""
+        pipeline = self.assembly.pipeline
+        if pipeline.keeps_schedule(bool(device and device.is_gpu)) or pipeline.shows_its_schedule:
+            return None
+        if (options, device) not in self._variants:
+            number = self._mode.number if isinstance(self._mode, Candidate) else None
+            self._variants[options, device] = Variants(self._survey, number, self._mode == "plain")
+        return self._variants[options, device]
+
+    def expected_variant(self, options: Options, device: Device | None) -> Variant:
+        """For describing a run: the last one's variant, or else one for the inputs that are set."""
+        layout, variants = self.expected_strides(), self.variants(options, device)
+        if variants is None:
+            return Variant(layout)
+        if self._last:
+            return variants.expected(*self._last[0])
+        scalars = ((name, each) for name, each in self.assembly.inputs.items() if isinstance(each, ScalarInput))
+        params = {name: each.value for name, each in scalars if each.value is not None}
+        return variants.expected(layout, self._survey.facts(self._set_inputs(), params))
+
+    def compile_ahead(self, options: Options, wanted: Any) -> None:
+        device, layout = self.expected_device(wanted), self.expected_strides()
+        variants = self.variants(options, device)
+        self.built(options, device, variants.promise(layout) if variants else Variant(layout))
+
+    def _built_for(
+        self,
+        buffers: Buffers,
+        params: Mapping[str, Scalar],
+        options: Options,
+        wanted: Any,
+        overwritten: str | None = None,
+    ) -> tuple[Variant, Built]:
+        device, layout = device_for(buffers.values(), wanted, self._wants_gpu), known_shapes(buffers, self._declared)
+        variants, build = self.variants(options, device), partial(self.built, options, device)
+        facts = self._survey.facts(buffers, params) if variants else Facts({}, {}, {}, 0)
+        self._last[:] = [(layout, facts)]
+        layout = (*layout, (in_place_mark(overwritten), 1)) if overwritten else layout
+        return variants.built(layout, facts, build) if variants else (Variant(layout), build(Variant(layout)))
 
     def _arguments(self, request: Any, given: Mapping[Input, Any]) -> _Arguments:
         inputs, params = self.assembly.bind(given)
@@ -113,9 +152,12 @@ class Runner:
         return _Arguments(inputs, results, params, is_allocated)
 
     def lowered(self, options: Options, wanted: Any) -> Lowered:
+        """For runs of any size, as a bounds query needs it."""
         from .compilation import lower
 
-        return lower(self.assembly.pipeline, options, self.expected_device(wanted), self.expected_strides()).lowered
+        return lower(
+            self.assembly.pipeline, options, self.expected_device(wanted), Variant(self.expected_strides())
+        ).lowered
 
     def interpret(self, request: Request) -> Any:
         arguments = self._arguments(request, {})
@@ -177,7 +219,7 @@ class Runner:
 
     def _part(self, names: tuple[str, ...]) -> Runner:
         if names not in self._parts:
-            self._parts[names] = Runner(only(self.assembly, names), self._labels)
+            self._parts[names] = Runner(only(self.assembly, names), self._labels, self._mode)
         return self._parts[names]
 
     def _fill_together(
@@ -188,7 +230,7 @@ class Runner:
         copies = outputs.staged({name: each for name, each in inputs.items() if name != overwritten}, results)
         buffers, replay = inputs | results | copies, None
         with self._or_apart():
-            built = self._built_for(buffers, options, device, overwritten)
+            variant, built = self._built_for(buffers, params, options, device, overwritten)
         try:
             if all(result.array.size for result in results.values()):
                 replay = built.executable.run(buffers, params, staged)
@@ -200,10 +242,10 @@ class Runner:
                     raise
                 copies |= larger
                 buffers |= larger
-                self._built_for(buffers, options, device).executable.run(buffers, params, staged)
+                self._built_for(buffers, params, options, device)[1].executable.run(buffers, params, staged)
         for name in copies.keys() & results.keys():
             Buffer._of(results[name], name).copy_from(Buffer._of(copies[name], name))
-        return None if copies or overwritten else replay
+        return None if copies or overwritten or variant.rests_on_contents else replay
 
     @contextlib.contextmanager
     def _or_apart(self) -> Iterator[None]:
@@ -223,7 +265,7 @@ class Runner:
             return None
         with contextlib.suppress(HalideError):
             if is_pointwise(self.assembly.pipeline, name):
-                self._built_for(arguments.inputs | arguments.outputs, options, device, name)
+                self._built_for(arguments.inputs | arguments.outputs, arguments.params, options, device, name)
                 return name
         self._copied.add(name)
         return None

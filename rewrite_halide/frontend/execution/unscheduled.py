@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...ir import build
 from ...ir.definitions import Definition, Function
 from ...ir.nodes import Const
@@ -21,10 +23,12 @@ def as_defined(state: FuncState) -> tuple[Function, frozenset[Entity]]:
     schedule = FuncSchedule(
         trace_stores=written.trace_stores, tracing=written.tracing, estimates=tuple(estimates.items())
     )
-    stages = tuple(
-        _in_plain_loops(state.unfactored.get(i, stage), function.vars) for i, stage in enumerate(function.stages)
-    )
-    return Function(function.name, function.vars, stages, schedule), state.uses
+    stages = tuple(state.unfactored.get(index, stage) for index, stage in enumerate(function.stages))
+    return in_plain_loops(Function(function.name, function.vars, stages, schedule)), state.uses
+
+
+def in_plain_loops(function: Function) -> Function:
+    return replace(function, stages=tuple(_in_plain_loops(stage, function.vars) for stage in function.stages))
 
 
 def _in_plain_loops(stage: Definition, variables: tuple[str, ...]) -> Definition:

@@ -23,6 +23,12 @@ class Input(Entity):
     def __init__(self, label: str) -> None:
         super().__init__(label)
         self.requirements: dict[str, Expr] = {}  # by what each is about, which a later one replaces
+        self.estimates: dict[nodes.Variable, int | float] = {}  # of its value or its extents, for automatic schedules
+
+    def estimate(self, variable: nodes.Variable, value: int | float) -> None:
+        if self.estimates.get(variable) != value:
+            self.estimates[variable] = value
+            self.revision += 1
 
 
 class ImageInput(Input):

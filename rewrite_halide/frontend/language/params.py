@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import isfinite
+from numbers import Real
 
 import numpy as np
 
@@ -14,10 +16,10 @@ from ...ir.errors import HalideError
 from ..enums import ArgumentKind, MemoryType
 from ..offered import HalideClass, member_name
 from .buffer import Buffer, allocated
-from .expr import Expr, ExprLike, Operand, Type, convert, ir_type, is_defined, user_type, wrap
+from .expr import Expr, ExprLike, Operand, Type, constant_of, convert, ir_type, is_defined, user_type, wrap
 from .images import Image, ImageInput, Input
 from .values import scalar_of
-from .variables import RangeLike, fixed_value
+from .variables import RangeLike, fixed_value, ranges
 
 
 class ScalarInput(Input):
@@ -55,7 +57,9 @@ class Param(Operand):
         self._scalar.value = scalar_of(self._scalar.variable.type, value, f"Param {self.name()}")
 
     def set_estimate(self, value: float) -> None:
-        """Accepted and unused."""
+        """An automatic schedule takes this for its value, where it has no constant."""
+        if isinstance(value, Real) and isfinite(value):
+            self._scalar.estimate(self._scalar.variable, float(value) if self.type().is_float() else int(value))
 
     def _limit(self, side: str, value: ExprLike) -> None:
         self._scalar.requirements.pop(side, None)
@@ -131,7 +135,10 @@ class Dimension(HalideClass):
         return self.set_min(min).set_extent(extent)
 
     def set_estimate(self, min: ExprLike, extent: ExprLike) -> Dimension:
-        """Accepted and unused."""
+        """An automatic schedule is made for this extent, whatever a run has."""
+        size = constant_of(extent) if is_defined(extent) else None
+        if size is not None and size >= 1:
+            self._image.estimate(self._image.argument.extent(self._dimension), int(size))
         return self
 
 
@@ -190,7 +197,10 @@ class OutputImageParam(Image):
         return self.dim(1).max()
 
     def set_estimates(self, estimates: Sequence[RangeLike]) -> OutputImageParam:
-        """Accepted and unused."""
+        for d, axis in zip(
+            range(self.dimensions()), ranges(estimates, f"the estimates of {self.name()}"), strict=False
+        ):
+            self.dim(d).set_estimate(axis.min, axis.extent)
         return self
 
     def host_alignment(self) -> int:

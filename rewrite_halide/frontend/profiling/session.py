@@ -22,7 +22,7 @@ from ..execution import compilation
 from ..execution.assembly import values_of
 from ..execution.outputs import Request
 from ..execution.running import Runner
-from ..execution.shapes import KnownShapes
+from ..execution.variants import Variant
 from ..language.images import Input
 from ..options import Options
 from .figures import Figures, joined
@@ -45,8 +45,8 @@ class _MeasuringRunner(Runner):
         vars(self).update(vars(plain))  # it shares what has been built
         self._repetition, self._profiles = None, profiles
 
-    def built(self, options: Options, device: Device, strides: KnownShapes) -> compilation.Built:
-        built, build = super().built(options, device, strides), _Build(self.assembly.pipeline, options, device, strides)
+    def built(self, options: Options, device: Device, variant: Variant) -> compilation.Built:
+        built, build = super().built(options, device, variant), _Build(self.assembly.pipeline, options, device, variant)
         return replace(built, executable=_MeasuredExecutable(built.executable, build, self._profiles))
 
     def _part(self, names: tuple[str, ...]) -> Runner:
@@ -58,13 +58,13 @@ class _Build:
     pipeline: Pipeline
     options: Options
     device: Device
-    shapes: KnownShapes
+    variant: Variant
 
 
 @lru_cache(maxsize=4)
 def _with_probes(build: _Build, dialect: Dialect) -> tuple[Lowered, Probed, Legend]:
     """The disk cache holds only what a run needs, so a pipeline that came from there is lowered again."""
-    lowered = compilation.lower(build.pipeline, build.options, build.device, build.shapes).lowered
+    lowered = compilation.lower(build.pipeline, build.options, build.device, build.variant).lowered
     progress.announce("adding probes")
     owners = owners_of(lowered.tree, build.pipeline)
     return lowered, *probed(lowered.program, dialect, owners, vectorized_loops(lowered.tree))

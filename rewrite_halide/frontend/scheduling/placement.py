@@ -10,7 +10,7 @@ from ...ir import build, nodes, schedule
 from ..enums import DeviceAPI, MemoryType
 from ..language.domains import RVar, VarOrRVar, loop_variable
 from ..language.entities import shown
-from ..language.expr import Expr, ExprLike, constant_of, is_defined, node_of
+from ..language.expr import Expr, ExprLike, constant_of, is_defined, node_of, uses_of
 from ..language.variables import Var, fixed_value
 from ..offered import HalideClass, member_name
 from .levels import LoopLevel
@@ -27,7 +27,7 @@ class EvictionKey(HalideClass):
 
 class WholeFunc(WholeStage):
     def _place(self, *exprs: Expr, **changes: Any) -> Self:
-        self._state.reschedule(frozenset().union(*(expr._uses for expr in exprs)), **changes)
+        self._state.reschedule(uses_of(exprs), **changes)
         return self
 
     def _dimension(self, var: Var) -> str:
@@ -81,7 +81,7 @@ class WholeFunc(WholeStage):
         role = f"the bound on {shown(name)} in the schedule of {self._title}"
         *low, size = (fixed_value(part, role) for part in ([min, extent] if is_defined(min) else [extent]))
         bound = schedule.Bound(name, node_of(low[0]) if low else None, node_of(size))
-        return self._place(*low, size, bounds=(*(b for b in self._state.schedule.bounds if b.var != name), bound))
+        return self._observe(*low, size, bounds=(*(b for b in self._state.schedule.bounds if b.var != name), bound))
 
     def bound_extent(self, var: Var, extent: ExprLike) -> Self:
         return self.bound(var, Expr(), extent)
@@ -90,7 +90,7 @@ class WholeFunc(WholeStage):
         name = self._dimension(var)
         size = self._positive(modulus, f"the modulus that aligns {shown(name)}")
         new = schedule.Alignment(name, node_of(size), node_of(remainder[0]) if remainder else None)
-        return self._place(size, *remainder, alignments=(*self._state.schedule.alignments, new))
+        return self._observe(size, *remainder, alignments=(*self._state.schedule.alignments, new))
 
     def align_bounds(self, var: Var, modulus: ExprLike, remainder: ExprLike = 0) -> Self:
         """Widens what is computed, until its min and the first point past it leave `remainder`."""
@@ -154,9 +154,10 @@ class WholeFunc(WholeStage):
     def copy_to_host(self) -> Self:
         return self.copy_to_device()
 
-    def _observe(self, **changes: Any) -> Self:
+    def _observe(self, *exprs: Expr, **changes: Any) -> Self:
         """Not a scheduling call: a pipeline with no other is still scheduled automatically."""
         self._state.schedule = replace(self._state.schedule, **changes)
+        self._state.uses |= uses_of(exprs)
         self._state.revision += 1
         return self
 

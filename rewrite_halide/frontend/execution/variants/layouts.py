@@ -1,19 +1,17 @@
-"""The parts of the buffers' shapes that code is compiled for. They are few, so that few variants compile."""
+"""The parts of the buffers' shapes that all code is compiled for. They are few, so that few variants compile."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ...ir.buffers import HostBuffer
-from ...ir.nodes import Const, Op, Variable
-from .assembly import Assembly
+from ....ir.buffers import HostBuffer
+from ....ir.nodes import Const, Op, Variable
+from ..assembly import Assembly
 
 KnownShapes = tuple[tuple[str, int], ...]  # by the variables' names
 
 _CHANNELS = (2, 3, 4)
 LEAST_PIXELS = max(_CHANNELS) + 1  # a shorter row would be a variant for each tiny size
-_WIDEST_VECTOR = 64
-_LEAST_ELEMENTS = 4096  # below that a short side says nothing, and speed does not matter
 
 
 def declared_shapes(assembly: Assembly) -> dict[str, int]:
@@ -36,16 +34,3 @@ def known_shapes(buffers: Mapping[str, HostBuffer], declared: Mapping[str, int])
             found = {f"{name}.{part}.{dimension}": value for dimension, value in enumerate(values)}
             known |= found.items() & declared.items()
     return tuple(sorted(known.items()))
-
-
-def short_sides(name: str, output: HostBuffer) -> KnownShapes:
-    """Of a large output. An automatic schedule unrolls its channels, and needs rows that fill its vectors."""
-    extents = output.array.shape
-    if output.array.size < _LEAST_ELEMENTS or min(extents) >= _WIDEST_VECTOR:
-        return ()
-    short = [d for d, extent in enumerate(extents) if extent <= max(_CHANNELS) and output.mins[d] == 0]
-    known = [pair for d in short for pair in ((f"{name}.min.{d}", 0), (f"{name}.extent.{d}", extents[d]))]
-    row = next((d for d, extent in enumerate(extents) if extent > max(_CHANNELS)), 0)
-    if extents[row] < _WIDEST_VECTOR and output.array.size >= 4 * _LEAST_ELEMENTS:
-        known.append((f"{name}.least.{row}", 1 << extents[row].bit_length() - 1))
-    return tuple(known)

@@ -1,0 +1,132 @@
+"""When a run takes code that there is, and when it gets its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+from ....ir.errors import HalideError, InternalError
+from ....ir.nodes import Expr
+from .facts import Facts, Survey, bucket
+from .layouts import KnownShapes
+from .variant import Number, Variant
+
+T = TypeVar("T")
+
+LEAST_WORK = 1 << 14  # a smaller run is over in about the time of a launch, under any schedule
+_LEAST_WORK_ONCE_PROMISED = 1 << 18  # after `compile_jit`
+NEAR = 2  # a factor between sizes. It is more than a bucket is wide, so sizes at its edge share a variant
+MOST_VARIANTS = 5  # besides the general one, which has no constants
+_MOST_WITH_PARAMS = 3  # later ones have only extents and strides for constants
+_MOST_GROWTH = 16  # of the work, over that of the run for which a variant was made
+_PICTURE_SIDES = range(512, 8193)  # which suit the sizes that a schedule assumes when it is told none
+
+
+class _Made(NamedTuple):
+    variant: Variant
+    work: int
+
+
+class Variants:
+    """Those of one pipeline, on one device and with one set of options."""
+
+    def __init__(self, survey: Survey, candidate: int | None = None, is_plain: bool = False) -> None:
+        """A `candidate` is one for the run at hand, however small that is."""
+        self._survey, self._candidate, self._is_plain = survey, candidate, is_plain
+        self._made: list[_Made] = []
+        self._general: set[KnownShapes] = set()  # the layouts for which it is compiled
+        self._is_promised = False
+        self._first: dict[Expr, Number | None] = {}
+        self._changed: set[Expr] = set()
+
+    def general(self, layout: KnownShapes) -> Variant:
+        return Variant(layout, (), self._survey.estimates, self._candidate or 0, self._is_plain)
+
+    def promise(self, layout: KnownShapes) -> Variant:
+        """The variant to compile ahead of any run."""
+        self._general.add(layout)
+        self._is_promised = True
+        return self.general(layout)
+
+    def expected(self, layout: KnownShapes, facts: Facts) -> Variant:
+        """The variant that a run would get. Nothing is remembered."""
+        return self._existing(layout, facts) or self.fitted(layout, facts)
+
+    def built(self, layout: KnownShapes, facts: Facts, build: Callable[[Variant], T]) -> tuple[Variant, T]:
+        """The variant for a run, and what `build` makes of it."""
+        if not self._is_tiny(facts):
+            self._observe(facts)
+        variant, general = self._existing(layout, facts), self.general(layout)
+        if variant is None:
+            variant = self.fitted(layout, facts)
+            try:
+                result = build(variant)
+            except HalideError as error:
+                # The refusal is then the same at every size, and a constant is never its cause.
+                if isinstance(error, InternalError) or variant == general:
+                    raise
+                variant, result = general, build(general)
+            self._made.append(_Made(variant, facts.work))
+        else:
+            result = build(variant)
+        if variant == general:
+            self._general.add(layout)
+        return variant, result
+
+    def fitted(self, layout: KnownShapes, facts: Facts) -> Variant:
+        """One that is made for this run."""
+        constants, stated = self._constants(facts), dict(layout)
+        shapes = ((term, value) for term, value in constants.items() if getattr(term, "name", "") not in stated)
+        usual = ((term.name, bucket(value)) for term, value in facts.sizes.items() if term not in constants)
+        general = self.general(layout)
+        return general._replace(constants=tuple(shapes), usual=(*general.usual, *usual))
+
+    def _is_tiny(self, facts: Facts) -> bool:
+        return facts.work < (LEAST_WORK if self._candidate is None else 1)
+
+    def _observe(self, facts: Facts) -> None:
+        for term, value in facts.values.items():
+            if self._first.setdefault(term, value) != value:
+                self._changed |= self._survey.mins if term in self._survey.mins else {term}
+
+    def _constants(self, facts: Facts) -> dict[Expr, Number]:
+        survey = self._survey
+        steady = {term: value for term, value in facts.exact.items() if term not in self._changed}
+        if len(self._made) < _MOST_WITH_PARAMS:
+            return steady
+        return {term: value for term, value in steady.items() if term in survey.extents or term not in survey.telling}
+
+    def _existing(self, layout: KnownShapes, facts: Facts) -> Variant | None:
+        """The best of those that need no new choice, if it is good enough."""
+        general = self.general(layout)
+        valid = [made for made in self._made if holds(made.variant, layout, facts)]
+        large_enough = [made.variant for made in valid if facts.work <= made.work * _MOST_GROWTH]
+
+        def rank(variant: Variant) -> tuple[float, int]:
+            return max(self.distance(variant, facts), NEAR), -len(variant.constants)
+
+        nearest = min(large_enough, key=rank, default=None)
+        if self._is_tiny(facts) or len(self._made) >= MOST_VARIANTS:
+            return nearest or general
+        # Each new variant makes the next one harder to earn.
+        if nearest and self.distance(nearest, facts) <= NEAR ** len(self._made):
+            return nearest
+        return general if self._is_promised and layout in self._general and self._suits_general(facts) else None
+
+    def distance(self, variant: Variant, facts: Facts) -> float:
+        """The largest factor between the size of a loop in this run and what the variant was made for."""
+        usual = dict(variant.usual)
+        sizes = (each for each in facts.sizes.items() if each[0] in self._survey.loop_sizes and each[0].name in usual)
+        pairs = (sorted([abs(value), abs(usual[term.name])]) for term, value in sizes)
+        return max((high / (low or 1) for low, high in pairs), default=1)
+
+    def _suits_general(self, facts: Facts) -> bool:
+        if facts.work < _LEAST_WORK_ONCE_PROMISED:
+            return True
+        sizes = (value for term, value in facts.sizes.items() if term in self._survey.loop_sizes)
+        return self._survey.telling.isdisjoint(self._constants(facts)) and all(n in _PICTURE_SIDES for n in sizes)
+
+
+def holds(variant: Variant, layout: KnownShapes, facts: Facts) -> bool:
+    """The guard of a variant."""
+    return variant.layout == layout and all(facts.values.get(term) == value for term, value in variant.constants)

@@ -4,5 +4,6 @@ from .campaign import Trial, fuzz
 from .comparisons.checks import check_expressions, check_pipeline
 from .comparisons.pipelines import pixels
 from .diagnosis import Failure
+from .stopwatch import Timed, time_in_batches
 
-__all__ = ["Failure", "Trial", "check_expressions", "check_pipeline", "fuzz", "pixels"]
+__all__ = ["Failure", "Timed", "Trial", "check_expressions", "check_pipeline", "fuzz", "pixels", "time_in_batches"]

@@ -1,0 +1,1 @@
+"""Refits the automatic scheduler's prices to timed random pipelines."""

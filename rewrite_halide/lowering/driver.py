@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from .. import progress
@@ -13,15 +12,11 @@ from ..engine.direct import Box, extent_of, hull
 from ..engine.queries import rewrite_vectors
 from ..ir import build
 from ..ir.definitions import BufferArgument, Pipeline, Program
-from ..ir.errors import HalideError
 from ..ir.names import as_typed
 from ..ir.nodes import Expr, IfThenElse, LetStmt, Stmt
-from ..ir.remarks import Remarks, collecting_remarks, remark
-from ..ir.schedule import ROOT
-from ..schedule.fixed_loads import as_params, has_loaded_sizes
-from ..schedule.inlining import inline_functions
-from ..schedule.legality import check_schedules
+from ..ir.remarks import Remarks
 from ..schedule.target import Target
+from .choice import Placed, with_schedule
 from .cleanup import (
     added_definitions,
     expand_arithmetic,
@@ -31,17 +26,15 @@ from .cleanup import (
     share_subexpressions,
     simplify_statements,
 )
-from .effects import effects_as_statements, gather_effects
+from .effects import effects_as_statements
 from .gpu import normalize_gpu_loops
-from .in_place import in_place, storing_once
-from .nests import Drift, Host, LoopTree, clamp_coordinate_values, outline, place_functions, simplify_coordinates
+from .in_place import in_place
+from .nests import Drift, Host, LoopTree, outline
 from .partition import PartitionReport, partition_loops
 from .shaders import Attribute, build_shaders
 from .storage import (
     Confinement,
-    Footprints,
     add_checks,
-    allocate,
     flatten_storage,
     tree_to_statement,
     with_known_shapes,
@@ -88,13 +81,17 @@ class Lowered:
     partitioning: PartitionReport
     attributes: tuple[Attribute, ...]
     tree: LoopTree
-    remarks: Remarks = field(default_factory=dict)
+    remarks: Remarks
+    automatic: Automatic | None  # the schedule that it got, unless that is the written one
+    set_aside: tuple[str, ...]  # why each automatic schedule before that was not taken
 
 
 def loop_nests(pipeline: Pipeline, engine: Engine, target: Target) -> LoopNests:
-    tree = _loop_tree(pipeline, engine, target)
-    footprints = Footprints(tree, engine)
-    allocate(tree, footprints)
+    return with_schedule(pipeline, engine, target, lambda placed: _loop_nests(placed, pipeline, engine, target))
+
+
+def _loop_nests(placed: Placed, pipeline: Pipeline, engine: Engine, target: Target) -> LoopNests:
+    tree, footprints = placed.tree, placed.allocated
     add_checks(tree, footprints)
     drift = Drift(engine.book.fast_math)
     body = effects_as_statements(tree_to_statement(tree, Confinement(tree, footprints, drift)), tree.pipeline)
@@ -110,12 +107,12 @@ def loop_nests(pipeline: Pipeline, engine: Engine, target: Target) -> LoopNests:
 
 def lower(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     engine = engine.on(target.kind)
-    with engine.reading_directly(), collecting_remarks() as remarks:
-        return replace(_lowered(pipeline, engine, target), remarks=remarks)
+    with engine.reading_directly():
+        return with_schedule(pipeline, engine, target, lambda placed: _lowered(placed, pipeline, engine, target))
 
 
-def _lowered(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
-    nests = loop_nests(pipeline, engine, target)
+def _lowered(placed: Placed, pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
+    nests = _loop_nests(placed, pipeline, engine, target)
     passes: list[tuple[str, Stmt]] = []
 
     def after(name: str, body: Stmt) -> Stmt:
@@ -151,91 +148,33 @@ def _lowered(pipeline: Pipeline, engine: Engine, target: Target) -> Lowered:
     overwrites_outputs = not (target.overwritten(pipeline) or any(output.has_undef for output in pipeline.outputs))
     program = Program(pipeline.name, *arguments, passes[-1][1], overwrites_outputs, added_definitions(engine))
     return Lowered(
-        program, tuple(passes), nests.output_regions, nests.input_regions, partitioning, attributes, nests.tree
+        program,
+        tuple(passes),
+        nests.output_regions,
+        nests.input_regions,
+        partitioning,
+        attributes,
+        nests.tree,
+        placed.remarks,
+        placed.automatic,
+        placed.set_aside,
     )
 
 
 def loop_nest_text(pipeline: Pipeline, engine: Engine, target: Target) -> str:
     """The loops that the schedule gives, as Halide's `print_loop_nest` shows them."""
     with engine.reading_directly():
-        return outline(_loop_tree(pipeline, engine, target))
+        return with_schedule(pipeline, engine, target, lambda placed: outline(placed.tree))
 
 
 def schedule_text(pipeline: Pipeline, engine: Engine, target: Target) -> str:
-    """The automatic schedule, as Python calls."""
+    """The automatic schedule, as Python calls. Any pass may refuse one, so all are run."""
     from ..schedule.automatic import script_of
 
-    with engine.reading_directly():
-        return script_of(pipeline, _placed_automatically(gather_effects(pipeline), engine, target)[0])
-
-
-def _loop_tree(pipeline: Pipeline, engine: Engine, target: Target) -> LoopTree:
-    pipeline = gather_effects(pipeline)
-    if pipeline.keeps_schedule(target.is_gpu):
-        return _placed_as_written(pipeline, engine, target)[1]
-    return _placed_automatically(pipeline, engine, target)[1]
-
-
-def _placed_as_written(pipeline: Pipeline, engine: Engine, target: Target) -> tuple[Pipeline, LoopTree]:
-    if target.is_gpu:
-        from ..schedule.automatic import spread_over_gpu
-
-        check_schedules(_with_outputs_at_root(pipeline))
-        # A Func that moves to the root may have no bounds there.
-        with suppress(HalideError):
-            return (spread := spread_over_gpu(pipeline, target)), _placed(spread, engine, target)
-    return pipeline, _placed(pipeline, engine, target)
-
-
-def _placed_automatically(pipeline: Pipeline, engine: Engine, target: Target) -> tuple[Automatic, LoopTree]:
-    """A schedule that rests on estimates may be refused. The plainest is refused only for the user's mistakes."""
-    # A pipeline with a schedule of its own is spared this import.
-    from ..schedule.automatic import Automatic, schedule_automatically, schedule_plainly, without_schedule
-
-    progress.announce("choosing a schedule")
-    remark(None, "the automatic schedule found no gain in it. print_schedule() shows what it chose")
-    if pipeline.is_scheduled:  # for another kind of device, where its mistakes would show
-        check_schedules(_with_outputs_at_root(pipeline))
-    chosen = schedule_automatically(without_schedule(pipeline) if pipeline.is_scheduled else pipeline, target, engine)
-    try:
-        return chosen, _placed(chosen.pipeline, engine, target)
-    except HalideError as refusal:
-        if target.overwritten(pipeline):  # a copy of the input costs less than the plainest schedule
-            raise
-        plain = pipeline if pipeline.is_scheduled else schedule_plainly(pipeline).pipeline
-        plain, tree = _placed_as_written(plain, engine, target)
-        manner = "a Func at a time" if target.is_gpu else "serially"
-        progress.erase()
-        problem = f"{pipeline.name} runs {manner}, since its automatic schedule was refused: {refusal}"
-        remark(None, f"the automatic schedule was refused: {refusal}")
-        warnings.warn(problem, RuntimeWarning, stacklevel=1)
-        return Automatic(plain), tree
-
-
-def _with_outputs_at_root(pipeline: Pipeline) -> Pipeline:
-    """As in Halide, a Func that is placed inside its consumer can still be realized by itself."""
-    return pipeline.map_outputs(
-        lambda f: replace(f, schedule=replace(f.schedule, compute_at=ROOT, store_at=None, hoist_at=None))
-    )
-
-
-def _placed(pipeline: Pipeline, engine: Engine, target: Target) -> LoopTree:
-    progress.announce("placing loops and inferring bounds")
-    pipeline = _with_outputs_at_root(pipeline)
-    check_schedules(pipeline)
-    pipeline = inline_functions(pipeline.map_outputs(storing_once) if target.overwritten(pipeline) else pipeline)
-    lifted, loads = as_params(pipeline)
-    try:
-        tree = place_functions(clamp_coordinate_values(simplify_coordinates(lifted, engine)), engine)
-    except HalideError:
-        if not loads or any(map(has_loaded_sizes, pipeline.functions)):
-            raise
-        # Taken for any data, the loads may leave the constant extent that a vectorized or unrolled loop needs.
-        with suppress(HalideError):
-            return place_functions(clamp_coordinate_values(simplify_coordinates(pipeline, engine)), engine)
-        raise
-    tree.host.loads = loads
-    return tree
+    lowered = lower(pipeline, engine, target)
+    assert lowered.automatic
+    comments = "".join(f"# {repr(as_typed(reason))[1:-1]}\n" for reason in lowered.set_aside)
+    return comments + script_of(pipeline, lowered.automatic)
 
 
 def _region(tree: LoopTree, box: Box) -> MinsAndExtents:

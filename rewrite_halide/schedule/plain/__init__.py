@@ -1,0 +1,17 @@
+"""The schedules that need no search: every Func stored, and written schedules fitted to a GPU."""
+
+from .census import Census
+from .gpu_fit import spread_over_gpu, without_schedule
+from .operations import operations_in
+from .schedule import in_defined_order, schedule_plainly
+from .usual import UsualValues
+
+__all__ = [
+    "Census",
+    "UsualValues",
+    "in_defined_order",
+    "operations_in",
+    "schedule_plainly",
+    "spread_over_gpu",
+    "without_schedule",
+]

@@ -27,7 +27,7 @@ class _Line:
         started, width, pause = time.monotonic(), 0, QUIET_SECONDS
         with suppress(OSError, ValueError):  # the terminal has gone
             while not self._ended.wait(pause):
-                text = f"compiling {self._subject} ({time.monotonic() - started:.0f} s): {self.step}"
+                text = f"{self._subject} ({time.monotonic() - started:.0f} s): {self.step}"
                 text = "".join(filter(str.isprintable, text))[: shutil.get_terminal_size().columns - 1]
                 width, pause = max(width, len(text)), _REDRAW_SECONDS
                 print(text.ljust(width), end="\r", file=self._terminal, flush=True)
@@ -41,6 +41,7 @@ class _Line:
 
 class _Compilation(threading.local):
     subject: str | None = None
+    stage = ""
     line: _Line | None = None
 
 
@@ -48,12 +49,12 @@ _current = _Compilation()
 
 
 @contextmanager
-def watching(subject: str) -> Iterator[None]:
+def watching(subject: str, verb: str = "compiling") -> Iterator[None]:
     """Show the steps that this thread announces, if they last. Until the first step, this costs next to nothing."""
     if _current.subject is not None:
         yield
         return
-    _current.subject = subject
+    _current.subject, _current.stage = f"{verb} {subject}", ""
     try:
         yield
     finally:
@@ -65,7 +66,13 @@ def announce(step: str) -> None:
     if _current.line is None and _current.subject is not None and sys.stderr and sys.stderr.isatty():
         _current.line = _Line(_current.subject, sys.stderr)
     if _current.line:
-        _current.line.step = step
+        _current.line.step = ", ".join(filter(None, [_current.stage, step]))
+
+
+def begin(stage: str) -> None:
+    """The steps that follow are shown as parts of this."""
+    _current.stage = stage
+    announce("")
 
 
 def erase() -> None:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..ir.errors import HalideError
 from .autoschedulers import AutoschedulerParams, AutoSchedulerResults
 from .execution.assembly import assemble
+from .execution.assumptions import resolved
 from .execution.realization import Realizable
 from .execution.requirements import Requirements
 from .execution.running import Runner
@@ -34,7 +35,18 @@ class Pipeline(Realizable):
         if not self.defined():
             raise HalideError("this Pipeline is undefined: make it from one or more Funcs")
         labels = [func.name() for func in self._funcs for _ in func.types()]
-        return Runner(assemble(self._outputs, self._requirements, mode), labels, mode)
+        runner = Runner(assemble(self._outputs, self._requirements, mode), labels, mode)
+        if not (self._requirements.assumed and mode in ("written", "complete")):
+            return runner
+        assumed = resolved(runner.assembly.pipeline, self._requirements.assumed)
+        return runner.assuming(assumed, self._assembled("automatic"))
+
+    def assume(self, values: Mapping[str, float]) -> None:
+        """The written schedule is for the runs with these values, as constants. Others are scheduled automatically."""
+        if not isinstance(values, Mapping):
+            raise HalideError(f'assume takes a dict of values by name, as in {{"taps": 5}}, not {values!r}')
+        resolved(self._assembled("automatic").assembly.pipeline, values)
+        self._requirements.assume(values)
 
     def add_requirement(self, condition: ExprLike, *args: ExprLike | str) -> None:
         """A run whose arguments fail the condition is refused, with a message made of `args`."""

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from ... import backend, progress
@@ -20,6 +19,7 @@ from ...ir.nodes import Stmt, Variable
 from ...process import collecting_rarely, usable_cores
 from ..options import Options
 from . import stored
+from .assumptions import statement_of
 
 if TYPE_CHECKING:
     from ...engine import Engine
@@ -135,10 +135,8 @@ def lower(pipeline: Pipeline, options: Options, device: backend.Device | None, v
 
 def _emitted(pipeline: Pipeline, options: Options, device: backend.Device, variant: Variant) -> stored.Stored:
     dialect = backend.dialect_of(device, options.fast_math)
-    # A rule file may move. Its stem names its rule set.
-    files = tuple((PurePath(path).stem, content.hex()) for path, content in options.rule_files)
     machine = (device.is_gpu, dialect, *_machine(pipeline, device).items())
-    entry = stored.entry_for(pipeline, options._replace(rule_files=()), files, machine, variant)
+    entry = stored.entry_for(pipeline, stored.options_key(options), machine, variant)
     found = stored.recall(entry)
     if found is None:
         from ...backend.runtime.warm_up import warm_up_compiler
@@ -187,6 +185,7 @@ def schedule_text(pipeline: Pipeline, options: Options, device: backend.Device |
 
     with _compiling(pipeline):
         _check_added_rules(options, device)
-        return lowering.schedule_text(
+        text = lowering.schedule_text(
             _specialised(pipeline, variant), _engine(options), _target(pipeline, device, variant)
         )
+        return text + statement_of(pipeline, variant)

@@ -133,13 +133,19 @@ def staged(inputs: Mapping[str, HostBuffer], outputs: Mapping[str, HostBuffer]) 
         array = buffer.array
         if buffer.device:
             if name in inputs and any(overlap(array, output.array) for output in outputs.values()):
-                buffer.device.fetch(buffer.flat()[0])
-                copies[name] = HostBuffer(_copy(buffer), buffer.mins)
+                copies[name] = copy_of(buffer)
         elif array.flags.aligned and not any(np.may_share_memory(array, other) for other in in_place):
             in_place.append(array)
         else:
-            copies[name] = HostBuffer(_copy(buffer), buffer.mins)
+            copies[name] = copy_of(buffer)
     return copies
+
+
+def copy_of(buffer: HostBuffer) -> HostBuffer:
+    """On the host."""
+    if buffer.device:
+        buffer.device.fetch(buffer.flat()[0])
+    return HostBuffer(_copy(buffer), buffer.mins)
 
 
 def _copy(buffer: HostBuffer) -> Array:

@@ -26,7 +26,7 @@ from ..options import Keywords, Mode, Options, PathLike, Schedule, mode_of, opti
 from ..target import Target
 from ..target_queries import answers_for
 from .assembly import assemble
-from .bounds_queries import answer_queries, infer_input_bounds
+from .bounds_queries import infer_input_bounds
 from .callables import Callable
 from .outputs import Request, request_of
 from .running import Runner
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from ...lowering.shaders import Attribute
     from ..profiling import Profile
     from .compilation import Compilation
+    from .tuning import Tuning
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -141,9 +142,25 @@ class Realizable(HalideClass):
         return profile_run(self._runner(keywords), request, answers_for(target), options, keywords.get("device"))
 
     @_naming_as_typed
+    def autotune(
+        self,
+        sizes: Request = (),
+        seconds: float = 60,
+        *,
+        target: Target | None = None,
+        dst: Request | None = None,
+        **keywords: Unpack[Keywords],
+    ) -> Tuning:
+        """Time the best few automatic schedules for such a run. The fastest is used from then on, in any process."""
+        from .tuning import autotune
+
+        request, options = request_of(sizes, dst), options_of(target, keywords)
+        return autotune(self._runner(keywords), request, answers_for(target), options, keywords.get("device"), seconds)
+
+    @_naming_as_typed
     def interpret(self, sizes: Request = ()) -> Any:
         """As `realize`, but in NumPy and straight from the definitions. The schedule plays no part."""
-        return self._runner().interpret(sizes)
+        return self._runner().unassuming().interpret(sizes)
 
     @_naming_as_typed
     def compile_jit(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> None:
@@ -166,7 +183,7 @@ class Realizable(HalideClass):
             results = list(map(Buffer, values[len(parameters) :]))
             if any(type(value) is Buffer and value._is_query for value in values):
                 given |= {p: value for p, value in zip(parameters, values, strict=False) if isinstance(value, Buffer)}
-                answer_queries(runner.assembly, runner.lowered(options, device), results, given)
+                runner.answer_queries(results, given, options, device)
             else:
                 realize(runner, results, given, options, device)
 
@@ -260,9 +277,9 @@ class Realizable(HalideClass):
         """
         from .compilation import lower
 
-        described = self._described(target, keywords)
-        lowered = lower(*described._replace(variant=Variant(described.variant.layout))).lowered
-        infer_input_bounds(self._runner(keywords).assembly, lowered, dst, answers_for(target))
+        runner, (_, options, device, _) = self._runner(keywords).unassuming(), self._described(target, keywords)
+        lowered = lower(runner.assembly.pipeline, options, device, Variant(runner.expected_strides())).lowered
+        infer_input_bounds(runner.assembly, lowered, dst, answers_for(target))
 
     def infer_arguments(self) -> list[Argument]:
         """The ImageParams, then the Params, each by name."""

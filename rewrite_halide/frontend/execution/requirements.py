@@ -1,8 +1,8 @@
-"""What `Pipeline.add_requirement` states of a pipeline's arguments."""
+"""What `Pipeline.add_requirement` and `Pipeline.assume` state of a pipeline's arguments."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...backend.messages import Message
@@ -33,6 +33,11 @@ class Requirements(Entity):
         super().__init__("requirements")
         self.conditions: list[Condition] = []
         self.uses: frozenset[Entity] = frozenset()
+        self.assumed: dict[str, int | float] = {}
+
+    def assume(self, values: Mapping[str, int | float]) -> None:
+        self.assumed.update(values)
+        self.revision += 1
 
     def add(self, condition: ExprLike, args: Sequence[ExprLike | str]) -> None:
         test, parts = Expr(condition), [arg if isinstance(arg, str) else Expr(arg) for arg in args]

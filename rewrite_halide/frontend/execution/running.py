@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -15,23 +16,35 @@ from ...interpreter import run_pipeline
 from ...ir.buffers import Array, HostBuffer, Scalar
 from ...ir.definitions import BufferArgument, in_place_mark
 from ...ir.errors import HalideError, InternalError, reporting_bugs
+from ...ir.nodes import Call, Expr
 from ..language.buffer import Buffer
 from ..language.images import ImageInput, Input
 from ..language.params import ScalarInput
 from ..options import Candidate, Mode, Options
 from . import outputs
 from .assembly import Assembly
+from .assumptions import are_met
 from .bounds_queries import answer_queries, has_queries
 from .enlargement import enlarged, outgrown
 from .in_place import is_pointwise
 from .outputs import Request
 from .parts import only, read_outputs
 from .repetition import Repetition
-from .variants import LEAST_PIXELS, Facts, KnownShapes, Survey, Variant, Variants, declared_shapes, known_shapes
+from .variants import (
+    LEAST_PIXELS,
+    Facts,
+    KnownShapes,
+    Number,
+    Survey,
+    Variant,
+    Variants,
+    declared_shapes,
+    known_shapes,
+    winners_of,
+)
 
 if TYPE_CHECKING:
     from ...backend.runtime.replay import Replay
-    from ...lowering import Lowered
     from .compilation import Built
 
 Buffers = dict[str, HostBuffer]
@@ -41,7 +54,7 @@ class _Apart(Exception):
     """The outputs must be computed one by one."""
 
 
-class _Arguments(NamedTuple):
+class Arguments(NamedTuple):
     inputs: Buffers
     outputs: Buffers
     params: dict[str, Scalar]
@@ -64,10 +77,26 @@ class Runner:
         self._wants_gpu = assembly.wants_gpu
         self._parts: dict[tuple[str, ...], Runner] = {}
         self._copied: set[str] = set()  # the inputs that no program can work on in place
-        self._mode = mode
+        self.mode = mode
         self._variants: dict[tuple[Options, Device | None], Variants] = {}
         self._last: list[tuple[KnownShapes, Facts]] = []  # of the last run, if there was one
         self._repetition: Repetition | None = None
+        self._assumed: Mapping[Expr, Number] = {}
+        self._otherwise: Runner | None = None
+
+    def assuming(self, assumed: Mapping[Expr, Number], otherwise: Runner) -> Runner:
+        """A runner that has these values for constants, and hands the runs that have others to `otherwise`."""
+        from ...schedule.constants import with_constants
+
+        assembly = replace(self.assembly, pipeline=with_constants(self.assembly.pipeline, assumed))
+        runner = Runner(assembly, self._labels, self.mode)
+        runner._assumed, runner._otherwise = assumed, otherwise
+        parts = (part for buffer in (*assembly.pipeline.images, *assembly.outputs) for part in buffer.shape)
+        runner._declared |= {part.name: int(assumed[part]) for part in parts if part in assumed}
+        return runner
+
+    def unassuming(self) -> Runner:
+        return self._otherwise or self
 
     def built(self, options: Options, device: Device, variant: Variant) -> Built:
         key = (options, device, variant)
@@ -84,9 +113,16 @@ class Runner:
                 buffers[argument.name] = cast(ImageInput, self.assembly.inputs[argument.name]).host()
         return buffers
 
+    def device_for(self, buffers: Buffers, wanted: Any) -> Device:
+        return device_for(buffers.values(), wanted, self._wants_gpu)
+
+    def forget_last_run(self) -> None:
+        """The next one then chooses its variant afresh."""
+        self._repetition = None
+
     def expected_device(self, wanted: Any) -> Device:
         """For compiling outside a run: the device that a run with the inputs that are set would take."""
-        return device_for(self._set_inputs().values(), wanted, self._wants_gpu)
+        return self.device_for(self._set_inputs(), wanted)
 
     def expected_strides(self) -> KnownShapes:
         """For compiling outside a run: the last run's, or else those of the buffers that are set, or usual ones."""
@@ -100,18 +136,16 @@ class Runner:
             buffers |= outputs.allocate(self.assembly, [min(max(n, 0), LEAST_PIXELS) for n in sizes], only=[output])
         return tuple(sorted((dict(known_shapes(buffers, {})) | self._declared).items()))
 
-    @cached_property
-    def _survey(self) -> Survey:
-        return Survey(self.assembly)
-
     def variants(self, options: Options, device: Device | None) -> Variants | None:
         """None if the schedule is the same for all runs."""
         pipeline = self.assembly.pipeline
         if pipeline.keeps_schedule(bool(device and device.is_gpu)) or pipeline.shows_its_schedule:
             return None
         if (options, device) not in self._variants:
-            number = self._mode.number if isinstance(self._mode, Candidate) else None
-            self._variants[options, device] = Variants(self._survey, number, self._mode == "plain")
+            number = self.mode.number if isinstance(self.mode, Candidate) else None
+            is_plain = self.mode == "plain"
+            winners = winners_of(pipeline, options, device) if device and number is None and not is_plain else None
+            self._variants[options, device] = Variants(Survey(self.assembly), winners, number, is_plain)
         return self._variants[options, device]
 
     def expected_variant(self, options: Options, device: Device | None) -> Variant:
@@ -123,7 +157,7 @@ class Runner:
             return variants.expected(*self._last[0])
         scalars = ((name, each) for name, each in self.assembly.inputs.items() if isinstance(each, ScalarInput))
         params = {name: each.value for name, each in scalars if each.value is not None}
-        return variants.expected(layout, self._survey.facts(self._set_inputs(), params))
+        return variants.expected(layout, variants.survey.facts(self._set_inputs(), params), is_partial=True)
 
     def compile_ahead(self, options: Options, wanted: Any) -> None:
         device, layout = self.expected_device(wanted), self.expected_strides()
@@ -138,29 +172,33 @@ class Runner:
         wanted: Any,
         overwritten: str | None = None,
     ) -> tuple[Variant, Built]:
-        device, layout = device_for(buffers.values(), wanted, self._wants_gpu), known_shapes(buffers, self._declared)
-        variants, build = self.variants(options, device), partial(self.built, options, device)
-        facts = self._survey.facts(buffers, params) if variants else Facts({}, {}, {}, 0)
+        device, layout = self.device_for(buffers, wanted), known_shapes(buffers, self._declared)
+        variants = self.variants(options, device)
+        facts = variants.survey.facts(buffers, params) if variants else Facts({}, {}, {}, 0)
         self._last[:] = [(layout, facts)]
         layout = (*layout, (in_place_mark(overwritten), 1)) if overwritten else layout
+        return self._chosen(layout, facts, options, device)
+
+    def _chosen(self, layout: KnownShapes, facts: Facts, options: Options, device: Device) -> tuple[Variant, Built]:
+        variants, build = self.variants(options, device), partial(self.built, options, device)
         return variants.built(layout, facts, build) if variants else (Variant(layout), build(Variant(layout)))
 
-    def _arguments(self, request: Any, given: Mapping[Input, Any]) -> _Arguments:
+    def arguments(self, request: Any, given: Mapping[Input, Any]) -> Arguments:
         inputs, params = self.assembly.bind(given)
         results, is_allocated = outputs.requested(self.assembly, request)
         self.assembly.check_requirements(inputs | results, params)
-        return _Arguments(inputs, results, params, is_allocated)
+        return Arguments(inputs, results, params, is_allocated)
 
-    def lowered(self, options: Options, wanted: Any) -> Lowered:
-        """For runs of any size, as a bounds query needs it."""
+    def answer_queries(self, request: Request, given: Mapping[Input, Any], options: Options, wanted: Any) -> None:
+        """From the code for runs of any size."""
         from .compilation import lower
 
-        return lower(
-            self.assembly.pipeline, options, self.expected_device(wanted), Variant(self.expected_strides())
-        ).lowered
+        runner = self.unassuming()
+        general = options, runner.expected_device(wanted), Variant(runner.expected_strides())
+        answer_queries(runner.assembly, lower(runner.assembly.pipeline, *general).lowered, request, given)
 
     def interpret(self, request: Request) -> Any:
-        arguments = self._arguments(request, {})
+        arguments = self.arguments(request, {})
         if any(buffer.device for buffer in arguments.outputs.values()):
             raise HalideError("interpret computes on the host, so it cannot fill a pyopencl array")
         inputs = {name: buffer.on_host() for name, buffer in arguments.inputs.items()}
@@ -182,22 +220,24 @@ class Runner:
                 return _result(new, self._labels) if new else None
         self._repetition = None
         if has_queries(self.assembly, request, given):
-            return answer_queries(self.assembly, self.lowered(options, device), request, given)
+            return self.answer_queries(request, given, options, device)
         with progress.watching(self.label):
             return self._run(request, given, options, device, staged)
 
     def _run(
         self, request: Request, given: Mapping[Input, Any], options: Options, device: Any, staged: list[Array] | None
     ) -> Any:
-        arguments = self._arguments(request, given)
-        replay = self._fill(arguments, options, device, staged)
-        if replay and not self.assembly.requires_contents:
+        arguments = self.arguments(request, given)
+        buffers = arguments.inputs | arguments.outputs
+        if self._assumed and not are_met(self._assumed, self.assembly.values(buffers, arguments.params), buffers):
+            return self.unassuming().realize(request, given, options, device, staged)
+        replay = self.fill(arguments, options, device, staged)
+        if replay and not (self.assembly.requires_contents or any(isinstance(term, Call) for term in self._assumed)):
             settings = options, choose_device(device, wants_gpu=self._wants_gpu)
-            buffers = arguments.inputs | arguments.outputs
             self._repetition = Repetition(self.assembly, replay, settings, buffers, arguments.params)
         return arguments.result(self._labels)
 
-    def _fill(self, arguments: _Arguments, options: Options, device: Any, staged: list[Array] | None) -> Replay | None:
+    def fill(self, arguments: Arguments, options: Options, device: Any, staged: list[Array] | None) -> Replay | None:
         """One program computes all the outputs that have points, if their buffers let it."""
         wanted = self.assembly.pipeline.outputs
         filled = [output for output in wanted if arguments.outputs[output.buffers[0].name].array.size]
@@ -214,16 +254,16 @@ class Runner:
             runner = self._part(tuple(output.name for output in part))
             results = {each.name: arguments.outputs[each.name] for each in runner.assembly.outputs}
             params = {param.name: values[param.name] for param in runner.assembly.pipeline.params}
-            runner._fill(_Arguments(inputs, results, params, arguments.is_allocated), options, device, staged)
+            runner.fill(Arguments(inputs, results, params, arguments.is_allocated), options, device, staged)
         return None
 
     def _part(self, names: tuple[str, ...]) -> Runner:
         if names not in self._parts:
-            self._parts[names] = Runner(only(self.assembly, names), self._labels, self._mode)
+            self._parts[names] = Runner(only(self.assembly, names), self._labels, self.mode)
         return self._parts[names]
 
     def _fill_together(
-        self, arguments: _Arguments, options: Options, device: Any, staged: list[Array] | None
+        self, arguments: Arguments, options: Options, device: Any, staged: list[Array] | None
     ) -> Replay | None:
         inputs, results, params, is_allocated = arguments
         overwritten = None if is_allocated else self._overwritten(arguments, options, device)
@@ -257,7 +297,7 @@ class Runner:
                 raise
             raise _Apart from error
 
-    def _overwritten(self, arguments: _Arguments, options: Options, device: Any) -> str | None:
+    def _overwritten(self, arguments: Arguments, options: Options, device: Any) -> str | None:
         """The input that is the output too, if a program can work on it in place."""
         output = arguments.outputs[self.assembly.outputs[0].name]
         name = next((name for name, each in arguments.inputs.items() if outputs.is_same(each, output)), None)

@@ -49,6 +49,9 @@ class _MeasuringRunner(Runner):
         built, build = super().built(options, device, variant), _Build(self.assembly.pipeline, options, device, variant)
         return replace(built, executable=_MeasuredExecutable(built.executable, build, self._profiles))
 
+    def unassuming(self) -> Runner:
+        return _MeasuringRunner(super().unassuming(), self._profiles)
+
     def _part(self, names: tuple[str, ...]) -> Runner:
         return _MeasuringRunner(super()._part(names), self._profiles)
 

@@ -1,8 +1,24 @@
 """Which code a run gets. An automatic schedule is made for the sizes and Params at hand, a few times at most."""
 
 from .choice import Variants
-from .facts import Facts, Survey
+from .deciders import Deciders
+from .facts import Facts, Survey, element_at, spelled
 from .layouts import LEAST_PIXELS, KnownShapes, declared_shapes, known_shapes
-from .variant import Variant
+from .variant import Number, Variant
+from .winners import winners_of
 
-__all__ = ["LEAST_PIXELS", "Facts", "KnownShapes", "Survey", "Variant", "Variants", "declared_shapes", "known_shapes"]
+__all__ = [
+    "LEAST_PIXELS",
+    "Deciders",
+    "Facts",
+    "KnownShapes",
+    "Number",
+    "Survey",
+    "Variant",
+    "Variants",
+    "declared_shapes",
+    "element_at",
+    "known_shapes",
+    "spelled",
+    "winners_of",
+]

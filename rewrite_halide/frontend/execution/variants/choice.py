@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from ....ir.errors import HalideError, InternalError
 from ....ir.nodes import Expr
 from .facts import Facts, Survey, bucket
 from .layouts import KnownShapes
 from .variant import Number, Variant
+from .winners import Winners
 
 T = TypeVar("T")
 
@@ -22,25 +23,23 @@ _MOST_GROWTH = 16  # of the work, over that of the run for which a variant was m
 _PICTURE_SIDES = range(512, 8193)  # which suit the sizes that a schedule assumes when it is told none
 
 
-class _Made(NamedTuple):
-    variant: Variant
-    work: int
-
-
 class Variants:
     """Those of one pipeline, on one device and with one set of options."""
 
-    def __init__(self, survey: Survey, candidate: int | None = None, is_plain: bool = False) -> None:
+    def __init__(
+        self, survey: Survey, winners: Winners | None, candidate: int | None = None, is_plain: bool = False
+    ) -> None:
         """A `candidate` is one for the run at hand, however small that is."""
-        self._survey, self._candidate, self._is_plain = survey, candidate, is_plain
-        self._made: list[_Made] = []
+        self.survey, self._candidate, self._is_plain = survey, candidate, is_plain
+        self._winners = winners
+        self._made: dict[Variant, int] = {}  # with the work of the run that each was made for
         self._general: set[KnownShapes] = set()  # the layouts for which it is compiled
         self._is_promised = False
         self._first: dict[Expr, Number | None] = {}
         self._changed: set[Expr] = set()
 
     def general(self, layout: KnownShapes) -> Variant:
-        return Variant(layout, (), self._survey.estimates, self._candidate or 0, self._is_plain)
+        return Variant(layout, (), self.survey.estimates, self._candidate or 0, self._is_plain)
 
     def promise(self, layout: KnownShapes) -> Variant:
         """The variant to compile ahead of any run."""
@@ -48,17 +47,19 @@ class Variants:
         self._is_promised = True
         return self.general(layout)
 
-    def expected(self, layout: KnownShapes, facts: Facts) -> Variant:
-        """The variant that a run would get. Nothing is remembered."""
-        return self._existing(layout, facts) or self.fitted(layout, facts)
+    def expected(self, layout: KnownShapes, facts: Facts, is_partial: bool = False) -> Variant:
+        """The variant that a run would get, or one that has these facts if they are partial. Nothing is remembered."""
+        return self._winner(layout, facts, is_partial) or self._existing(layout, facts) or self._fitted(layout, facts)
 
     def built(self, layout: KnownShapes, facts: Facts, build: Callable[[Variant], T]) -> tuple[Variant, T]:
         """The variant for a run, and what `build` makes of it."""
+        if winner := self._winner(layout, facts):
+            return winner, build(winner)
         if not self._is_tiny(facts):
             self._observe(facts)
         variant, general = self._existing(layout, facts), self.general(layout)
         if variant is None:
-            variant = self.fitted(layout, facts)
+            variant = self._fitted(layout, facts)
             try:
                 result = build(variant)
             except HalideError as error:
@@ -66,14 +67,32 @@ class Variants:
                 if isinstance(error, InternalError) or variant == general:
                     raise
                 variant, result = general, build(general)
-            self._made.append(_Made(variant, facts.work))
+            self._made = {**self._made, variant: facts.work}  # another thread may be reading it
         else:
             result = build(variant)
         if variant == general:
             self._general.add(layout)
         return variant, result
 
-    def fitted(self, layout: KnownShapes, facts: Facts) -> Variant:
+    def to_tune(self, layout: KnownShapes, facts: Facts) -> Variant:
+        self._observe(facts)
+        return self._fitted(layout, facts)
+
+    def crown(self, winner: Variant, facts: Facts) -> None:
+        """It takes the place of those that this run had. Another process may have added some meanwhile."""
+        assert self._winners
+        earlier = (*self._winners.variants, *self._winners.stored())
+        others = (each for each in earlier if each.usual != winner.usual or not _holds(each, winner.layout, facts))
+        self._winners.replace([winner, *others])
+
+    def _winner(self, layout: KnownShapes, facts: Facts, is_partial: bool = False) -> Variant | None:
+        """The one for the nearest sizes, or of equals the latest."""
+        winners = self._winners.variants if self._winners else ()
+        valid = (each for each in winners if _holds(each, layout, facts, is_partial))
+        nearest = min(valid, key=lambda winner: self._distance(winner, facts), default=None)
+        return nearest if nearest and self._distance(nearest, facts) <= NEAR else None
+
+    def _fitted(self, layout: KnownShapes, facts: Facts) -> Variant:
         """One that is made for this run."""
         constants, stated = self._constants(facts), dict(layout)
         shapes = ((term, value) for term, value in constants.items() if getattr(term, "name", "") not in stated)
@@ -87,10 +106,10 @@ class Variants:
     def _observe(self, facts: Facts) -> None:
         for term, value in facts.values.items():
             if self._first.setdefault(term, value) != value:
-                self._changed |= self._survey.mins if term in self._survey.mins else {term}
+                self._changed |= self.survey.mins if term in self.survey.mins else {term}
 
     def _constants(self, facts: Facts) -> dict[Expr, Number]:
-        survey = self._survey
+        survey = self.survey
         steady = {term: value for term, value in facts.exact.items() if term not in self._changed}
         if len(self._made) < _MOST_WITH_PARAMS:
             return steady
@@ -99,34 +118,38 @@ class Variants:
     def _existing(self, layout: KnownShapes, facts: Facts) -> Variant | None:
         """The best of those that need no new choice, if it is good enough."""
         general = self.general(layout)
-        valid = [made for made in self._made if holds(made.variant, layout, facts)]
-        large_enough = [made.variant for made in valid if facts.work <= made.work * _MOST_GROWTH]
+        large_enough = (variant for variant, work in self._made.items() if facts.work <= work * _MOST_GROWTH)
+        valid = [variant for variant in large_enough if _holds(variant, layout, facts)]
 
         def rank(variant: Variant) -> tuple[float, int]:
-            return max(self.distance(variant, facts), NEAR), -len(variant.constants)
+            return max(self._distance(variant, facts), NEAR), -len(variant.constants)
 
-        nearest = min(large_enough, key=rank, default=None)
+        nearest = min(valid, key=rank, default=None)
         if self._is_tiny(facts) or len(self._made) >= MOST_VARIANTS:
             return nearest or general
         # Each new variant makes the next one harder to earn.
-        if nearest and self.distance(nearest, facts) <= NEAR ** len(self._made):
+        if nearest and self._distance(nearest, facts) <= NEAR ** len(self._made):
             return nearest
-        return general if self._is_promised and layout in self._general and self._suits_general(facts) else None
+        return general if layout in self._general and self._suits_general(facts) else None
 
-    def distance(self, variant: Variant, facts: Facts) -> float:
+    def _distance(self, variant: Variant, facts: Facts) -> float:
         """The largest factor between the size of a loop in this run and what the variant was made for."""
         usual = dict(variant.usual)
-        sizes = (each for each in facts.sizes.items() if each[0] in self._survey.loop_sizes and each[0].name in usual)
+        sizes = (each for each in facts.sizes.items() if each[0] in self.survey.loop_sizes and each[0].name in usual)
         pairs = (sorted([abs(value), abs(usual[term.name])]) for term, value in sizes)
         return max((high / (low or 1) for low, high in pairs), default=1)
 
     def _suits_general(self, facts: Facts) -> bool:
-        if facts.work < _LEAST_WORK_ONCE_PROMISED:
+        """With estimates for all sizes, a run may have nothing to add. After `compile_jit` it must add more."""
+        if self._is_promised and facts.work < _LEAST_WORK_ONCE_PROMISED:
             return True
-        sizes = (value for term, value in facts.sizes.items() if term in self._survey.loop_sizes)
-        return self._survey.telling.isdisjoint(self._constants(facts)) and all(n in _PICTURE_SIDES for n in sizes)
+        sizes = (value for term, value in facts.sizes.items() if term in self.survey.loop_sizes)
+        return self.survey.telling.isdisjoint(self._constants(facts)) and all(
+            self._is_promised and n in _PICTURE_SIDES for n in sizes
+        )
 
 
-def holds(variant: Variant, layout: KnownShapes, facts: Facts) -> bool:
+def _holds(variant: Variant, layout: KnownShapes, facts: Facts, is_partial: bool = False) -> bool:
     """The guard of a variant."""
-    return variant.layout == layout and all(facts.values.get(term) == value for term, value in variant.constants)
+    tests = (facts.values.get(term, value if is_partial else None) == value for term, value in variant.constants)
+    return variant.layout == layout and all(tests)

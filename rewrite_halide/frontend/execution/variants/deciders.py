@@ -19,6 +19,7 @@ class Deciders:
         stages = [stage for function in pipeline.functions for stage in function.stages]
         self.of_domains = self._in(end for stage in stages for v in stage.domain for end in (v.min, v.extent))
         calls = _calls(expr for stage in stages for expr in stage.expressions)
+        self.loads = [term for term in self._in(calls) | self.of_domains if isinstance(term, Call)]  # also in values
         places = [arg for call in calls for arg in call.args]
         places += [part for stage in stages for part in (*stage.args, stage.predicate)]
         self.all = self.of_domains | self._in([*places, *self._values_behind(places, pipeline)])

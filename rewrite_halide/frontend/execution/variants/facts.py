@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from math import copysign, isfinite, log2, prod
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ....ir.buffers import HostBuffer, Scalar
 from ....ir.definitions import BufferArgument, Function
 from ....ir.errors import HalideError
 from ....ir.nodes import Call, Const, Expr, Variable
-from ....ir.traversal import free_variables
+from ....ir.traversal import walk
 from ..assembly import Assembly, evaluated
 from ..parts import read_outputs
 from .deciders import Deciders
@@ -40,7 +40,7 @@ class Survey:
         self._buffers = (*pipeline.images, *pipeline.output_buffers)
         self._outputs = {buffer.name for buffer in pipeline.output_buffers}
         self._params = [param for param in pipeline.params if param in deciders.all]
-        self._loads = {load: free_variables(load) for load in deciders.all if isinstance(load, Call)}
+        self._loads = [load for load in deciders.all if isinstance(load, Call)]
         self._domains = {
             (tuple(rvar.extent for rvar in stage.domain), len(stage.schedule.loops) > len(stage.domain))
             for function in pipeline.functions
@@ -70,13 +70,13 @@ class Survey:
 
     def facts(self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar]) -> Facts:
         """Of those buffers and Params that are given."""
-        facts, named = Facts({}, {}, {}, 0), dict(params)
+        facts = Facts({}, {}, {}, 0)
         for argument in self._buffers:
             if argument.name in buffers:
                 self._add_shape(facts, argument, buffers[argument.name])
-        named |= {term.name: value for term, value in facts.values.items()}  # type: ignore[attr-defined, misc]
+        named = {**params, **cast("dict[str, int]", {cast(Variable, t).name: v for t, v in facts.values.items()})}
         for term, scalar in self._scalars(buffers, named):
-            value = facts.values[term] = _spelled(scalar)
+            value = facts.values[term] = spelled(scalar)
             if value is not None and (term.type.is_float or abs(value) <= _MOST_WHOLE):
                 facts.exact[term] = value
             if value is not None and isinstance(term, Variable) and term not in self._estimates:
@@ -105,17 +105,8 @@ class Survey:
 
     def _scalars(self, buffers: Mapping[str, HostBuffer], named: Mapping[str, Scalar]) -> Iterator[tuple[Expr, Scalar]]:
         yield from ((param, named[param.name]) for param in self._params if param.name in named)
-        for load, variables in self._loads.items():
-            buffer = buffers.get(load.name)
-            if buffer and not buffer.device and all(variable.name in named for variable in variables):
-                # One outside its image stays a load, which the run then refuses.
-                with suppress(HalideError, KeyError):
-                    place = tuple(
-                        int(each) - low
-                        for each, low in zip(evaluated(load.args, named, buffers), buffer.mins, strict=True)
-                    )
-                    if all(0 <= i < n for i, n in zip(place, buffer.array.shape, strict=True)):
-                        yield load, buffer.array[place]
+        elements = ((load, element_at(load, named, buffers)) for load in self._loads)
+        yield from ((load, element) for load, element in elements if element is not None)
 
     def _work(self, buffers: Mapping[str, HostBuffer], named: Mapping[str, Scalar]) -> int:
         """With no output yet, that is taken to be as large as the largest input."""
@@ -135,6 +126,24 @@ class Survey:
         return points and max(points, largest // _STEPS_A_POINT, *reductions)
 
 
+def element_at(load: Call, values: Mapping[str, Scalar], buffers: Mapping[str, HostBuffer]) -> Scalar | None:
+    """None if it is not at hand. One outside its image thus stays a load, which the run then refuses."""
+    parts = list(walk(load))
+    images = [buffers.get(part.name) for part in parts if isinstance(part, Call)]
+    if any(image is None or image.device for image in images):
+        return None
+    if any(isinstance(part, Variable) and part.name not in values for part in parts):
+        return None
+    if any(element_at(part, values, buffers) is None for part in parts[:-1] if isinstance(part, Call)):
+        return None
+    buffer = buffers[load.name]
+    with suppress(HalideError):  # a coordinate overflows
+        place = [int(each) - low for each, low in zip(evaluated(load.args, values, buffers), buffer.mins, strict=True)]
+        if all(0 <= i < n for i, n in zip(place, buffer.array.shape, strict=True)):
+            return cast(Scalar, buffer.array[tuple(place)])
+    return None
+
+
 def bucket(value: Number) -> Number:
     """The nearest power of two, or a small whole number itself."""
     if value == 0 or (isinstance(value, int) and abs(value) <= _FEW):
@@ -142,7 +151,7 @@ def bucket(value: Number) -> Number:
     return type(value)(copysign(2.0 ** min(round(log2(abs(value))), 62), value))
 
 
-def _spelled(scalar: Scalar) -> Number | None:
+def spelled(scalar: Scalar) -> Number | None:
     """None for the floats that `==` cannot guard."""
     if not isinstance(scalar, float | np.floating):
         return int(scalar)

@@ -6,13 +6,14 @@ A vector here has a width that the dialect offers. A vector of truth values is a
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ...ir.nodes import Expr, Op
-from ...ir.types import BOOL, I8, I32, U32, U64, Kind, Type
+from ...ir.types import BOOL, I8, I32, I64, U32, U64, Kind, Type
 from ..emitted import STANDARD_LANES, Dialect
 from .terms import Precedence, Term, Writer, c_type
 
@@ -65,6 +66,7 @@ class C:
         self.extensions: set[str] = set()
         self.swaps_neighbours = False
         self.definitions: dict[str, str] = {}  # each after those it uses
+        self._halves: dict[Term, tuple[Term, Term]] = {}
 
     def name(self, type_: Type) -> str:
         if type_.is_float and type_.bits == 64:
@@ -166,6 +168,33 @@ class C:
         holes = ", ".join(["{}"] * len(parts))
         return Term(type_, f"({self.name(type_)})({holes})", tuple(parts), Precedence.UNARY)
 
+    def joined(self, parts: Sequence[Term]) -> Term:
+        """Vectors of one type, of which there is a power of two. LLVM keeps them whole if they join in pairs."""
+        if len(parts) == 1:
+            return parts[0]
+        halves = self.joined(parts[: len(parts) // 2]), self.joined(parts[len(parts) // 2 :])
+        self._halves[whole := self.vector(halves)] = halves
+        return whole
+
+    def _narrowest(self, vector: Term, first: int, lanes: int) -> tuple[Term, int]:
+        """The smallest part of a joined vector that has these lanes, and where they start in it."""
+        while vector in self._halves and first // (half := vector.type.lanes // 2) == (first + lanes - 1) // half:
+            vector, first = self._halves[vector][first // half], first % half
+        return vector, first
+
+    def slice(self, vector: Term, first: int, lanes: int) -> Term:
+        vector, first = self._narrowest(vector, first, lanes)
+        return self.shuffle([(vector, first + lane) for lane in range(lanes)])
+
+    def indices(self, vector: Term) -> list[Term]:
+        """Each lane. Taking one out of a register costs a CPU more than splitting a pair does."""
+        lanes = range(vector.type.lanes)
+        if not self.dialect.native or vector.type.element != I32 or len(lanes) < 4 or sys.byteorder != "little":
+            return [self.lane(vector, lane) for lane in lanes]
+        pairs = self.reinterpret(vector, I64.with_lanes(len(lanes) // 2))
+        words = (self.lane(pairs, lane // 2) for lane in lanes)
+        return [self.infix(word, ">>", 32) if n % 2 else self.convert(word, I32) for n, word in enumerate(words)]
+
     def lane(self, vector: Term, index: int) -> Term:
         if not vector.type.is_vector:
             return vector
@@ -177,6 +206,9 @@ class C:
         sources = list(dict.fromkeys(source for source, _ in picks))
         if list(picks) == [(sources[0], index) for index in range(sources[0].type.lanes)]:
             return sources[0]
+        is_alike = all(source.type == sources[0].type for source in sources) and len(sources).bit_count() == 1
+        if is_alike and list(picks) == [(source, lane) for source in sources for lane in range(source.type.lanes)]:
+            return self.joined(sources) if sources[0].type.is_vector else self.vector(sources)
         if not self.dialect.native or len(picks) == 1 or not all(source.type.is_vector for source in sources):
             return self.vector([self.lane(*pick) for pick in picks])
         # A permutation takes two vectors of one length, so the lanes are collected a source at a time.
@@ -234,7 +266,7 @@ class C:
         return self._same_bits(value, target)
 
     def _same_bits(self, value: Term, target: Type) -> Term:
-        if value.type.is_integer and target.is_integer and not target.is_vector:
+        if value.type.is_integer and target.is_integer and not (target.is_vector or value.type.is_vector):
             return self._cast(value, target)
         if target.lanes > STANDARD_LANES:
             self._macro(f"as_{self.name(target)}", "(a)", f"__builtin_astype(a, {c_type(target)})")

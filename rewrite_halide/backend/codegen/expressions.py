@@ -12,15 +12,15 @@ from ...ir.errors import HalideError
 from ...ir.nodes import Const, Expr, Load, Node, Op, Selected, Shuffle, Store, Variable
 from ...ir.traversal import children, walk
 from ...ir.types import BOOL, I8, I32, I64, U64
-from ...lowering.vector import steps_from_ramp
+from ...lowering.vector import LONGEST_RUN_BITS, Run, run_in, steps_from_ramp
 from .arithmetic import apply
 from .dialect import C
+from .gathers import is_affine
 from .instructions import instruction_call
 from .memory import Pointer
 from .terms import Term
 
 Pieces = list[Term]
-_MOST_LANES_WRITTEN_OUT = 128
 
 
 def spans(lanes: int, widest: int) -> Iterator[tuple[int, int]]:
@@ -34,13 +34,6 @@ def spans(lanes: int, widest: int) -> Iterator[tuple[int, int]]:
 
 def is_sum(expr: Node) -> bool:
     return isinstance(expr, Op) and expr.type == I32 and expr.op in ("add", "sub", "mul")
-
-
-def has_few_gathers(body: Node) -> bool:
-    """Many are the taps of a stencil at an edge, which runs seldom and would be slow to compile."""
-    indices = (node.index for node in walk(body) if isinstance(node, Load) and node.type.is_vector)
-    gathered = (index for index in indices if not _is_affine(index) and not steps_from_ramp(index))
-    return sum(index.type.lanes for index in gathered) <= _MOST_LANES_WRITTEN_OUT
 
 
 @dataclass
@@ -112,6 +105,8 @@ class Translation:
         if store.value.type.is_vector and constant_of(store.predicate) != 1:
             parts = zip(self.pieces(store.index), self._masks(store.predicate), value, strict=True)
             return [pointer.store_where(c, *part) for part in parts]
+        if (run := self._run_in(store.index, pointer)) and _is_ramp(run.first) and value[0].type is value[-1].type:
+            return [pointer.store_runs(c, run.length, *self._first_and_stride(run.first), c.joined(value))]
         statements = []
         for (start, width), piece in zip(self._spans(store.index), value, strict=True):
             if _is_dense(store.index):
@@ -120,6 +115,14 @@ class Translation:
                 addresses = (self._lane_address(store.index, start + lane) for lane in range(width))
                 statements += [pointer.store(c, at, c.lane(piece, lane)) for lane, at in enumerate(addresses)]
         return statements
+
+    def _run_in(self, index: Expr, pointer: Pointer) -> Run | None:
+        run = run_in(index) if self._c.dialect.native else None
+        return run if run and run.length * pointer.element.bits <= LONGEST_RUN_BITS else None
+
+    def _first_and_stride(self, ramp: Expr) -> tuple[Term, Term]:
+        base, stride = cast(Op, ramp).args
+        return self.address(base), self.address(stride)
 
     def _spans(self, expr: Expr) -> Iterator[tuple[int, int]]:
         return spans(expr.type.lanes, self._c.dialect.widest)
@@ -171,13 +174,21 @@ class Translation:
         if constant_of(load.predicate) != 1:
             indices = self.pieces(load.index) if load.type.is_vector else [self.address(load.index)]
             return [pointer.load_where(c, *part) for part in zip(indices, self._masks(load.predicate), strict=True)]
-        return [self._load_piece(pointer, load.index, start, width) for start, width in self._spans(load)]
+        run = self._run_in(load.index, pointer)
+        if run and _is_ramp(run.first):
+            first, stride = self._first_and_stride(run.first)
+            whole = pointer.load_runs(c, "load", run.first.type.lanes, run.length, first=first, stride=stride)
+        elif run and self._scope.has_few_gathers:
+            whole = pointer.load_runs(c, "gather", run.first.type.lanes, run.length, index=self.scalar(run.first))
+        else:
+            return [self._load_piece(pointer, load.index, start, width) for start, width in self._spans(load)]
+        return [c.slice(whole, start, width) for start, width in self._spans(load)]
 
     def _load_piece(self, pointer: Pointer, index: Expr, start: int, width: int) -> Term:
         c = self._c
         if _is_dense(index):
             return pointer.load(c, self._lane_address(index, start), width)
-        if width == 1 or _is_affine(index):
+        if width == 1 or is_affine(index):
             return c.vector([pointer.load(c, self._lane_address(index, start + lane)) for lane in range(width)])
         if c.dialect.native and (found := steps_from_ramp(index)):
             return self._load_clamped(pointer, *found, range(start, start + width))
@@ -212,7 +223,7 @@ class Translation:
     def _lane_address(self, index: Expr, lane: int) -> Term:
         if not index.type.is_vector:
             return self.address(index)
-        if isinstance(index, Op) and _is_affine(index):
+        if isinstance(index, Op) and is_affine(index):
             return self.address(index.args[0], index.args[1] if index.op == "ramp" else None, lane)
         pieces = zip(self._spans(index), self.pieces(index), strict=True)
         return next(self._c.lane(piece, lane - start) for (start, width), piece in pieces if lane < start + width)
@@ -227,12 +238,12 @@ def _ramp(c: C, base: Term, stride: Term, start: int, width: int) -> Term:
     return c.helper(f"ramp_from_{start}" if start else "ramp", base.type.with_lanes(width), define, base, stride)
 
 
-def _is_affine(index: Expr) -> bool:
-    return isinstance(index, Op) and index.op in ("ramp", "broadcast") and index.type.is_index
+def _is_ramp(index: Expr) -> bool:
+    return isinstance(index, Op) and index.op == "ramp"
 
 
 def _is_dense(index: Expr) -> bool:
-    return _is_affine(index) and [*map(constant_of, cast(Op, index).args[1:])] == [1]
+    return is_affine(index) and [*map(constant_of, cast(Op, index).args[1:])] == [1]
 
 
 def _picked_from(shuffle: Shuffle) -> Load | None:
@@ -245,5 +256,6 @@ def _picked_from(shuffle: Shuffle) -> Load | None:
 
 def _operands(node: Node) -> tuple[Node, ...]:
     if isinstance(node, Load) and constant_of(node.predicate) == 1:
-        return children(node.index) if _is_affine(node.index) else (node.index,)
+        index = run.first if (run := run_in(node.index)) else node.index
+        return children(index) if is_affine(index) else (index,)
     return _operands(load) if isinstance(node, Shuffle) and (load := _picked_from(node)) else children(node)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...ir.types import I64, U8, Type
 from .dialect import C, signed
-from .terms import Precedence, Term, c_type
+from .terms import Precedence, Term, Writer, c_type
+from .transposes import from_runs, to_runs
 
 _NARROWEST_CALLED_GATHER = 16
 
@@ -15,6 +16,14 @@ _NARROWEST_CALLED_GATHER = 16
 def stored_as(type_: Type) -> Type:
     """The element type in memory."""
     return U8 if type_.is_bool else type_.element
+
+
+def _addresses(c: C, lanes: int, place: Mapping[str, Term]) -> list[Term]:
+    """Of each lane, inside a function that takes an `index`, or a `first` and a `stride`."""
+    own = {key: Term(arg.type, key) for key, arg in place.items()}
+    if "index" in own:
+        return c.indices(own["index"])
+    return [c.infix(own["first"], "+", c.infix(own["stride"], "*", lane)) for lane in range(lanes)]
 
 
 @dataclass(frozen=True)
@@ -63,11 +72,40 @@ class Pointer:
         return self._by_lanes(c, "clamped", type_, {"row": row, **ends}, lane, shortcut, setup)
 
     def gather(self, c: C, index: Term, is_written_out: bool) -> Term:
-        type_, lanes = self.element.with_lanes(index.type.lanes), range(index.type.lanes)
-        if is_written_out or not c.dialect.native or len(lanes) < _NARROWEST_CALLED_GATHER:
-            loads = ", ".join(f"buffer[{c.lane(index, lane).template.format('index')}]" for lane in lanes)
-            return self._function(c, "gather", type_, {"index": index}, [f"return ({c.name(type_)})({loads});"])
+        type_ = self.element.with_lanes(index.type.lanes)
+        if is_written_out or not c.dialect.native or type_.lanes < _NARROWEST_CALLED_GATHER:
+            return self.load_runs(c, "gather", type_.lanes, 1, index=index)
         return self._by_lanes(c, "called_gather", type_, {"index": index}, "result[i] = buffer[index[i]];")
+
+    def load_runs(self, c: C, verb: str, lanes: int, length: int, **place: Term) -> Term:
+        """A vector of the elements at an `index`, or from a `first` by a `stride`, then one of their successors..."""
+
+        def lines() -> list[str]:
+            runs = [self._inside.load(c, at, length) for at in _addresses(c, lanes, place)]
+            body = Writer()
+            body.line(f"return {body.spell(c.joined(from_runs(c, runs)) if length > 1 else c.vector(runs))[0]};")
+            return body.lines
+
+        verb += f"_{length}_runs" * (length > 1)
+        return self._function(c, verb, self.element.with_lanes(lanes * length), place, lines)
+
+    def store_runs(self, c: C, length: int, first: Term, stride: Term, value: Term) -> Term:
+        """The mirror of `load_runs`. Where runs overlap, the value's lanes are stored in their order."""
+        lanes, args = value.type.lanes // length, {"first": first, "stride": stride, "value": value}
+
+        def lines() -> list[str]:
+            own = {key: Term(arg.type, key) for key, arg in args.items()}
+            lane = f"buffer[first + i % {lanes} * stride + i / {lanes}] = value[i];"
+            body, vectors = Writer(), [c.slice(own["value"], place * lanes, lanes) for place in range(length)]
+            with body.block(f"if (stride > -{length} && stride < {length})"):
+                body.line(f"{body.spell(self._inside._by_lanes(c, f'overlap_{length}', value.type, own, lane))[0]};")
+            with body.block("else"):
+                runs = zip(_addresses(c, lanes, args), to_runs(c, vectors), strict=True)
+                for text in body.spell(*(self._inside.store(c, *run) for run in runs)):
+                    body.line(f"{text};")
+            return body.lines
+
+        return self._function(c, f"store_{length}_runs", value.type, args, lines)
 
     def load_where(self, c: C, index: Term, mask: Term) -> Term:
         type_ = self.element.with_lanes(index.type.lanes)
@@ -83,8 +121,13 @@ class Pointer:
         lane = "if (mask[i]) buffer[index[i]] = value[i];"
         return self._by_lanes(c, "masked_store", value.type, {"index": index, "mask": mask, "value": value}, lane)
 
+    @property
+    def _inside(self) -> Pointer:
+        """As a function of the buffer sees it."""
+        return replace(self, identifier="buffer")
+
     def _dense(self, c: C, index: str, lanes: int) -> str:
-        return replace(self, identifier="buffer").load(c, Term(I64, index), lanes).template.format(index)
+        return self._inside.load(c, Term(I64, index), lanes).template.format(index)
 
     def _by_lanes(
         self,
@@ -111,14 +154,16 @@ class Pointer:
             members = f"{c.name(vector)} all; {c.name(vector.element)} lane[{vector.lanes}];"
             lines.append(f"union {{ {members} }} {key}s{f' = {{{key}}}' * (key in args)};")
         lines.append(f"{name}(buffer, {', '.join(f'{key}s.lane' if key in vectors else key for key in types)});")
-        return self._function(c, verb, type_, args, lines + ["return results.all;"] * ("result" in types))
+        lines += ["return results.all;"] * ("result" in types)
+        return self._function(c, verb, type_, args, lambda: [f"    {line}" for line in lines])
 
-    def _function(self, c: C, verb: str, type_: Type, args: dict[str, Term], lines: list[str]) -> Term:
+    def _function(self, c: C, verb: str, type_: Type, args: dict[str, Term], lines: Callable[[], list[str]]) -> Term:
         """A call of an inline function of the buffer and the arguments. One that is given a value stores it."""
         name, result = self._name(verb, type_, args), "void" if "value" in args else c.name(type_)
-        parameters = ", ".join(f"{c.name(arg.type)} {key}" for key, arg in args.items())
-        header = f"{c.inline()} {result} {name}({self._parameter(c, args)}, {parameters}) {{"
-        c.definitions.setdefault(name, "\n    ".join([header, *lines]) + "\n}")
+        if name not in c.definitions:
+            parameters = ", ".join(f"{c.name(arg.type)} {key}" for key, arg in args.items())
+            header = f"{c.inline()} {result} {name}({self._parameter(c, args)}, {parameters}) {{"
+            c.definitions[name] = "\n".join([header, *lines(), "}"])
         return Term(type_, f"{name}({self.identifier}{', {}' * len(args)})", tuple(args.values()))
 
     def _name(self, verb: str, type_: Type, args: dict[str, Term]) -> str:

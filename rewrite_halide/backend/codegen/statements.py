@@ -18,7 +18,8 @@ from ...ir.types import HANDLE, I8, I32, I64
 from ..messages import Message
 from .atomics import atomic_store, write_atomic_store
 from .dialect import C
-from .expressions import Scope, Translation, has_few_gathers, is_sum
+from .expressions import Scope, Translation, is_sum
+from .gathers import has_few_gathers
 from .kernels import THREAD, Kernel, storage_key
 from .log import write_entry
 from .memory import Pointer, stored_as

@@ -16,7 +16,7 @@ from ...ir import nodes as ir
 from ...ir.contents import inner_statements
 from ...ir.nodes import TRUE, Expr, ForKind, Node, Stmt
 from ...ir.traversal import children, fold, inline_lets, unwind, walk, with_children
-from ..vector import steps_from_ramp
+from ..vector import run_in, steps_from_ramp
 
 _LAUNCHED = (ForKind.PARALLEL, ForKind.GPU_BLOCK, ForKind.GPU_THREAD)
 _Lets = dict[str, Expr]
@@ -59,7 +59,10 @@ def share_subexpressions(stmt: Stmt) -> Stmt:
 
 
 def _is_pattern(expr: Expr) -> bool:
-    return isinstance(expr, ir.Op) and (expr.op in ("ramp", "broadcast") or steps_from_ramp(expr) is not None)
+    if not (isinstance(expr, ir.Op) and expr.type.is_vector):
+        return run_in(expr) is not None
+    is_neighbour = expr.op == "add" and expr.type.is_index and build.constant_of(expr.args[1]) is not None
+    return is_neighbour or expr.op in ("ramp", "broadcast") or steps_from_ramp(expr) is not None
 
 
 def _launches(node: Node, below: list[bool]) -> bool:

@@ -2,7 +2,18 @@
 
 from .accesses import densify_accesses, steps_from_ramp
 from .interleaving import interleave_accesses
+from .neighbours import LONGEST_RUN_BITS, Run, join_neighbours, run_in
 from .prefetching import prefetch_streams
 from .widening import vectorize_loops
 
-__all__ = ["densify_accesses", "interleave_accesses", "prefetch_streams", "steps_from_ramp", "vectorize_loops"]
+__all__ = [
+    "LONGEST_RUN_BITS",
+    "Run",
+    "densify_accesses",
+    "interleave_accesses",
+    "join_neighbours",
+    "prefetch_streams",
+    "run_in",
+    "steps_from_ramp",
+    "vectorize_loops",
+]

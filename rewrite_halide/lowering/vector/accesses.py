@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import cast
+
 from ...engine.direct import current_rewriter, uniform
 from ...ir import build
-from ...ir.nodes import Expr, Load, Node, Op, Shuffle, Stmt, Store
-from ...ir.traversal import transform
+from ...ir.contents import statements
+from ...ir.nodes import Block, Expr, Load, Node, Op, Shuffle, Stmt, Store
+from ...ir.traversal import children, transform, with_children
 from ...rules.language import Stage
 
 _MOST_STEPS = 8
@@ -29,6 +34,28 @@ def steps_from_ramp(index: Expr) -> tuple[Op, list[tuple[str, Expr]]] | None:
             break
         steps.append((name, scalar))
     return None
+
+
+def is_plain_store(node: Node) -> bool:
+    return isinstance(node, Store) and build.constant_of(node.predicate) == 1
+
+
+def map_plain_stores(root: Stmt, change: Callable[[Sequence[Store]], Sequence[Stmt]]) -> Stmt:
+    """`change` gets each stretch of unconditional stores that follow each other."""
+
+    def changed(node: Node, parts: list[Node]) -> Node:
+        if not isinstance(node, Block):
+            return node if is_plain_store(node) else with_children(node, [alone(part) for part in parts])
+        stretches = groupby(cast(list[Store], parts), is_plain_store)
+        return build.block(*(stmt for plain, run in stretches for stmt in (change([*run]) if plain else run)))
+
+    def alone(node: Node) -> Node:
+        return build.block(*change([cast(Store, node)])) if is_plain_store(node) else node
+
+    done: dict[Node, Node] = {}
+    for stmt in statements(root):
+        done[stmt] = changed(stmt, [done.get(part, part) for part in children(stmt)])
+    return cast(Stmt, alone(done[root]))
 
 
 def place_of(store: Store) -> Load:

@@ -6,17 +6,16 @@ The dense access touches just the elements that the strided ones did.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from ...engine.direct import current_rewriter, interleaving
 from ...engine.queries import Place, find_places
 from ...ir import build
 from ...ir.contents import buffers_read
-from ...ir.nodes import Block, Expr, Load, Node, Op, Stmt, Store
-from ...ir.traversal import children, fold, replace, walk, with_children
+from ...ir.nodes import Expr, Load, Op, Stmt, Store
+from ...ir.traversal import children, replace, walk
 from ...rules.language import Stage
-from .accesses import is_ramp, place_of
+from .accesses import is_ramp, map_plain_stores, place_of
 
 if TYPE_CHECKING:
     from ...engine import Engine
@@ -43,20 +42,7 @@ def interleave_accesses(root: Stmt, engine: Engine) -> Stmt:
     if len(firsts) < 2:
         return root
     places = find_places(engine, list(firsts))
-
-    def join(node: Node, parts: list[Node]) -> Node:
-        if isinstance(node, Block):  # its stores are taken together, so they start from how they were
-            pairs = zip(node.stmts, cast(list[Stmt], parts), strict=True)
-            stmts = [old if _is_plain(old) else new for old, new in pairs]
-            runs = (_joined([*run], places) if plain else run for plain, run in groupby(stmts, _is_plain))
-            return build.block(*(stmt for run in runs for stmt in run))
-        return _joined([cast(Store, node)], places)[0] if _is_plain(node) else with_children(node, parts)
-
-    return cast(Stmt, fold(root, join))
-
-
-def _is_plain(node: Node) -> bool:
-    return isinstance(node, Store) and build.constant_of(node.predicate) == 1
+    return map_plain_stores(root, lambda stores: _joined(stores, places))
 
 
 def _first(access: Load | Store) -> Expr:
@@ -90,16 +76,15 @@ def _interleaved(vectors: Sequence[Expr]) -> Expr:
     return build.shuffle(vectors, interleaving(len(vectors), vectors[0].type.lanes))
 
 
-def _joined(stores: Sequence[Stmt], places: _Places) -> list[Stmt]:
-    """The stores are unconditional, and follow each other."""
+def _joined(stores: Sequence[Store], places: _Places) -> list[Store]:
     shuffles = dict(_joined_loads([node for node in walk(*stores) if isinstance(node, Load)], places))
     joined: list[Store] = []
-    for store in cast(Sequence[Store], stores):
+    for store in stores:
         joined.append(replace(store, shuffles))
         stride = _stride(store)
         if stride and (dense := _as_one(joined[-stride:], places)):
             joined[-stride:] = [dense]
-    return [*joined]
+    return joined
 
 
 def _joined_loads(loads: Sequence[Load], places: _Places) -> Iterator[tuple[Load, Expr]]:

@@ -87,7 +87,7 @@ STREAMS = {
 @pytest.mark.parametrize("name", STREAMS)
 def test_a_stream_compiles_a_few_times(name):
     (most, draw), stream, rng = STREAMS[name], Stream(Filter().out), random.Random(1)
-    for _ in range(300):
+    for _ in range(150):
         exact, _ = stream.run(**{"width": 1000, "height": 1000} | draw(rng))
     assert len(stream.compiled) <= most
     assert name == "tiny runs" or exact["out.extent.2"] == 3

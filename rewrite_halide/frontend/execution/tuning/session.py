@@ -68,7 +68,6 @@ class _Session:
     def __init__(self, runner: Runner, bench: Bench, seconds: float) -> None:
         self._runner, self._bench, self._seconds, self._started = runner, bench, seconds, monotonic()
         self.entrants: list[Entrant] = []
-        self._is_over = False
 
     @property
     def elapsed(self) -> float:
@@ -127,15 +126,15 @@ class _Session:
             first = turns % len(field)  # none always follows the same other, and finds the caches as that left them
             for entrant in (field[first:] + field[:first])[:: -1 if turns // len(field) % 2 else 1]:
                 self._time(entrant)
-        self._is_over = True
 
     def winner(self) -> Entrant | None:
-        """None if the tuning was cut short, or had nothing to compare: an earlier winner then stays."""
+        """None if too little was timed to tell: an earlier winner then stays."""
         if sum(bool(each.times) for each in self.entrants) < 2:
             return None
         first, *others = self._contenders()
         faster = [each for each in others if is_faster(each.times, first.times)]
-        return min(faster, key=lambda each: median(each.times), default=first if self._is_over else None)
+        is_settled = all(len(each.times) >= _ENOUGH_TURNS for each in others)
+        return min(faster, key=lambda each: median(each.times), default=first if is_settled else None)
 
 
 def _margin(runs: int) -> float:

@@ -50,13 +50,14 @@ class Survey:
         self._estimates = dict(assembly.estimates)
         self._open: set[Expr] = set()  # of the shapes that a run may enlarge
         self._ignored: set[Variable] = set()  # the extents that the outputs' estimates speak for, unless they are few
-        read = read_outputs(pipeline)
+        read, decided = read_outputs(pipeline), set[Expr]()
         for output in pipeline.outputs:
             for buffer in output.buffers:
                 self._estimates |= {buffer.extent(output.vars.index(v)): n for v, n in output.schedule.estimates}
                 may_grow = output.name in read or output.name in pipeline.kept
                 for d in range(buffer.dimensions) if may_grow else _growing(output):
                     self._open |= {buffer.min(d), buffer.extent(d)}
+                decided.update(map(buffer.extent, _growing(output)))  # by the pipeline, more than by the run
         self.estimates = tuple((term.name, value) for term, value in self._estimates.items())
         extents = {buffer: [*map(buffer.extent, range(buffer.dimensions))] for buffer in self._buffers}
         of_outputs = [extents[buffer] for buffer in pipeline.output_buffers]
@@ -66,10 +67,21 @@ class Survey:
         self.extents = frozenset[Expr]().union(*extents.values())
         # A change in the others never calls for new code: they come along when there is some anyway.
         self.telling = frozenset(deciders.all.keys() - self.mins).union(*of_outputs)
-        self.loop_sizes = frozenset(deciders.of_domains).union(*of_outputs)
+        self.loop_sizes = frozenset(deciders.of_domains) | (frozenset[Expr]().union(*of_outputs) - decided)
+        self._last: tuple[object, Facts] | None = None
 
     def facts(self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar]) -> Facts:
         """Of those buffers and Params that are given."""
+        shapes = [(name, each.mins, each.array.shape, each.array.strides) for name, each in buffers.items()]
+        key, last = (
+            (shapes, [p.name in params and spelled(params[p.name]) for p in self._params]),
+            self._last,
+        )
+        if self._loads or last is None or last[0] != key:
+            self._last = last = key, self._facts(buffers, params)
+        return last[1]
+
+    def _facts(self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar]) -> Facts:
         facts = Facts({}, {}, {}, 0)
         for argument in self._buffers:
             if argument.name in buffers:

@@ -30,10 +30,13 @@ def _prepare(candidates: int, pipeline: int) -> tuple[dict[int, dict[str, float]
         keywords = {"schedule": Candidate(number), "fast_math": workload.fast_math}
         call = partial(func.realize, output, **keywords)
         call()
-        counted = dict(func.lower(**keywords).lowered.automatic.counts)
+        lowered = func.lower(**keywords).lowered
+        if lowered.set_aside:
+            continue  # another schedule ran in its place
+        counted = dict(lowered.automatic.counts)
         if counted in counts.values():
             break  # the search has no more
-        if counted:  # the plain schedule, which stands in for a refused one, has none
+        if counted:
             counts[number], calls[number] = counted, call
     return counts, calls
 

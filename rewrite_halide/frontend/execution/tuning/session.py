@@ -23,6 +23,8 @@ from .verdict import is_faster
 
 # None is the plain schedule. It comes early, since it wins where the cost model is far out.
 _ORDER = (0, 1, None, 2, 3, 4, 5, 6, 7)
+# The scheduler repeats its last once it has no more. Fewer in a row may be those that gave way to their successor.
+_MOST_REPEATS = 3
 _ENOUGH_TURNS = 9  # for a verdict. Compiling leaves time for these, up to a share of it all
 _TIMING_SHARE = 0.4
 _MOST_TURNS, _LEAST_TIMING_SECONDS = 25, 0.25  # brief runs get more turns, until they have taken that long
@@ -75,9 +77,9 @@ class _Session:
 
     def compile(self) -> bool:
         """Says whether there was time for all."""
-        longest, last = 0.0, None
+        longest, repeats = 0.0, 0
         for number in _ORDER:
-            if number and last and number > last:
+            if repeats == _MOST_REPEATS:
                 break
             turn = sum(min(each.times) for each in self._contenders())
             timing = min(turn * _ENOUGH_TURNS, self._seconds * _TIMING_SHARE)
@@ -89,8 +91,8 @@ class _Session:
             if not twins:
                 self.entrants.append(entrant)
                 self._time(entrant)
-            elif number and twins[0].name != "plain":  # the scheduler repeats its last once it has no more
-                last = number
+            if number:
+                repeats = repeats + 1 if twins else 0
             longest = max(longest, monotonic() - started)
         return True
 

@@ -3,6 +3,7 @@
 from .coordinates import simplify_coordinates
 from .drift import Drift, compared_integers
 from .host import Host
+from .hulls import merged_hull
 from .outlines import outline
 from .placement import LoopTree, place_functions
 from .regions import rounded_up
@@ -22,6 +23,7 @@ __all__ = [
     "Stage",
     "clamp_coordinate_values",
     "compared_integers",
+    "merged_hull",
     "outline",
     "place_functions",
     "rounded_up",

@@ -22,6 +22,7 @@ class Host:
     def __init__(self) -> None:
         self.lets: dict[str, Expr] = {}
         self.loads: dict[Variable, FixedLoad] = {}  # read first, since lets and checks may use them
+        self.misses_overflow = False  # whether constants alone carry a coordinate past its type, which no check sees
         self._asserts: dict[Stmt, None] = {}
         self._names: dict[Expr, Expr] = {}  # for bases
         self._uses: Counter[str] = Counter()

@@ -13,6 +13,8 @@ from ...ir.definitions import Function, Pipeline
 from ...ir.nodes import FALSE, TRUE, Expr
 from ...schedule.accesses import callees
 from .drift import Drift
+from .first_rows import keep_first_rows_apart
+from .gaps import Gaps
 from .host import Host
 from .levels import check_storage_levels, refuse_misplaced
 from .regions import Region, propagate
@@ -32,6 +34,7 @@ class LoopTree:
     sites: list[Site]  # each before those inside it
     regions: dict[str, Region]  # over the whole run
     host: Host
+    gaps: Gaps
 
     @property
     def root(self) -> Site:
@@ -64,6 +67,7 @@ class _Placer:
         self._functions = {function.name: function for function in pipeline.functions}
         self._callees = {function.name: callees(function) for function in pipeline.functions}
         self._host = Host()
+        self._gaps = Gaps(self._host, engine)
         self._sites = [Site()]
         self._productions: Counter[str] = Counter()
         self._overall: dict[str, Region] = {}
@@ -81,12 +85,12 @@ class _Placer:
         self._functions = {name: drift.clamped_reads(f, tiled) for name, f in self._functions.items()}
         check_storage_levels(pipeline, here, root)
         boxes = [(self._functions[f.name], regions[f.name].box) for f in here]
-        self._produce(root, slide_windows(root, boxes, self._engine), regions)
+        self._produce(root, slide_windows(root, boxes, self._gaps), regions)
         for site in self._sites:  # which grows meanwhile
             if site.parent:
                 site.visible = dict(site.parent.visible)
                 self._fill(site)
-        return LoopTree(pipeline, self._sites, regions, host)
+        return LoopTree(pipeline, self._sites, regions, host, self._gaps)
 
     def _fill(self, site: Site) -> None:
         starts = [] if site.stage else list(site.starts_inside())
@@ -111,9 +115,10 @@ class _Placer:
             return propagate(consumers_first, needs, self._host, names, instead)
 
         regions = regions_if({})
-        windows = slide_windows(site, [(function, regions[function.name].box) for function in here], self._engine)
-        warm_up(site, windows, regions_if, self._host, self._engine)
-        fold_windows(windows, self._engine)
+        windows = slide_windows(site, [(function, regions[function.name].box) for function in here], self._gaps)
+        warm_up(site, windows, regions_if, self._host, self._gaps)
+        fold_windows(windows, self._gaps)
+        keep_first_rows_apart(site, windows, regions_if, self._gaps)
         # The producers that keep nothing between iterations need only serve the fresh part.
         fresh = {window.function.name: window.fresh for window in windows if window.slides}
         self._produce(site, windows, regions_if(fresh) if fresh else regions)
@@ -134,7 +139,7 @@ class _Placer:
             count = self._productions[function.name]
             name = function.name if count == 1 else f"{function.name}.copy{count}"
             boxes = region.needed, region.box, window.box
-            production = Production(function, name, site, window.store_site, *boxes, window.folds)
+            production = Production(function, name, site, window.store_site, *boxes, window.folds, window.first_rows)
             if (level := function.schedule.hoist_at) and not site.matches(level):
                 production.hoist_site = next(outer for outer in site.outwards() if outer.matches(level))
             site.productions.append(production)

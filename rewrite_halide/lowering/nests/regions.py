@@ -7,13 +7,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from ...engine.direct import Bounds, Box, Span, extent_of, hull, minus, plus, quotient, span_of, times
+from ...engine.direct import Bounds, Box, Span, extent_of, minus, plus, quotient, span_of, times
 from ...ir import build
 from ...ir.definitions import Definition, Function
 from ...ir.nodes import Expr
 from ...ir.schedule import Alignment
 from ...schedule.accesses import accesses_of, pure_dimensions
 from .host import Host
+from .hulls import merged_hull
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def propagate(
     regions, computed = {}, set(computed)
 
     def around(function: Function, *parts: Box) -> Box:
-        return host.named_box(hull(*parts), f"{function.name}.region", function.vars)
+        return host.named_box(merged_hull(*parts), f"{function.name}.region", function.vars)
 
     for function in functions:
         name = function.name

@@ -22,6 +22,14 @@ class WarmUp(NamedTuple):
     span: Span
 
 
+class FirstRows(NamedTuple):
+    """The rows of a window's first iteration, which are stored after the ring that the later ones share."""
+
+    dimension: int
+    last: Expr
+    room: Expr
+
+
 @dataclass(eq=False)
 class Site:
     """The root, or a level of a stage: around its loops, just inside one, or around its store.
@@ -147,6 +155,7 @@ class Production:
     computed: Box
     window: Box  # what its storage must hold at one time
     folds: dict[int, Expr]
+    first_rows: FirstRows | None = None
     hoist_site: Site | None = None  # where its memory is allocated, if that is further out than it is stored
     stages: list[Stage] = field(default_factory=list)  # one for each specialization of each definition
     stored: Box = ()  # what is touched of its storage, once that is allocated

@@ -9,22 +9,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ...engine.direct import Box, Span, extent_of, greatest, least, minus, moved_to, plus
 from ...ir import build
 from ...ir.definitions import Function
 from ...ir.errors import HalideError
-from ...ir.nodes import Expr, Op, Variable
+from ...ir.nodes import Const, Expr, Op, Variable
 from ...ir.traversal import free_variables, substitute
 from ...ir.types import I32
 from ...schedule.accesses import pure_dimensions, untagged
+from .gaps import Gaps, Goal
 from .levels import levels_between
-from .monotony import Monotony
-from .sites import Site, Stage
-
-if TYPE_CHECKING:
-    from ...engine import Engine
+from .sites import FirstRows, Site, Stage
 
 MAX_AUTOMATIC_FOLD = 1024
 
@@ -45,6 +42,7 @@ class Window:
     folds: dict[int, Expr] = field(default_factory=dict)
     # The dimensions in which a tail that left the window would spoil what storage keeps.
     exact: set[int] = field(default_factory=set)
+    first_rows: FirstRows | None = None
 
 
 def with_span(box: Box, dimension: int, span: Span) -> Box:
@@ -56,12 +54,11 @@ def previous(end: Expr, variable: Variable) -> Expr:
     return moved_to(end, variable, minus(variable, 1))
 
 
-def slide_windows(site: Site, boxes: Sequence[tuple[Function, Box]], engine: Engine) -> list[Window]:
+def slide_windows(site: Site, boxes: Sequence[tuple[Function, Box]], gaps: Gaps) -> list[Window]:
     """For the Funcs that are computed at a site."""
     windows = [Window(function, box, box, site) for function, box in boxes]
-    monotony = Monotony(engine)
-    candidates = [(window, *pair) for window in windows for pair in _candidates(window, site, monotony)]
-    verdicts = engine.prove_all([goal for _, _, goal in candidates]) if candidates else []
+    candidates = [(window, *pair) for window in windows for pair in _candidates(window, site, gaps)]
+    verdicts = gaps.proved([goal for _, _, goal in candidates])
     for (window, slide, _), is_proved in zip(candidates, verdicts, strict=True):
         if is_proved and all(earlier.site is not slide.site for earlier in window.slides):
             _slide(window, slide, site)
@@ -70,14 +67,19 @@ def slide_windows(site: Site, boxes: Sequence[tuple[Function, Box]], engine: Eng
     return windows
 
 
-def fold_windows(windows: Sequence[Window], engine: Engine) -> None:
+def fold_windows(windows: Sequence[Window], gaps: Gaps) -> None:
     """Only the outermost loop's dimension folds: that loop comes back for the whole of the others."""
     moving = [(window, window.slides[-1].dimension) for window in windows if window.slides]
     unfolded = [(window, d) for window, d in moving if d is not None and d not in window.folds]
-    sizes = engine.constant_bounds([extent_of(window.box[d]) for window, d in unfolded]) if unfolded else []
-    for (window, dimension), (_, size) in zip(unfolded, sizes, strict=True):
-        if size is not None and 0 < size <= MAX_AUTOMATIC_FOLD:
-            window.folds[dimension] = build.i32(1 << (size - 1).bit_length())
+    sizes = gaps.ceilings([extent_of(window.box[d]) for window, d in unfolded])
+    for (window, dimension), size in zip(unfolded, sizes, strict=True):
+        if ring := ring_for(size):
+            window.folds[dimension] = ring
+
+
+def ring_for(size: int | None) -> Const | None:
+    """The extent to which a window of this size is folded, if it is."""
+    return Const(I32, 1 << (size - 1).bit_length()) if size and 0 < size <= MAX_AUTOMATIC_FOLD else None
 
 
 def _moved_by(box: Box, levels: Sequence[Site]) -> set[int]:
@@ -96,7 +98,7 @@ def _fold_as_asked(window: Window, between: Sequence[Site]) -> None:
             window.exact.add(dimension)
 
 
-def _candidates(window: Window, site: Site, monotony: Monotony) -> Iterator[tuple[Slide, Expr]]:
+def _candidates(window: Window, site: Site, gaps: Gaps) -> Iterator[tuple[Slide, Goal]]:
     """Each with the condition that makes it right."""
     function, between = window.function, levels_between(site, window.function.schedule.store_at)
     _fold_as_asked(window, between)
@@ -116,7 +118,7 @@ def _candidates(window: Window, site: Site, monotony: Monotony) -> Iterator[tupl
             is_whole = _moved_by(window.box, between[:depth]).isdisjoint([*moved, *window.folds])
             is_whole &= level.variable not in inner_bounds_use and not level.loop.tie
             if is_whole and len(moved) <= 1 and pure and moved <= pure:
-                yield from _directions(window, level, min(moved, default=None), guards, monotony)
+                yield from _directions(window, level, min(moved, default=None), guards, gaps)
             inner_bounds_use.update(*map(free_variables, level.loop.span))
         # What a tail computes outside its region may be junk, which an outer loop must not come back for.
         if any(stage.nest.overcomputes for stage in _stages_begun(level)):
@@ -131,17 +133,18 @@ def _stages_begun(level: Site) -> list[Stage]:
 
 
 def _directions(
-    window: Window, site: Site, dimension: int | None, guards: Sequence[Expr], monotony: Monotony
-) -> Iterator[tuple[Slide, Expr]]:
+    window: Window, site: Site, dimension: int | None, guards: Sequence[Expr], gaps: Gaps
+) -> Iterator[tuple[Slide, Goal]]:
     variable = site.variable
     assert variable
     also = [_held_before(guard, variable) for guard in guards if variable in free_variables(guard)]
     if dimension is None:
-        yield Slide(site, None), build.all_of(also)
+        yield Slide(site, None), Goal((), also)
         return
-    low, high = (monotony.core(end, variable) for end in window.box[dimension])
-    yield Slide(site, dimension, True), build.all_of([build.le(previous(low, variable), low), *also])
-    yield Slide(site, dimension, False), build.all_of([build.le(high, previous(high, variable)), *also])
+    low, high = window.box[dimension]
+    yield Slide(site, dimension, True), Goal([(previous(low, variable), low)], also)
+    if also or not gaps.is_plainly_at_most(previous(low, variable), low):
+        yield Slide(site, dimension, False), Goal([(high, previous(high, variable))], also)
 
 
 def _held_before(guard: Expr, variable: Variable) -> Expr:

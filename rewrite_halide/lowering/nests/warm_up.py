@@ -7,31 +7,28 @@ storage for n windows. With the early start every iteration is alike, and each F
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from ...engine.direct import Box, extent_of, greatest, hull, minus, moved_to, plus
 from ...ir import build
 from ...ir.nodes import Expr, ForKind, Variable
 from ...schedule.accesses import callees
+from .gaps import Gaps, Goal
 from .host import Host
 from .regions import Region
 from .sites import Site, WarmUp
 from .sliding import MAX_AUTOMATIC_FOLD, Window, previous, with_span
 
-if TYPE_CHECKING:
-    from ...engine import Engine
-
 # The regions at the site, if some Funcs computed only the given boxes.
 Propagate = Callable[[Mapping[str, Box]], Mapping[str, Region]]
 
 
-def warm_up(site: Site, windows: Sequence[Window], propagate: Propagate, host: Host, engine: Engine) -> None:
+def warm_up(site: Site, windows: Sequence[Window], propagate: Propagate, host: Host, gaps: Gaps) -> None:
     """Where it can be done, change the site's loop and its windows to start early."""
     loop, variable, stage = site.loop, site.variable, site.stage
     if not (loop and variable and stage and loop.scheduled.kind is ForKind.SERIAL and _is_chain(site, windows)):
         return
     first, last = loop.span
-    iterations = _iterations_needed(windows, variable, first, engine)
+    iterations = _iterations_needed(windows, variable, first, gaps)
     if iterations is None:
         return
     early = build.variable(f"{variable.name}.early")
@@ -75,22 +72,22 @@ def _steady_part(window: Window, variable: Variable) -> Box:
     return with_span(window.box, dimension, (greatest(low, plus(previous(high, variable), 1)), high))
 
 
-def _iterations_needed(windows: Sequence[Window], variable: Variable, first: Expr, engine: Engine) -> int | None:
+def _iterations_needed(windows: Sequence[Window], variable: Variable, first: Expr, gaps: Gaps) -> int | None:
     """So many that, before them, no window has reached what the first iteration needs."""
     spans = [window.box[_dimension(window)] for window in windows]
-    sizes = [size for _, size in engine.constant_bounds([extent_of(span) for span in spans])]
+    sizes = gaps.ceilings([extent_of(span) for span in spans])
     if any(size is None or size > MAX_AUTOMATIC_FOLD for size in sizes):
         return None
     largest = max(filter(None, sizes), default=1)
     counts = [largest - 1, 2 * largest, 4 * largest]  # a window that is upsampled moves more slowly than the loop
 
-    def is_enough(count: int) -> Expr:
+    def is_enough(count: int) -> Goal:
         before = minus(first, count + 1)
-        return build.all_of(
-            build.lt(moved_to(high, variable, before), moved_to(low, variable, first)) for low, high in spans
+        return Goal(
+            [(plus(moved_to(high, variable, before), 1), moved_to(low, variable, first)) for low, high in spans]
         )
 
     # Only the lower ends were shown to rise, and the early iterations must stay below the first one's upper ends.
-    rise = build.all_of(build.le(previous(high, variable), high) for _, high in spans)
-    rises, *verdicts = engine.prove_all([rise, *map(is_enough, counts)])
+    rise = Goal([(previous(high, variable), high) for _, high in spans])
+    rises, *verdicts = gaps.proved([rise, *map(is_enough, counts)])
     return next((count for count, verdict in zip(counts, verdicts, strict=True) if rises and verdict), None)

@@ -13,7 +13,7 @@ from ...ir.nodes import FALSE, Expr
 from ...ir.traversal import count_nodes
 from ...ir.types import I32
 from ...schedule.accesses import Access
-from ..nests import BoundsInside, Host, LoopTree, Production, Site, Stage, rounded_up
+from ..nests import BoundsInside, Host, LoopTree, Production, Site, Stage, merged_hull, rounded_up
 
 if TYPE_CHECKING:
     from ...engine import Engine
@@ -29,7 +29,7 @@ class Footprints:
     """What the loops of a finished tree really touch, tails included."""
 
     def __init__(self, tree: LoopTree, engine: Engine) -> None:
-        self._engine = engine
+        self._engine, self._gaps = engine, tree.gaps
         self._host, self._root, self._outputs = tree.host, tree.root, tree.outputs
         self.inside = cache(lambda site: BoundsInside(site, site.starts_inside()))
         self.overall: BoundsInside = self.inside(tree.root)
@@ -48,7 +48,7 @@ class Footprints:
         boxes: dict[Expr, list[Box]] = defaultdict(list)
         for stage, access in self.accesses[target]:
             boxes[stage.sites[0].is_skipped if is_argument else FALSE].append(self.inside(site).box(stage, access))
-        whole = hull(*(box for parts in boxes.values() for box in parts))
+        whole = merged_hull(*(box for parts in boxes.values() for box in parts))
         if boxes.keys() <= {FALSE}:
             return whole
         chosen = hull(*(_unless(is_skipped, hull(*parts), whole) for is_skipped, parts in boxes.items()))
@@ -57,7 +57,7 @@ class Footprints:
     def ceilings(self, extents: Sequence[Expr], rows: Container[Expr] = ()) -> list[Expr | None]:
         """Upper bounds that the host knows, where there are any."""
         moving = [extent for extent in dict.fromkeys(extents) if not self._host.knows(extent)]
-        sizes = {e: high for e, (_, high) in zip(moving, _ask(self._engine.constant_bounds, moving), strict=True)}
+        sizes = dict(zip(moving, self._gaps.ceilings(moving), strict=True))
         most = {e: MAX_ROUNDED_ROW if e in rows else MAX_ROUNDED_EXTENT for e in moving}
         found = {e: build.i32(max(n, 0)) for e, n in sizes.items() if n is not None and n <= most[e]}
         # Loop variables that cancel, as in a tile whose size is a Param, would make an interval far too wide.
@@ -124,4 +124,6 @@ def _stored_box(production: Production, footprints: Footprints, host: Host) -> B
     spans = list(footprints.touched(production, production.store_site))
     for dimension, factor in production.folds.items():
         spans[dimension] = span_of(build.i32(0), factor)
+    if first := production.first_rows:
+        spans[first.dimension] = span_of(build.i32(0), plus(production.folds[first.dimension], first.room))
     return host.named_box(tuple(spans), f"{production.name}.stored", production.function.vars)

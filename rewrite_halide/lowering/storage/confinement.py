@@ -61,6 +61,8 @@ class Confinement:
             if interval.min and interval.max:
                 boxes[term.type].append(((interval.min, interval.max),))
                 self._checked.add(term)
+            elif all(each.min and each.max for each in map(self._bounds.of, cast(Op, term).args)):
+                self._tree.host.misses_overflow = True
         host = self._tree.host
         for type_, parts in boxes.items():
             box = host.named_box(hull(*parts), production.name, ["arithmetic"])

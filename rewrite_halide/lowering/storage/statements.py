@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar, cast
 
-from ...engine.direct import extent_of, minus
+from ...engine.direct import extent_of, minus, plus
 from ...ir import build
 from ...ir.definitions import BufferArgument
 from ...ir.nodes import (
@@ -134,6 +134,10 @@ def _store(stage: Stage, tree: LoopTree, confinement: Confinement) -> Stmt:
         folded = [build.mod(arg, target.folds[d]) if d in target.folds else arg for d, arg in enumerate(args)]
         stored = zip(folded, target.mins, target.extents, strict=True)
         point = [confinement.confined(*each, stage, target) for each in stored]
+        if first := target.first_rows:
+            row, ring = args[first.dimension], target.folds[first.dimension]
+            apart = confinement.confined(build.mod(row, first.room), build.i32(0), first.room, stage, target)
+            point[first.dimension] = build.select(build.le(row, first.last), plus(apart, ring), point[first.dimension])
         if target.hoist_site:  # there its mins are not yet known
             point = list(map(minus, point, target.mins))
         return _in_storage_order(target, to_storage(point))

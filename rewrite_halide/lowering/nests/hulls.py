@@ -1,0 +1,41 @@
+"""Hulls whose ends grow by one clamp for each stage of a chain, however many taps each stage has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import cast
+
+from ...engine.direct import Box, base_and_offset, current_rewriter, greatest, least
+from ...ir.nodes import Expr, Node, Op
+from ...ir.traversal import fold, with_children
+from ...ir.types import I32
+
+
+def merged_hull(*boxes: Box) -> Box:
+    """The least box around some boxes. The lines of `clamps.rules` merge the ends that have one limit."""
+    return tuple(
+        (least(*_merged("min", (low for low, _ in spans))), greatest(*_merged("max", (high for _, high in spans))))
+        for spans in zip(*boxes, strict=True)
+    )
+
+
+def normalised(end: Expr) -> Expr:
+    """With each sum inside it a base plus an offset, so that equal limits are one term however they were written."""
+    rewriter = current_rewriter()
+
+    def combine(node: Node, parts: list[Node]) -> Node:
+        node = with_children(node, parts)
+        is_linear = isinstance(node, Op) and node.op in ("add", "sub", "mul") and node.type == I32
+        return rewriter.op(node.op, *node.args) if isinstance(node, Op) and is_linear else node
+
+    return cast(Expr, fold(end, combine, rewriter.remembered.setdefault("normalised ends", {})))
+
+
+def _merged(name: str, ends: Iterable[Expr]) -> Iterable[Expr]:
+    alike: dict[object, Expr] = {}
+    for end in dict.fromkeys(ends):
+        base, offset = base_and_offset(end)
+        is_limited = isinstance(base, Op) and base.op in ("min", "max", "div") and not offset
+        key = (base.op, normalised(base.args[1])) if isinstance(base, Op) and is_limited else end
+        alike[key] = current_rewriter().op(name, normalised(alike[key]), normalised(end)) if key in alike else end
+    return alike.values()

@@ -12,7 +12,7 @@ WIDTH = 2
 
 
 def chain(rows, bounded=hl.BoundaryConditions.repeat_edge, strip=None):
-    """A Func for each of `rows`, which says what it reads of the one before, and over which rows that one is bounded."""
+    """A Func for each of `rows`: what it reads of the one before, and the rows to which that one is bounded."""
     funcs = [hl.Func("f0")]
     funcs[0][x, y] = x * 3 + y * y
     for taps, low, extent in rows:

@@ -171,14 +171,14 @@ class NestBuilder:
     def _measured(self, old: _Dimension, split: Split) -> _Dimension:
         """Rounding up an extent that only seems to vary would make a stage seem to read more than it does."""
         extent = extent_of(old.span)
+        if self._tail(split, old) is TailStrategy.RoundUp and not self.host.knows(extent) and may_be_constant(extent):
+            ((low, high),) = self.engine.constant_bounds([extent])
+            if low is not None and low == high:
+                old = replace(old, span=span_of(old.span[0], build.i32(low)))
         if (self.assumed is not TRUE or self.function.schedule.alignments) and self._tail(split, old):
             remainder = build.mod(self.host.spelled_out([extent])[0], split.factor)
             if self.engine.prove_all([build.eq(remainder, 0)], self.assumed)[0]:
                 return replace(old, is_multiple=True)
-        if self._tail(split, old) is TailStrategy.RoundUp and not self.host.knows(extent) and may_be_constant(extent):
-            ((low, high),) = self.engine.constant_bounds([extent])
-            if low is not None and low == high:
-                return replace(old, span=span_of(old.span[0], build.i32(low)))
         return old
 
     def _tail(self, split: Split, old: _Dimension) -> TailStrategy | None:

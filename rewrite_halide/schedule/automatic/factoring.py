@@ -15,9 +15,7 @@ from ...ir.schedule import Loop, Split, StageSchedule
 from ...ir.traversal import walk
 from ..associativity import recognise
 from ..rfactor import factor
-from .costs import stride_along
-from .graph import MOST_CHANNELS, Body, Graph, Profile, Role, volume
-from .machine import Machine
+from .model import Body, Graph, Machine, Profile, volume
 
 if TYPE_CHECKING:
     from ...engine import Engine
@@ -62,24 +60,21 @@ class Factoring(NamedTuple):
         pairs = zip(self.cuts, self.splits, strict=True)
         return {var: cut.rvar.name for cut, split in pairs for var in (cut.var, split.outer, split.inner)}
 
-    @property
-    def roles(self) -> dict[str, tuple[Role, str]]:
-        lanes = next((cut.var for cut in self.cuts if cut.is_lanes), None)
-        if lanes is None:
-            return {}
-        if self.cuts[1:]:
-            return {self.partials: (Role.PARTS, lanes)}
-        return {self.partials: (Role.LANES, lanes), self.func: (Role.MERGE, "")}
+
+def factored_forms(graph: Graph, machine: Machine, engine: Engine) -> Iterator[tuple[Pipeline, list[Factoring]]]:
+    """The pipeline with the reductions factored that may gain; and, if some only gain lanes, with those left whole."""
+    pipeline, factorings = _factored(graph, machine, engine, for_lanes=True)
+    yield pipeline, factorings
+    if any(cut.is_lanes for factoring in factorings for cut in factoring.cuts):
+        yield _factored(graph, machine, engine, for_lanes=False)
 
 
-def factor_reductions(
-    pipeline: Pipeline, graph: Graph, machine: Machine, engine: Engine
-) -> tuple[Pipeline, list[Factoring]]:
+def _factored(graph: Graph, machine: Machine, engine: Engine, for_lanes: bool) -> tuple[Pipeline, list[Factoring]]:
     functions, factorings = [], []
-    for function in pipeline.functions:
+    for function in graph.pipeline.functions:
         profile = graph.profiles[function.name]
-        for stage, body in enumerate(profile.bodies):
-            cuts = tuple(_cuts(profile, body, graph, machine)) if body.domain else ()
+        for stage, body in enumerate(profile.bodies if function.name not in graph.pipeline.kept else ()):
+            cuts = tuple(_cuts(profile, body, graph, machine, for_lanes)) if body.domain else ()
             if not cuts or not _may_regroup(body, engine):
                 continue
             reduction = recognise(function.name, body.definition, engine)
@@ -93,7 +88,7 @@ def factor_reductions(
                 functions.append(factored.partials)
                 factorings.append(factoring)
         functions.append(function)
-    return replace(pipeline, functions=tuple(functions)), factorings
+    return replace(graph.pipeline, functions=tuple(functions)), factorings
 
 
 def _may_regroup(body: Body, engine: Engine) -> bool:
@@ -103,22 +98,21 @@ def _may_regroup(body: Body, engine: Engine) -> bool:
     return not any(value.type.is_float for value in values) or (engine.book.fast_math and not is_strict)
 
 
-def _cuts(profile: Profile, body: Body, graph: Graph, machine: Machine) -> Iterator[Cut]:
+def _cuts(profile: Profile, body: Body, graph: Graph, machine: Machine, for_lanes: bool) -> Iterator[Cut]:
     rvars, points = body.definition.domain, prod(profile.sizes[var] for var in body.pure)
-    sizes = {name: form.offset.size for name, form in body.domain.items()}
-    results = volume(profile.layout.region)
+    sizes = {name: span.size for name, span in body.ranges.items()}
+    results = volume(profile.region)
     room = points * body.steps / results / _LEAST_STEPS  # for so many partial results of each element
 
-    def is_dense(var: str | None) -> bool:
-        reads = [read for read in body.reads if any(var in form.variables for form in read.point)]
-        strides = [abs(stride_along(read.point, graph.layouts[read.target], var or "")) for read in reads]
-        return bool(reads) and max(strides) <= MOST_CHANNELS
+    def is_dense(var: str) -> bool:
+        reads = [read for each, read in profile.reads if each is body and var in read.variables]
+        return bool(reads) and all(graph.is_dense(read, var) for read in reads)
 
     is_gather = not any(form.variables & sizes.keys() for form in body.store)
     needs_workers = points * body.steps >= _LEAST_WORK and points < _ENOUGH_POINTS * (64 if machine.is_gpu else 1)
-    needs_lanes = is_gather and not (profile.dense_var in body.pure and is_dense(profile.dense_var))
+    needs_lanes = is_gather and not any(is_dense(var) for var in body.pure if profile.sizes[var] >= _LEAST_LANES)
     needs_lanes &= needs_workers or not profile.needs_storage
-    for rvar in rvars if (needs_workers if machine.is_gpu else needs_lanes) else ():
+    for rvar in rvars if for_lanes and (needs_workers if machine.is_gpu else needs_lanes) else ():
         lanes = 1 << max(int(min(sizes[rvar.name], room, _MOST_LANES)), 1).bit_length() - 1
         if lanes >= _LEAST_LANES and is_dense(rvar.name):
             yield Cut(rvar, lanes, True)

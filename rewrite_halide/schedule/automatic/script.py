@@ -12,7 +12,8 @@ from ...ir.names import as_typed
 from ...ir.nodes import Const, ForKind, Partition
 from ...ir.schedule import OUTERMOST, ROOT, LoopLevel, Split, StageSchedule
 from .factoring import Factoring
-from .schedule import ACCUMULATOR, Automatic
+from .accumulators import ACCUMULATOR
+from .schedule import Automatic
 
 _MARKS = {
     ForKind.VECTORIZED: "vectorize",
@@ -32,6 +33,7 @@ class _Script:
     def __init__(self, original: Pipeline, chosen: Automatic) -> None:
         self._original, self._factorings = {f.name: f for f in original.functions}, chosen.factorings
         self._functions = {function.name: function for function in chosen.pipeline.functions}
+        self._kept = original.kept
         self._outputs = [output.name for output in original.outputs]
         self._identifiers: dict[tuple[str, str], str] = {}
         # A Var is known by its name alone, so a new one must not have that of a user's.
@@ -40,6 +42,7 @@ class _Script:
         self._labels = set(map(as_typed, self._own_vars))
         self._holders = {name + ACCUMULATOR: name for name in self._functions}  # the user's Func for some updates
         self._declared: set[str] = set()
+        self._copies = chosen.copies
 
     def _name(self, kind: str, name: str) -> str:
         if (kind, name) not in self._identifiers:
@@ -71,8 +74,11 @@ class _Script:
         for name in self._functions:
             if name + ACCUMULATOR in self._functions:
                 body.append(f"{self._func(name)} = {self._own(name)}.in_()")
+        for name, (source, readers) in self._copies.items():
+            callers = ", ".join(self._own(self._holders.get(reader, reader)) for reader in readers)
+            body.append(f"{self._own(name)} = {self._func(source)}.in_([{callers}])")
         for function in reversed(self._functions.values()):
-            body += self._schedule(function)
+            body += self._schedule(function) if function.name not in self._kept else ()
         if any(name + ACCUMULATOR in self._functions for name in self._outputs):
             outputs = ", ".join(map(self._func, self._outputs))
             body.append(f"pipeline = hl.Pipeline({f'[{outputs}]' if self._outputs[1:] else outputs})")
@@ -108,6 +114,8 @@ class _Script:
         if level == ROOT:
             return f"{verb}_root()"
         var = "hl.Var.outermost()" if level.var == OUTERMOST else self._var(level.var)
+        if level.stage:
+            return f"{verb}_at(hl.LoopLevel({self._func(level.func)}, {var}, {level.stage}))"
         return f"{verb}_at({self._func(level.func)}, {var})"
 
     def _schedule(self, function: Function) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, lru_cache
 from math import inf
@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...engine.direct import Bounds, constant
-from ...interpreter import evaluate_each
-from ...ir import build
-from ...ir.buffers import Array
-from ...ir.nodes import Const, Expr, Node, Op, Variable
-from ...ir.operators import TAGS
-from ...ir.traversal import fold, free_variables
-from ...ir.types import BOOL, F64, I32, I64, Kind
+from ....engine.direct import Bounds, constant
+from ....interpreter import evaluate_each
+from ....ir import build
+from ....ir.buffers import Array
+from ....ir.nodes import Const, Expr, Node, Op, Variable
+from ....ir.operators import TAGS
+from ....ir.traversal import fold, free_variables
+from ....ir.types import BOOL, F64, I32, I64, Kind
 
 FAR = float(1 << 30)
 _FEW_BINS = 8
@@ -51,6 +51,7 @@ class Form(NamedTuple):
     scattered: frozenset[str] = frozenset()  # the variables along which it jumps about
     is_guess: bool = False  # it rests on a Param or on data
     identity: int = 0  # tells apart coordinates that the other fields describe alike
+    wraps: bool = False  # near an edge it may go anywhere, as in a mirror
 
     def slope(self, var: str) -> float:
         return next((slope for name, slope in self.slopes if name == var), 0)
@@ -63,6 +64,12 @@ class Form(NamedTuple):
     def is_clamped(self) -> bool:
         return self.limits != _ANYWHERE
 
+    def remainder(self, period: int) -> int | None:
+        """What it leaves, if that is the same at all points. With a period of 0, its value."""
+        if self.identity or self.offset.size > 1 or any(not period or slope % period for _, slope in self.slopes):
+            return None
+        return int(self.offset.low % period if period else self.offset.low)
+
     def over(self, ranges: Mapping[str, Range]) -> Range:
         low, high = self.offset
         for var, slope in self.slopes:
@@ -72,15 +79,17 @@ class Form(NamedTuple):
         return Range(min(max(low, floor), ceiling), min(max(high, floor), ceiling))
 
     def at(self, values: Mapping[str, Form]) -> Form:
-        """With forms in place of its variables."""
-        result = Form((), self.offset, _ANYWHERE, frozenset(), self.is_guess)
+        """With forms in place of some of its variables."""
+        result = Form((), self.offset, _ANYWHERE, frozenset(), self.is_guess, 0, self.wraps)
         for var, slope in self.slopes:
-            result = values[var].times(slope).plus(result)
+            result = (values.get(var) or form_of_variable(var)).times(slope).plus(result)
+        if result.offset.low % 1 and not self.scattered and all(slope % 1 == 0 for _, slope in result.slopes):
+            result = result._replace(offset=Range(*(end // 1 for end in result.offset)))
         if self.is_clamped:
             result = result.within(self.limits)
         if not self.identity:
             return result
-        jumps = [values[var] for var in sorted(self.scattered)]
+        jumps = [values.get(var) or form_of_variable(var) for var in sorted(self.scattered)]
         scattered = result.scattered.union(*(form.variables for form in jumps))
         return result._replace(scattered=scattered, identity=hash((self.identity, result.identity, *jumps)))
 
@@ -102,15 +111,36 @@ class Form(NamedTuple):
             limits = Range(self.limits.low + low, self.limits.high + high)
         identity = hash((self.identity, other.identity)) if other.identity else self.identity
         offset = Range(self.offset.low + low, self.offset.high + high)
-        return Form(slopes, offset, limits, self.scattered | other.scattered, self.is_guess or other.is_guess, identity)
+        is_guess, wraps = self.is_guess or other.is_guess, self.wraps or other.wraps
+        return Form(slopes, offset, limits, self.scattered | other.scattered, is_guess, identity, wraps)
 
     def within(self, limits: Range) -> Form:
         clamped = self._replace(limits=Range(max(self.limits.low, limits.low), min(self.limits.high, limits.high)))
         return clamped if self.slopes else self._replace(offset=clamped.over({}))
 
 
+Point = tuple[Form, ...]
+
+
 def form_of_variable(name: str) -> Form:
     return Form(((name, 1),))
+
+
+def hull(points: Sequence[Point], ranges: Mapping[str, Range]) -> Point:
+    """A point that covers them all. It keeps the slopes that they share, and spans the ranges of the other variables."""
+
+    def around(forms: Sequence[Form]) -> Form:
+        shared = [pair for pair in forms[0].slopes if all(pair in form.slopes for form in forms)]
+        rests = [
+            Form(tuple(p for p in f.slopes if p not in shared), f.offset).over(ranges) if f.slopes[len(shared) :] else f.offset
+            for f in forms
+        ]
+        offset = Range(min(rest.low for rest in rests), max(rest.high for rest in rests))
+        is_guess = any(form.is_guess or len(form.slopes) > len(shared) for form in forms)
+        scattered = frozenset[str]().union(*(form.scattered for form in forms))
+        return Form(tuple(shared), offset, _ANYWHERE, scattered, is_guess, 1, any(form.wraps for form in forms))
+
+    return tuple(map(around, zip(*points, strict=True)))
 
 
 class Forms:
@@ -121,7 +151,10 @@ class Forms:
         self._found: dict[Node, Form] = {}
 
     def of(self, coordinate: Expr) -> Form:
-        return fold(coordinate, self._combine, self._found)
+        form = fold(coordinate, self._combine, self._found)
+        if form.is_clamped and form.over(self._ranges) == (free := form._replace(limits=_ANYWHERE)).over(self._ranges):
+            return free
+        return form
 
     def _combine(self, node: Node, parts: list[Form]) -> Form:
         if isinstance(node, Const):
@@ -166,7 +199,8 @@ def _chosen(node: Op, parts: list[Form], sides: Mapping[int, int], jumping: Form
     form = jumping._replace(slopes=arms[0].slopes, offset=arms[0].offset | arms[-1].offset) if arms[1:] else arms[0]
     for i in limiting:
         form = form.within(Range(-inf, parts[i].offset.high) if sides[i] > 0 else Range(parts[i].offset.low, inf))
-    return form._replace(identity=hash(node))
+    wraps = form.wraps or any(parts[i].variables and parts[i].slopes != form.slopes for i in sides)
+    return form._replace(identity=hash(node), wraps=wraps)
 
 
 def _run(probe: Op, points: Iterable[Array]) -> tuple[Array, Array]:
@@ -188,7 +222,8 @@ def _line(probe: Op, held: tuple[float | None, ...]) -> Form | None:
     if (error := abs(rest - origin).max()) >= 1:  # which is more than rounding
         form = form._replace(offset=Range(float(rest.min()), float(rest.max())))
     floats = frozenset(str(i) for i, arg in enumerate(probe.args) if arg.type.is_float)  # they round unevenly
-    return form if error < 0.1 else form._replace(scattered=floats, identity=1) if error < _SHORT_PERIOD else None
+    is_exact = error < 0.1 or (error < 1 and not floats and any(slope % 1 for slope in slopes))  # as a quotient is
+    return form if is_exact else form._replace(scattered=floats, identity=1) if error < _SHORT_PERIOD else None
 
 
 @cache

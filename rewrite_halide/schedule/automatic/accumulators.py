@@ -1,0 +1,45 @@
+"""Parts each reduction into its accumulators and a copy of them, which the search places one after the other.
+
+So the accumulators can stay in registers while the copy has the storage, or have a tile's storage and no copy.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...ir.definitions import Definition, Function, Pipeline
+from ...ir.nodes import Call, Node
+from ...ir.schedule import FuncSchedule, Loop, StageSchedule
+from ...ir.traversal import transform
+from ..accesses import map_function
+from .model import needs_storage
+
+ACCUMULATOR = ".accumulator"  # ends the name of a Func's updates, once a copy of them has taken its own
+
+
+def with_accumulators(pipeline: Pipeline) -> tuple[Pipeline, dict[str, str]]:
+    """The pipeline, and the name of the accumulators of each copy."""
+    functions, names = [], {}
+    for function in pipeline.functions:
+        if function.stages[1:] and not needs_storage(function) and function.name not in pipeline.kept:
+            name = names[function.name] = function.name + ACCUMULATOR
+            functions.append(replace(redirected(function, function.name, name), name=name, schedule=FuncSchedule()))
+            function = copy_of(function, name)
+        functions.append(function)
+    return replace(pipeline, functions=tuple(functions)), names
+
+
+def copy_of(function: Function, source: str) -> Function:
+    """A pure Func with the name, Vars and types of one, whose values are the source's."""
+    point = function.stages[0].args
+    values = tuple(Call(type_, source, point, value_index=index) for index, type_ in enumerate(function.types))
+    return replace(function, stages=(Definition(point, values, StageSchedule(tuple(map(Loop, function.vars)))),))
+
+
+def redirected(function: Function, old: str, new: str) -> Function:
+    """A Func that calls another in the place of one."""
+
+    def redirect(node: Node) -> Node:
+        return replace(node, name=new) if isinstance(node, Call) and node.name == old else node
+
+    return map_function(function, lambda expr: transform(expr, redirect))

@@ -1,0 +1,159 @@
+"""The Funcs of a pipeline, each with its definitions, the region that is needed of it, and its readers."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+from ....engine.direct import constant, plus
+from ....ir.definitions import Function, Pipeline
+from ....ir.nodes import TRUE
+from ....ir.traversal import free_variables
+from ...accesses import pure_dimensions
+from ...fixed_loads import fixed_loads, with_variables
+from ...inlining import MAX_WINDOW_POINTS
+from ...target import Target
+from .bodies import Body, Read
+from .forms import Forms, Range
+from .sizes import MOST_CHANNELS, SIDE, Region, Sizes
+
+_LONG = 16  # points, which fill some vectors
+_LARGEST_BLOCK = 64
+
+
+def needs_storage(function: Function) -> bool:
+    """Whether its points depend on each other, or its lanes would part at a predicate."""
+    tested = {variable.name for stage in function.stages for variable in free_variables(stage.predicate)}
+    return (
+        len(pure_dimensions(function)) < len(function.vars)
+        or not tested.isdisjoint(function.vars)
+        or (function.has_undef and bool(function.stages[1:]))  # an output's updates start from its buffer
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    function: Function
+    bodies: tuple[Body, ...]
+    region: Region
+
+    @property
+    def name(self) -> str:
+        return self.function.name
+
+    @cached_property
+    def sizes(self) -> dict[str, float]:
+        return {var: span.size for var, span in zip(self.function.vars, self.region, strict=True)}
+
+    @cached_property
+    def bits(self) -> int:
+        return sum(max(type_.bits, 8) for type_ in self.function.types)
+
+    @cached_property
+    def needs_storage(self) -> bool:
+        return needs_storage(self.function)
+
+    @cached_property
+    def reads(self) -> list[tuple[Body, Read]]:
+        """Those of other Funcs, and of images."""
+        return [(body, read) for body in self.bodies for read in body.code.reads if read.target != self.name]
+
+    @cached_property
+    def is_looped(self) -> bool:
+        """Whether it keeps its reduction loops when it is inlined."""
+        updates = self.function.stages[1:]
+        is_open = any(constant(plus(rvar.extent, 0)) is None for stage in updates for rvar in stage.domain)
+        is_long = sum(body.steps for body in self.bodies[1:]) > MAX_WINDOW_POINTS
+        return is_open or is_long or self.needs_storage or any(stage.predicate is not TRUE for stage in updates)
+
+
+class Graph:
+    """`origins` has the RVar that each variable which factoring made comes from."""
+
+    def __init__(self, pipeline: Pipeline, target: Target, origins: Mapping[str, str]) -> None:
+        self.pipeline, self._origins, self._loads = pipeline, origins, fixed_loads(pipeline)
+        self.outputs = tuple(output.name for output in pipeline.outputs)
+        self.images = frozenset(image.name for image in pipeline.images)
+        self.image_bits = {image.name: max(image.type.bits, 8) for image in pipeline.images}
+        reads = self._survey(Sizes(pipeline, target))
+        # Where a point of the output stands for a block of an input, it is the input that has the usual size.
+        longest = max((span.size for name in self.images for box in reads[name] if box[1:] for span in box), default=0)
+        is_picture = any(output.vars[1:] for output in pipeline.outputs)
+        if self._sizes.are_guessed and is_picture and SIDE * 2 < longest <= SIDE * _LARGEST_BLOCK:
+            self._survey(Sizes(pipeline, target, SIDE // round(longest / SIDE)))
+        self.layouts = self._sizes.layouts  # of the images and the outputs
+        self.regions = {name: each.region for name, each in (*self.layouts.items(), *self.profiles.items())}
+        self.steps = {r: size for p in self.profiles.values() for body in p.bodies for r, size in body.sizes.items()}
+        self.readers: dict[str, dict[str, None]] = defaultdict(dict)
+        # The dimensions that each is best computed along, for the sake of its loads; the best first.
+        self.axes = {name: () if each.dense is None else (each.dense,) for name, each in self.layouts.items()}
+        self.axes: dict[str, tuple[int, ...]]
+        for name, profile in self.profiles.items():
+            self.axes[name] = tuple(dict.fromkeys((*self.axes.get(name, ()), *self._axes(profile))))
+            for _, read in profile.reads:
+                self.readers[read.target][name] = None
+        # What the output overwrites must be read by the very store that does so, so its readers get no storage.
+        self.near_overwritten = {image.name for image in [target.overwritten(pipeline)] if image}
+        for name in (*self.images, *self.profiles):
+            self.near_overwritten.update(self.readers[name] if name in self.near_overwritten else ())
+
+    def _survey(self, sizes: Sizes) -> Mapping[str, list[Region]]:
+        """Profile each Func, from the outputs back. Gives what is read of the images."""
+        self._sizes, profiles = sizes, []
+        needs: dict[str, list[Region]] = defaultdict(list)
+        for function in reversed(self.pipeline.functions):
+            boxes = needs.pop(function.name, [])
+            region = sizes.layouts[function.name].region if function.name in self.outputs else _hull(boxes)
+            profiles.append(profile := self._profile(function, region))
+            for body, read in profile.reads:
+                ranges = _ranges(function, profile.region, body.ranges)
+                needs[read.target].append(tuple(form.over(ranges) for form in read.point))
+        self.profiles = {profile.name: profile for profile in reversed(profiles)}  # producers first
+        return needs
+
+    def _profile(self, function: Function, region: Region) -> Profile:
+        bodies = []
+        for index, stage in enumerate(with_variables(function, self._loads).stages):
+            pure = [function.vars[d] for d in pure_dimensions(function, stage)]
+            domain = self._sizes.domain(stage, pure, self._origins)
+            forms = Forms(_ranges(function, region, domain), self._sizes.range_of)
+            bodies.append(Body(function, index, stage, domain, forms))
+        if bodies[1:]:
+            stored = [tuple(form.over(_ranges(function, region, b.ranges)) for form in b.store) for b in bodies]
+            # An output of unknown size is about as large as what its updates reach.
+            region = _hull(stored[function.name in self.outputs and self._sizes.are_guessed :])
+        return Profile(function, tuple(bodies), region)
+
+    def _axes(self, profile: Profile) -> Iterator[int]:
+        variables, sizes = profile.function.vars, profile.sizes
+        long = [var for var in variables if sizes[var] > MOST_CHANNELS]
+
+        def gathers(var: str) -> float:
+            """The lanes that vectors along it would load or store one by one, for each point."""
+            lone = [body for body, read in profile.reads if var in body.pure and not self.is_dense(read, var)]
+            lone += [body for body in profile.bodies if var not in body.pure] * (2 + len(profile.reads))
+            return sum(body.steps * prod(sizes[v] for v in body.pure) for body in lone)
+
+        ranked = sorted(long, key=lambda var: (sizes[var] < _LONG, gathers(var)))
+        yield from map(variables.index, ranked[:1])
+        # A Func that is gathered along the best may be stored so as to be dense along another.
+        lone = [r for _, r in profile.reads if ranked and r.target in self.profiles and not self.is_dense(r, ranked[0])]
+        for var in ranked[1:]:
+            if any(read.axis(var) is not None and read.axis(ranked[0]) is None for read in lone):
+                yield variables.index(var)
+                break
+
+    def is_dense(self, read: Read, var: str) -> bool:
+        """Whether a vector along a variable needs no gather for a read, if its target has its best layout."""
+        return all(var not in form.variables for form in read.point) or (read.axis(var),) == self.axes[read.target][:1]
+
+
+def _hull(boxes: Iterable[Region]) -> Region:
+    return tuple(Range(min(s.low for s in axis), max(s.high for s in axis)) for axis in zip(*boxes, strict=True))
+
+
+def _ranges(function: Function, region: Region, domain: Mapping[str, Range]) -> dict[str, Range]:
+    return {**dict(zip(function.vars, region, strict=True)), **domain}

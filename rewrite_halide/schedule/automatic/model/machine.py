@@ -1,0 +1,91 @@
+"""A device as the cost model sees it: its registers, workers and caches, and the price of each thing that is counted."""
+
+from __future__ import annotations
+
+import tomllib
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cache, cached_property
+from importlib.resources import files
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...target import Target
+
+Numbers = NDArray[np.float64]
+
+WARP = 32
+_BEST_BLOCK = 256  # threads
+_GPU_THREADS = 1 << 14  # that run at once
+_MEMORY_CHANNELS = 8  # more cores than these move no more bytes
+
+
+class Counted(IntEnum):
+    """The rows of an array of counts. `prices.toml` says what each is."""
+
+    VECTOR = 0
+    OVERLAPPED = 1
+    CROWDED = 2
+    SCALAR = 3
+    GATHER = 4
+    STORE = 5
+    STALL = 6
+    STEP = 7
+    ROW = 8
+    SECOND_CACHE = 9
+    THIRD_CACHE = 10
+    MEMORY = 11
+    STREAM = 12
+    TASK = 13
+    LAUNCH = 14  # from here on, the workers do not share them
+    OPERATOR = 15
+
+
+@cache
+def _price_list(kind: str) -> tuple[float, ...]:
+    table = tomllib.loads(files(__name__.rsplit(".", 2)[0]).joinpath("prices.toml").read_text("utf-8"))[kind]
+    return tuple(float(table[counted.name.lower()]) for counted in Counted)
+
+
+@dataclass(frozen=True)
+class Machine:
+    is_gpu: bool
+    vector_bits: int
+    accumulators: int  # the registers that a reduction may keep
+    workers: int
+    caches: tuple[float, ...]  # the bytes that a worker has of each, nearest first
+    price_list: tuple[float, ...]
+    block: int = 1  # the most threads in a GPU's block
+    local_memory: int = 0  # the bytes that those may share
+
+    @staticmethod
+    def of(target: Target) -> Machine:
+        if target.is_gpu:
+            block = 1 << min(target.group_size, _BEST_BLOCK).bit_length() - 1
+            local, caches = min(target.local_memory // 2, 16 << 10), (64 << 10, 1 << 20, 4 << 20)
+            return Machine(True, 32, 16, _GPU_THREADS, caches, _price_list("gpu"), block, local)
+        accumulators, caches = 24 if target.vector_bits >= 512 else 12, (32 << 10, 512 << 10, 8 << 20)
+        return Machine(False, target.vector_bits, accumulators, target.cores, caches, _price_list("cpu"))
+
+    @cached_property
+    def prices(self) -> Numbers:
+        return np.array(self.price_list)
+
+    @property
+    def memory_contention(self) -> float:
+        """How many times as long a byte from memory takes when all workers want one."""
+        return 1 if self.is_gpu else max(self.workers / _MEMORY_CHANNELS, 1)
+
+    def misses(self, held: Numbers | float) -> Numbers:
+        """For each cache, the share of accesses that it misses, if so many bytes are used before one is used again."""
+        sizes = np.array(self.caches)[:, None]
+        return np.minimum(np.maximum(held / sizes - 0.6, 0), 1)
+
+    def doubted(self, seed: int) -> Machine:
+        """The machine, with its prices and caches wrong by about as much as they may be."""
+        random = np.random.default_rng(seed)
+        prices, caches = (
+            tuple(map(float, values * random.lognormal(0, 0.8, len(values)))) for values in (self.price_list, self.caches)
+        )
+        return replace(self, price_list=prices, caches=tuple(sorted(caches)))

@@ -1,0 +1,188 @@
+"""What can be done with a Func once its readers are placed: inline it, or store it at the root or in a nest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from ....ir.schedule import ROOT
+from ..model import (
+    FAR,
+    MOST_CHANNELS,
+    SIDE,
+    Dense,
+    Graph,
+    Inlining,
+    Machine,
+    Profile,
+    Shape,
+    Tally,
+    shapes_of,
+    volume,
+)
+from .nests import Nest
+from .parts import Part, Site
+from .tilings import Tilings
+
+_MOST_ELEMENTS = 256 * SIDE * SIDE
+_MOST_PARTS = 32  # in a nest
+_LEAST_LOOP = 6  # steps, below which a reduction is always written out
+
+Nests = tuple[Nest, ...]
+
+
+class Layout(NamedTuple):
+    lanes_along: str | None
+    dense: int | None
+
+
+class Choices:
+    """For one Func. Schedules that differ elsewhere share their nests, and so all that is worked out here."""
+
+    def __init__(self, profile: Profile, graph: Graph, machine: Machine, is_tied: bool) -> None:
+        """One that `is_tied` reads a Func whose level was written, and cannot move outside that."""
+        self._profile, self._name, self._graph, self._machine = profile, profile.name, graph, machine
+        self._is_output, self._is_kept = profile.name in graph.outputs, is_tied or profile.name in graph.pipeline.kept
+        self._inlined, self._joined = cache(self._inlined_in), cache(self._joined_to)
+        self._alone, self._reading = cache(self._at_root), cache(self._reading_from)
+        self._tally = cache(lambda stage: Tally(graph, profile, stage))
+        self._shapes: dict[object, list[Shape]] = {}
+        self._is_stored = self._is_output or profile.needs_storage
+        self._is_inlined = not self._is_stored and _cannot_be_stored(profile, graph)
+        if self._is_kept and not self._is_output:
+            self._is_stored = profile.function.schedule.compute_at is not None or profile.needs_storage
+            self._is_inlined = not self._is_stored
+        if self._name in graph.near_overwritten and not self._is_output:
+            self._is_stored, self._is_inlined = False, True
+
+    def after(self, users: Nests, is_hasty: bool) -> Iterator[Nests]:
+        """What can take the place of the nests that read it. A hasty search inlines what is read once, unasked."""
+        if not self._is_stored:
+            parts = [part for nest in users for part in nest.users(self._name)]
+            for manner in self._manners(parts):
+                yield tuple(self._inlined(nest, manner) for nest in users)
+            if self._is_inlined or (is_hasty and self._is_link(parts)):
+                return
+        for layout in self._layouts(users):
+            readers = tuple(self._reading(nest, layout.dense) for nest in users)
+            if self._is_stored or not self._profile.bodies[1:]:  # accumulators have a copy that can be at the root
+                yield (*readers, *self._alone(layout))
+            if len(users) == 1 and not (self._is_output or self._is_kept):
+                yield from ((nest,) for nest in self._members(readers[0], self._name, layout))
+        if users[1:] and not (self._is_stored or self._profile.bodies[1:]):
+            yield tuple(self._best_for(nest, users) for nest in users)
+
+    def _manners(self, parts: Sequence[Part]) -> Iterator[Inlining]:
+        profile = self._profile
+        is_movable = len(parts) == 1 and not (self._is_inlined or parts[0].profile.name in self._graph.pipeline.kept)
+        if is_movable and sum(body.steps for body in profile.bodies if body.domain) >= _LEAST_LOOP:
+            yield Inlining.TILED
+        yield Inlining.PLAIN
+
+    def _is_link(self, parts: Sequence[Part]) -> bool:
+        (first, *others), own = parts, tuple(parts[0].tally.stores[0].point)
+        is_once = not others and [read.point for read in first.tally.loads[self._name]] == [own]
+        return is_once and not self._profile.bodies[1:] and not first.tally.loops and first.tally.operators < 200
+
+    def _layouts(self, users: Nests) -> list[Layout]:
+        """Along the Var that suits its own loads, or the one that suits its readers'."""
+        variables, own = self._profile.function.vars, self._graph.axes[self._name]
+        if self._is_kept:
+            order = self._profile.function.schedule.storage_order or variables
+            return [Layout(order[0], variables.index(order[0])) if order else Layout(None, None)]
+        if self._is_output:
+            return [Layout(variables[axis], None) for axis in own] or [Layout(None, None)]
+        parts = (part for nest in users for part in nest.users(self._name) if part.across)
+        wanted = [read.axis(part.across or "") for part in parts for read in part.tally.loads[self._name]]
+        long = [axis for axis in wanted if axis is not None and self._profile.region[axis].size > MOST_CHANNELS]
+        layouts = [Layout(variables[axis], axis) for axis in (*own, *long)]
+        layouts += [Layout(variables[lanes], axis) for lanes in own for axis in long]
+        return list(dict.fromkeys(layouts)) or [Layout(None, None)]
+
+    def _members(self, nest: Nest, name: str, layout: Layout) -> Iterator[Nest]:
+        for site in nest.sites_for(self._name) if len(nest.parts) < _MOST_PARTS else ():
+            if joined := self._joined(nest, name, site, layout):
+                yield joined
+
+    def _best_for(self, nest: Nest, users: Nests) -> Nest:
+        """A nest may have a copy of its own, while the others inline the Func, unless they share a reader of it."""
+        options = [self._inlined(nest, Inlining.PLAIN)]
+        others = set[str]().union(*(self._readers_in(other) for other in users if other is not nest))
+        if others.isdisjoint(self._readers_in(nest)) and self._graph.pipeline.kept.isdisjoint(self._readers_in(nest)):
+            layout = self._layouts((nest,))[0]
+            options += self._members(self._reading(nest, layout.dense), copy_name(self._name, nest), layout)
+        return min(options, key=lambda option: option.cycles)
+
+    def _readers_in(self, nest: Nest) -> set[str]:
+        return readers_in(nest, self._name)
+
+    def _part(self, name: str, tally: Tally, lanes_along: str | None, dense: Dense) -> Part:
+        across = lanes_along if lanes_along in tally.body.pure else None
+        if (key := (tally, across, *dense.items())) not in self._shapes:
+            self._shapes[key] = shapes_of(tally, across, dense, self._machine)
+        return Part(name, tally, self._shapes[key], lanes_along, dense)
+
+    def _changed(self, nest: Nest, changes: Mapping[Part, tuple[Tally, Dense]]) -> Nest:
+        def changed(part: Part) -> Part:
+            tally, dense = changes[part]
+            return replace(self._part(part.name, tally, part.lanes_along, dense), site=part.site, point=part.point)
+
+        return replace(nest, parts=tuple(changed(p) if p in changes else p for p in nest.parts)) if changes else nest
+
+    def _inlined_in(self, nest: Nest, manner: Inlining) -> Nest:
+        users = nest.users(self._name)
+        return self._changed(nest, {p: (p.tally.with_inlined(self._profile, manner), p.dense) for p in users})
+
+    def _reading_from(self, nest: Nest, dense: int | None) -> Nest:
+        """Its parts took the Func to suit them. That is right if it is dense as is best for it, and they read it so."""
+        best = self._graph.axes[self._name][:1]
+
+        def is_misled(part: Part) -> bool:
+            axes = {read.axis(part.across) if part.across else None for read in part.tally.loads[self._name]}
+            return not self._is_output and bool(best) and not {dense, *axes} <= {*best, None}
+
+        misled = filter(is_misled, nest.users(self._name))
+        return self._changed(nest, {part: (part.tally, {**part.dense, self._name: dense}) for part in misled})
+
+    def _stages(self, name: str, layout: Layout) -> list[Part]:
+        stages = range(len(self._profile.bodies))
+        return [self._part(name, self._tally(s), layout.lanes_along, {self._name: layout.dense}) for s in stages]
+
+    def _at_root(self, layout: Layout) -> Nests:
+        is_open = not (self._is_kept or self._profile.bodies[1:])
+        return tuple(
+            Nest(self._machine, Tilings(self._profile, part.tally.body.pure, part.across, self._machine), (part,), is_open)
+            for part in self._stages(self._name, layout)
+        )
+
+    def _joined_to(self, nest: Nest, name: str, site: Site, layout: Layout) -> Nest | None:
+        point = nest.need_of(self._profile, site)
+        # A block's local memory is small, so the size of what it holds must be certain.
+        if self._machine.is_gpu and (self._profile.bodies[1:] or any(f.is_guess or f.scattered for f in point)):
+            return None
+        stages = (replace(part, site=site, point=point) for part in reversed(self._stages(name, layout)))
+        return replace(nest, parts=(*nest.parts, *stages))
+
+
+def copy_name(name: str, nest: Nest) -> str:
+    return f"{name}.in.{nest.host.name}"
+
+
+def readers_in(nest: Nest, name: str) -> set[str]:
+    """The Funcs whose definitions call one, among those that a nest computes or inlines."""
+    computed = {each for part in nest.parts for each in (part.profile.name, *part.tally.inlined)}
+    return computed.intersection(nest.host.tally.graph.readers[name])
+
+
+def has_written_level(profile: Profile) -> bool:
+    return profile.function.schedule.compute_at not in (None, ROOT)
+
+
+def _cannot_be_stored(profile: Profile, graph: Graph) -> bool:
+    """Storage has no bounds, or its box would read corners of an image that no point of the output needs."""
+    forms = [form for _, read in profile.reads if read.target in graph.images for form in read.point]
+    is_skewed = any(len(f.variables.intersection(profile.function.vars)) > 1 and not f.is_clamped for f in forms)
+    is_huge = any(span.size >= FAR for span in profile.region) or volume(profile.region) > _MOST_ELEMENTS
+    return is_huge or (is_skewed and not profile.bodies[1:])

@@ -1,0 +1,135 @@
+"""A kernel: a stage at the root, with the Funcs that are computed in its tiles, priced at its best tiling."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from os.path import commonprefix
+
+import numpy as np
+
+from ..model import Counted, Form, Machine, Numbers, Point, Profile, Range, Shape, hull, volume
+from .parts import ROW, Part, Site, Work
+from .tilings import Tiling, Tilings
+
+_CLOSE = 1.005  # a smaller tile is worth this much more, since an output may be smaller than was said
+_CACHES = slice(Counted.SECOND_CACHE, Counted.MEMORY + 1)
+_FOLDED = 1.25  # a window's storage is rounded up to a power of two
+
+
+@dataclass(frozen=True, eq=False)
+class Nest:
+    machine: Machine
+    tilings: Tilings
+    parts: tuple[Part, ...]  # the host, then the members' stages, consumers first
+    is_open: bool  # to members
+
+    @property
+    def host(self) -> Part:
+        return self.parts[0]
+
+    @cached_property
+    def inputs(self) -> frozenset[str]:
+        """What it reads from outside."""
+        return frozenset(name for part in self.parts for name in part.tally.loads) - {p.name for p in self.parts}
+
+    def users(self, name: str) -> list[Part]:
+        return [part for part in self.parts if name in part.tally.loads and part.name != name]
+
+    def sites_for(self, name: str) -> Iterator[Site]:
+        """Those that are around all the uses of a Func, from the innermost."""
+        shared = tuple(commonprefix([list(part.inside) for part in self.users(name)]))
+        lengths = [0] if self.machine.is_gpu else range(len(shared), -1, -1)
+        return (shared[:length] for length in lengths if self.is_open)
+
+    def need_of(self, profile: Profile, site: Site) -> Point:
+        """What a point of the host needs of a Func, in one iteration of the reductions around a site."""
+        graph, host = self.host.tally.graph, self.host.profile
+        points = []
+        for part in self.users(profile.name):
+            values = dict(zip(part.profile.function.vars, part.point, strict=False))
+            points.append(tuple(form.at(values) for form in part.tally.needs[profile.name]))
+        fixed = {rvar for name in site if name != ROW for rvar in graph.profiles[name].bodies[1].sizes}
+        ranges = dict(zip(host.function.vars, host.region, strict=True))
+        steps = {var for point in points for form in point for var, _ in form.slopes if var not in ranges}
+        ranges |= {var: Range(0, graph.steps[var] - 1) for var in steps}
+        spanned = {var: Form(offset=ranges[var]) for var in steps - fixed}
+        point = hull([tuple(form.at(spanned) for form in point) for point in points], ranges)
+        scanned = {var for var in profile.function.vars for body in profile.bodies if var not in body.pure}
+        return tuple(
+            Form(offset=span, is_guess=True) if var in scanned or form.wraps else form
+            for var, form, span in zip(profile.function.vars, point, profile.region, strict=True)
+        )
+
+    @cached_property
+    def _works(self) -> list[Work]:
+        host = self.host.work(self.tilings, self.machine, self.tilings.ones)
+        return [host, *(part.work(self.tilings, self.machine, host.rows) for part in self.parts[1:])]
+
+    def _traffic(self) -> tuple[Numbers, Numbers, Numbers]:
+        """The bytes that each cache misses, the runs of them that start far away, and the bytes of the members."""
+        machine, graph, nothing = self.machine, self.host.tally.graph, 0 * self.tilings.ones
+        sites = {part.name: part.site for part in self.parts[1:]}
+        # By each loop over rows: the room that a row takes of each buffer, and the bytes that all rows go through.
+        rooms: dict[object, dict[str, Numbers]] = defaultdict(dict)
+        swept: dict[object, Numbers] = defaultdict(lambda: nothing)
+        held: dict[str, Numbers] = {}
+        outside: dict[str, tuple[Numbers, Numbers]] = {}
+        again = nothing
+        for part, work in zip(self.parts, self._works, strict=True):
+            loop = part.inside[: part.inside.index(ROW) + 1] if ROW in part.inside else part
+            for name, touch in work.touches.items():
+                is_window = ROW in (sites.get(name) or ())
+                rooms[loop][name] = np.maximum(rooms[loop].get(name, 0), touch.row * (_FOLDED if is_window else 1))
+                swept[loop] = swept[loop] + touch.by_rows
+                held[name] = np.maximum(held.get(name, 0), touch.row if is_window else touch.tile)
+                if name not in sites:
+                    size, runs = outside.get(name, (0, 0))
+                    first = touch.tile * self.tilings.tiles
+                    again = again + np.maximum(touch.by_tiles - first, 0)
+                    outside[name] = np.maximum(size, first), np.maximum(runs, touch.runs * first / touch.by_tiles)
+                elif not is_window:
+                    again = again + touch.by_tiles
+        missed, streams = machine.misses(sum(held.values(), nothing)) * again, nothing
+        for loop, room in rooms.items():
+            missed = missed + machine.misses(sum(room.values(), nothing)) * swept[loop]
+        for name, (size, runs) in outside.items():
+            bits = graph.profiles[name].bits if name in graph.profiles else graph.image_bits[name]
+            misses = machine.misses(volume(graph.regions[name]) * bits / 8)
+            missed = missed + misses * size * (1.5 if name == self.host.name else 1)  # a line is read, then written
+            streams = streams + misses[1] * runs
+        return missed, streams, sum((held[name] for name in sites), nothing)
+
+    @cached_property
+    def _priced(self) -> tuple[int, Numbers, float]:
+        """The best tiling, with its counts and cycles."""
+        machine, tilings = self.machine, self.tilings
+        counts = np.sum([work.counts for work in self._works], 0)
+        missed, counts[Counted.STREAM], stored = self._traffic()
+        counts[_CACHES] += missed
+        counts[Counted.MEMORY] *= machine.memory_contention
+        counts[Counted.TASK] = tilings.tiles
+        counts[: Counted.LAUNCH] *= tilings.share(self._works[0].rows)
+        counts[Counted.LAUNCH] = np.where(tilings.tasks > 1, 1, 0.5)  # serial stages wake no threads
+        cycles = machine.prices @ counts
+        if machine.is_gpu and self.parts[1:]:
+            cycles = np.where((stored > machine.local_memory) | ~tilings.fits_grid, np.inf, cycles)
+        best = int(np.argmax(cycles <= cycles.min() * _CLOSE))
+        return best, counts[:, best], float(cycles[best])
+
+    @property
+    def counts(self) -> Numbers:
+        return self._priced[1]
+
+    @property
+    def cycles(self) -> float:
+        return self._priced[2]
+
+    @property
+    def tiling(self) -> Tiling:
+        return self.tilings.all[self._priced[0]]
+
+    def shape_of(self, part: Part) -> Shape:
+        return part.shapes[self._works[self.parts.index(part)].shapes[self._priced[0]]]

@@ -7,7 +7,6 @@ import pytest
 
 import rewrite_halide as hl
 from rewrite_halide.engine import Engine
-from rewrite_halide.frontend.execution.shapes import short_sides
 from rewrite_halide.fuzz.comparisons.passes import Arguments
 from rewrite_halide.ir.nodes import ForKind
 from rewrite_halide.ir.traversal import walk
@@ -258,8 +257,7 @@ def test_a_transposed_scan_is_computed_a_tile_at_a_time():
 
 def test_vectors_fit_the_short_rows_of_a_large_output():
     out = product()
-    shapes = short_sides("out", hl.Buffer(hl.Float(32), [20, 2000])._host)
-    split = chosen(out, Target(shapes=frozenset({*out._runner().expected_strides(), *shapes})))["out"]
+    split = chosen(out, Target(shapes=frozenset({*out._runner().expected_strides(), ("out.extent.0", 20)})))["out"]
     lanes = [step.factor.value for step in split.stages[0].schedule.steps if step.inner.endswith(".lane")]
     assert lanes == [16]
 

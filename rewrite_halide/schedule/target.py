@@ -21,6 +21,7 @@ class Target:
     usual: frozenset[tuple[str, int | float]] = frozenset()
     candidate: int = 0  # which automatic schedule: 0 is the cost model's best, and the next are the others worth timing
     is_plain: bool = False  # whether the automatic schedule is to store every Func, with no search
+    has_long_rows: bool = False  # whether it may take each row to fill a vector. The host's checks fail if that matters
 
     @property
     def kind(self) -> str:

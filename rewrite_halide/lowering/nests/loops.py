@@ -94,6 +94,7 @@ class _Dimension:
     is_inner: bool = False  # it comes from the inner half of a split
     must_fit: bool = False  # going outside its span would disturb other points
     is_shifted: bool = False  # it counts tiles that shift inwards, so going past its end only repeats the last
+    may_shift: bool = False  # it is a tile's, and its last vector may move back into the tile before
     is_multiple: bool = False  # its extent was proved to be a multiple of the factor that splits it
 
     def path_to(self, var: str) -> str:
@@ -147,13 +148,14 @@ class NestBuilder:
                 tiles = (_ZERO, quotient(minus(extent_of(old.span), 1), factor))
                 is_shifted = old.is_shifted or self._tail(step, old) in _SHIFTS
                 live[step.outer] = replace(
-                    old, path=old.path_to(step.outer), span=tiles, is_shifted=is_shifted, is_multiple=False
+                    old, path=old.path_to(step.outer), span=tiles, is_shifted=is_shifted, is_multiple=False, may_shift=False
                 )
                 last = minus(factor, 1)
                 if self._tail(step, old) is TailStrategy.Predicate and self._can_end_early(step):
                     start = plus(times(self._variable(step.outer), factor), old.span[0])
                     last = least(last, minus(old.span[1], start))
-                live[step.inner] = _Dimension(old.path_to(step.inner), (_ZERO, last), old.is_reduction, True, True)
+                inner = _Dimension(old.path_to(step.inner), (_ZERO, last), old.is_reduction, True, True)
+                live[step.inner] = replace(inner, may_shift=self._shift_inside(step, old) is not None)
                 return old, live[step.outer]
             case Fuse():
                 inner, outer = live.pop(step.inner), live.pop(step.outer)
@@ -200,11 +202,27 @@ class NestBuilder:
             tail = TailStrategy.RoundUp if self.stage or old.is_shifted else TailStrategy.ShiftInwards
         if tail is TailStrategy.ShiftInwards and extent and factor and extent >= factor:
             return tail
+        if old.may_shift:
+            return tail
         if tail is TailStrategy.Predicate:
             has_tiles = not (extent and factor and extent < factor)
             is_free = has_tiles and not old.is_shifted and (self._can_end_early(split) or self._can_move_back(split))
             return tail if is_free else TailStrategy.GuardWithIf
         return TailStrategy.GuardWithIf if old.is_reduction or old.must_fit else tail
+
+    def _shift_inside(self, split: Split, old: _Dimension) -> int | None:
+        """The factor of a `ShiftInwards` split of tiles that end early, in a definition that can be repeated."""
+        if self._tail(split, old) is not TailStrategy.Predicate or not self._can_end_early(split):
+            return None
+        cut = next((s for s in self._steps_after(split) if isinstance(s, Split) and s.old == split.inner), None)
+        if not cut or cut.tail is not TailStrategy.ShiftInwards or old.must_fit or not self._is_repeatable:
+            return None
+        tile, vector = (constant(plus(each.factor, 0)) for each in (split, cut))
+        return vector if tile and vector and vector <= tile else None
+
+    @property
+    def _is_repeatable(self) -> bool:
+        return not (self.stage or self.function.schedule.trace_stores or self.function.effects)
 
     def _steps_after(self, split: Split) -> Sequence[Split | Fuse | Rename]:
         steps = self.definition.schedule.steps
@@ -241,8 +259,7 @@ class NestBuilder:
     def _can_move_back(self, split: Split) -> bool:
         """Whether the last vector can overlap the one before it, in place of the masks that OpenCL lacks."""
         inner, outer = self._kinds(split.inner, split), self._kinds(split.outer, split)
-        is_repeatable = not (self.stage or self.function.schedule.trace_stores or self.function.effects)
-        return is_repeatable and set(outer) == {ForKind.SERIAL} and bool(inner) and set(inner) <= _MAX_EXTENTS.keys()
+        return self._is_repeatable and set(outer) == {ForKind.SERIAL} and bool(inner) and set(inner) <= _MAX_EXTENTS.keys()
 
     def _can_blend(self, split: Split) -> bool:
         """Whether no other iteration can store to a point between the load and the store that leave it as it was."""
@@ -311,6 +328,8 @@ class NestBuilder:
             self.nest.reaches.append(minus(plus(high if outer.cover[1] is tiles[1] else last, factor), 1))
         if tail is TailStrategy.Predicate and self._can_end_early(split):
             self._record_cover(inner)
+            if vector := self._shift_inside(split, old):
+                first = least(first, minus(high, vector - 1))
             self.nest.limits.append(Limit(untagged(plus(start, inner.term)), None, high))
             return _Value(plus(start, inner.term), (first, high))
         if tail is TailStrategy.Predicate:

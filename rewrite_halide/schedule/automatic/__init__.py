@@ -1,14 +1,6 @@
-"""A schedule from a pipeline's structure and a cost model. It gives the same results at every size."""
+"""A schedule from a search over a cost model, for the sizes that are known or usual."""
 
-from .gpu_fit import spread_over_gpu, without_schedule
-from .schedule import Automatic, schedule_automatically, schedule_plainly
+from .schedule import Automatic, schedule_automatically
 from .script import script_of
 
-__all__ = [
-    "Automatic",
-    "schedule_automatically",
-    "schedule_plainly",
-    "script_of",
-    "spread_over_gpu",
-    "without_schedule",
-]
+__all__ = ["Automatic", "schedule_automatically", "script_of"]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ...engine import Engine
 
 _LEAST_WORK = 1 << 17  # steps, below which one core is as quick
-_ENOUGH_POINTS = 1024  # to keep a CPU's cores busy without help
+_POINTS_A_WORKER = 16  # which keep it busy without help
 _LEAST_PARTS = 16
 _LEAST_LANES, _MOST_LANES = 8, 32
 _LEAST_STEPS = 4  # for each partial result
@@ -109,7 +109,7 @@ def _cuts(profile: Profile, body: Body, graph: Graph, machine: Machine, for_lane
         return bool(reads) and all(graph.is_dense(read, var) for read in reads)
 
     is_gather = not any(form.variables & sizes.keys() for form in body.store)
-    needs_workers = points * body.steps >= _LEAST_WORK and points < _ENOUGH_POINTS * (64 if machine.is_gpu else 1)
+    needs_workers = points * body.steps >= _LEAST_WORK and points < _POINTS_A_WORKER * machine.workers
     needs_lanes = is_gather and not any(is_dense(var) for var in body.pure if profile.sizes[var] >= _LEAST_LANES)
     needs_lanes &= needs_workers or not profile.needs_storage
     for rvar in rvars if for_lanes and (needs_workers if machine.is_gpu else needs_lanes) else ():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...ir.definitions import Function, Pipeline
@@ -15,13 +15,14 @@ from ..accesses import map_function, pure_dimensions
 from ..target import Target
 from .accumulators import with_accumulators
 from .factoring import Factoring, factored_forms
-from .model import Counted, Graph, Machine, Numbers
+from .model import Counted, Graph, Machine, Numbers, volume
 from .search import Plan, search
 from .writing import Copies, Writer
 
 if TYPE_CHECKING:
     from ...engine import Engine
 
+_SPARSE = 64  # a Func with so many times the points of any buffer is hardly needed at all of them
 _CANDIDATES = 8
 _DOUBTS = 6  # the searches at other prices that look for them
 _WORTH_TIMING = 3  # times the cycles of the best
@@ -42,18 +43,14 @@ class _Form(NamedTuple):
     graph: Graph
     factorings: tuple[Factoring, ...]
     accumulators: Mapping[str, str]
+    unstorable: frozenset[str]
 
 
 def schedule_automatically(pipeline: Pipeline, target: Target, engine: Engine) -> Automatic:
-    if pipeline.shows_its_schedule:
-        remark(
-            None,
-            "the automatic schedule keeps a pipeline that traces, prints or may fail in the order of its definitions",
-        )
-        return schedule_plainly(pipeline)
     # Without some rules, the size of a block's local memory might not be proved.
-    machine = Machine.of(replace(target, local_memory=0) if engine.book.lacking else target)
+    machine = Machine.of(replace(target, local_memory=0) if engine.book.lacking else target, pipeline)
     forms = list(_forms(pipeline, target, machine, engine))
+    machine = machine.for_run_of(_rough_cycles(forms[0].graph, machine))
     found = _plans(forms, machine)
     if target.candidate:  # the prices may be wrong, so the best plans at other prices are worth timing too
         doubted = [_plans(forms, machine.doubted(seed))[0] for seed in range(_DOUBTS)]
@@ -70,18 +67,9 @@ def schedule_automatically(pipeline: Pipeline, target: Target, engine: Engine) -
     return chosen[-1]
 
 
-def schedule_plainly(pipeline: Pipeline) -> Automatic:
-    """One Func after another, in the order of their definitions."""
-
-    def placed(function: Function) -> Function:
-        is_stored = function.schedule.is_traced or len(pure_dimensions(function)) < len(function.vars)
-        return replace(function, schedule=replace(function.schedule, compute_at=ROOT)) if is_stored else function
-
-    return Automatic(replace(pipeline, functions=tuple(map(placed, pipeline.functions)), is_scheduled=True))
-
-
 def _forms(pipeline: Pipeline, target: Target, machine: Machine, engine: Engine) -> Iterator[_Form]:
     pipeline = replace(pipeline, functions=tuple(map_function(f, inline_lets) for f in pipeline.functions))
+    pipeline, unstorable = with_bounded_coordinates(pipeline, target)
     graph = Graph(pipeline, target, {})
     for factored, factorings in factored_forms(graph, machine, engine):
         # Its updates showed how large an output is, and a merge of partial results no longer does.
@@ -89,11 +77,22 @@ def _forms(pipeline: Pipeline, target: Target, machine: Machine, engine: Engine)
         parted, accumulators = with_accumulators(sized)
         origins = {var: rvar for each in factorings for var, rvar in each.origins.items()}
         is_same = not (factorings or accumulators)
-        yield _Form(graph if is_same else Graph(parted, target, origins), tuple(factorings), accumulators)
+        yield _Form(graph if is_same else Graph(parted, target, origins), tuple(factorings), accumulators, unstorable)
+
+
+def _rough_cycles(graph: Graph, machine: Machine) -> float:
+    """Of a run, before it has a schedule: each instruction of each Func once."""
+    bits = sum(
+        prod(profile.sizes[var] for var in body.pure) * body.steps * (sum(work.bits for work in body.code.work) + profile.bits)
+        for profile in graph.profiles.values()
+        for body in profile.bodies
+        if volume(profile.region) <= _SPARSE * max(volume(graph.regions[name]) for name in graph.layouts)
+    )
+    return bits / machine.vector_bits * float(machine.prices[Counted.VECTOR]) / machine.workers
 
 
 def _plans(forms: list[_Form], machine: Machine) -> list[tuple[_Form, Plan]]:
-    found = [(form, plan) for form in forms for plan in search(form.graph, machine, form.accumulators)]
+    found = [(form, plan) for form in forms for plan in search(form.graph, machine, form.accumulators, form.unstorable)]
     return sorted(found, key=lambda each: each[1].cycles)
 
 

@@ -20,7 +20,7 @@ from .bodies import Body, Read
 from .forms import Forms, Range
 from .sizes import MOST_CHANNELS, SIDE, Region, Sizes
 
-_LONG = 16  # points, which fill some vectors
+_LANES = 8  # points, which fill a vector
 _LARGEST_BLOCK = 64
 
 
@@ -88,11 +88,13 @@ class Graph:
         self.regions = {name: each.region for name, each in (*self.layouts.items(), *self.profiles.items())}
         self.steps = {r: size for p in self.profiles.values() for body in p.bodies for r, size in body.sizes.items()}
         self.readers: dict[str, dict[str, None]] = defaultdict(dict)
-        # The dimensions that each is best computed along, for the sake of its loads; the best first.
-        self.axes = {name: () if each.dense is None else (each.dense,) for name, each in self.layouts.items()}
-        self.axes: dict[str, tuple[int, ...]]
+        # The dimensions that each can be dense along with the fewest gathers; and those to try, the likeliest first.
+        self.best_axes = {name: [] if each.dense is None else [each.dense] for name, each in self.layouts.items()}
+        self.axes = {name: tuple(best) for name, best in self.best_axes.items()}
         for name, profile in self.profiles.items():
-            self.axes[name] = tuple(dict.fromkeys((*self.axes.get(name, ()), *self._axes(profile))))
+            best = self._best_axes(profile)
+            self.best_axes.setdefault(name, best)
+            self.axes[name] = tuple(dict.fromkeys((*self.axes.get(name, ()), *best[:1], *self._other_axes(profile, best))))
             for _, read in profile.reads:
                 self.readers[read.target][name] = None
         # What the output overwrites must be read by the very store that does so, so its readers get no storage.
@@ -127,28 +129,33 @@ class Graph:
             region = _hull(stored[function.name in self.outputs and self._sizes.are_guessed :])
         return Profile(function, tuple(bodies), region)
 
-    def _axes(self, profile: Profile) -> Iterator[int]:
+    def _best_axes(self, profile: Profile) -> list[int]:
         variables, sizes = profile.function.vars, profile.sizes
-        long = [var for var in variables if sizes[var] > MOST_CHANNELS]
 
         def gathers(var: str) -> float:
-            """The lanes that vectors along it would load or store one by one, for each point."""
+            """The lanes that vectors along it would load or store one by one."""
             lone = [body for body, read in profile.reads if var in body.pure and not self.is_dense(read, var)]
             lone += [body for body in profile.bodies if var not in body.pure] * (2 + len(profile.reads))
             return sum(body.steps * prod(sizes[v] for v in body.pure) for body in lone)
 
-        ranked = sorted(long, key=lambda var: (sizes[var] < _LONG, gathers(var)))
-        yield from map(variables.index, ranked[:1])
-        # A Func that is gathered along the best may be stored so as to be dense along another.
-        lone = [r for _, r in profile.reads if ranked and r.target in self.profiles and not self.is_dense(r, ranked[0])]
-        for var in ranked[1:]:
-            if any(read.axis(var) is not None and read.axis(ranked[0]) is None for read in lone):
-                yield variables.index(var)
-                break
+        long = [var for var in variables if sizes[var] >= _LANES] or [v for v in variables if sizes[v] > MOST_CHANNELS]
+        counts = {var: gathers(var) for var in sorted(long, key=lambda var: sizes[var] < 2 * _LANES)}
+        return [variables.index(var) for var in counts if counts[var] == min(counts.values())]
+
+    def _other_axes(self, profile: Profile, best: list[int]) -> list[int]:
+        """The first long one; or one along which a Func could be dense that is gathered along the best."""
+        variables = profile.function.vars
+        long = [var for var in variables if profile.sizes[var] >= 2 * _LANES]
+        if not (best and long):
+            return []
+        first = variables[best[0]]
+        lone = [read for _, read in profile.reads if read.target in self.profiles and not self.is_dense(read, first)]
+        regular = [var for var in long if any(r.axis(var) is not None and r.axis(first) is None for r in lone)]
+        return [variables.index((regular or long)[0])]
 
     def is_dense(self, read: Read, var: str) -> bool:
-        """Whether a vector along a variable needs no gather for a read, if its target has its best layout."""
-        return all(var not in form.variables for form in read.point) or (read.axis(var),) == self.axes[read.target][:1]
+        """Whether a vector along a variable needs no gather for a read, if its target has one of its best layouts."""
+        return var not in read.variables or read.axis(var) in self.best_axes[read.target]
 
 
 def _hull(boxes: Iterable[Region]) -> Region:

@@ -11,6 +11,7 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import NDArray
 
+from ....ir.definitions import Pipeline
 from ...target import Target
 
 Numbers = NDArray[np.float64]
@@ -18,6 +19,7 @@ Numbers = NDArray[np.float64]
 WARP = 32
 _BEST_BLOCK = 256  # threads
 _GPU_THREADS = 1 << 14  # that run at once
+_OPERATOR_SHARE = 3e-5  # of a run's time
 _MEMORY_CHANNELS = 8  # more cores than these move no more bytes
 
 
@@ -33,13 +35,15 @@ class Counted(IntEnum):
     STALL = 6
     STEP = 7
     ROW = 8
-    SECOND_CACHE = 9
-    THIRD_CACHE = 10
-    MEMORY = 11
-    STREAM = 12
-    TASK = 13
-    LAUNCH = 14  # from here on, the workers do not share them
-    OPERATOR = 15
+    NEAR_OPERAND = 9
+    FAR_OPERAND = 10
+    SECOND_CACHE = 11
+    THIRD_CACHE = 12
+    MEMORY = 13
+    STREAM = 14
+    TASK = 15
+    LAUNCH = 16  # from here on, the workers do not share them
+    OPERATOR = 17
 
 
 @cache
@@ -56,17 +60,20 @@ class Machine:
     workers: int
     caches: tuple[float, ...]  # the bytes that a worker has of each, nearest first
     price_list: tuple[float, ...]
+    shifts_tails: bool = False  # whether a pure stage's last vector just moves back, with no guard
     block: int = 1  # the most threads in a GPU's block
     local_memory: int = 0  # the bytes that those may share
 
     @staticmethod
-    def of(target: Target) -> Machine:
+    def of(target: Target, pipeline: Pipeline) -> Machine:
         if target.is_gpu:
             block = 1 << min(target.group_size, _BEST_BLOCK).bit_length() - 1
             local, caches = min(target.local_memory // 2, 16 << 10), (64 << 10, 1 << 20, 4 << 20)
-            return Machine(True, 32, 16, _GPU_THREADS, caches, _price_list("gpu"), block, local)
+            return Machine(True, 32, 16, _GPU_THREADS, caches, _price_list("gpu"), False, block, local)
         accumulators, caches = 24 if target.vector_bits >= 512 else 12, (32 << 10, 512 << 10, 8 << 20)
-        return Machine(False, target.vector_bits, accumulators, target.cores, caches, _price_list("cpu"))
+        # In place, a point that is computed twice would read its own result.
+        shifts = target.has_long_rows and not target.overwritten(pipeline)
+        return Machine(False, target.vector_bits, accumulators, target.cores, caches, _price_list("cpu"), shifts)
 
     @cached_property
     def prices(self) -> Numbers:
@@ -81,6 +88,11 @@ class Machine:
         """For each cache, the share of accesses that it misses, if so many bytes are used before one is used again."""
         sizes = np.array(self.caches)[:, None]
         return np.minimum(np.maximum(held / sizes - 0.6, 0), 1)
+
+    def for_run_of(self, cycles: float) -> Machine:
+        """The longer a run, the more cycles a larger program must save before it is worth the wait for its compilation."""
+        price = max(self.price_list[Counted.OPERATOR], cycles * _OPERATOR_SHARE)
+        return replace(self, price_list=(*self.price_list[: Counted.OPERATOR], price))
 
     def doubted(self, seed: int) -> Machine:
         """The machine, with its prices and caches wrong by about as much as they may be."""

@@ -95,7 +95,7 @@ class _Counter:
         self._tally, self._across, self._dense, self._machine = tally, across, dense, machine
         self._copies = {each.var: each.count for each in tally.copies}
         self._accesses: dict[_Access, float] = defaultdict(float)  # how often each kind runs in an iteration
-        self._edges = self._transposed = 0.0
+        self._edges = self._clamped = self._transposed = 0.0
         for reads in tally.loads.values():
             for read, around in reads.items():
                 self._note(read, around, is_store=False)
@@ -119,7 +119,7 @@ class _Counter:
             axis = read.axis(across) if across else None
             strides = dict.fromkeys(graph.axes[read.target][:1] if axis is None else [axis], 1)
             # Its own loads would then be transposed, or those of one further back.
-            self._transposed = max(self._transposed, axis is not None and (axis,) != graph.axes[read.target][:1])
+            self._transposed = max(self._transposed, axis is not None and axis not in graph.best_axes[read.target])
         stride = read.stride(across, strides) if across else 0
         is_shared = stride > 1 and stride in self._copies.values() and len(self._tally.copies) > 0
         dense_var = next((v for v in self._tally.body.pure if stride > MOST_CHANNELS and read.stride(v, strides) == 1), None)
@@ -128,6 +128,7 @@ class _Counter:
         self._accesses[_Access(variables, read.bits, stride, is_shared, dense_var if is_regular else None, is_store)] += steps
         if across and any(form.is_clamped and form.slope(across) for form in read.point):
             self._edges += steps
+            self._clamped += self._steps(variables - self._tally.loops)
 
     def lane_counts(self) -> list[int]:
         """One; enough to fill a register with the narrowest type, unless the widest would take too many; and more."""
@@ -164,11 +165,13 @@ class _Counter:
     def shape(self, lanes: int, rows: Mapping[str, int]) -> Shape:
         tally, across, machine = self._tally, self._across, self._machine
         counts, arithmetic, loads = np.zeros(len(Counted)), 0.0, 0.0
+        vectors = min(max(tally.profile.sizes[across] / lanes, 1), _HOISTED) if across else 1  # in a row
+        lone = 0.0  # the lanes that the code loads one by one
         ((row_var, row_count),) = rows.items() or [("", 1)]
 
         def scalars(variables: Variables, is_steady: bool = False) -> float:
             moves = (across in variables and not is_steady) or across is None or machine.is_gpu
-            return 1 if moves or not variables.isdisjoint(tally.loops) else 1 / _HOISTED
+            return 1 if moves or not variables.isdisjoint(tally.loops) else 1 / vectors
 
         for variables, is_for_edges, instructions, bits in self._work:
             times = row_count if row_var in variables else 1
@@ -187,6 +190,7 @@ class _Counter:
                 loads += times * scalars(access.variables)
             elif (shuffles := _shuffles(access, rows)) is None:
                 counts[Counted.GATHER] += times * lanes
+                lone += times * lanes / self._steps(access.variables & tally.loops)
             else:
                 arithmetic += registers * shuffles
                 counts[Counted.STORE] += registers * access.is_store
@@ -203,8 +207,10 @@ class _Counter:
             counts[Counted.GATHER] += self._edges * row_count * _EDGE * lanes * lanes / tally.profile.sizes[across]
         counts /= prod(factors.values())
         counts[Counted.GATHER] += self._transposed * (lanes > 1) / 2
-        operators = (tally.operators * row_count + _LOOP_OPERATORS) * (1.5 if lanes > 1 else 1)
-        operators *= _PARTITIONS if across in tally.tagged or tally.tiles else 1
+        has_tail = lanes > 1 and (bool(tally.stage) or not machine.shifts_tails)
+        operators = (tally.operators * row_count + _LOOP_OPERATORS) * (2 if has_tail else 1) + lone / 4
+        if across in tally.tagged or (tally.tiles and not machine.shifts_tails):
+            operators = operators * _PARTITIONS + self._clamped * row_count * lanes / 4
         if tally.repeats_loops or (tally.operators > MOST_OPERATORS and tally.inlined):
             counts, operators = counts * _OUT_OF_THE_QUESTION, operators * _OUT_OF_THE_QUESTION
         return Shape(tally, lanes, rows, factors, counts, operators)

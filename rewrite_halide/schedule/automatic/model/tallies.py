@@ -49,7 +49,8 @@ class Tally:
         self.tiles: dict[str, tuple[Point, ...]] = {}  # the tiled reductions, with the points that are read of each
         self.widest, self.has_floats, self.operators = 8, False, 0.0
         self.steps = body.steps * bool(body.sizes)  # the iterations of reduction loops
-        self.waits = self.steps * _MEMORY_LATENCY  # the cycles that those take at least
+        # The cycles that those take at least. The steps of a scatter seldom meet.
+        self.waits = self.steps * (1 if any(form.scattered for form in body.store) else _MEMORY_LATENCY)
         self.accumulator_bits = 0
         self.has_lone_loops = False  # whether some reduction runs at each use
         self.repeats_loops = False  # whether it would cover the box around several uses

@@ -6,6 +6,7 @@ along the way: each nest is priced at the best of them, for the Funcs that it ha
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from ..model import Graph, Machine
 from .choices import Choices, Nests, has_written_level
 
 _WIDTHS = ((40, 8), (120, 5), (300, 2))  # of the beam, for pipelines of up to so many Funcs; beyond, it is 1
-_HOPELESS = 2  # times the cycles of the best
+_HOPELESS = 1.6  # times the cycles of the best
 
 
 class Plan(NamedTuple):
@@ -26,12 +27,12 @@ class Plan(NamedTuple):
         return self.closed_cycles + sum(nest.cycles for nest in self.open)
 
 
-def search(graph: Graph, machine: Machine, copies: Collection[str]) -> list[Plan]:
+def search(graph: Graph, machine: Machine, copies: Collection[str], unstorable: Collection[str]) -> list[Plan]:
     """The best schedules, from the cheapest. The `copies` of accumulators are judged together with those."""
     width = next((width for most, width in _WIDTHS if len(graph.profiles) <= most), 1)
     tied, waiting, plans = _tied(graph), set(graph.profiles), [Plan()]
     for name, profile in reversed(graph.profiles.items()):
-        choices = Choices(profile, graph, machine, name in tied)
+        choices = Choices(profile, graph, machine, name in tied, unstorable)
         waiting.remove(name)
         found: dict[frozenset[object], list[Plan]] = {}
         for plan in plans:
@@ -45,9 +46,26 @@ def search(graph: Graph, machine: Machine, copies: Collection[str]) -> list[Plan
         # Of schedules with the same future, only the cheapest matters.
         plans = [min(alike, key=lambda plan: plan.closed_cycles) for alike in found.values()]
         if plans[1:] and name not in copies:
-            plans = sorted(plans, key=lambda plan: plan.cycles)[:width]
-            plans = [plan for plan in plans if plan.cycles <= _HOPELESS * plans[0].cycles]
-    return plans
+            plans = _varied(sorted(plans, key=lambda plan: plan.cycles), waiting)[:width]
+    return sorted(plans, key=lambda plan: plan.cycles)
+
+
+def _varied(plans: list[Plan], waiting: set[str]) -> list[Plan]:
+    """The cheapest of each kind comes before the second of any. Plans of a kind offer the same places to what is left."""
+    seen: Counter[object] = Counter()
+
+    def rank(plan: Plan) -> int:
+        uses = ((nest, part) for nest in plan.open for part in nest.parts)
+        kind = frozenset(
+            (name, nest.host.name, part.inside, part.across)
+            for nest, part in uses
+            for name in waiting.intersection(part.tally.loads)
+        )
+        seen[kind] += 1
+        return seen[kind]
+
+    hopeful = [plan for plan in plans if plan.cycles <= _HOPELESS * plans[0].cycles]
+    return sorted(hopeful, key=rank)
 
 
 def _tied(graph: Graph) -> set[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -41,7 +41,7 @@ class Layout(NamedTuple):
 class Choices:
     """For one Func. Schedules that differ elsewhere share their nests, and so all that is worked out here."""
 
-    def __init__(self, profile: Profile, graph: Graph, machine: Machine, is_tied: bool) -> None:
+    def __init__(self, profile: Profile, graph: Graph, machine: Machine, is_tied: bool, unstorable: Container[str]) -> None:
         """One that `is_tied` reads a Func whose level was written, and cannot move outside that."""
         self._profile, self._name, self._graph, self._machine = profile, profile.name, graph, machine
         self._is_output, self._is_kept = profile.name in graph.outputs, is_tied or profile.name in graph.pipeline.kept
@@ -50,7 +50,7 @@ class Choices:
         self._tally = cache(lambda stage: Tally(graph, profile, stage))
         self._shapes: dict[object, list[Shape]] = {}
         self._is_stored = self._is_output or profile.needs_storage
-        self._is_inlined = not self._is_stored and _cannot_be_stored(profile, graph)
+        self._is_inlined = not self._is_stored and (self._name in unstorable or _is_huge(profile))
         if self._is_kept and not self._is_output:
             self._is_stored = profile.function.schedule.compute_at is not None or profile.needs_storage
             self._is_inlined = not self._is_stored
@@ -70,7 +70,7 @@ class Choices:
             if self._is_stored or not self._profile.bodies[1:]:  # accumulators have a copy that can be at the root
                 yield (*readers, *self._alone(layout))
             if len(users) == 1 and not (self._is_output or self._is_kept):
-                yield from ((nest,) for nest in self._members(readers[0], self._name, layout))
+                yield from ((nest,) for nest in self._members(readers[0], layout, is_copy=False))
         if users[1:] and not (self._is_stored or self._profile.bodies[1:]):
             yield tuple(self._best_for(nest, users) for nest in users)
 
@@ -101,9 +101,9 @@ class Choices:
         layouts += [Layout(variables[lanes], axis) for lanes in own for axis in long]
         return list(dict.fromkeys(layouts)) or [Layout(None, None)]
 
-    def _members(self, nest: Nest, name: str, layout: Layout) -> Iterator[Nest]:
+    def _members(self, nest: Nest, layout: Layout, is_copy: bool) -> Iterator[Nest]:
         for site in nest.sites_for(self._name) if len(nest.parts) < _MOST_PARTS else ():
-            if joined := self._joined(nest, name, site, layout):
+            if joined := self._joined(nest, site, layout, is_copy):
                 yield joined
 
     def _best_for(self, nest: Nest, users: Nests) -> Nest:
@@ -112,22 +112,22 @@ class Choices:
         others = set[str]().union(*(self._readers_in(other) for other in users if other is not nest))
         if others.isdisjoint(self._readers_in(nest)) and self._graph.pipeline.kept.isdisjoint(self._readers_in(nest)):
             layout = self._layouts((nest,))[0]
-            options += self._members(self._reading(nest, layout.dense), copy_name(self._name, nest), layout)
+            options += self._members(self._reading(nest, layout.dense), layout, is_copy=True)
         return min(options, key=lambda option: option.cycles)
 
     def _readers_in(self, nest: Nest) -> set[str]:
         return readers_in(nest, self._name)
 
-    def _part(self, name: str, tally: Tally, lanes_along: str | None, dense: Dense) -> Part:
+    def _part(self, tally: Tally, lanes_along: str | None, dense: Dense) -> Part:
         across = lanes_along if lanes_along in tally.body.pure else None
         if (key := (tally, across, *dense.items())) not in self._shapes:
             self._shapes[key] = shapes_of(tally, across, dense, self._machine)
-        return Part(name, tally, self._shapes[key], lanes_along, dense)
+        return Part(tally, self._shapes[key], lanes_along, dense)
 
     def _changed(self, nest: Nest, changes: Mapping[Part, tuple[Tally, Dense]]) -> Nest:
         def changed(part: Part) -> Part:
             tally, dense = changes[part]
-            return replace(self._part(part.name, tally, part.lanes_along, dense), site=part.site, point=part.point)
+            return replace(part, tally=tally, dense=dense, shapes=self._part(tally, part.lanes_along, dense).shapes)
 
         return replace(nest, parts=tuple(changed(p) if p in changes else p for p in nest.parts)) if changes else nest
 
@@ -146,28 +146,24 @@ class Choices:
         misled = filter(is_misled, nest.users(self._name))
         return self._changed(nest, {part: (part.tally, {**part.dense, self._name: dense}) for part in misled})
 
-    def _stages(self, name: str, layout: Layout) -> list[Part]:
+    def _stages(self, layout: Layout) -> list[Part]:
         stages = range(len(self._profile.bodies))
-        return [self._part(name, self._tally(s), layout.lanes_along, {self._name: layout.dense}) for s in stages]
+        return [self._part(self._tally(s), layout.lanes_along, {self._name: layout.dense}) for s in stages]
 
     def _at_root(self, layout: Layout) -> Nests:
         is_open = not (self._is_kept or self._profile.bodies[1:])
         return tuple(
             Nest(self._machine, Tilings(self._profile, part.tally.body.pure, part.across, self._machine), (part,), is_open)
-            for part in self._stages(self._name, layout)
+            for part in self._stages(layout)
         )
 
-    def _joined_to(self, nest: Nest, name: str, site: Site, layout: Layout) -> Nest | None:
+    def _joined_to(self, nest: Nest, site: Site, layout: Layout, is_copy: bool) -> Nest | None:
         point = nest.need_of(self._profile, site)
         # A block's local memory is small, so the size of what it holds must be certain.
         if self._machine.is_gpu and (self._profile.bodies[1:] or any(f.is_guess or f.scattered for f in point)):
             return None
-        stages = (replace(part, site=site, point=point) for part in reversed(self._stages(name, layout)))
+        stages = (replace(part, site=site, point=point, is_copy=is_copy) for part in reversed(self._stages(layout)))
         return replace(nest, parts=(*nest.parts, *stages))
-
-
-def copy_name(name: str, nest: Nest) -> str:
-    return f"{name}.in.{nest.host.name}"
 
 
 def readers_in(nest: Nest, name: str) -> set[str]:
@@ -180,9 +176,5 @@ def has_written_level(profile: Profile) -> bool:
     return profile.function.schedule.compute_at not in (None, ROOT)
 
 
-def _cannot_be_stored(profile: Profile, graph: Graph) -> bool:
-    """Storage has no bounds, or its box would read corners of an image that no point of the output needs."""
-    forms = [form for _, read in profile.reads if read.target in graph.images for form in read.point]
-    is_skewed = any(len(f.variables.intersection(profile.function.vars)) > 1 and not f.is_clamped for f in forms)
-    is_huge = any(span.size >= FAR for span in profile.region) or volume(profile.region) > _MOST_ELEMENTS
-    return is_huge or (is_skewed and not profile.bodies[1:])
+def _is_huge(profile: Profile) -> bool:
+    return any(span.size >= FAR for span in profile.region) or volume(profile.region) > _MOST_ELEMENTS

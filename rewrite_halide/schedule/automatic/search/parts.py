@@ -47,18 +47,22 @@ class Work(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    name: str  # of the storage that it fills
     tally: Tally
     shapes: Sequence[Shape]
     lanes_along: str | None  # the Var of the Func's vectors, in the stages that have it
     dense: Dense  # of its own storage, and of the Funcs that it reads whose layouts may not suit it
     site: Site | None = None  # None for the host of a nest
     point: Point = ()  # what a point of the host needs of it
+    is_copy: bool = False  # whether only this nest stores the Func, which the others inline
     _works: dict[bytes, Work] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def profile(self) -> Profile:
         return self.tally.profile
+
+    @property
+    def name(self) -> str:
+        return self.tally.profile.name
 
     @property
     def across(self) -> str | None:
@@ -77,6 +81,11 @@ class Part:
         if self.site is None:
             return (ROW,)
         return (*self.site, self.name, *(ROW,) * (ROW not in self.site)) if self.has_steps else self.site
+
+    def slides_along(self, down: str) -> bool:
+        """Whether neighbouring rows of the host need some of the same."""
+        pairs = zip(self.profile.function.vars, self.point, strict=True)
+        return any(form.slope(down) and _overlaps(self, var) for var, form in pairs)
 
     def work(self, tilings: Tilings, machine: Machine, rows: Numbers) -> Work:
         """`rows` of the host's are computed at once."""
@@ -157,11 +166,17 @@ class _Survey:
         moves = np.array([self._moves[var] for var in pure]).reshape(piece.shape)
         if part.has_steps:  # its producers may go in its loop over rows
             waste[((factors > 1) & moves).any(1)] = np.inf
+        elif part.site and part.site[-1] == ROW:  # a sliding window keeps its guards, and accumulators must have none
+            slides = np.array([self._moves[var] & _overlaps(part, var) for var in pure]).reshape(piece.shape)
+            waste[((factors > 1) & slides).any(1) & bool(part.tally.tiles)] = np.inf
         rows = np.where(moves, factors, 1).prod(1)
         if machine.is_gpu:
             waste = self._on_gpu(waste, factors, rows)
         points = np.minimum(self._pieces * piece.prod(0), 1e30)
-        starts = points / (self._piece[part.across] if part.across else 1e3)
+        # A row of a few whole vectors is quickly begun. One with edges takes as long as the stage itself does.
+        row = self._piece[part.across] if part.across else 1e9
+        starts = points / row * (1 if part.across in part.tally.tagged else np.minimum(row / 512, 0.3))
+        starts = np.maximum(starts, np.minimum(self._pieces, 1e30))
         starts = starts * (part.tally.body.steps if are_outside(part.tally, part.across) else 1)
         counts = np.array([shape.counts for shape in part.shapes])
         lines = np.array([prod(n for v, n in shape.factors.items() if v != part.across) for shape in part.shapes])
@@ -174,7 +189,7 @@ class _Survey:
         total[Counted.ROW], total[Counted.OPERATOR] = starts / lines[best], operators[best]
         rows = rows[best, columns]
         if part.tally.loops:
-            total[Counted.SECOND_CACHE : Counted.MEMORY + 1] = self._streamed(factors[best, :, 0].T, points)
+            total[[Counted.NEAR_OPERAND, Counted.FAR_OPERAND]] = self._streamed(factors[best, :, 0].T, points)[:2]
         return Work(total, best, rows, self._touches(rows, points))
 
     def _on_gpu(self, waste: Numbers, factors: Numbers, rows: Numbers) -> Numbers:
@@ -207,7 +222,7 @@ class _Survey:
         length, pitch = sizes[dense] * step * bits / 8, region[dense].size * step * bits / 8
         rows = prod(size for d, size in enumerate(sizes) if d not in inner) * ones
         size = rows * np.maximum(length, min(_LINE, pitch))
-        room = np.maximum(size, rows * min(int(pitch) & -int(pitch), _CONFLICT))
+        room = np.maximum(size, rows * min(int(pitch) & -int(pitch), _CONFLICT)) if layout else size
         return size, room, np.where(length < pitch, rows, size / _PAGE)
 
     def _streamed(self, factors: Numbers, points: Numbers) -> Numbers:
@@ -249,8 +264,13 @@ class _Survey:
                 most = points * self._loads(name) * _GATHERED
                 in_row, in_tile = np.minimum(in_row, most / count), np.minimum(in_tile, most / wholes)
                 room, runs = np.minimum(room, in_row), np.minimum(runs, in_tile / _PAGE)
-            touches[part.name if name == self._profile.name else name] = Touch(room, in_row * count, in_tile, in_tile * wholes, runs * wholes)
+            touches[name] = Touch(room, in_row * count, in_tile, in_tile * wholes, runs * wholes)
         return touches
+
+
+def _overlaps(part: Part, var: str) -> bool:
+    form = part.point[part.profile.function.vars.index(var)]
+    return form.offset.size > 1 or any(slope % 1 for _, slope in form.slopes)
 
 
 def _is_scaled(form: Form) -> bool:

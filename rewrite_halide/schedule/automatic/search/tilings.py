@@ -12,9 +12,11 @@ import numpy as np
 from ..model import MOST_CHANNELS, WARP, Machine, Numbers, Profile
 
 GRID_DIMENSIONS = 3
-_LEAST_WIDTH, _MOST_HEIGHT = 8, 256
+_LEAST_WIDTH, _MOST_HEIGHT = 16, 256
 _MOST_GPU_ROWS = 4  # for one thread
+_UNEVEN = 0.75  # the part of a tile that each worker waits for the last
 _MOST_DOWNS = 3
+_SHORT_ROW = 32
 
 
 class Tiling(NamedTuple):
@@ -53,9 +55,12 @@ class Tilings:
         return [*(long or others[:1])] or [None]
 
     def _depths(self, down: str | None) -> Iterator[dict[str, int | None]]:
-        """Each other Var is either whole in a tile, or a loop around the tiles."""
+        """Each other Var is whole in a tile, or a loop around the tiles. Beside a short row, the first may be cut."""
         rest = [var for var in self.sizes if var not in (self.across, down)]
-        choices = product((1, None), repeat=len(rest)) if len(rest) <= 2 else [(1,) * len(rest), (None,) * len(rest)]
+        options: list[list[int | None]] = [[1, None] for _ in rest]
+        if rest and self.across and self.sizes[self.across] <= _SHORT_ROW and not self._machine.is_gpu:
+            options[0] = [1, *self._lengths(rest[0], 16, np.inf, 2)]
+        choices = product(*options) if len(rest) <= 2 else [(1,) * len(rest), (None,) * len(rest)]
         return (dict(zip(rest, choice, strict=True)) for choice in choices)
 
     def _lengths(self, var: str | None, least: int, most: float, step: int) -> list[int | None]:
@@ -91,8 +96,8 @@ class Tilings:
     def share(self, rows: Numbers) -> Numbers:
         """The part of all the work that the busiest worker does."""
         workers = self._machine.workers
-        if not self._machine.is_gpu:  # the others wait for the last tile
-            return np.maximum((1 + (workers - 1) / 2 / self.tasks) / workers, 1 / self.tasks)
+        if not self._machine.is_gpu:
+            return np.maximum((1 + (workers - 1) * _UNEVEN / self.tasks) / workers, 1 / self.tasks)
         threads = self.threads(rows)
         sides = prod(np.where(self.is_down[v] | (v == self.across), e, 1) for v, e in self.extents.items()) / rows
         idle = np.ceil(threads / WARP) * WARP / np.minimum(sides, threads)

@@ -38,7 +38,7 @@ class Writer:
 
     def pipeline(self, nests: Iterable[Nest]) -> Pipeline:
         nests = [nest for nest in nests if nest.host.name not in self._graph.pipeline.kept]
-        stored = {part.profile.name for nest in nests for part in nest.parts}
+        stored = {part.name for nest in nests for part in nest.parts}
         self._names = {own: copy for copy, own in self._accumulators.items() if copy not in stored}
         for nest in nests:
             self._write_nest(nest)
@@ -75,24 +75,25 @@ class Writer:
 
         def level(site: Site) -> LoopLevel:
             owner = next((steps[name] for name in reversed(site) if name != ROW), host)
-            return self._level(owner, written[owner].rows if site[-1:] == (ROW,) else written[owner].storage)
+            return self._level(nest, owner, written[owner].rows if site[-1:] == (ROW,) else written[owner].storage)
 
         for part, loops in written.items():
-            self._loops[part.name, part.tally.stage] = loops.schedule
+            name = _storage_name(nest, part)
+            self._loops[name, part.tally.stage] = loops.schedule
             variables, dense = part.profile.function.vars, part.dense[part.profile.name]
             computed = ROOT if part.site is None else level(part.site)
-            kept = level(part.site[:-1]) if part.site and part.site[-1] == ROW else computed
+            kept = level(part.site[:-1]) if part.site and part.site[-1] == ROW and part.slides_along(nest.tiling.down or "") else computed
             order = _order(variables, dense or 0)
-            self._places[part.name] = FuncSchedule(computed, None if kept == computed else kept, storage_order=order)
-            if part.name != part.profile.name:
-                self.copies[part.name] = part.profile.name, tuple(sorted(readers_in(nest, part.profile.name)))
+            self._places[name] = FuncSchedule(computed, None if kept == computed else kept, storage_order=order)
+            if part.is_copy:
+                self.copies[name] = part.profile.name, tuple(sorted(readers_in(nest, part.profile.name)))
             self._tile_registers(nest, part, loops)
         if not nest.tiling.cut_vars(host.across):
             self._spread_steps(host.tally, ForKind.GPU_BLOCK if is_gpu else ForKind.PARALLEL)
 
-    def _level(self, part: Part, var: str) -> LoopLevel:
+    def _level(self, nest: Nest, part: Part, var: str) -> LoopLevel:
         stage = part.tally.stage if part.profile.bodies[1:] else None
-        return LoopLevel(self._names.get(part.name, part.name), var, stage)
+        return LoopLevel(self._names.get(part.name, _storage_name(nest, part)), var, stage)
 
     def _tile_registers(self, nest: Nest, part: Part, loops: Written) -> None:
         shape = nest.shape_of(part)
@@ -101,7 +102,7 @@ class Writer:
             for index, stage in enumerate(function.stages):
                 self._loops[name, index] = accumulator_loops(stage, function.vars, part, shape, name)
             dense = next((d for d, form in enumerate(points[0]) if form.slope(part.across or "")), 0)
-            level = self._level(part, loops.registers)
+            level = self._level(nest, part, loops.registers)
             self._places[name] = FuncSchedule(level, storage_order=_order(function.vars, dense))
 
     def _spread_steps(self, tally: Tally, kind: ForKind) -> None:
@@ -116,6 +117,10 @@ class Writer:
         is_coordinate = any(form.slope(rvar) and not form.scattered for form in body.store)
         if inner and is_coordinate and Races(name, body.definition, self._engine).across(rvar) is None:
             self._loops[name, tally.stage] = with_free_loop(self._loops[name, tally.stage], [rvar], kind)
+
+
+def _storage_name(nest: Nest, part: Part) -> str:
+    return f"{part.name}.in.{nest.host.name}" if part.is_copy else part.name
 
 
 def _order(variables: tuple[str, ...], dense: int) -> tuple[str, ...]:

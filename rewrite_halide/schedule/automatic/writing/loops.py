@@ -30,6 +30,8 @@ class _Stage:
         self.part, self.shape, self.loops = part, nest.shape_of(part), Loops()
         self.left = {var: var for var in part.tally.body.pure}
         self.tiling, self._definition = nest.tiling, part.tally.body.definition
+        self._shifts = nest.machine.shifts_tails and not (part.tally.stage or part.profile.function.effects)
+        self.tail = TailStrategy.ShiftInwards if self._shifts else TailStrategy.Predicate
 
     def split(self, var: str, outer: str, inner: str, factor: int, tail: TailStrategy) -> str:
         """Leaves the outer half, and gives the inner."""
@@ -47,14 +49,15 @@ class _Stage:
         """What is left of these Vars. The steady state of a register tile keeps no guards."""
         for var in variables:
             if var and var in self.left:
-                is_cut = var in self.shape.rows or (var == self.part.across and self._is_cut_across())
+                is_cut = self._is_cut_across() if var == self.part.across else var in self.shape.rows and not self._shifts
                 self.loops.add(self.left.pop(var), is_cut=is_cut)
 
     def _is_cut_across(self) -> bool:
         tally, across = self.shape.tally, self.part.across
         # A last vector that is moved back would hide which points are even.
         has_phases = any(each.var == across for each in tally.copies)
-        return across in tally.tagged or has_phases or bool(tally.tiles) or bool(tally.stage and self.shape.lanes > 1)
+        has_guards = bool(tally.tiles or tally.stage) and self.shape.lanes > 1 and not self._shifts
+        return across in tally.tagged or has_phases or has_guards
 
     def add_register_tile(self, tail: TailStrategy) -> None:
         shape, across = self.shape, self.part.across
@@ -65,7 +68,7 @@ class _Stage:
                 lanes, phase = self.loops.split(lanes, "pair", "phase", factor // shape.lanes, TailStrategy.GuardWithIf)
                 self.loops.add(phase, kind=ForKind.UNROLLED)
             self.loops.add(lanes, kind=ForKind.VECTORIZED if shape.lanes > 1 else ForKind.SERIAL)
-        self.unroll(shape.rows, TailStrategy.Predicate)
+        self.unroll(shape.rows, self.tail)
 
     def add_reductions(self, is_cut: bool) -> None:
         self.loops.add_reductions(self._definition, is_cut)
@@ -94,7 +97,7 @@ def cpu_host(nest: Nest) -> Written:
             stage.left[var] = inside
         else:
             tiles.append(stage.left.pop(var))
-    stage.add_row(TailStrategy.Predicate)
+    stage.add_row(stage.tail)
     stage.add(*(var for var in list(stage.left) if var != down))
     rows = stage.left.get(down or "")
     stage.add(down)
@@ -116,7 +119,7 @@ def cpu_member(nest: Nest, part: Part) -> Written:
     # Rounding up needs no scalar loop. But it must read no image, and stale bits make slow floats.
     is_plain = not (part.profile.bodies[1:] or tally.has_floats)
     is_safe = is_plain and tally.graph.images.isdisjoint(tally.loads) and not tally.loops
-    stage.add_row(TailStrategy.RoundUp if is_safe else TailStrategy.Predicate)
+    stage.add_row(TailStrategy.RoundUp if is_safe and stage.tail is TailStrategy.Predicate else stage.tail)
     moving = [var for var, form in zip(part.profile.function.vars, part.point, strict=True) if form.slope(down)]
     stage.add(*(var for var in list(stage.left) if var not in moving))
     rows = next((stage.left[var] for var in moving if var in stage.left), None)

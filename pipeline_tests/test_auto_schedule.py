@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from rewrite_halide.schedule.automatic.forms import Forms, Range
 
 import rewrite_halide as hl
 from rewrite_halide.engine import Engine
@@ -12,8 +13,7 @@ from rewrite_halide.ir.nodes import ForKind
 from rewrite_halide.ir.traversal import walk
 from rewrite_halide.lowering import Target
 from rewrite_halide.lowering.driver import loop_nests
-from rewrite_halide.schedule.automatic import Automatic, schedule_automatically, script_of
-from rewrite_halide.schedule.automatic.forms import Forms, Range
+from rewrite_halide.schedule.automatic import schedule_automatically, script_of
 
 x, y, c = hl.Var("x"), hl.Var("y"), hl.Var("c")
 CPU, GPU = Target(), Target(is_gpu=True)
@@ -186,21 +186,6 @@ def test_the_printed_schedule_runs_and_is_right_at_every_size(name, is_gpu):
     for sizes in all_sizes:
         found = Arguments(original, [(0, size) for size in sizes]).interpret(ours.checked(ours.body))
         np.testing.assert_array_equal(found[0], original.interpret(sizes))
-
-
-def test_a_refused_schedule_gives_way_to_a_serial_one_with_a_warning(monkeypatch):
-    def defined():
-        square = hl.Func("square")
-        square[x] = x * x
-        return square, hl.lambda_func(x, square[words[x]])
-
-    words = hl.Buffer(np.array([3, -70], np.int32))
-    unbounded, reader = defined()
-    unbounded.compute_root()
-    refused = Automatic(reader._runner().assembly.pipeline)
-    monkeypatch.setattr("rewrite_halide.schedule.automatic.schedule_automatically", lambda *_: refused)
-    with pytest.warns(RuntimeWarning, match="runs serially.* no bounds"):
-        assert np.asarray(defined()[1].realize([2])).tolist() == [9, 4900]
 
 
 def test_every_size_works_even_in_a_given_buffer():

@@ -101,6 +101,7 @@ def _target(pipeline: Pipeline, device: backend.Device | None, variant: Variant)
         usual=frozenset(variant.usual),
         candidate=variant.candidate,
         is_plain=variant.is_plain,
+        has_long_rows=bool(variant.usual or variant.constants),
         **_machine(pipeline, device),
     )
 

@@ -148,7 +148,12 @@ class NestBuilder:
                 tiles = (_ZERO, quotient(minus(extent_of(old.span), 1), factor))
                 is_shifted = old.is_shifted or self._tail(step, old) in _SHIFTS
                 live[step.outer] = replace(
-                    old, path=old.path_to(step.outer), span=tiles, is_shifted=is_shifted, is_multiple=False, may_shift=False
+                    old,
+                    path=old.path_to(step.outer),
+                    span=tiles,
+                    is_shifted=is_shifted,
+                    is_multiple=False,
+                    may_shift=False,
                 )
                 last = minus(factor, 1)
                 if self._tail(step, old) is TailStrategy.Predicate and self._can_end_early(step):
@@ -259,7 +264,9 @@ class NestBuilder:
     def _can_move_back(self, split: Split) -> bool:
         """Whether the last vector can overlap the one before it, in place of the masks that OpenCL lacks."""
         inner, outer = self._kinds(split.inner, split), self._kinds(split.outer, split)
-        return self._is_repeatable and set(outer) == {ForKind.SERIAL} and bool(inner) and set(inner) <= _MAX_EXTENTS.keys()
+        return (
+            self._is_repeatable and set(outer) == {ForKind.SERIAL} and bool(inner) and set(inner) <= _MAX_EXTENTS.keys()
+        )
 
     def _can_blend(self, split: Split) -> bool:
         """Whether no other iteration can store to a point between the load and the store that leave it as it was."""

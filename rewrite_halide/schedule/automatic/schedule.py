@@ -8,10 +8,9 @@ from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...ir.definitions import Function, Pipeline
-from ...ir.remarks import remark
-from ...ir.schedule import ROOT
 from ...ir.traversal import inline_lets
-from ..accesses import map_function, pure_dimensions
+from ..accesses import map_function
+from ..plain import Census, with_inlined
 from ..target import Target
 from .accumulators import with_accumulators
 from .factoring import Factoring, factored_forms
@@ -69,21 +68,30 @@ def schedule_automatically(pipeline: Pipeline, target: Target, engine: Engine) -
 
 def _forms(pipeline: Pipeline, target: Target, machine: Machine, engine: Engine) -> Iterator[_Form]:
     pipeline = replace(pipeline, functions=tuple(map_function(f, inline_lets) for f in pipeline.functions))
-    pipeline, unstorable = with_bounded_coordinates(pipeline, target)
-    graph = Graph(pipeline, target, {})
+    census = Census(pipeline, target)
+    pipeline = with_inlined(pipeline, census.addresses) if census.addresses else pipeline
+    sizes = {name: entry.sizes for name, entry in census.entries.items()}
+    graph = Graph(pipeline, target, {}, sizes)
     for factored, factorings in factored_forms(graph, machine, engine):
         # Its updates showed how large an output is, and a merge of partial results no longer does.
         sized = factored.map_outputs(lambda output: _with_sizes(output, graph.profiles[output.name].sizes))
         parted, accumulators = with_accumulators(sized)
         origins = {var: rvar for each in factorings for var, rvar in each.origins.items()}
+        unstorable = frozenset(census.unstorable).union(
+            accumulators[name] for name in census.unstorable & accumulators.keys()
+        )
         is_same = not (factorings or accumulators)
-        yield _Form(graph if is_same else Graph(parted, target, origins), tuple(factorings), accumulators, unstorable)
+        yield _Form(
+            graph if is_same else Graph(parted, target, origins, sizes), tuple(factorings), accumulators, unstorable
+        )
 
 
 def _rough_cycles(graph: Graph, machine: Machine) -> float:
     """Of a run, before it has a schedule: each instruction of each Func once."""
     bits = sum(
-        prod(profile.sizes[var] for var in body.pure) * body.steps * (sum(work.bits for work in body.code.work) + profile.bits)
+        prod(profile.sizes[var] for var in body.pure)
+        * body.steps
+        * (sum(work.bits for work in body.code.work) + profile.bits)
         for profile in graph.profiles.values()
         for body in profile.bodies
         if volume(profile.region) <= _SPARSE * max(volume(graph.regions[name]) for name in graph.layouts)

@@ -11,8 +11,8 @@ from ...ir.definitions import Function, Pipeline
 from ...ir.names import as_typed
 from ...ir.nodes import Const, ForKind, Partition
 from ...ir.schedule import OUTERMOST, ROOT, LoopLevel, Split, StageSchedule
-from .factoring import Factoring
 from .accumulators import ACCUMULATOR
+from .factoring import Factoring
 from .schedule import Automatic
 
 _MARKS = {

@@ -1,6 +1,6 @@
 """The schedules that need no search: every Func stored, and written schedules fitted to a GPU."""
 
-from .census import Census
+from .census import Census, with_inlined
 from .gpu_fit import spread_over_gpu, without_schedule
 from .operations import operations_in
 from .schedule import in_defined_order, schedule_plainly
@@ -13,5 +13,6 @@ __all__ = [
     "operations_in",
     "schedule_plainly",
     "spread_over_gpu",
+    "with_inlined",
     "without_schedule",
 ]

@@ -66,8 +66,9 @@ class Census:
         pipeline = replace(pipeline, functions=tuple(map_function(f, inline_lets) for f in pipeline.functions))
         self._pipeline = pipeline = as_params(pipeline)[0]
         self._values = value_bounds(pipeline)
-        if inlined := addresses(pipeline, self._values):
-            pipeline = _with_inlined(pipeline, inlined)
+        self.addresses = addresses(pipeline, self._values)
+        if self.addresses:
+            pipeline = with_inlined(pipeline, self.addresses)
             self._values = value_bounds(pipeline)
         self._accesses = {f.name: [accesses_of(f.name, stage) for stage in f.stages] for f in pipeline.functions}
         self._reads = {name: [each for stage in stages for each in stage] for name, stages in self._accesses.items()}
@@ -88,6 +89,12 @@ class Census:
         for function in reversed(pipeline.functions):
             if function.name in self._demands:
                 self._enter(function, self._demands[function.name])
+
+    @property
+    def unstorable(self) -> set[str]:
+        """The Funcs whose boxes have no bounds, or would read more of an image than the outputs need."""
+        unbounded = {name for name, entry in self.entries.items() if not prod(entry.sizes.values()) <= I32.highest}
+        return unbounded | (self._skewed - self._boxed)
 
     def _span(self, start: Expr, extent: Expr) -> _Span:
         low = float(self._usual.of(start))
@@ -168,7 +175,7 @@ class Census:
         return True
 
 
-def _with_inlined(pipeline: Pipeline, names: set[str]) -> Pipeline:
+def with_inlined(pipeline: Pipeline, names: set[str]) -> Pipeline:
     given = {function.name: function.schedule for function in pipeline.functions}
     placed = (
         f if f.name in names else replace(f, schedule=replace(f.schedule, compute_at=ROOT)) for f in pipeline.functions

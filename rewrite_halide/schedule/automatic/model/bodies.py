@@ -26,7 +26,11 @@ _INSTRUCTIONS = {
     **dict.fromkeys((*TAGS, "strict_float", "reinterpret"), 0),
     **dict.fromkeys(_LIBRARY, 120),
     **dict.fromkeys(APPROXIMATIONS, 14),
-    **{"pow": 60, "exp": 26, "log": 30, "sqrt": 12, "absd": 3},
+    "pow": 60,
+    "exp": 26,
+    "log": 30,
+    "sqrt": 12,
+    "absd": 3,
 }
 
 
@@ -129,6 +133,8 @@ class Body:
         def combine(part: Node, below: list[frozenset[str]]) -> frozenset[str]:
             if isinstance(part, Call) and part.name == self._name:  # its value so far, which each step changes
                 return self._counters
+            if _is_short_remainder(part):  # each vector has the same
+                return frozenset()
             return self._counters & {part.name} if isinstance(part, Variable) else frozenset[str]().union(*below)
 
         return fold(node, combine, self._free)
@@ -169,6 +175,11 @@ class Body:
 
 def _is_tag(node: Node) -> bool:
     return isinstance(node, Op) and node.op in TAGS
+
+
+def _is_short_remainder(node: Node) -> bool:
+    is_remainder = isinstance(node, Op) and node.op == "mod" and isinstance(node.args[0], Variable)
+    return is_remainder and getattr(children(node)[1], "value", 0) in (2, 4, 8)
 
 
 def _is_select(node: Node) -> bool:

@@ -132,7 +132,9 @@ def hull(points: Sequence[Point], ranges: Mapping[str, Range]) -> Point:
     def around(forms: Sequence[Form]) -> Form:
         shared = [pair for pair in forms[0].slopes if all(pair in form.slopes for form in forms)]
         rests = [
-            Form(tuple(p for p in f.slopes if p not in shared), f.offset).over(ranges) if f.slopes[len(shared) :] else f.offset
+            Form(tuple(p for p in f.slopes if p not in shared), f.offset).over(ranges)
+            if f.slopes[len(shared) :]
+            else f.offset
             for f in forms
         ]
         offset = Range(min(rest.low for rest in rests), max(rest.high for rest in rests))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from math import prod
+from math import inf, prod
 
 from ....engine.direct import constant, plus
 from ....ir.definitions import Function, Pipeline
@@ -17,7 +17,7 @@ from ...fixed_loads import fixed_loads, with_variables
 from ...inlining import MAX_WINDOW_POINTS
 from ...target import Target
 from .bodies import Body, Read
-from .forms import Forms, Range
+from .forms import FAR, Forms, Range
 from .sizes import MOST_CHANNELS, SIDE, Region, Sizes
 
 _LANES = 8  # points, which fill a vector
@@ -71,9 +71,19 @@ class Profile:
 
 
 class Graph:
-    """`origins` has the RVar that each variable which factoring made comes from."""
+    """`origins` has the RVar that each variable which factoring made comes from.
 
-    def __init__(self, pipeline: Pipeline, target: Target, origins: Mapping[str, str]) -> None:
+    `inferred` has the sizes that bounds inference gives some Funcs. They stand in where the forms see no bounds.
+    """
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        target: Target,
+        origins: Mapping[str, str],
+        inferred: Mapping[str, Mapping[str, float]],
+    ) -> None:
+        self._inferred = inferred
         self.pipeline, self._origins, self._loads = pipeline, origins, fixed_loads(pipeline)
         self.outputs = tuple(output.name for output in pipeline.outputs)
         self.images = frozenset(image.name for image in pipeline.images)
@@ -94,7 +104,9 @@ class Graph:
         for name, profile in self.profiles.items():
             best = self._best_axes(profile)
             self.best_axes.setdefault(name, best)
-            self.axes[name] = tuple(dict.fromkeys((*self.axes.get(name, ()), *best[:1], *self._other_axes(profile, best))))
+            self.axes[name] = tuple(
+                dict.fromkeys((*self.axes.get(name, ()), *best[:1], *self._other_axes(profile, best)))
+            )
             for _, read in profile.reads:
                 self.readers[read.target][name] = None
         # What the output overwrites must be read by the very store that does so, so its readers get no storage.
@@ -109,6 +121,10 @@ class Graph:
         for function in reversed(self.pipeline.functions):
             boxes = needs.pop(function.name, [])
             region = sizes.layouts[function.name].region if function.name in self.outputs else _hull(boxes)
+            inferred = (self._inferred.get(function.name, {}).get(var, inf) for var in function.vars)
+            region = tuple(
+                Range(0, max(n, 1) - 1) if n < FAR <= s.size else s for s, n in zip(region, inferred, strict=True)
+            )
             profiles.append(profile := self._profile(function, region))
             for body, read in profile.reads:
                 ranges = _ranges(function, profile.region, body.ranges)
@@ -151,6 +167,9 @@ class Graph:
         first = variables[best[0]]
         lone = [read for _, read in profile.reads if read.target in self.profiles and not self.is_dense(read, first)]
         regular = [var for var in long if any(r.axis(var) is not None and r.axis(first) is None for r in lone)]
+        regular += [
+            v for v in long for _, read in profile.reads if read.axis(v) in self.axes[read.target][1:] and v != first
+        ]
         return [variables.index((regular or long)[0])]
 
     def is_dense(self, read: Read, var: str) -> bool:

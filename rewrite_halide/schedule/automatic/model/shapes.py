@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import product
-from math import inf, prod
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -122,10 +121,14 @@ class _Counter:
             self._transposed = max(self._transposed, axis is not None and axis not in graph.best_axes[read.target])
         stride = read.stride(across, strides) if across else 0
         is_shared = stride > 1 and stride in self._copies.values() and len(self._tally.copies) > 0
-        dense_var = next((v for v in self._tally.body.pure if stride > MOST_CHANNELS and read.stride(v, strides) == 1), None)
+        dense_var = next(
+            (v for v in self._tally.body.pure if stride > MOST_CHANNELS and read.stride(v, strides) == 1), None
+        )
         is_regular = not any(form.scattered for form in read.point)
         steps = self._steps(variables)
-        self._accesses[_Access(variables, read.bits, stride, is_shared, dense_var if is_regular else None, is_store)] += steps
+        self._accesses[
+            _Access(variables, read.bits, stride, is_shared, dense_var if is_regular else None, is_store)
+        ] += steps
         if across and any(form.is_clamped and form.slope(across) for form in read.point):
             self._edges += steps
             self._clamped += self._steps(variables - self._tally.loops)

@@ -41,7 +41,9 @@ class Layout(NamedTuple):
 class Choices:
     """For one Func. Schedules that differ elsewhere share their nests, and so all that is worked out here."""
 
-    def __init__(self, profile: Profile, graph: Graph, machine: Machine, is_tied: bool, unstorable: Container[str]) -> None:
+    def __init__(
+        self, profile: Profile, graph: Graph, machine: Machine, is_tied: bool, unstorable: Container[str]
+    ) -> None:
         """One that `is_tied` reads a Func whose level was written, and cannot move outside that."""
         self._profile, self._name, self._graph, self._machine = profile, profile.name, graph, machine
         self._is_output, self._is_kept = profile.name in graph.outputs, is_tied or profile.name in graph.pipeline.kept
@@ -153,7 +155,12 @@ class Choices:
     def _at_root(self, layout: Layout) -> Nests:
         is_open = not (self._is_kept or self._profile.bodies[1:])
         return tuple(
-            Nest(self._machine, Tilings(self._profile, part.tally.body.pure, part.across, self._machine), (part,), is_open)
+            Nest(
+                self._machine,
+                Tilings(self._profile, part.tally.body.pure, part.across, self._machine),
+                (part,),
+                is_open,
+            )
             for part in self._stages(layout)
         )
 

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from os.path import commonprefix
 
 import numpy as np
 
@@ -40,7 +39,8 @@ class Nest:
 
     def sites_for(self, name: str) -> Iterator[Site]:
         """Those that are around all the uses of a Func, from the innermost."""
-        shared = tuple(commonprefix([list(part.inside) for part in self.users(name)]))
+        first, *others = (part.inside for part in self.users(name))
+        shared = next(first[:n] for n in range(len(first), -1, -1) if all(each[:n] == first[:n] for each in others))
         lengths = [0] if self.machine.is_gpu else range(len(shared), -1, -1)
         return (shared[:length] for length in lengths if self.is_open)
 

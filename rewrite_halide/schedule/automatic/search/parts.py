@@ -71,8 +71,11 @@ class Part:
     @cached_property
     def has_steps(self) -> bool:
         """Whether producers can go in the loop over its steps."""
-        return self.site is not None and len(self.profile.bodies) == 2 and are_outside(self.tally, self.across) and not (
-            self.profile.needs_storage
+        return (
+            self.site is not None
+            and len(self.profile.bodies) == 2
+            and are_outside(self.tally, self.across)
+            and not (self.profile.needs_storage)
         )
 
     @cached_property
@@ -127,7 +130,9 @@ class _Survey:
         tilings, variables = self._tilings, self._profile.function.vars
         self._piece, self._pieces = self._whole, self._wholes = self._at(site)
         slopes = {
-            var: sum((abs(slope) * tilings.is_down[v] for v, slope in form.slopes if v in tilings.is_down), 0 * tilings.ones)
+            var: sum(
+                (abs(slope) * tilings.is_down[v] for v, slope in form.slopes if v in tilings.is_down), 0 * tilings.ones
+            )
             for var, form in zip(variables, self._part.point, strict=True)
         }
         self._moves = {var: slope > 0 for var, slope in slopes.items()}
@@ -182,7 +187,9 @@ class _Survey:
         lines = np.array([prod(n for v, n in shape.factors.items() if v != part.across) for shape in part.shapes])
         operators = np.array([shape.operators for shape in part.shapes])
         waste, share = np.minimum(waste, 1e9), self._tilings.share(ones)
-        cycles = (counts @ machine.prices)[:, None] * waste * points + machine.prices[Counted.ROW] * starts / lines[:, None]
+        cycles = (counts @ machine.prices)[:, None] * waste * points + machine.prices[Counted.ROW] * starts / lines[
+            :, None
+        ]
         best = (cycles * share + machine.prices[Counted.OPERATOR] * operators[:, None]).argmin(0)
         columns = np.arange(len(ones))
         total = counts[best].T * (waste[best, columns] * points)
@@ -220,7 +227,10 @@ class _Survey:
         step = abs(layout.strides.get(dense, 1)) if layout else 1
         inner = {dense, *(d for d, stride in layout.strides.items() if abs(stride) < step)} if layout else {dense}
         length, pitch = sizes[dense] * step * bits / 8, region[dense].size * step * bits / 8
-        rows = prod(size for d, size in enumerate(sizes) if d not in inner) * ones
+        outer = [d for d in range(len(sizes)) if d not in inner]
+        if outer and pitch <= _LINE and np.all(length >= pitch):  # short rows lie end to end
+            length, pitch = length * sizes[outer[0]], pitch * region[outer.pop(0)].size
+        rows = prod(sizes[d] for d in outer) * ones
         size = rows * np.maximum(length, min(_LINE, pitch))
         room = np.maximum(size, rows * min(int(pitch) & -int(pitch), _CONFLICT)) if layout else size
         return size, room, np.where(length < pitch, rows, size / _PAGE)
@@ -249,7 +259,10 @@ class _Survey:
     def _touches(self, rows: Numbers, points: Numbers) -> dict[str, Touch]:
         part, body = self._part, self._part.tally.body
         is_sliding = part.site is not None and ROW in part.site
-        row = {v: n if is_sliding or v not in self._moves else np.where(self._moves[v], rows, n) for v, n in self._piece.items()}
+        row = {
+            v: n if is_sliding or v not in self._moves else np.where(self._moves[v], rows, n)
+            for v, n in self._piece.items()
+        }
         whole, wholes = dict(self._whole), np.minimum(self._wholes, 1e15)
         count = points / prod(row[var] for var in self._pure)
         if are_outside(part.tally, part.across):

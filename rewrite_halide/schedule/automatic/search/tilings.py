@@ -16,6 +16,7 @@ _LEAST_WIDTH, _MOST_HEIGHT = 16, 256
 _MOST_GPU_ROWS = 4  # for one thread
 _UNEVEN = 0.75  # the part of a tile that each worker waits for the last
 _MOST_DOWNS = 3
+_MOST_PLANES = 16
 _SHORT_ROW = 32
 
 
@@ -57,8 +58,18 @@ class Tilings:
     def _depths(self, down: str | None) -> Iterator[dict[str, int | None]]:
         """Each other Var is whole in a tile, or a loop around the tiles. Beside a short row, the first may be cut."""
         rest = [var for var in self.sizes if var not in (self.across, down)]
-        options: list[list[int | None]] = [[1, None] for _ in rest]
-        if rest and self.across and self.sizes[self.across] <= _SHORT_ROW and not self._machine.is_gpu:
+        # A long loop inside that over `down` must not take larger steps through memory.
+        outer = list(self.sizes)[list(self.sizes).index(down) :] if down else []
+        options: list[list[int | None]] = [
+            [1] if v in outer and self.sizes[v] > _MOST_PLANES else [1, None] for v in rest
+        ]
+        if (
+            rest
+            and rest[0] not in outer
+            and self.across
+            and self.sizes[self.across] <= _SHORT_ROW
+            and not self._machine.is_gpu
+        ):
             options[0] = [1, *self._lengths(rest[0], 16, np.inf, 2)]
         choices = product(*options) if len(rest) <= 2 else [(1,) * len(rest), (None,) * len(rest)]
         return (dict(zip(rest, choice, strict=True)) for choice in choices)

@@ -60,11 +60,15 @@ class Writer:
             return function
         is_looped = name in self._graph.profiles and self._graph.profiles[name].is_looped
         stages = (
-            replace(stage, schedule=self._loops.get((name, index)) or (plain_loops(stage) if is_looped else stage.schedule))
+            replace(
+                stage, schedule=self._loops.get((name, index)) or (plain_loops(stage) if is_looped else stage.schedule)
+            )
             for index, stage in enumerate(function.stages)
         )
         # What is stated of an output holds of its buffer. A bound on another Func would only widen its tiles.
-        schedule = replace(function.schedule, compute_at=ROOT) if name in self._graph.outputs else self._places.get(name)
+        schedule = (
+            replace(function.schedule, compute_at=ROOT) if name in self._graph.outputs else self._places.get(name)
+        )
         return replace(function, stages=tuple(stages), schedule=schedule or FuncSchedule())
 
     def _write_nest(self, nest: Nest) -> None:
@@ -82,7 +86,11 @@ class Writer:
             self._loops[name, part.tally.stage] = loops.schedule
             variables, dense = part.profile.function.vars, part.dense[part.profile.name]
             computed = ROOT if part.site is None else level(part.site)
-            kept = level(part.site[:-1]) if part.site and part.site[-1] == ROW and part.slides_along(nest.tiling.down or "") else computed
+            kept = (
+                level(part.site[:-1])
+                if part.site and part.site[-1] == ROW and part.slides_along(nest.tiling.down or "")
+                else computed
+            )
             order = _order(variables, dense or 0)
             self._places[name] = FuncSchedule(computed, None if kept == computed else kept, storage_order=order)
             if part.is_copy:
@@ -110,7 +118,9 @@ class Writer:
         body, name = tally.body, tally.profile.name
         if body.pure or body.steps < _LEAST_STEPS:
             sizes = [round(size) for size in tally.profile.sizes.values()]
-            reason = f"the automatic schedule expects too little work, at sizes {sizes}. set_estimates() gives it others"
+            reason = (
+                f"the automatic schedule expects too little work, at sizes {sizes}. set_estimates() gives it others"
+            )
             remark((name, tally.stage), reason)
             return
         *inner, rvar = body.domain

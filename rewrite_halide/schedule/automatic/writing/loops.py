@@ -49,7 +49,9 @@ class _Stage:
         """What is left of these Vars. The steady state of a register tile keeps no guards."""
         for var in variables:
             if var and var in self.left:
-                is_cut = self._is_cut_across() if var == self.part.across else var in self.shape.rows and not self._shifts
+                is_cut = (
+                    self._is_cut_across() if var == self.part.across else var in self.shape.rows and not self._shifts
+                )
                 self.loops.add(self.left.pop(var), is_cut=is_cut)
 
     def _is_cut_across(self) -> bool:
@@ -92,7 +94,9 @@ def cpu_host(nest: Nest) -> Written:
     for var in stage.tiling.cut_vars(across):
         factor = stage.shape.factors.get(var, 1)
         if (extent := -(-(extents[var] or 1) // factor) * factor) > 1:
-            inside = stage.split(var, *(("tile", "column") if var == across else ("strip", "row")), extent, TailStrategy.Predicate)
+            inside = stage.split(
+                var, *(("tile", "column") if var == across else ("strip", "row")), extent, TailStrategy.Predicate
+            )
             tiles.append(stage.left[var])
             stage.left[var] = inside
         else:
@@ -137,7 +141,9 @@ def gpu_host(nest: Nest) -> Written:
     for var in stage.tiling.cut_vars(across):
         if var in (across, down):
             factor = stage.shape.factors.get(var, 1)
-            inside = stage.split(var, "block", "thread", -(-(extents[var] or 1) // factor) * factor, TailStrategy.GuardWithIf)
+            inside = stage.split(
+                var, "block", "thread", -(-(extents[var] or 1) // factor) * factor, TailStrategy.GuardWithIf
+            )
             blocks.append(stage.left[var])
             stage.left[var] = inside
             threads.append(var)
@@ -167,7 +173,9 @@ def gpu_member(nest: Nest, part: Part) -> Written:
     return Written(stage.loops.schedule(), OUTERMOST, OUTERMOST, _around(stage))
 
 
-def accumulator_loops(stage: Definition, variables: Sequence[str], part: Part, shape: Shape, name: str) -> StageSchedule:
+def accumulator_loops(
+    stage: Definition, variables: Sequence[str], part: Part, shape: Shape, name: str
+) -> StageSchedule:
     """A reduction over one register tile of its reader."""
     loops, outside = Loops(), list[str]()
     points, symbolic = shape.tally.tiles[name], part.tally.tiles[name]

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from rewrite_halide.schedule.automatic.forms import Forms, Range
+from rewrite_halide.schedule.automatic.model.forms import Forms, Range
 
 import rewrite_halide as hl
 from rewrite_halide.engine import Engine

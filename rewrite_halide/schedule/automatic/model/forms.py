@@ -127,7 +127,7 @@ def form_of_variable(name: str) -> Form:
 
 
 def hull(points: Sequence[Point], ranges: Mapping[str, Range]) -> Point:
-    """A point that covers them all. It keeps the slopes that they share, and spans the ranges of the other variables."""
+    """A point that covers them all. It keeps the slopes that they share, and spans the other variables' ranges."""
 
     def around(forms: Sequence[Form]) -> Form:
         shared = [pair for pair in forms[0].slopes if all(pair in form.slopes for form in forms)]

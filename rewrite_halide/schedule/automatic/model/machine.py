@@ -1,4 +1,4 @@
-"""A device as the cost model sees it: its registers, workers and caches, and the price of each thing that is counted."""
+"""A device as the cost model sees it: its registers, workers and caches, and the price of all that is counted."""
 
 from __future__ import annotations
 
@@ -90,7 +90,7 @@ class Machine:
         return np.minimum(np.maximum(held / sizes - 0.6, 0), 1)
 
     def for_run_of(self, cycles: float) -> Machine:
-        """The longer a run, the more cycles a larger program must save before it is worth the wait for its compilation."""
+        """The longer a run, the more a larger program must save to be worth the wait for its compilation."""
         price = max(self.price_list[Counted.OPERATOR], cycles * _OPERATOR_SHARE)
         return replace(self, price_list=(*self.price_list[: Counted.OPERATOR], price))
 

@@ -51,7 +51,7 @@ def search(graph: Graph, machine: Machine, copies: Collection[str], unstorable: 
 
 
 def _varied(plans: list[Plan], waiting: set[str]) -> list[Plan]:
-    """The cheapest of each kind comes before the second of any. Plans of a kind offer the same places to what is left."""
+    """The cheapest of each kind comes before the second of any. Plans of a kind offer the same places from here on."""
     seen: Counter[object] = Counter()
 
     def rank(plan: Plan) -> int:

@@ -168,11 +168,11 @@ class _Survey:
         # A host's tiles grow to whole iterations, so only its last ones waste any.
         lengths = np.array([self._profile.sizes[var] for var in pure])[:, None] if part.site is None else piece
         waste = np.where(factors > piece + 0.5, np.inf, np.ceil(lengths / factors - 0.01) * factors / lengths).prod(1)
-        moves = np.array([self._moves[var] for var in pure]).reshape(piece.shape)
+        moves = np.array([self._moves[var] for var in pure], bool).reshape(piece.shape)
         if part.has_steps:  # its producers may go in its loop over rows
             waste[((factors > 1) & moves).any(1)] = np.inf
         elif part.site and part.site[-1] == ROW:  # a sliding window keeps its guards, and accumulators must have none
-            slides = np.array([self._moves[var] & _overlaps(part, var) for var in pure]).reshape(piece.shape)
+            slides = np.array([self._moves[var] & _overlaps(part, var) for var in pure], bool).reshape(piece.shape)
             waste[((factors > 1) & slides).any(1) & bool(part.tally.tiles)] = np.inf
         rows = np.where(moves, factors, 1).prod(1)
         if machine.is_gpu:

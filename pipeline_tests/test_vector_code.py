@@ -93,6 +93,24 @@ def test_a_long_row_is_prefetched_and_a_column_is_not():
         assert sum(isinstance(node, ir.Prefetch) for node in walk(checked(f, [99, 3]))) == streams
 
 
+def test_the_short_rows_of_a_tile_ask_for_later_ones():
+    pixels, f, xi, yi = hl.Buffer(noise(np.uint16, 16, 128), "pixels"), hl.Func("f"), hl.Var("xi"), hl.Var("yi")
+    f[x, y] = pixels[x, y] + 1
+    f.tile(x, y, xi, yi, 64, 16).vectorize(xi, 16)
+    assert {node.name for node in walk(checked(f, [128, 16])) if isinstance(node, ir.Prefetch)} == {"pixels", "f"}
+
+
+def test_a_cast_saturates_unless_bounds_show_that_the_float_fits():
+    values = np.float32([np.nan, np.inf, -np.inf, -1, -0.5, 0.99, 1, 255.5, 256, 3e9, -3e9, 2**31, -129, 127.9, 0, 7])
+    v, f = hl.Buffer(values)[x], hl.Func("f")
+    fitting = [hl.u8(hl.clamp(v, 0, 1) * 255 + 0.5), hl.i8(hl.clamp(v, -128, 127)), hl.i32(hl.u8(hl.clamp(v, 0, 9)))]
+    beyond = [hl.u16(hl.clamp(v, 0, 65536)), hl.u32(hl.clamp(v, -1, 9)), hl.i64(hl.max(0, hl.min(9, v)))]
+    f[x] = (*fitting, *beyond, hl.i16(hl.abs(v)))
+    f.vectorize(x, 16)
+    bare = {node.type.dtype for node in walk(checked(f, [16])) if isinstance(node, ir.Selected)}
+    assert bare == {"uint8", "int8", "int32"}
+
+
 def test_strided_loads_join_only_where_they_leave_no_gap():
     row, f = hl.Buffer(noise(np.uint8, 6 * 31 + 6)), hl.Func("f")
     f[x] = sum(row[4 * x + tap] for tap in range(6)) - row[6 * x] * row[6 * x + 5]
@@ -132,7 +150,7 @@ def test_rows_that_are_shorter_than_a_vector_are_clamped():
     image, f = hl.ImageParam(hl.Int(8), 1), hl.Func("f")
     f[x] = hl.BoundaryConditions.repeat_edge(image)[x - 70]
     f.vectorize(x, 64)
-    for width in (1, 2, 30, 63, 64, 65):
+    for width in (1, 2, 3, 4, 7, 9, 16, 30, 33, 63, 64, 65):
         image.set(hl.Buffer(noise(np.int8, width)))
         checked(f, [256])
 

@@ -186,14 +186,12 @@ class C:
         vector, first = self._narrowest(vector, first, lanes)
         return self.shuffle([(vector, first + lane) for lane in range(lanes)])
 
-    def indices(self, vector: Term) -> list[Term]:
-        """Each lane. Taking one out of a register costs a CPU more than splitting a pair does."""
-        lanes = range(vector.type.lanes)
-        if not self.dialect.native or vector.type.element != I32 or len(lanes) < 4 or sys.byteorder != "little":
-            return [self.lane(vector, lane) for lane in lanes]
-        pairs = self.reinterpret(vector, I64.with_lanes(len(lanes) // 2))
-        words = (self.lane(pairs, lane // 2) for lane in lanes)
-        return [self.infix(word, ">>", 32) if n % 2 else self.convert(word, I32) for n, word in enumerate(words)]
+    def index_in(self, vector: Term, lane: int) -> Term:
+        """One of many lanes that are wanted. Taking each out of its register costs a CPU more than splitting pairs."""
+        if not self.dialect.native or vector.type.element != I32 or vector.type.lanes < 4 or sys.byteorder != "little":
+            return self.lane(vector, lane)
+        pair = self.lane(self.reinterpret(vector, I64.with_lanes(vector.type.lanes // 2)), lane // 2)
+        return self.convert(self.infix(pair, ">>", 32) if lane % 2 else pair, I32)
 
     def lane(self, vector: Term, index: int) -> Term:
         if not vector.type.is_vector:

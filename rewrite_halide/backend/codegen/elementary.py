@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from ...ir.types import F64, I32, Type
+from ...ir.types import F64, I32
 from .dialect import C, signed
 from .library import builtin
 from .terms import Term
@@ -19,9 +19,21 @@ FUNCTIONS = ("exp", "log", "pow")
 _LN2_HIGH = math.floor(math.log(2) * 2**15) / 2**15
 _LN2_LOW = math.log(2) - _LN2_HIGH
 _UNDERFLOW, _OVERFLOW = -104, 89  # beyond these, exp is 0 or infinite in float32
-_FRACTION_BITS = {32: 23, 64: 52}
+_FRACTION_BITS, _BIAS = {32: 23, 64: 52}, {32: 127, 64: 1023}
 # float64 serves only `pow`, which needs about 35 bits of it.
-_EXP_DEGREE, _LOG_TERMS = {32: 7, 64: 9}, {32: 4, 64: 6}
+_LOG_TERMS = {32: 4, 64: 6}
+_EXP_SERIES = {
+    32: (
+        1,
+        1,
+        0.49999994,
+        0.16666521,
+        0.04166839,
+        0.008368736,
+        0.001381456,
+    ),  # a minimax fit, as close as Taylor's with one more term
+    64: tuple(1 / math.factorial(n) for n in range(10)),
+}
 
 
 def elementary(c: C, function: str, *args: Term) -> Term:
@@ -40,24 +52,20 @@ def _bits(c: C, x: Term) -> Term:
     return c.reinterpret(x, signed(x.type))
 
 
-def _power_of_two(c: C, exponent: Term, type_: Type) -> Term:
-    biased = c.wrapping(_bits(c, c.constant(type_, 1)), "+", c.wrapping(exponent, "<<", _FRACTION_BITS[type_.bits]))
-    return c.reinterpret(biased, type_)
-
-
 def _exp(c: C, x: Term) -> Term:
     """x = k*ln(2) + r, for a whole k and a small r."""
-    type_, zero = x.type, c.constant(x.type, 0)
+    type_, zero, fraction = x.type, c.constant(x.type, 0), _FRACTION_BITS[x.type.bits]
     vanishes = c.compare(x, "<", _UNDERFLOW)  # kept out of the arithmetic, which is slow when it underflows
-    x = c.select(vanishes, zero, c.select(c.compare(x, ">", _OVERFLOW), c.constant(type_, _OVERFLOW), x))
-    rounder = c.constant(type_, 1.5 * 2 ** _FRACTION_BITS[type_.bits])  # adding it leaves k in the low bits
+    x = c.select(vanishes, zero, x)
+    x = c.select(c.compare(x, ">", _OVERFLOW), c.constant(type_, _OVERFLOW), x)
+    # Adding it leaves k in the low bits, with the biases of two exponents: 2^k alone may be no float32.
+    rounder = c.constant(type_, 1.5 * 2**fraction + 2 * _BIAS[type_.bits])
     shifted = c.infix(c.infix(x, "*", 1 / math.log(2)), "+", rounder)
-    k, whole = c.infix(shifted, "-", rounder), c.wrapping(_bits(c, shifted), "-", _bits(c, rounder))
+    k, exponents = c.infix(shifted, "-", rounder), _bits(c, shifted)
     r = c.infix(c.infix(x, "-", c.infix(k, "*", _LN2_HIGH)), "-", c.infix(k, "*", _LN2_LOW))
-    result = _polynomial(c, r, [1 / math.factorial(n) for n in range(_EXP_DEGREE[type_.bits] + 1)])
-    half = c.infix(whole, ">>", 1)  # 2^k alone may be no float32
-    for exponent in (half, c.wrapping(whole, "-", half)) if type_.bits == 32 else (whole,):
-        result = c.infix(result, "*", _power_of_two(c, exponent, type_))
+    result, half = _polynomial(c, r, _EXP_SERIES[type_.bits]), c.infix(exponents, ">>", 1)
+    for exponent in (half, c.wrapping(exponents, "-", half)):
+        result = c.infix(result, "*", c.reinterpret(c.wrapping(exponent, "<<", fraction), type_))
     return c.select(vanishes, zero, result)
 
 

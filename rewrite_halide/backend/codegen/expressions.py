@@ -166,6 +166,8 @@ class Translation:
             sources = [c.convert(s, I8) if s.type.is_vector else c.select(s, yes, no) for s in sources]
         lanes = [(source, lane) for source in sources for lane in range(source.type.lanes)]
         picks = [lanes[index] for index in expr.indices]
+        if expr.type == I32:
+            return [c.index_in(*picks[0])]
         pieces = [c.shuffle(picks[start : start + width]) for start, width in self._spans(expr)]
         return [c.compare(p, "!=", 0) if p.type == I8 and expr.type.element == BOOL else p for p in pieces]
 

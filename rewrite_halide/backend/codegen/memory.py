@@ -22,7 +22,7 @@ def _addresses(c: C, lanes: int, place: Mapping[str, Term]) -> list[Term]:
     """Of each lane, inside a function that takes an `index`, or a `first` and a `stride`."""
     own = {key: Term(arg.type, key) for key, arg in place.items()}
     if "index" in own:
-        return c.indices(own["index"])
+        return [c.index_in(own["index"], lane) for lane in range(lanes)]
     return [c.infix(own["first"], "+", c.infix(own["stride"], "*", lane)) for lane in range(lanes)]
 
 
@@ -56,8 +56,7 @@ class Pointer:
         type_ = self.element.with_lanes(lanes)
         ends = {"start": start, "first": first, "last": last}
         ends = {key: replace(end, type=I64) for key, end in ends.items()}  # the call widens them
-        # So written, the loop becomes one masked load on a CPU that has them.
-        element, counter = c.name(self.element), c.name(signed(self.element))
+        args, element, counter = {"row": row, **ends}, c.name(self.element), c.name(signed(self.element))
         setup = [
             f"const {element} left = buffer[row + first], right = buffer[row + last];",
             *(
@@ -67,9 +66,19 @@ class Pointer:
             f"#pragma clang loop vectorize_width({lanes}) interleave(disable) unroll(disable)",
         ]
         is_left, is_right = f"({counter})(i - low) <= 0", f"({counter})(i - high) >= 0"  # compared in narrow lanes
-        lane = f"result[i] = {is_left} ? left : {is_right} ? right : buffer[row + start + i];"
         shortcut = f"if (last - first == {lanes - 1}) return {self._dense(c, 'row + first', lanes)};"
-        return self._by_lanes(c, "clamped", type_, {"row": row, **ends}, lane, shortcut, setup)
+        if self.element.bits >= 32 or c.dialect.cpu_features:  # so written, the loop becomes one masked load
+            lane = f"result[i] = {is_left} ? left : {is_right} ? right : buffer[row + start + i];"
+            return self._by_lanes(c, "clamped", type_, args, lane, shortcut, setup)
+        # Only AVX-512 masks narrow lanes. The elements between the ends are two copies, which may overlap.
+        copies = []
+        for width in (lanes >> shift for shift in range(1, lanes.bit_length() - 1)):
+            pointer = f"({c.unaligned(type_.with_lanes(width))} *)"
+            places = ("first", f"last - {width - 1}")
+            moves = (f"*{pointer}&result[{at} - start] = {self._dense(c, f'row + {at}', width)};" for at in places)
+            copies.append(f"if (last - first >= {width - 1}) {{ {' '.join(moves)} return; }}")
+        lane = f"result[i] = {is_left} ? left : right;"
+        return self._by_lanes(c, "clamped", type_, args, lane, shortcut, setup, copies)
 
     def gather(self, c: C, index: Term, is_written_out: bool) -> Term:
         type_ = self.element.with_lanes(index.type.lanes)
@@ -138,6 +147,7 @@ class Pointer:
         lane: str,
         shortcut: str = "",
         setup: Sequence[str] = (),
+        finish: Sequence[str] = (),
     ) -> Term:
         """A call of a loop that runs the statement `lane` for each i. Written out, such code is slow to compile.
 
@@ -148,7 +158,7 @@ class Pointer:
         parameters = [f"{c.name(t.element)} {'*restrict ' * t.is_vector}{key}" for key, t in types.items()]
         header = f"{c.called()}void {name}({self._parameter(c, args)}, {', '.join(parameters)}) {{"
         loop = f"for (int i = 0; i < {type_.lanes}; i++) {lane}"
-        c.definitions.setdefault(name, "\n    ".join([header, *setup, loop]) + "\n}")
+        c.definitions.setdefault(name, "\n    ".join([header, *setup, loop, *finish]) + "\n}")
         lines = [shortcut] * bool(shortcut)
         for key, vector in vectors.items():
             members = f"{c.name(vector)} all; {c.name(vector.element)} lane[{vector.lanes}];"

@@ -13,6 +13,7 @@ from ...ir.nodes import Expr, For, Node, Op, Stmt
 from ...ir.traversal import children, fold, walk, with_children
 from ...rules.language import Stage, flaw_as_definition
 from ...rules.library import builtin_rules
+from .conversions import without_idle_saturation
 
 
 def expand_arithmetic(root: Stmt) -> Stmt:
@@ -22,7 +23,10 @@ def expand_arithmetic(root: Stmt) -> Stmt:
 
     def expand(node: Node, parts: list[Node]) -> Node:
         node = with_children(node, parts)
-        return build.broadcast(rewriter.rewritten(node), node.type.lanes) if type(node) is Op else node
+        if type(node) is not Op:
+            return node
+        found = build.broadcast(rewriter.rewritten(node), node.type.lanes)
+        return without_idle_saturation(found) if type(found) is Op else found
 
     done: dict[Node, Node] = {}
     for stmt in walk(root, below=lambda stmt: () if isinstance(stmt, For) else inner_statements(stmt)):

@@ -4,6 +4,7 @@ from .accesses import densify_accesses, steps_from_ramp
 from .interleaving import interleave_accesses
 from .neighbours import LONGEST_RUN_BITS, Run, join_neighbours, run_in
 from .prefetching import prefetch_streams
+from .scatters import vectorize_scatters
 from .widening import vectorize_loops
 
 __all__ = [
@@ -16,4 +17,5 @@ __all__ = [
     "run_in",
     "steps_from_ramp",
     "vectorize_loops",
+    "vectorize_scatters",
 ]

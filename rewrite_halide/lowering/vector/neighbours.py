@@ -9,16 +9,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
-from ...engine.direct import applied, minus, plus, quotient, times
+from ...engine.direct import plus
 from ...engine.queries import Place, find_places
 from ...ir import build
 from ...ir.contents import buffers_read, statements
-from ...ir.nodes import Block, Const, Expr, For, ForKind, LetStmt, Load, Node, Op, Shuffle, Stmt, Store
+from ...ir.nodes import Const, Expr, For, LetStmt, Load, Node, Op, Shuffle, Stmt, Store
 from ...ir.traversal import N, fold, free_variables, replace, substitute, transform, walk
 from ...ir.types import I32
-from .accesses import is_plain_store, is_ramp, map_plain_stores, steps_from_ramp
+from .accesses import is_ramp, map_plain_stores, steps_from_ramp
+from .rounds import in_rounds, plain_stores_of
 
 if TYPE_CHECKING:
     from ...engine import Engine
@@ -179,9 +181,9 @@ def _unrolled_along_runs(root: Stmt, engine: Engine) -> Stmt:
     """A few iterations at a time of each innermost loop that moves such an access to its neighbour."""
     steps: dict[For, list[tuple[_Access, Expr]]] = {}
     for loop in statements(root):
-        if isinstance(loop, For) and loop.kind is ForKind.SERIAL and all(map(is_plain_store, _parts(loop))):
+        if isinstance(loop, For):
             counter = build.variable(loop.name)
-            moved = (each for each in _scattered_in(_parts(loop)) if _is_term_of(counter, each.index))
+            moved = (each for each in _scattered_in(plain_stores_of(loop)) if _is_term_of(counter, each.index))
             steps[loop] = [(each, substitute(each.index, {loop.name: plus(counter, 1)})) for each in moved]
     indices = [index for pairs in steps.values() for access, after in pairs for index in (access.index, after)]
     places = _places(indices, engine)
@@ -190,18 +192,17 @@ def _unrolled_along_runs(root: Stmt, engine: Engine) -> Stmt:
         return before in places and places.get(after) == places[before]._replace(offset=places[before].offset + 1)
 
     def unrolled(loop: Node) -> Node:
-        if not isinstance(loop, For) or loop not in steps or buffers_read(loop.min) or buffers_read(loop.extent):
+        if not isinstance(loop, For) or not steps.get(loop):
             return loop
         lengths = [_longest(access) for access, after in steps[loop] if is_step(access.index, after)]
         extent = int(build.constant_of(loop.extent) or _MOST_COPIES)
         copies = min(max(lengths, default=0), extent, _MOST_COPIES, _MOST_NODES_UNROLLED // _size(loop))
-        return _in_copies(loop, 1 << copies.bit_length() - 1) if copies > 1 else loop
+        if copies < 2:
+            return loop
+        copies = 1 << copies.bit_length() - 1
+        return in_rounds(loop, copies, partial(_copies, loop, copies))
 
     return transform(root, unrolled) if places else root
-
-
-def _parts(loop: For) -> Sequence[Store]:
-    return cast(Sequence[Store], loop.body.stmts if isinstance(loop.body, Block) else (loop.body,))
 
 
 def _is_term_of(counter: Expr, index: Expr) -> bool:
@@ -216,11 +217,6 @@ def _size(loop: For) -> int:
     return max(1, sum(varies.values()))
 
 
-def _in_copies(loop: For, copies: int) -> Stmt:
-    rounds = quotient(applied("max", loop.extent, 0), copies)
-    first = plus(loop.min, times(build.variable(loop.name), copies))
-    bodies = (substitute(loop.body, {loop.name: build.add(first, copy) if copy else first}) for copy in range(copies))
-    done = times(rounds, copies)
-    rest = For(loop.name, plus(loop.min, done), minus(loop.extent, done), loop.body)
-    whole = For(loop.name, build.i32(0), rounds, build.block(*bodies))
-    return whole if build.constant_of(rest.extent) == 0 else build.block(whole, rest)
+def _copies(loop: For, count: int, first: Expr) -> Stmt:
+    counters = (build.add(first, number) if number else first for number in range(count))
+    return build.block(*(substitute(loop.body, {loop.name: counter}) for counter in counters))

@@ -6,19 +6,35 @@ A CPU's own prefetcher stops at each page, and falls behind while the loop compu
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import cast
 
 from ...engine.direct import base_and_offset, current_rewriter
 from ...ir import build
-from ...ir.contents import buffers_read, statements
-from ...ir.nodes import Allocate, Block, Expr, For, ForKind, Load, Node, Op, Prefetch, Stmt, Store
-from ...ir.traversal import fold, transform, walk
+from ...ir.contents import buffers_read, inner_statements, statements
+from ...ir.nodes import (
+    Allocate,
+    Block,
+    Expr,
+    For,
+    ForKind,
+    LetStmt,
+    Load,
+    Node,
+    Op,
+    Prefetch,
+    ProducerConsumer,
+    Stmt,
+    Store,
+)
+from ...ir.traversal import fold, substitute, transform, walk, with_children
 from ...ir.types import I32
 from .accesses import is_ramp
 
 _BYTES_AHEAD = 1024
+_MOST_ROWS_AHEAD = 8
+_MOST_LETS = 64  # between two loops
 _LEAST_BYTES = 32  # in one iteration
 _MOST_STREAMS = 4  # of one buffer. More are the rows of a stencil, and all but the last were just read
 
@@ -30,26 +46,57 @@ def prefetch_streams(root: Stmt) -> Stmt:
     def with_prefetches(loop: Node) -> Node:
         if not (isinstance(loop, For) and loop.kind is ForKind.SERIAL):
             return loop
-        stores = loop.body.stmts if isinstance(loop.body, Block) else (loop.body,)
-        if not all(isinstance(store, Store) for store in stores):
-            return loop
-        return replace(loop, body=build.block(*_prefetches(loop, cached), loop.body))
+        if _is_innermost(loop):
+            return replace(loop, body=build.block(*_prefetches(loop, cached, _further_along), loop.body))
+        return replace(loop, body=_with_later_rows(loop.body, loop, {}, cached))
 
     return transform(root, with_prefetches)
 
 
-def _prefetches(loop: For, cached: set[str]) -> Iterator[Stmt]:
+def _is_innermost(loop: For) -> bool:
+    parts = loop.body.stmts if isinstance(loop.body, Block) else (loop.body,)
+    return loop.kind is ForKind.SERIAL and all(isinstance(part, Store) for part in parts)
+
+
+def _further_along(first: Expr, size: int, row_bytes: int | None) -> Expr | None:
+    return build.add(first, _BYTES_AHEAD // size) if row_bytes is None or row_bytes >= 2 * _BYTES_AHEAD else None
+
+
+def _with_later_rows(stmt: Stmt, rows: For, lets: Mapping[str, Expr], cached: set[str]) -> Stmt:
+    """The short rows of a tile ask for those of a later iteration of the loop around them."""
+
+    def in_later_row(first: Expr, size: int, row_bytes: int | None) -> Expr | None:
+        if row_bytes is None or row_bytes >= 2 * _BYTES_AHEAD:
+            return None
+        first, ahead = substitute(first, lets), min(_MOST_ROWS_AHEAD, 2 * _BYTES_AHEAD // row_bytes)
+        later = substitute(first, {rows.name: build.add(build.variable(rows.name), ahead)})
+        return None if later is first or buffers_read(first) else later
+
+    match stmt:
+        case LetStmt() if len(lets) < _MOST_LETS:
+            inner = {**lets, stmt.name: substitute(stmt.value, lets)}
+            return replace(stmt, body=_with_later_rows(stmt.body, rows, inner, cached))
+        case Block() | ProducerConsumer():
+            return with_children(stmt, [_with_later_rows(part, rows, lets, cached) for part in inner_statements(stmt)])
+        case For() if _is_innermost(stmt):
+            return replace(stmt, body=build.block(*_prefetches(stmt, cached, in_later_row), stmt.body))
+    return stmt
+
+
+def _prefetches(loop: For, cached: set[str], place: Callable[[Expr, int, int | None], Expr | None]) -> Iterator[Stmt]:
+    """`place` gets a stream's index, and the bytes of one element and of the whole loop."""
     streams: dict[str, dict[Node, Stmt]] = defaultdict(dict)
+    extent = build.constant_of(loop.extent)
     for access in walk(loop.body):
         if not isinstance(access, Load | Store) or access.name in cached or not is_ramp(access.index):
             continue
         first, stride = cast(Op, access.index).args
         element = (access.value if isinstance(access, Store) else access).type.element
         size, step = max(1, element.bits // 8), _step(first, loop)
-        is_long = (build.constant_of(loop.extent) or _BYTES_AHEAD) * step * size >= 2 * _BYTES_AHEAD
         is_stream = step <= 4 * access.index.type.lanes * (build.constant_of(stride) or 0)
-        if step * size >= _LEAST_BYTES and is_long and is_stream and not buffers_read(first):
-            ahead = build.add(first, _BYTES_AHEAD // size)
+        if step * size < _LEAST_BYTES or not is_stream or buffers_read(first):
+            continue
+        if ahead := place(first, size, int(extent) * step * size if extent else None):
             prefetch = Prefetch(access.name, (element,), (ahead,), (build.i32(step),))
             streams[access.name].setdefault(transform(first, _without_offset), prefetch)
     for found in streams.values():

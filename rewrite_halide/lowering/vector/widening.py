@@ -45,6 +45,11 @@ def vectorize_loops(stmt: Stmt) -> Stmt:
     return transform(stmt, lambda node: _vectorize(node) if _is_vectorized(node) else node)
 
 
+def widened(value: Expr, counter: str, first: Expr, lanes: int) -> Expr:
+    """Its values in so many iterations, from the first on."""
+    return _Widening(For(counter, first, build.i32(lanes), ir.NO_OP), lanes).widen(value)
+
+
 def _is_vectorized(node: Node) -> TypeGuard[For]:
     return isinstance(node, For) and node.kind is ForKind.VECTORIZED
 
@@ -104,13 +109,13 @@ class _Widening:
     def visit(self, stmt: Stmt) -> Generator[Any, Any, Stmt]:
         match stmt:
             case ir.Store():
-                index = self._index(stmt.name, self._widen(stmt.index))
+                index = self._index(stmt.name, self.widen(stmt.index))
                 if not index.type.is_vector:
                     raise _LanesDiverge("all its lanes store to one place. Use rfactor(), or vectorize a Var")
-                store = build.store(stmt.name, self._widen(stmt.value), index)
+                store = build.store(stmt.name, self.widen(stmt.value), index)
                 return self._guarded(self._condition(stmt.predicate), store)
             case ir.LetStmt():
-                value = self._bind(stmt.name, self._widen(stmt.value))
+                value = self._bind(stmt.name, self.widen(stmt.value))
                 return ir.LetStmt(stmt.name, value, (yield self.visit(stmt.body)))
             case ir.IfThenElse():
                 condition = self._condition(stmt.condition)
@@ -159,7 +164,7 @@ class _Widening:
         """The part of a condition that is left once the guards hold."""
         left = []
         for part in conjuncts(transform(condition, _untagged)):
-            widened = self._widen(part)
+            widened = self.widen(part)
             if not widened.type.is_vector:
                 left.append(widened)
             elif self._is_linear(part):
@@ -173,12 +178,12 @@ class _Widening:
         """Whether it holds in all lanes if it does in the first and the last, and can be tested before the loop."""
         if not isinstance(condition, Op) or condition.op not in _ORDERS or buffers_read(condition):
             return False
-        sides = map(self._widen, condition.args)
+        sides = map(self.widen, condition.args)
         is_inside = any(variable.name in self._bound for variable in free_variables(condition))
         return not is_inside and all(is_ramp(side) or not side.type.is_vector for side in sides)
 
     def _uniform(self, expr: Expr, otherwise: str) -> Expr:
-        widened = self._widen(expr)
+        widened = self.widen(expr)
         if widened.type.is_vector:
             raise _LanesDiverge(otherwise)
         return widened
@@ -190,7 +195,7 @@ class _Widening:
         scaled = self._rewriter.op("mul", index, build.const(index.type.element, self._lanes))
         return self._rewriter.op("add", scaled, build.ramp(build.const(index.type.element, 0), 1, self._lanes))
 
-    def _widen(self, expr: Expr) -> Expr:
+    def widen(self, expr: Expr) -> Expr:
         return fold(expr, self._widen_node)
 
     def _widen_node(self, node: Node, args: list[Expr]) -> Expr:

@@ -1,6 +1,6 @@
 """The rule language: its model and its loader."""
 
-from .definitions import DIVISIONS, SHIFTS, flaw_as_definition, needs_definition, within_c
+from .definitions import DIVISIONS, SHIFTS, domain_in_c, flaw_as_definition, needs_definition, within_c
 from .loader import load_rules, parse_rules
 from .model import (
     ONE_LANE,
@@ -39,6 +39,7 @@ __all__ = [
     "Shape",
     "Stage",
     "count_of",
+    "domain_in_c",
     "end_of",
     "flaw_as_definition",
     "folded",

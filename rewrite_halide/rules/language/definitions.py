@@ -42,7 +42,7 @@ def flaw_as_definition(line: Instance) -> str | None:
 
 def within_c(line: Instance) -> Expr:
     """That C defines each use which the right side makes of the line's own operator, and means the same by it."""
-    return build.all_of(condition for node in _own_operators(line) for condition in _domain(node))
+    return build.all_of(condition for node in _own_operators(line) for condition in domain_in_c(node))
 
 
 def _varying(expr: Expr) -> list[Node]:
@@ -57,7 +57,8 @@ def _own_operators(line: Instance) -> list[Op]:
     return [node for node in alike if needs_definition(name, source, node.type)]
 
 
-def _domain(node: Op) -> list[Expr]:
+def domain_in_c(node: Op) -> list[Expr]:
+    """The conditions under which C defines a division, a shift or a cast of a float."""
     first, last = node.args[0], node.args[-1]
     zero = build.const(last.type, 0)
     if node.op in DIVISIONS:

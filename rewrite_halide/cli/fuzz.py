@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 from collections import Counter
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
+from statistics import geometric_mean
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,10 +15,11 @@ import typer
 from ..ir.errors import HalideError
 
 if TYPE_CHECKING:
-    from ..fuzz import Trial
+    from ..fuzz import SpeedTrial, Trial
 
 _DEFAULT_SECONDS = 60
 _LINE_EVERY = 25  # rounds
+_WORST_SHOWN = 10
 # The steps that the summary counts.
 _SHOWN = {
     "pipelines": {"pass loop nests": "", "the device": "on the device", "Halide": "against Halide"},
@@ -42,6 +45,9 @@ def fuzz(
     ] = None,
     start: Annotated[int, typer.Option(metavar="N", min=0, help="The first round, to resume a run.")] = 0,
     only: Annotated[Subject | None, typer.Option(help="Leave the other kind of case out.")] = None,
+    speed: Annotated[
+        bool, typer.Option("--speed", help="Time automatic schedules against the plain one, at megapixel sizes.")
+    ] = False,
     without: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Switch off a rule or a rule set.")] = None,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the scripts of failures go.")] = Path(),
     keep_going: Annotated[bool, typer.Option("--keep-going", help="Do not stop at the first failure.")] = False,
@@ -54,6 +60,20 @@ def fuzz(
 
     if seconds is None:
         seconds = _DEFAULT_SECONDS if rounds is None else float("inf")
+    if speed:
+        if only:
+            raise HalideError("--speed draws its own pipelines, so --only does not apply")
+        timed = fuzzing.fuzz_speed(
+            seed=seed,
+            seconds=seconds,
+            start=start,
+            rounds=rounds,
+            rules=rules or (),
+            without=without or (),
+            step_seconds=step_seconds,
+        )
+        _report_speed(timed, seed, start, out, as_json)
+        return
     subjects = [subject.value for subject in ([only] if only else Subject)]
     trials = fuzzing.fuzz(
         seed=seed,
@@ -108,10 +128,13 @@ class _Tally:
 def _saved(trial: Trial, seed: int, folder: Path) -> Path | None:
     if trial.failure is None:
         return None
-    path = folder / f"fuzz_{trial.subject}_{seed}_{trial.round}.py"
+    return _written(folder / f"fuzz_{trial.subject}_{seed}_{trial.round}.py", trial.failure.script)
+
+
+def _written(path: Path, script: str) -> Path:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        path.write_text(trial.failure.script, encoding="utf-8")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(script, encoding="utf-8")
     except OSError as error:
         raise HalideError(f"cannot write {path}: {error.strerror}") from None
     return path
@@ -122,3 +145,41 @@ def _record(trial: Trial, seed: int, script: Path | None) -> dict[str, object]:
     failure = found and {"step": found.step, "detail": found.detail, "rules": found.rules, "script": str(script)}
     place = {"seed": seed, "round": trial.round, "subject": trial.subject}
     return place | {"passed": trial.passed, "skipped": trial.skipped or None, "failure": failure}
+
+
+def _report_speed(timed: Iterable[SpeedTrial], seed: int, start: int, folder: Path, as_json: bool) -> None:
+    trials: list[SpeedTrial] = []
+    for trial in timed:
+        trials.append(trial)
+        script = _written(folder / f"fuzz_speed_{seed}_{trial.round}.py", trial.script) if trial.failure else None
+        if as_json:
+            record = {"seed": seed, "round": trial.round, "subject": "speed", "steps": trial.workload.steps}
+            record |= {"automatic": trial.automatic, "plain": trial.plain, "set_aside": trial.set_aside}
+            typer.echo(json.dumps(record | {"failure": script and {"detail": trial.failure, "script": str(script)}}))
+            continue
+        for reason in trial.set_aside:
+            typer.echo(f"seed {seed}, round {trial.round}: {reason}")
+        if script:
+            typer.secho(f"seed {seed}, round {trial.round}: {trial.failure}", fg="red")
+            typer.echo(f"script: {script}")
+        if len(trials) % _LINE_EVERY == 0:
+            typer.echo(f"round {trial.round + 1}: {_speed_summary(trials)}", err=True)
+    worst = sorted((trial for trial in trials if trial.ratio), key=lambda trial: -trial.ratio)[:_WORST_SHOWN]
+    if worst and not as_json:
+        typer.echo("round  automatic ms  plain ms  ratio  size         steps")
+        for each in worst:
+            times = f"{each.automatic * 1e3:12.2f}  {each.plain * 1e3:8.2f}  {each.ratio:5.2f}"
+            size = "x".join(map(str, each.workload.size))
+            typer.echo(f"{each.round:5}  {times}  {size:11}  {', '.join(each.workload.steps)}")
+    typer.echo(f"{_speed_summary(trials)}\nto go on: --seed {seed} --start {start + len(trials)}", err=as_json)
+    if any(trial.failure for trial in trials):
+        raise typer.Exit(1)
+
+
+def _speed_summary(trials: list[SpeedTrial]) -> str:
+    parts = [f"{len(trials)} pipelines"]
+    if ratios := [trial.ratio for trial in trials if trial.ratio]:
+        mean, worst = geometric_mean(ratios), max(ratios)
+        parts.append(f"{mean:.2f} of the plain schedule's time in the geometric mean, and {worst:.2f} at worst")
+    parts.append(f"{sum(bool(trial.set_aside) for trial in trials)} with a schedule set aside")
+    return "; ".join([*parts, f"{sum(bool(trial.failure) for trial in trials)} failed"])

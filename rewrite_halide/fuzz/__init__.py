@@ -4,6 +4,19 @@ from .campaign import Trial, fuzz
 from .comparisons.checks import check_expressions, check_pipeline
 from .comparisons.pipelines import pixels
 from .diagnosis import Failure
+from .speed import SpeedTrial, check_speed, fuzz_speed
 from .stopwatch import Timed, time_in_batches
 
-__all__ = ["Failure", "Timed", "Trial", "check_expressions", "check_pipeline", "fuzz", "pixels", "time_in_batches"]
+__all__ = [
+    "Failure",
+    "SpeedTrial",
+    "Timed",
+    "Trial",
+    "check_expressions",
+    "check_pipeline",
+    "check_speed",
+    "fuzz",
+    "fuzz_speed",
+    "pixels",
+    "time_in_batches",
+]

@@ -9,11 +9,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import count
 
-from ..backend import choose_device
-from ..engine import Engine
 from ..ir.errors import HalideError
 from ..rules.language import Rule
-from ..rules.library import builtin_rules
 from .cases import Case, PathLike, Setup
 from .chance import Chance
 from .diagnosis import Failure, diagnose
@@ -54,9 +51,7 @@ def fuzz(
         raise HalideError(f"cannot fuzz {min(unknown)!r}: choose {' or '.join(SUBJECTS)}")
     deadline, setup = time.monotonic() + seconds, Setup.of(rules, without)
     added = setup.added_rules()
-    # A wrong name or a missing device is the user's to mend, and no finding.
-    Engine([*builtin_rules(), *added], without=setup.without)
-    choose_device()
+    setup.check()
     with closing(Trials(step_seconds)) as trials:
         for number in count(start) if rounds is None else range(start, start + rounds):
             for subject in subjects:

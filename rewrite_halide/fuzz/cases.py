@@ -10,9 +10,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from ..backend import choose_device
+from ..engine import Engine
 from ..ir.buffers import Array
 from ..ir.errors import HalideError, InternalError
 from ..rules.language import Rule, load_rules
+from ..rules.library import builtin_rules
 
 PathLike = str | os.PathLike[str]
 
@@ -31,6 +34,11 @@ class Setup(NamedTuple):
 
     def added_rules(self) -> list[Rule]:
         return [rule for path in self.rules for rule in load_rules(path)]
+
+    def check(self) -> None:
+        """A wrong name or a missing device is the user's to mend, and no finding."""
+        Engine([*builtin_rules(), *self.added_rules()], without=self.without)
+        choose_device()
 
 
 class Step(NamedTuple):

@@ -61,6 +61,11 @@ def _prepare(prepare: Callable[[_Job], tuple[Any, _Calls]], number: int, job: _J
 
 def _time(prepare: Callable[[_Job], tuple[Any, _Calls]], number: int, job: _Job) -> dict[Hashable, float]:
     calls = _prepared.pop(number) if number in _prepared else prepare(job)[1]  # another job may have ended the worker
+    return in_turns(calls)
+
+
+def in_turns(calls: _Calls) -> dict[Hashable, float]:
+    """The least time of each call."""
     least, start = dict.fromkeys(calls, inf), time.perf_counter()
     for turns in count(1):
         for key, call in calls.items():

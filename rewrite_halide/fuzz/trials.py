@@ -13,7 +13,7 @@ from .cases import Case, Mismatch, Setup, Step, Unfit
 
 _MOST_MEGABYTES = 3000
 # Nothing that is built here is wanted again.
-_NO_CACHES = {"REWRITE_HALIDE_CACHE": "off", "POCL_KERNEL_CACHE": "0", "PYOPENCL_NO_CACHE": "1"}
+NO_CACHES = {"REWRITE_HALIDE_CACHE": "off", "POCL_KERNEL_CACHE": "0", "PYOPENCL_NO_CACHE": "1"}
 
 
 class Fault(NamedTuple):
@@ -81,7 +81,7 @@ class Trials:
 
 
 def _compared(case: Case, setup: Setup, last_step: str) -> Iterator[Step | Fault | str]:
-    os.environ.update(_NO_CACHES)
+    os.environ.update(NO_CACHES)
     name = "starting"
     try:
         for step in case.compare(setup, last_step):

@@ -84,6 +84,7 @@ class Lowered:
     remarks: Remarks
     automatic: Automatic | None  # the schedule that it got, unless that is the written one
     set_aside: tuple[str, ...]  # why each automatic schedule before that was not taken
+    was_refused: bool  # whether the last of those was illegal, which is a fault of the scheduler
 
 
 def loop_nests(pipeline: Pipeline, engine: Engine, target: Target) -> LoopNests:
@@ -158,6 +159,7 @@ def _lowered(placed: Placed, pipeline: Pipeline, engine: Engine, target: Target)
         placed.remarks,
         placed.automatic,
         placed.set_aside,
+        placed.was_refused,
     )
 
 

@@ -25,15 +25,17 @@ def check_pipeline(
     with_halide: bool = False,
     fast_math: bool = False,
     approximate: bool = False,
-    ignores_schedule: bool = False,
+    schedule: str = "written",
+    candidate: int | None = None,
     **posing: bool,
 ) -> None:
     """Raise AssertionError at the first pass, or at the device, that disagrees with the definitions.
 
     `pipeline(hl, scheduled)` gives a Func or a Pipeline, and a min and an extent for each dimension. The keywords
-    `as_gpu`, `as_standard`, `inexact_division` and `no_float64` have the device pose as another.
+    `as_gpu`, `as_standard`, `inexact_division` and `no_float64` have the device pose as another. A
+    `candidate` is that automatic schedule, compiled for the constants of this very run.
     """
-    manner = Manner(with_halide, fast_math, approximate, ignores_schedule)
+    manner = Manner(with_halide, fast_math, approximate, schedule, candidate)
     _follow(comparisons(repeatable(pipeline), Setup.of(rules, without), manner, Posing(**posing)))
 
 

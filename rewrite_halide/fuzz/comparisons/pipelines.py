@@ -6,11 +6,12 @@ import importlib
 import importlib.util
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import inf
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from ...check.samples import sample
 from ...frontend.language.buffer import Buffer
 from ...frontend.language.randomness import restart_numbering
 from ...frontend.language.values import element_type
-from ...frontend.options import Keywords
+from ...frontend.options import Candidate, Keywords, Schedule
 from ...interpreter import Overflow
 from ...ir.buffers import Array
 from ...ir.errors import HalideError, InternalError
@@ -50,7 +51,8 @@ class Manner(NamedTuple):
     with_halide: bool = False
     fast_math: bool = False
     approximate: bool = False
-    ignores_schedule: bool = False
+    schedule: str = "written"
+    candidate: int | None = None
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,9 @@ class PipelineCase:
         yield from (replace(self, source=source) for source in smaller_scripts(self.source))
 
     def script(self, setup: Setup) -> str:
-        switches = self.posing._asdict() | self.manner._asdict()
-        options = keywords(rules=list(setup.rules), without=list(setup.without), **switches)
+        changed = {name: v for name, v in self.manner._asdict().items() if v != Manner._field_defaults[name]}
+        options = keywords(rules=list(setup.rules), without=list(setup.without), **self.posing._asdict())
+        options += "".join(f", {name}={value!r}" for name, value in changed.items())
         return f"{_IMPORTS}\n\n{self.source}\n\n\ncheck_pipeline(pipeline{options})\n"
 
 
@@ -109,7 +112,9 @@ def comparisons(
     if wanted != "Halide":
         device, rules, without = posing_device(posing), setup.rules, setup.without
         options = Keywords(device=device, fast_math=manner.fast_math, rules=rules, check_rules=False, without=without)
-        options["schedule"] = "automatic" if manner.ignores_schedule else "written"
+        options["schedule"] = (
+            cast(Schedule, manner.schedule) if manner.candidate is None else Candidate(manner.candidate)
+        )
         yield from _compiled(builder, options, expected, agree, most_stores)
     if manner.with_halide and importlib.util.find_spec("halide"):
         yield Step("Halide")
@@ -129,7 +134,12 @@ def _compiled(
     try:
         yield Step("lowering")
         func, region = builder(_our_module(), True)
+        if isinstance(options["schedule"], Candidate):  # `lower` then gives what that run was compiled to
+            with suppress(HalideError):
+                _realized(func, region, Arguments(func, region, options=options), options)
         lowered = func.lower(**options).lowered
+        if lowered.was_refused:
+            raise HalideError(lowered.set_aside[-1])
         arguments, before = Arguments(func, region, lowered.output_regions, options), None
         for name, body in lowered.passes:
             yield Step(f"pass {name}")
@@ -141,7 +151,8 @@ def _compiled(
                 raise
             except HalideError as error:
                 # A schedule computes points that nothing needs. They too must not overflow, or leave the inputs.
-                if before is None and (isinstance(error, Overflow) or "but covers only" in str(error)):
+                is_outside = any(words in str(error) for words in ("but covers only", "but is needed over"))
+                if before is None and (isinstance(error, Overflow) or is_outside):
                     raise Unfit(str(error)) from error
                 raise
             before = body

@@ -12,6 +12,7 @@ from ..comparisons.pipelines import Manner, PipelineCase
 from ..comparisons.posing import random_posing
 from ..drafts import VARS, Draft, Loop, Source, Stage
 from ..spelling import spelled_type
+from .manners import random_way
 from .rule_examples import instances_of
 from .schedules import add_schedule
 from .values import Values
@@ -55,7 +56,7 @@ def random_pipeline(chance: Chance, added: Sequence[Rule] = ()) -> PipelineCase:
         definitions.add_outputs()
     # With StrictFloat, Halide 21 stores the first element of a Tuple's update before it computes the second.
     trips_halide = any(f.types[1:] and f.stages[1:] and any(t.is_float for t in values.types) for f in draft.funcs)
-    manner = Manner(values.is_portable and not trips_halide, values.is_real, is_approximate, chance.happens(0.05))
+    manner = Manner(values.is_portable and not trips_halide, values.is_real, is_approximate, *random_way(chance, draft))
     return PipelineCase(draft.source(), manner, posing)
 
 

@@ -1,5 +1,5 @@
 """Random unscheduled pipelines that look like real work, at megapixel sizes."""
 
-from .workload import Workload, random_workload, scene
+from .workload import IMPORTS, Workload, random_workload, scene
 
-__all__ = ["Workload", "random_workload", "scene"]
+__all__ = ["IMPORTS", "Workload", "random_workload", "scene"]

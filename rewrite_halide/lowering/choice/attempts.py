@@ -40,6 +40,7 @@ class Attempts(Generic[_T]):
             check_written(pipeline)
         self._pipeline = without_schedule(pipeline) if pipeline.is_scheduled else pipeline
         self._set_aside: list[str] = []
+        self._was_refused = False
 
     def run(self) -> _T:
         pipeline, target = self._pipeline, self._target
@@ -57,6 +58,7 @@ class Attempts(Generic[_T]):
             if target.overwritten(pipeline):  # a copy of the input costs less than the plain schedule
                 raise
             self._set_aside.append(f"the automatic schedule was refused: {refusal}")
+            self._was_refused = True
             result = self._plainly()  # which is refused too if the mistake is the user's
             progress.erase()
             problem = f"{pipeline.name} gets the plain schedule, since its automatic one was refused: {refusal}"
@@ -90,7 +92,7 @@ class Attempts(Generic[_T]):
             found = self._placed(chosen.pipeline)
             if is_guarded and (excess := self._excess(found)):
                 raise _Cliff(excess)
-            found.remarks, found.set_aside = remarks, tuple(self._set_aside)
+            found.remarks, found.set_aside, found.was_refused = remarks, tuple(self._set_aside), self._was_refused
             found.automatic = replace(chosen, pipeline=found.pipeline)
             return self._finish(found)
 

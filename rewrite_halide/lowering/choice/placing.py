@@ -33,6 +33,7 @@ class Placed:
     remarks: Remarks = field(default_factory=dict)
     automatic: Automatic | None = None
     set_aside: tuple[str, ...] = ()
+    was_refused: bool = False
 
     @cached_property
     def allocated(self) -> Footprints:

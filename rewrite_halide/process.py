@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from .ir.errors import HalideError
@@ -66,7 +67,17 @@ def collecting_rarely() -> Iterator[None]:
     try:
         yield
     finally:
+        if gc.get_count()[0] > _OBJECTS_PER_COLLECTION // 10:
+            _age_young_objects()
         gc.set_threshold(*thresholds)
+
+
+@cache
+def _age_young_objects() -> None:
+    """Without a look at each. It is done once, since most of what a first compilation leaves is modules and rules."""
+    if not gc.get_freeze_count():  # or the host has frozen some of its own
+        gc.freeze()
+        gc.unfreeze()
 
 
 def keep_for_good(value: object) -> None:

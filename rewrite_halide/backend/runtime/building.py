@@ -13,6 +13,8 @@ import pyopencl as cl
 from ...disk_cache import Entry
 from ..drivers import Device
 from ..drivers.host_state import host_preserved
+from ..drivers.pocl_wheel import is_wheel
+from .headers import NO_HEADER, without_header
 from .pocl_cache import ProgramCopy
 
 
@@ -20,6 +22,8 @@ class BuiltProgram:
     def __init__(
         self, context: cl.Context, device: Device, source: str, options: Sequence[str], names: Sequence[str]
     ) -> None:
+        if is_wheel(device.handle) and (bare := without_header(source)):
+            source, options = bare, [*options, NO_HEADER]
         key = ascii((str(device), device.version, options, source)).encode()
         self._copy = ProgramCopy(key) if device.is_pocl_on_cpu else None
         with building():

@@ -12,6 +12,7 @@ from ..drivers import Device
 from ..drivers.host_state import host_preserved
 from .connection import connection_to
 from .executable import can_run_here
+from .headers import NO_HEADER
 
 # It fails to link, and so PoCL's cache never answers in the linker's place.
 _UNLINKABLE = "void missing(void); __kernel void warm_up(void) { missing(); }"
@@ -25,4 +26,4 @@ def warm_up_compiler(device: Device) -> None:
 
 def _link(context: cl.Context) -> None:
     with host_preserved(), suppress(cl.Error):
-        cl.Program(context, _UNLINKABLE).build(["-w"])
+        cl.Program(context, _UNLINKABLE).build(["-w", NO_HEADER])

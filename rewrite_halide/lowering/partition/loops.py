@@ -187,14 +187,27 @@ def _assembled(loop: For, plan: Plan, bodies: Sequence[Stmt]) -> Stmt:
         return replace(loop, body=bodies[0])
     result: Stmt
     if loop.kind is ForKind.SERIAL:
-        result = build.block(
-            *(replace(loop, min=start, extent=build.sub(end, start), body=body) for start, end, body, _ in pieces)
+        result = (
+            _with_shared_ends(loop, *pieces) if plan.shares_ends else build.block(*(_over(loop, p) for p in pieces))
         )
     else:
         result = replace(loop, body=_branches(build.variable(loop.name), pieces))
     for name, value in reversed(list(plan.lets.items())):
         result = LetStmt(name, value, result)
     return result
+
+
+def _over(loop: For, piece: Piece) -> For:
+    return replace(loop, min=piece.start, extent=build.sub(piece.end, piece.start), body=piece.body)
+
+
+def _with_shared_ends(loop: For, prologue: Piece, steady: Piece, epilogue: Piece) -> Stmt:
+    """One loop is first the prologue, and then the epilogue. The steady state runs between."""
+    side = build.variable(f"{loop.name}.side")
+    is_first = build.eq(side, 0)
+    start, end = (build.select(is_first, *ends) for ends in zip(prologue[:2], epilogue[:2], strict=True))
+    body = build.block(_over(loop, prologue._replace(start=start, end=end)), IfThenElse(is_first, _over(loop, steady)))
+    return For(side.name, build.i32(0), build.i32(2), body, ForKind.SERIAL, Partition.Never)
 
 
 def _branches(counter: Expr, pieces: Sequence[Piece]) -> Stmt:

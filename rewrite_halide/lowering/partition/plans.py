@@ -11,13 +11,14 @@ from typing import NamedTuple
 from ...engine.encoding import reads_memory
 from ...engine.solving import EVERYWHERE, CounterSet, Gap, Solution
 from ...ir import build
-from ...ir.nodes import Const, Expr, For, ForKind, Node, Stmt
-from ...ir.traversal import free_variables
+from ...ir.nodes import Const, Expr, For, ForKind, Load, Node, Stmt
+from ...ir.traversal import free_variables, walk
 from ...ir.types import I32, I64
 from .choices import decided, undecided
 from .questions import Asked, Path, Site, map_expressions
 
 _Outcomes = dict[Site, bool]  # whether each goes the likely way
+_LEAST_DEAR_LOADS = 3
 
 
 class Solved(NamedTuple):
@@ -38,6 +39,7 @@ class Plan:
 
     pieces: Sequence[Piece]
     lets: Mapping[str, Expr]
+    shares_ends: bool = False  # whether it has three pieces, of which the first and the last are to be written once
 
 
 class Planner:
@@ -75,11 +77,15 @@ class Planner:
         first = cuts.kept("first", self._first)
         after = build.add(first, build.maximum(cuts.kept("count", self._extent), 0))
         before_steady, after_steady = self._end_outcomes(self._starts_before_end in proved)
+        has_prologue = steady.start and self._starts_at_once not in proved
+        has_epilogue = steady.end and self._lasts not in proved
+        if shares_ends := bool(has_prologue and has_epilogue and not steady.holes and _is_dear(self._loop)):
+            before_steady = after_steady = dict(before_steady.items() & after_steady.items())
         start, end, prologue, epilogue = first, after, [], []
-        if steady.start and self._starts_at_once not in proved:
+        if steady.start and has_prologue:
             start = cuts.between("prologue", steady.start, first, after)
             prologue = [Piece(first, start, self._body(before_steady), False)]
-        if steady.end and self._lasts not in proved:
+        if steady.end and has_epilogue:
             end = cuts.between("epilogue", steady.end, start, after)
             epilogue = [Piece(end, after, self._body(after_steady), False)]
 
@@ -90,7 +96,7 @@ class Planner:
             resume = cuts.between(f"resume{index}", high, pause, end)
             middle += [Piece(start, pause, clean, True), Piece(pause, resume, self._body(in_holes), False)]
             start = resume
-        return Plan([*prologue, *middle, Piece(start, end, clean, True), *epilogue], cuts.lets)
+        return Plan([*prologue, *middle, Piece(start, end, clean, True), *epilogue], cuts.lets, shares_ends)
 
     def _end_outcomes(self, starts_before_end: bool) -> tuple[_Outcomes, _Outcomes]:
         """On a tiny image the prologue can reach past the steady state's end. The epilogue never starts early."""
@@ -119,6 +125,13 @@ class Planner:
         return map_expressions(
             self._loop.body, lambda expr, path: decided(expr, by_path[path]) if path in by_path else expr
         )
+
+
+def _is_dear(loop: For) -> bool:
+    """Whether a further copy of its body would cost much to compile. At the edges, each vector load is long code."""
+    nodes = list(walk(undecided(loop.body)))
+    has_vectors = any(isinstance(node, For) and node.kind is ForKind.VECTORIZED for node in nodes)
+    return has_vectors and sum(isinstance(node, Load) for node in nodes) >= _LEAST_DEAR_LOADS
 
 
 def _sorted(values: list[Expr]) -> list[Expr]:

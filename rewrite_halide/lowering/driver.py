@@ -40,7 +40,7 @@ from .storage import (
     with_known_shapes,
 )
 from .unroll import unroll_loops
-from .vector import densify_accesses, interleave_accesses, prefetch_streams, vectorize_loops
+from .vector import densify_accesses, interleave_accesses, join_neighbours, prefetch_streams, vectorize_loops
 
 if TYPE_CHECKING:
     from ..engine import Engine
@@ -137,6 +137,7 @@ def _lowered(placed: Placed, pipeline: Pipeline, engine: Engine, target: Target)
     body = after("gpu levels", normalize_gpu_loops(body, engine))
     body = after("vectorize", rewrite_vectors(interleave_accesses(vectorize_loops(body), engine), engine))
     body = after("select", select_instructions(body, engine))
+    body = after("neighbours", join_neighbours(body, engine))
     body = after("hoist", hoist_constants(body, engine))
     body = body if target.is_gpu else after("prefetch", prefetch_streams(body))
     body = after("accesses", densify_accesses(body))

@@ -203,7 +203,7 @@ def _over(loop: For, piece: Piece) -> For:
 
 def _with_shared_ends(loop: For, prologue: Piece, steady: Piece, epilogue: Piece) -> Stmt:
     """One loop is first the prologue, and then the epilogue. The steady state runs between."""
-    side = build.variable(f"{loop.name}.side")
+    side = build.variable(f"{loop.name}.in_epilogue")
     is_first = build.eq(side, 0)
     start, end = (build.select(is_first, *ends) for ends in zip(prologue[:2], epilogue[:2], strict=True))
     body = build.block(_over(loop, prologue._replace(start=start, end=end)), IfThenElse(is_first, _over(loop, steady)))

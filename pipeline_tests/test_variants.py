@@ -41,7 +41,7 @@ class Stream:
         buffer = HostBuffer(np.empty(shape, np.int32, "F"), (low, 0, 0))
         params = {"ratio": 1.5, "shift": 0, "gain": 1} | params
         facts = self.variants.survey.facts({"image": buffer, "out": buffer}, params)
-        variant, _ = self.variants.built((), facts, self.compiled.setdefault)
+        variant, _ = self.variants.built((), facts, False, self.compiled.setdefault)
         assert all(facts.values[term] == value for term, value in variant.constants)
         return {term.name: value for term, value in variant.constants}, dict(variant.usual)
 
@@ -136,6 +136,34 @@ def test_each_run_is_right_whichever_variant_it_takes_and_so_is_the_printed_sche
     assert np.array_equal(names["pipeline"].realize([7, 5, 2]), made.out.interpret([7, 5, 2]))
     with pytest.raises(hl.HalideError, match="cannot assume a value for 'radius'"):
         names["pipeline"].assume({"radius": 3})
+
+
+def test_runs_whose_rows_are_too_short_for_a_variant_are_right_and_compile_little(builds, monkeypatch):
+    image, (half, out) = hl.ImageParam(hl.Int(32), 2, "image"), hl.funcs("half out")
+    half[x, y] = image[2 * x, 2 * y] + image[2 * x + 1, 2 * y + 1]
+    out[x, y] = half[x / 2, y / 2] + image[x, y]
+    refusals, note = [], Variants.was_too_short
+    monkeypatch.setattr(Variants, "was_too_short", lambda *args: refusals.append(args) or note(*args))
+
+    def check(realizable, width, height):
+        pixels, result = (
+            np.arange(width * height, dtype=np.int32).reshape(height, width),
+            hl.Buffer(hl.Int(32), [width, height]),
+        )
+        image.set(hl.Buffer(pixels))
+        realizable.realize(result)
+        assert np.array_equal(result, pixels + (pixels[::2, ::2] + pixels[1::2, 1::2]).repeat(2, 0).repeat(2, 1))
+
+    check(out, 1000, 600)
+    names = {"hl": hl, "pipeline": hl.Pipeline(out)}
+    source = out.schedule_source()
+    for width, height in [(6, 6), (6, 5000), (5000, 2), (1000, 600)] * 2:
+        check(out, width, height)
+    assert len(refusals) == 1 and len(builds) <= 4 and "ShiftInwards" in out.schedule_source() == source
+    with pytest.raises(hl.HalideError, match=r"read over \[0, 1001\] x \[0, 599\]"):
+        out.realize([1002, 600])
+    exec(source, names)
+    check(names["pipeline"], 6, 6)
 
 
 def test_a_fixed_load_is_read_again_by_each_run_and_checks_stay(builds):

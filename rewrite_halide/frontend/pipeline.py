@@ -36,13 +36,13 @@ class Pipeline(Realizable):
             raise HalideError("this Pipeline is undefined: make it from one or more Funcs")
         labels = [func.name() for func in self._funcs for _ in func.types()]
         runner = Runner(assemble(self._outputs, self._requirements, mode), labels, mode)
-        if not (self._requirements.assumed and mode in ("written", "complete")):
+        if self._requirements.assumed is None or mode not in ("written", "complete"):
             return runner
         assumed = resolved(runner.assembly.pipeline, self._requirements.assumed)
         return runner.assuming(assumed, self._assembled("automatic"))
 
     def assume(self, values: Mapping[str, float]) -> None:
-        """The written schedule is for the runs with these values, as constants. Others are scheduled automatically."""
+        """The written schedule has these for constants. A run that differs, or is refused, gets an automatic one."""
         if not isinstance(values, Mapping):
             raise HalideError(f'assume takes a dict of values by name, as in {{"taps": 5}}, not {values!r}')
         resolved(self._assembled("automatic").assembly.pipeline, values)

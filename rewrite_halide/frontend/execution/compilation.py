@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from ... import backend, progress
 from ...backend.drivers import cpu_vector_bits
 from ...ir.definitions import Pipeline
-from ...ir.errors import reporting_bugs
+from ...ir.errors import HalideError, reporting_bugs
 from ...ir.locks import fork_safe_lock
 from ...ir.names import as_typed
 from ...ir.nodes import Stmt, Variable
@@ -101,7 +101,7 @@ def _target(pipeline: Pipeline, device: backend.Device | None, variant: Variant)
         usual=frozenset(variant.usual),
         candidate=variant.candidate,
         is_plain=variant.is_plain,
-        has_long_rows=bool(variant.usual or variant.constants),
+        has_long_rows=variant.has_long_rows,
         **_machine(pipeline, device),
     )
 
@@ -144,6 +144,8 @@ def _emitted(pipeline: Pipeline, options: Options, device: backend.Device, varia
 
         warm_up_compiler(device)
         lowered = lower(pipeline, options, device, variant).lowered
+        if variant.constants and lowered.tree.host.misses_overflow:  # the general variant checks for that
+            raise HalideError(f"the coordinates of {pipeline.name} may overflow with these sizes and Params")
         progress.announce("writing OpenCL C")
         found = stored.Stored(backend.emit_for(lowered.program, dialect), tuple(lowered.output_regions.values()))
         stored.remember(entry, found)

@@ -33,10 +33,10 @@ class Requirements(Entity):
         super().__init__("requirements")
         self.conditions: list[Condition] = []
         self.uses: frozenset[Entity] = frozenset()
-        self.assumed: dict[str, int | float] = {}
+        self.assumed: dict[str, int | float] | None = None
 
     def assume(self, values: Mapping[str, int | float]) -> None:
-        self.assumed.update(values)
+        self.assumed = {**(self.assumed or {}), **values}
         self.revision += 1
 
     def add(self, condition: ExprLike, args: Sequence[ExprLike | str]) -> None:

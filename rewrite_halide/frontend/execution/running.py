@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -52,6 +53,13 @@ Buffers = dict[str, HostBuffer]
 
 class _Apart(Exception):
     """The outputs must be computed one by one."""
+
+
+class Choice(NamedTuple):
+    variant: Variant
+    built: Built
+    among: Variants | None
+    facts: Facts
 
 
 class Arguments(NamedTuple):
@@ -171,17 +179,20 @@ class Runner:
         options: Options,
         wanted: Any,
         overwritten: str | None = None,
-    ) -> tuple[Variant, Built]:
+        is_careful: bool = False,
+    ) -> Choice:
         device, layout = self.device_for(buffers, wanted), known_shapes(buffers, self._declared)
         variants = self.variants(options, device)
         facts = variants.survey.facts(buffers, params) if variants else Facts({}, {}, {}, 0)
         self._last[:] = [(layout, facts)]
         layout = (*layout, (in_place_mark(overwritten), 1)) if overwritten else layout
-        return self._chosen(layout, facts, options, device)
+        return self._chosen(layout, facts, is_careful or bool(overwritten), options, device)
 
-    def _chosen(self, layout: KnownShapes, facts: Facts, options: Options, device: Device) -> tuple[Variant, Built]:
+    def _chosen(self, layout: KnownShapes, facts: Facts, is_careful: bool, options: Options, device: Device) -> Choice:
         variants, build = self.variants(options, device), partial(self.built, options, device)
-        return variants.built(layout, facts, build) if variants else (Variant(layout), build(Variant(layout)))
+        if variants is None:
+            return Choice(Variant(layout), build(Variant(layout)), None, facts)
+        return Choice(*variants.built(layout, facts, is_careful, build), variants, facts)
 
     def arguments(self, request: Any, given: Mapping[Input, Any]) -> Arguments:
         inputs, params = self.assembly.bind(given)
@@ -229,13 +240,24 @@ class Runner:
     ) -> Any:
         arguments = self.arguments(request, given)
         buffers = arguments.inputs | arguments.outputs
-        if self._assumed and not are_met(self._assumed, self.assembly.values(buffers, arguments.params), buffers):
+        if self._otherwise and not are_met(self._assumed, self.assembly.values(buffers, arguments.params), buffers):
             return self.unassuming().realize(request, given, options, device, staged)
-        replay = self.fill(arguments, options, device, staged)
+        try:
+            replay = self.fill(arguments, options, device, staged)
+        except HalideError as error:
+            if not self._otherwise or isinstance(error, InternalError) or not self._may_repeat(arguments):
+                raise
+            return self.unassuming().realize(request, given, options, device, staged)
         if replay and not (self.assembly.requires_contents or any(isinstance(term, Call) for term in self._assumed)):
             settings = options, choose_device(device, wants_gpu=self._wants_gpu)
             self._repetition = Repetition(self.assembly, replay, settings, buffers, arguments.params)
         return arguments.result(self._labels)
+
+    def _may_repeat(self, arguments: Arguments) -> bool:
+        """Whether a run that failed has left nothing that another would read, or show again."""
+        pipeline, pairs = self.assembly.pipeline, product(arguments.inputs.values(), arguments.outputs.values())
+        is_read = any(output.has_undef for output in pipeline.outputs)
+        return not (is_read or pipeline.shows_its_schedule or any(outputs.overlap(a.array, b.array) for a, b in pairs))
 
     def fill(self, arguments: Arguments, options: Options, device: Any, staged: list[Array] | None) -> Replay | None:
         """One program computes all the outputs that have points, if their buffers let it."""
@@ -268,24 +290,38 @@ class Runner:
         inputs, results, params, is_allocated = arguments
         overwritten = None if is_allocated else self._overwritten(arguments, options, device)
         copies = outputs.staged({name: each for name, each in inputs.items() if name != overwritten}, results)
-        buffers, replay = inputs | results | copies, None
+        buffers, replay, refused = inputs | results | copies, None, None
         with self._or_apart():
-            variant, built = self._built_for(buffers, params, options, device, overwritten)
+            choice = self._built_for(buffers, params, options, device, overwritten)
+        is_pending = all(result.array.size for result in results.values())
+        if is_pending and choice.variant.has_long_rows:
+            try:
+                replay, is_pending = choice.built.executable.run(buffers, params, staged), False
+            except InternalError:
+                raise
+            except HalideError:
+                refused = choice
+        if refused:
+            with self._or_apart():
+                choice = self._built_for(buffers, params, options, device, is_careful=True)
         try:
-            if all(result.array.size for result in results.values()):
-                replay = built.executable.run(buffers, params, staged)
+            if is_pending:
+                replay = choice.built.executable.run(buffers, params, staged)
         except HalideError:
-            if not outgrown(self.assembly, built, buffers, params):
+            if not outgrown(self.assembly, choice.built, buffers, params):
                 raise
             with self._or_apart():
-                if not (larger := enlarged(self.assembly, built, buffers, params, is_allocated)):
+                if not (larger := enlarged(self.assembly, choice.built, buffers, params, is_allocated)):
                     raise
                 copies |= larger
                 buffers |= larger
-                self._built_for(buffers, params, options, device)[1].executable.run(buffers, params, staged)
+                choice = self._built_for(buffers, params, options, device, is_careful=True)
+                choice.built.executable.run(buffers, params, staged)
+        if refused and refused.among:
+            refused.among.was_too_short(refused.variant, refused.facts)
         for name in copies.keys() & results.keys():
             Buffer._of(results[name], name).copy_from(Buffer._of(copies[name], name))
-        return None if copies or overwritten or variant.rests_on_contents else replay
+        return None if copies or overwritten or choice.variant.rests_on_contents else replay
 
     @contextlib.contextmanager
     def _or_apart(self) -> Iterator[None]:

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 from ....backend import Device
 from ...options import Options
 from .. import outputs
-from ..running import Arguments, Runner
+from ..running import Arguments, Choice, Runner
 from ..variants import Facts, KnownShapes, Variant, Variants
 
 if TYPE_CHECKING:
     from ....backend.runtime.replay import Replay
-    from ..compilation import Built
 
 # By what keeps a pipeline's variants: those that a run took. Outputs that are enlarged or run apart take several.
 _Taken = dict[tuple[Variants, Variant], tuple[Facts, str]]
@@ -74,14 +73,16 @@ class _FixedRunner(Runner):
         vars(self).update(vars(plain))  # it shares what has been seen
         self._built, self._copied, self._number, self._taken = {}, set(plain._copied), number, taken
 
-    def _chosen(self, layout: KnownShapes, facts: Facts, options: Options, device: Device) -> tuple[Variant, Built]:
+    def _chosen(self, layout: KnownShapes, facts: Facts, is_careful: bool, options: Options, device: Device) -> Choice:
         variants = self.variants(options, device)
         if variants is None:
-            return super()._chosen(layout, facts, options, device)
-        variant = variants.to_tune(layout, facts)._replace(candidate=self._number or 0, is_plain=self._number is None)
+            return super()._chosen(layout, facts, is_careful, options, device)
+        fitted = variants.to_tune(layout, facts, is_careful or self._number is None)
+        variant = fitted._replace(candidate=self._number or 0, is_plain=self._number is None)
         built = self.built(options, device, variant)
+        self._taken.pop((variants, variant._replace(has_long_rows=True)), None)
         self._taken[variants, variant] = facts, built.executable.source
-        return variant, built
+        return Choice(variant, built, variants, facts)
 
     def _part(self, names: tuple[str, ...]) -> Runner:
         return _FixedRunner(super()._part(names), self._number, self._taken)

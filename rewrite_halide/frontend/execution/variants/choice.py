@@ -18,9 +18,8 @@ LEAST_WORK = 1 << 14  # a smaller run is over in about the time of a launch, und
 _LEAST_WORK_ONCE_PROMISED = 1 << 18  # after `compile_jit`
 NEAR = 2  # a factor between sizes. It is more than a bucket is wide, so sizes at its edge share a variant
 MOST_VARIANTS = 5  # besides the general one, which has no constants
-_MOST_WITH_PARAMS = 3  # later ones have only extents and strides for constants
+_MOST_WITH_PARAMS = 3  # later ones have only parts of shapes for constants
 _MOST_GROWTH = 16  # of the work, over that of the run for which a variant was made
-_PICTURE_SIDES = range(512, 8193)  # which suit the sizes that a schedule assumes when it is told none
 
 
 class Variants:
@@ -37,6 +36,8 @@ class Variants:
         self._is_promised = False
         self._first: dict[Expr, Number | None] = {}
         self._changed: set[Expr] = set()
+        # For each variant whose rows were too short: an extent, and up to what value it is to blame. Or else all runs.
+        self._too_short: dict[Variant, dict[Expr | None, Number]] = {}
 
     def general(self, layout: KnownShapes) -> Variant:
         return Variant(layout, (), self.survey.estimates, self._candidate or 0, self._is_plain)
@@ -49,17 +50,20 @@ class Variants:
 
     def expected(self, layout: KnownShapes, facts: Facts, is_partial: bool = False) -> Variant:
         """The variant that a run would get, or one that has these facts if they are partial. Nothing is remembered."""
-        return self._winner(layout, facts, is_partial) or self._existing(layout, facts) or self._fitted(layout, facts)
+        existing = self._winner(layout, facts, False, is_partial) or self._existing(layout, facts, False)
+        return existing or self._fitted(layout, facts, False)
 
-    def built(self, layout: KnownShapes, facts: Facts, build: Callable[[Variant], T]) -> tuple[Variant, T]:
+    def built(
+        self, layout: KnownShapes, facts: Facts, is_careful: bool, build: Callable[[Variant], T]
+    ) -> tuple[Variant, T]:
         """The variant for a run, and what `build` makes of it."""
-        if winner := self._winner(layout, facts):
+        if winner := self._winner(layout, facts, is_careful):
             return winner, build(winner)
         if not self._is_tiny(facts):
             self._observe(facts)
-        variant, general = self._existing(layout, facts), self.general(layout)
+        variant, general = self._existing(layout, facts, is_careful), self.general(layout)
         if variant is None:
-            variant = self._fitted(layout, facts)
+            variant = self._fitted(layout, facts, is_careful)
             try:
                 result = build(variant)
             except HalideError as error:
@@ -74,9 +78,23 @@ class Variants:
             self._general.add(layout)
         return variant, result
 
-    def to_tune(self, layout: KnownShapes, facts: Facts) -> Variant:
+    def to_tune(self, layout: KnownShapes, facts: Facts, is_careful: bool) -> Variant:
         self._observe(facts)
-        return self._fitted(layout, facts)
+        return self._fitted(layout, facts, is_careful)
+
+    def was_too_short(self, variant: Variant, facts: Facts) -> None:
+        """It refused a run that a careful one then made. The extent that is furthest below its own takes the blame."""
+        usual = dict(variant.usual)
+        extents = ((term, facts.values[term] or 0) for term in self.survey.extents if term.name in usual)
+        shares = ((value / (usual[term.name] or 1), term.name, term, value) for term, value in extents)
+        *_, term, value = min(shares, default=(None, 0))
+        self._too_short = {**self._too_short, variant: {**self._too_short.get(variant, {}), term: value}}
+
+    def _may_take(self, variant: Variant, facts: Facts, is_careful: bool) -> bool:
+        if is_careful:
+            return not variant.has_long_rows
+        limits = self._too_short.get(variant, {}).items()
+        return all(term is not None and (facts.values.get(term) or 0) > most for term, most in limits)
 
     def crown(self, winner: Variant, facts: Facts) -> None:
         """It takes the place of those that this run had. Another process may have added some meanwhile."""
@@ -85,20 +103,23 @@ class Variants:
         others = (each for each in earlier if each.usual != winner.usual or not _holds(each, winner.layout, facts))
         self._winners.replace([winner, *others])
 
-    def _winner(self, layout: KnownShapes, facts: Facts, is_partial: bool = False) -> Variant | None:
+    def _winner(self, layout: KnownShapes, facts: Facts, is_careful: bool, is_partial: bool = False) -> Variant | None:
         """The one for the nearest sizes, or of equals the latest."""
         winners = self._winners.variants if self._winners else ()
         valid = (each for each in winners if _holds(each, layout, facts, is_partial))
+        valid = (each for each in valid if self._may_take(each, facts, is_careful))
         nearest = min(valid, key=lambda winner: self._distance(winner, facts), default=None)
         return nearest if nearest and self._distance(nearest, facts) <= NEAR else None
 
-    def _fitted(self, layout: KnownShapes, facts: Facts) -> Variant:
+    def _fitted(self, layout: KnownShapes, facts: Facts, is_careful: bool) -> Variant:
         """One that is made for this run."""
         constants, stated = self._constants(facts), dict(layout)
         shapes = ((term, value) for term, value in constants.items() if getattr(term, "name", "") not in stated)
         usual = ((term.name, bucket(value)) for term, value in facts.sizes.items() if term not in constants)
         general = self.general(layout)
-        return general._replace(constants=tuple(shapes), usual=(*general.usual, *usual))
+        is_careful |= any(_holds(v, layout, facts) and not self._may_take(v, facts, False) for v in self._too_short)
+        has_long_rows = self.survey.may_be_repeated and not (is_careful or self._is_plain)
+        return general._replace(constants=tuple(shapes), usual=(*general.usual, *usual), has_long_rows=has_long_rows)
 
     def _is_tiny(self, facts: Facts) -> bool:
         return facts.work < (LEAST_WORK if self._candidate is None else 1)
@@ -109,28 +130,30 @@ class Variants:
                 self._changed |= self.survey.mins if term in self.survey.mins else {term}
 
     def _constants(self, facts: Facts) -> dict[Expr, Number]:
-        survey = self.survey
         steady = {term: value for term, value in facts.exact.items() if term not in self._changed}
         if len(self._made) < _MOST_WITH_PARAMS:
             return steady
-        return {term: value for term, value in steady.items() if term in survey.extents or term not in survey.telling}
+        return {term: value for term, value in steady.items() if term not in self.survey.scalars}
 
-    def _existing(self, layout: KnownShapes, facts: Facts) -> Variant | None:
+    def _existing(self, layout: KnownShapes, facts: Facts, is_careful: bool) -> Variant | None:
         """The best of those that need no new choice, if it is good enough."""
         general = self.general(layout)
         large_enough = (variant for variant, work in self._made.items() if facts.work <= work * _MOST_GROWTH)
-        valid = [variant for variant in large_enough if _holds(variant, layout, facts)]
+        valid = [v for v in large_enough if _holds(v, layout, facts) and self._may_take(v, facts, is_careful)]
 
         def rank(variant: Variant) -> tuple[float, int]:
             return max(self._distance(variant, facts), NEAR), -len(variant.constants)
 
         nearest = min(valid, key=rank, default=None)
+        if self._is_tiny(facts) and layout in self._general:
+            return general
         if self._is_tiny(facts) or len(self._made) >= MOST_VARIANTS:
             return nearest or general
         # Each new variant makes the next one harder to earn.
         if nearest and self._distance(nearest, facts) <= NEAR ** len(self._made):
             return nearest
-        return general if layout in self._general and self._suits_general(facts) else None
+        is_small = self._is_promised and facts.work < _LEAST_WORK_ONCE_PROMISED
+        return general if is_small and layout in self._general else None
 
     def _distance(self, variant: Variant, facts: Facts) -> float:
         """The largest factor between the size of a loop in this run and what the variant was made for."""
@@ -138,15 +161,6 @@ class Variants:
         sizes = (each for each in facts.sizes.items() if each[0] in self.survey.loop_sizes and each[0].name in usual)
         pairs = (sorted([abs(value), abs(usual[term.name])]) for term, value in sizes)
         return max((high / (low or 1) for low, high in pairs), default=1)
-
-    def _suits_general(self, facts: Facts) -> bool:
-        """With estimates for all sizes, a run may have nothing to add. After `compile_jit` it must add more."""
-        if self._is_promised and facts.work < _LEAST_WORK_ONCE_PROMISED:
-            return True
-        sizes = (value for term, value in facts.sizes.items() if term in self.survey.loop_sizes)
-        return self.survey.telling.isdisjoint(self._constants(facts)) and all(
-            self._is_promised and n in _PICTURE_SIDES for n in sizes
-        )
 
 
 def _holds(variant: Variant, layout: KnownShapes, facts: Facts, is_partial: bool = False) -> bool:

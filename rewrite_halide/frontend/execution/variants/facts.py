@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from math import copysign, isfinite, log2, prod
+from math import copysign, frexp, isfinite, ldexp, prod
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -64,10 +64,11 @@ class Survey:
         if all(each and sum(part in self._estimates for part in each) >= min(2, len(each)) for each in of_outputs):
             self._ignored = {part for image in pipeline.images for part in extents[image]} - deciders.of_domains.keys()
         self.mins = frozenset(buffer.min(d) for buffer in self._buffers for d in range(buffer.dimensions))
-        self.extents = frozenset[Expr]().union(*extents.values())
-        # A change in the others never calls for new code: they come along when there is some anyway.
-        self.telling = frozenset(deciders.all.keys() - self.mins).union(*of_outputs)
+        self.extents = frozenset[Variable]().union(*extents.values())
+        self.scalars = frozenset[Expr]([*self._params, *self._loads])
         self.loop_sizes = frozenset(deciders.of_domains) | (frozenset[Expr]().union(*of_outputs) - decided)
+        # A run that has begun to change such an output cannot be made again.
+        self.may_be_repeated = not any(output.has_undef for output in pipeline.outputs)
         self._last: tuple[object, Facts] | None = None
 
     def facts(self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar]) -> Facts:
@@ -157,10 +158,11 @@ def element_at(load: Call, values: Mapping[str, Scalar], buffers: Mapping[str, H
 
 
 def bucket(value: Number) -> Number:
-    """The nearest power of two, or a small whole number itself."""
+    """The nearest of 1 and 1.5 times a power of two, or a small whole number itself."""
     if value == 0 or (isinstance(value, int) and abs(value) <= _FEW):
         return value
-    return type(value)(copysign(2.0 ** min(round(log2(abs(value))), 62), value))
+    fraction, exponent = frexp(value)
+    return type(value)(ldexp(round(fraction * 4) / 4, min(exponent, 62)))
 
 
 def spelled(scalar: Scalar) -> Number | None:

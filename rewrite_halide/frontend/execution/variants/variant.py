@@ -11,13 +11,17 @@ Number = int | float
 
 
 class Variant(NamedTuple):
-    """Its code is right for every run that has its `layout` and its `constants`."""
+    """Its code is right for every run that has its `layout` and its `constants`.
+
+    With long rows it may refuse such a run, though. A *careful* variant, which is one without, then decides.
+    """
 
     layout: KnownShapes
     constants: tuple[tuple[Expr, Number], ...] = ()  # Params, parts of shapes, and loads at fixed places
-    usual: tuple[tuple[str, Number], ...] = ()  # these three are as in a Target
+    usual: tuple[tuple[str, Number], ...] = ()  # these four are as in a Target
     candidate: int = 0
     is_plain: bool = False
+    has_long_rows: bool = False
 
     @property
     def rests_on_contents(self) -> bool:

@@ -10,17 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from .bodies import Read
+from .forms import Form, Range
 from .machine import Counted, Machine, Numbers
 from .sizes import MOST_CHANNELS
 from .tallies import MOST_OPERATORS, Copies, Tally, Variables
 
 _MOST_LANES, _MOST_COPIES = 64, 16
 _MOST_UNROLLED_CHANNELS = 8
-_TRANSPOSED_ROWS = 8
+_TRANSPOSED_ROWS = 4
 _ROWS = (2, 3, 4, 6)
 _MOST_TILES = 8  # the cheapest register tiles of a stage, which its tiles then choose from
 _HOISTED = 16  # iterations that share a value which their row does not change
 _EDGE = 2  # the lone loads that a clamped one costs for each lane, at the ends of a row
+_REGULAR = 0.6  # of a gather's price, for lanes that are evenly spaced
+_BESIDE = 0.25  # of it, for a lane beside one that is gathered anyway
 _ROOMY = 150  # the instructions of a body that keeps its values in registers
 _PARTITIONS, _LOOP_OPERATORS = 2.5, 12
 _OUT_OF_THE_QUESTION = 1e6
@@ -126,12 +129,22 @@ class _Counter:
         )
         is_regular = not any(form.scattered for form in read.point)
         steps = self._steps(variables)
+        if not is_regular and self._has_neighbour(read, strides):
+            steps *= _BESIDE
         self._accesses[
             _Access(variables, read.bits, stride, is_shared, dense_var if is_regular else None, is_store)
         ] += steps
         if across and any(form.is_clamped and form.slope(across) for form in read.point):
             self._edges += steps
             self._clamped += self._steps(variables - self._tally.loops)
+
+    def _has_neighbour(self, read: Read, strides: Mapping[int, int]) -> bool:
+        """Whether the element before it is loaded too."""
+        for d in (d for d, stride in strides.items() if stride == 1 and not read.point[d].is_clamped):
+            before = read.point[d].plus(Form(offset=Range(-1, -1)))
+            if read._replace(point=(*read.point[:d], before, *read.point[d + 1 :])) in self._tally.loads.get(read.target, ()):
+                return True
+        return False
 
     def lane_counts(self) -> list[int]:
         """One; enough to fill a register with the narrowest type, unless the widest would take too many; and more."""
@@ -192,7 +205,7 @@ class _Counter:
             elif stride == 0:
                 loads += times * scalars(access.variables)
             elif (shuffles := _shuffles(access, rows)) is None:
-                counts[Counted.GATHER] += times * lanes
+                counts[Counted.GATHER] += times * lanes * (_REGULAR if access.dense_var else 1)
                 lone += times * lanes / self._steps(access.variables & tally.loops)
             else:
                 arithmetic += registers * shuffles

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..model import Graph, Machine
 from .choices import Choices, Nests, has_written_level
 
-_WIDTHS = ((40, 8), (120, 5), (300, 2))  # of the beam, for pipelines of up to so many Funcs; beyond, it is 1
+_WIDTHS = ((24, 8), (48, 6), (120, 4), (300, 2))  # of the beam, for pipelines of up to so many Funcs; beyond, it is 1
 _HOPELESS = 1.6  # times the cycles of the best
 
 

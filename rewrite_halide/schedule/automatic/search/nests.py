@@ -15,6 +15,7 @@ from .tilings import Tiling, Tilings
 
 _CLOSE = 1.005  # a smaller tile is worth this much more, since an output may be smaller than was said
 _CACHES = slice(Counted.SECOND_CACHE, Counted.MEMORY + 1)
+_PASSING = 0.3  # the part of a tile's inputs and output that pushes its members out of a cache
 _FOLDED = 1.25  # a window's storage is rounded up to a power of two
 
 
@@ -92,7 +93,9 @@ class Nest:
                     outside[name] = np.maximum(size, first), np.maximum(runs, touch.runs * first / touch.by_tiles)
                 elif not is_window:
                     again = again + touch.by_tiles
-        missed, streams = machine.misses(sum(held.values(), nothing)) * again, nothing
+        stored = sum((held[name] for name in sites), nothing)
+        passing = sum((held[name] for name in outside), nothing)
+        missed, streams = machine.misses(stored + passing * _PASSING) * again, nothing
         for loop, room in rooms.items():
             missed = missed + machine.misses(sum(room.values(), nothing)) * swept[loop]
         for name, (size, runs) in outside.items():
@@ -100,7 +103,7 @@ class Nest:
             misses = machine.misses(volume(graph.regions[name]) * bits / 8)
             missed = missed + misses * size * (1.5 if name == self.host.name else 1)  # a line is read, then written
             streams = streams + misses[1] * runs
-        return missed, streams, sum((held[name] for name in sites), nothing)
+        return missed, streams, stored
 
     @cached_property
     def _priced(self) -> tuple[int, Numbers, float]:

@@ -16,6 +16,7 @@ _LEAST_WIDTH, _MOST_HEIGHT = 16, 256
 _MOST_GPU_ROWS = 4  # for one thread
 _UNEVEN = 0.75  # the part of a tile that each worker waits for the last
 _MOST_DOWNS = 3
+_MOST_TASKS = 1024  # for each worker
 _MOST_PLANES = 16
 _SHORT_ROW = 32
 
@@ -36,7 +37,7 @@ class Tilings:
     def __init__(self, profile: Profile, variables: tuple[str, ...], across: str | None, machine: Machine) -> None:
         self.across, self._machine = across, machine
         self.sizes = sizes = {var: profile.sizes[var] for var in variables}
-        self.all = list(self._on_gpu() if machine.is_gpu else self._on_cpu())
+        self.all = list(self._on_gpu() if machine.is_gpu else filter(self._is_sensible, self._on_cpu()))
         self.extents: dict[str, Numbers] = {
             var: np.minimum([each.extents[var] or size for each in self.all], size) for var, size in sizes.items()
         }
@@ -49,6 +50,12 @@ class Tilings:
     def _tasks(self, tiling: Tiling) -> float:
         spread = tiling.cut_vars(self.across)[:GRID_DIMENSIONS]
         return prod(-(-self.sizes[var] // (tiling.extents[var] or 1)) for var in spread)
+
+    def _is_sensible(self, tiling: Tiling) -> bool:
+        """A stage is serial, or has a few tasks for each worker if it can, but not very many."""
+        tasks, workers = self._tasks(tiling), self._machine.workers
+        least = min(2 * workers, max(self.sizes.values(), default=1) / (2 * _LEAST_WIDTH))
+        return not tiling.cut_vars(self.across) or least <= tasks <= _MOST_TASKS * workers
 
     def _downs(self) -> list[str | None]:
         others = sorted((var for var in self.sizes if var != self.across), key=lambda var: -self.sizes[var])

@@ -13,6 +13,8 @@ from ...nesting import Loops
 from ..model import Point, Shape, reductions_are_outside
 from ..search import GRID_DIMENSIONS, Nest, Part
 
+_MANY_TILES = 12
+
 
 class Written(NamedTuple):
     """A stage's loops, and those of them at which other Funcs go."""
@@ -94,9 +96,9 @@ def cpu_host(nest: Nest) -> Written:
     for var in stage.tiling.cut_vars(across):
         factor = stage.shape.factors.get(var, 1)
         if (extent := -(-(extents[var] or 1) // factor) * factor) > 1:
-            inside = stage.split(
-                var, *(("tile", "column") if var == across else ("strip", "row")), extent, TailStrategy.Predicate
-            )
+            # Tiles that all have one size give simpler loops, and the last of many repeats little.
+            tail = stage.tail if nest.tilings.sizes[var] >= _MANY_TILES * extent else TailStrategy.Predicate
+            inside = stage.split(var, *(("tile", "column") if var == across else ("strip", "row")), extent, tail)
             tiles.append(stage.left[var])
             stage.left[var] = inside
         else:

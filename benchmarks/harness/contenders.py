@@ -21,7 +21,14 @@ Define = Callable[[Any, bool], tuple[Any, np.ndarray]]  # from `hl` and `by_hand
 
 REFERENCE = "halide"
 OURS = ("hand", "auto")
-AUTOSCHEDULERS = ("Adams2019", "Mullapudi2016", "Li2018")  # slowest to compile first; the wheel's fourth is for GPUs
+# Each with its plugin and settings, slowest to compile first. The wheel's fourth plugin is for GPUs only.
+_SETTINGS = {
+    "Adams2019": ("Adams2019", {}),
+    "Adams2019-greedy": ("Adams2019", {"beam_size": "1"}),  # its full search may not end on a large program
+    "Mullapudi2016": ("Mullapudi2016", {}),
+    "Li2018": ("Li2018", {}),
+}
+AUTOSCHEDULERS = tuple(_SETTINGS)
 CONTENDERS = (REFERENCE, *OURS, *AUTOSCHEDULERS)
 CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
@@ -35,12 +42,16 @@ def _whole(array: np.ndarray) -> list[tuple[int, int]]:
 
 
 def with_estimates(halide: Any) -> Any:
-    """Halide's module, but an ImageParam or a Param takes whatever it is set to as its estimate."""
+    """Halide's module, but an ImageParam or a Param takes whatever it is set to as its estimate.
+
+    An ImageParam is also bound to that shape, since Adams2019 unrolls loops whose extents it has only estimates of.
+    """
 
     class ImageParam(halide.ImageParam):
         def set(self, buffer: Any) -> None:
             super().set(buffer)
-            self.set_estimates(_whole(np.asarray(buffer)))
+            for number, span in enumerate(_whole(np.asarray(buffer))):
+                self.dim(number).set_estimate(*span).set_bounds(*span)
 
     class Param(halide.Param):
         def set(self, value: float) -> None:
@@ -51,18 +62,19 @@ def with_estimates(halide: Any) -> Any:
 
 
 @cache
-def _load(halide: Any, autoscheduler: str) -> None:
-    (library,) = Path(halide.install_dir()).glob(f"lib*/*autoschedule_{autoscheduler.lower()}.*")
+def _load(halide: Any, plugin: str) -> None:
+    (library,) = Path(halide.install_dir()).glob(f"lib*/*autoschedule_{plugin.lower()}.*")
     halide.load_plugin(str(library))
 
 
 def _autoscheduled(halide: Any, autoscheduler: str, define: Define) -> tuple[Any, np.ndarray]:
-    _load(halide, autoscheduler)
+    plugin, settings = _SETTINGS[autoscheduler]
+    _load(halide, plugin)
     func, output = define(with_estimates(halide), False)
     func.set_estimates(_whole(output))
     pipeline = halide.Pipeline(func)
-    settings = halide.AutoschedulerParams(autoscheduler, {"parallelism": str(CORES)})
-    pipeline.apply_autoscheduler(halide.get_jit_target_from_environment(), settings)
+    params = halide.AutoschedulerParams(plugin, {"parallelism": str(CORES), **settings})
+    pipeline.apply_autoscheduler(halide.get_jit_target_from_environment(), params)
     return pipeline, output
 
 

@@ -41,7 +41,7 @@ def _ratios(results: Results, subject: str, rivals: Sequence[str], time: str) ->
         theirs = why_not(results[name], rivals)
         return why_not(results[name], [subject]) or (theirs and f"Halide: {theirs}")
 
-    if not any(least(row, [contender], time) for row in results.values() for contender in rivals):
+    if not any(subject in row and least(row, rivals, time) for row in results.values()):
         return []
     cells = [text(found[name]) if name in found else gap(name) for name in results]
     if not found:

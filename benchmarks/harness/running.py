@@ -18,8 +18,9 @@ Contenders:
   halide    Halide with the hand schedule. It always runs, and the other results are compared with its own.
   hand      Ours with the same schedule.
   auto      Ours with none.
-  Adams2019, Mullapudi2016, Li2018
-            Halide's autoschedulers, with true estimates. `--contenders hand auto` leaves them out.
+  Adams2019, Adams2019-greedy, Mullapudi2016, Li2018
+            Halide's autoschedulers, with true estimates and the inputs' shapes.
+            `--contenders hand auto` leaves them out.
 
 The exit status is 1 if one of our results differs from Halide's, or a hand schedule gives none.
 """

@@ -180,8 +180,8 @@ class Translation:
         if run and _is_ramp(run.first):
             first, stride = self._first_and_stride(run.first)
             whole = pointer.load_runs(c, "load", run.first.type.lanes, run.length, first=first, stride=stride)
-        elif run and self._scope.has_few_gathers:
-            whole = pointer.load_runs(c, "gather", run.first.type.lanes, run.length, index=self.scalar(run.first))
+        elif run:
+            whole = pointer.gather(c, self.scalar(run.first), self._scope.has_few_gathers, run.length)
         else:
             return [self._load_piece(pointer, load.index, start, width) for start, width in self._spans(load)]
         return [c.slice(whole, start, width) for start, width in self._spans(load)]

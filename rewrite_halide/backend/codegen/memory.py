@@ -80,11 +80,17 @@ class Pointer:
         lane = f"result[i] = {is_left} ? left : right;"
         return self._by_lanes(c, "clamped", type_, args, lane, shortcut, setup, copies)
 
-    def gather(self, c: C, index: Term, is_written_out: bool) -> Term:
-        type_ = self.element.with_lanes(index.type.lanes)
+    def gather(self, c: C, index: Term, is_written_out: bool, length: int = 1) -> Term:
+        """With a length, as `load_runs`."""
+        lanes = index.type.lanes
+        type_ = self.element.with_lanes(lanes * length)
         if is_written_out or not c.dialect.native or type_.lanes < _NARROWEST_CALLED_GATHER:
-            return self.load_runs(c, "gather", type_.lanes, 1, index=index)
-        return self._by_lanes(c, "called_gather", type_, {"index": index}, "result[i] = buffer[index[i]];")
+            return self.load_runs(c, "gather", lanes, length, index=index)
+        if length == 1:
+            return self._by_lanes(c, "called_gather", type_, {"index": index}, "result[i] = buffer[index[i]];")
+        runs = self._inside.load_runs(c, "gather", lanes, length, index=index)
+        line = f"*({c.unaligned(type_)} *)result = {runs.template.format(f'*({c.unaligned(index.type)} *)index')};"
+        return self._by_lanes(c, f"called_gather_{length}_runs", type_, {"index": index}, "", setup=[line])
 
     def load_runs(self, c: C, verb: str, lanes: int, length: int, **place: Term) -> Term:
         """A vector of the elements at an `index`, or from a `first` by a `stride`, then one of their successors..."""
@@ -158,7 +164,7 @@ class Pointer:
         parameters = [f"{c.name(t.element)} {'*restrict ' * t.is_vector}{key}" for key, t in types.items()]
         header = f"{c.called()}void {name}({self._parameter(c, args)}, {', '.join(parameters)}) {{"
         loop = f"for (int i = 0; i < {type_.lanes}; i++) {lane}"
-        c.definitions.setdefault(name, "\n    ".join([header, *setup, loop, *finish]) + "\n}")
+        c.definitions.setdefault(name, "\n    ".join([header, *setup, *[loop] * bool(lane), *finish]) + "\n}")
         lines = [shortcut] * bool(shortcut)
         for key, vector in vectors.items():
             members = f"{c.name(vector)} all; {c.name(vector.element)} lane[{vector.lanes}];"

@@ -190,7 +190,7 @@ class Statements:
         offset = out.named(translation.scalar(loop.min)) if is_offset else []
         name, (low, high) = counter.template, out.spell(first, end)
         if c.dialect.native and _has_vectors(loop.body):
-            scope.has_few_gathers = has_few_gathers(loop.body)
+            scope.has_few_gathers = has_few_gathers(loop)
         # Copies of such a body would gain nothing, and make LLVM slower.
         is_long = constant_of(loop.extent) is None and _has_vectors(loop.body)
         if c.dialect.native and (is_long or loop in self._fallbacks):

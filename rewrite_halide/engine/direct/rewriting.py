@@ -218,8 +218,9 @@ class Rewriter:
 
 def _may_have_phases(index: Expr) -> bool:
     """Only then is a line that matches every load worth its search."""
-    vectors = walk(index, below=lambda node: children(node) if type(node) is Op and node.type.is_vector else ())
-    return any(type(node) is Op and node.type.is_vector and node.op in ("div", "mod") for node in vectors)
+    nodes = walk(index, below=lambda node: children(node) if type(node) is Op and node.type.is_vector else ())
+    heads = {head_of(node) for node in cast(Iterator[Expr], nodes) if node.type.is_vector}
+    return "load" not in heads and not heads.isdisjoint(("div", "mod"))
 
 
 def uniform(term: Expr) -> Expr:

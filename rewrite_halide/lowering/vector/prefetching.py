@@ -5,7 +5,7 @@ A CPU's own prefetcher stops at each page, and falls behind while the loop compu
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import cast
@@ -28,12 +28,13 @@ from ...ir.nodes import (
     Stmt,
     Store,
 )
-from ...ir.traversal import fold, substitute, transform, walk, with_children
+from ...ir.traversal import fold, free_variables, substitute, transform, walk, with_children
 from ...ir.types import I32
 from .accesses import is_ramp
 
 _BYTES_AHEAD = 1024
 _MOST_ROWS_AHEAD = 8
+_LEAST_IN_TILE = 3
 _MOST_LETS = 64  # between two loops
 _LEAST_BYTES = 32  # in one iteration
 _MOST_STREAMS = 4  # of one buffer. More are the rows of a stencil, and all but the last were just read
@@ -46,16 +47,21 @@ def prefetch_streams(root: Stmt) -> Stmt:
     def with_prefetches(loop: Node) -> Node:
         if not (isinstance(loop, For) and loop.kind is ForKind.SERIAL):
             return loop
-        if _is_innermost(loop):
+        if _may_stream(loop):
             return replace(loop, body=build.block(*_prefetches(loop, cached, _further_along), loop.body))
         return replace(loop, body=_with_later_rows(loop.body, loop, {}, cached))
 
     return transform(root, with_prefetches)
 
 
-def _is_innermost(loop: For) -> bool:
+def _may_stream(loop: For) -> bool:
+    """Not one that keeps a tile of sums in registers, which has no slot to spare and reads its inputs again."""
     parts = loop.body.stmts if isinstance(loop.body, Block) else (loop.body,)
-    return loop.kind is ForKind.SERIAL and all(isinstance(part, Store) for part in parts)
+    stores = [part for part in parts if isinstance(part, Store)]
+    if loop.kind is not ForKind.SERIAL or len(stores) < len(parts):
+        return False
+    counter = build.variable(loop.name)
+    return len(stores) < _LEAST_IN_TILE or any(counter in free_variables(store.index) for store in stores)
 
 
 def _further_along(first: Expr, size: int, row_bytes: int | None) -> Expr | None:
@@ -78,14 +84,15 @@ def _with_later_rows(stmt: Stmt, rows: For, lets: Mapping[str, Expr], cached: se
             return replace(stmt, body=_with_later_rows(stmt.body, rows, inner, cached))
         case Block() | ProducerConsumer():
             return with_children(stmt, [_with_later_rows(part, rows, lets, cached) for part in inner_statements(stmt)])
-        case For() if _is_innermost(stmt):
+        case For() if _may_stream(stmt):
             return replace(stmt, body=build.block(*_prefetches(stmt, cached, in_later_row), stmt.body))
     return stmt
 
 
 def _prefetches(loop: For, cached: set[str], place: Callable[[Expr, int, int | None], Expr | None]) -> Iterator[Stmt]:
     """`place` gets a stream's index, and the bytes of one element and of the whole loop."""
-    streams: dict[str, dict[Node, Stmt]] = defaultdict(dict)
+    streams: dict[str, dict[Node, Prefetch]] = defaultdict(dict)
+    touched: Counter[tuple[str, Node]] = Counter()
     extent = build.constant_of(loop.extent)
     for access in walk(loop.body):
         if not isinstance(access, Load | Store) or access.name in cached or not is_ramp(access.index):
@@ -93,12 +100,16 @@ def _prefetches(loop: For, cached: set[str], place: Callable[[Expr, int, int | N
         first, stride = cast(Op, access.index).args
         element = (access.value if isinstance(access, Store) else access).type.element
         size, step = max(1, element.bits // 8), _step(first, loop)
-        is_stream = step <= 4 * access.index.type.lanes * (build.constant_of(stride) or 0)
-        if step * size < _LEAST_BYTES or not is_stream or buffers_read(first):
+        span = access.index.type.lanes * int(build.constant_of(stride) or 0)
+        if step * size < _LEAST_BYTES or step > 4 * span or buffers_read(first):
             continue
         if ahead := place(first, size, int(extent) * step * size if extent else None):
-            prefetch = Prefetch(access.name, (element,), (ahead,), (build.i32(step),))
-            streams[access.name].setdefault(transform(first, _without_offset), prefetch)
+            found, stream = streams[access.name], transform(first, _without_offset)
+            touched[access.name, stream] += span
+            mins = found[stream].mins if stream in found else (ahead,)
+            found[stream] = Prefetch(
+                access.name, (element,), mins, (build.i32(min(step, touched[access.name, stream])),)
+            )
     for found in streams.values():
         yield from list(found.values())[-1 if len(found) > _MOST_STREAMS else 0 :]
 

@@ -67,6 +67,7 @@ class Engine:
         self.limits, self.costs = limits or Limits(), costs
         self.reports: list[Report] = []
         self._screens: dict[Rulebook, Screened] = {}
+        self._bounds: dict[tuple[Rulebook, Expr, Expr], tuple[int | None, int | None]] = {}
 
     @property
     def fired(self) -> Counter[str]:
@@ -283,6 +284,12 @@ class Engine:
 
     def constant_bounds(self, exprs: Sequence[Expr], assume: Expr = TRUE) -> list[tuple[int | None, int | None]]:
         """The least and greatest value of each integer expression. None where only its type limits it."""
+        known, keys = self._bounds, [(self.book, expr, assume) for expr in exprs]
+        if new := list(dict.fromkeys(key for key in keys if key not in known)):
+            known.update(zip(new, self._constant_bounds([expr for _, expr, _ in new], assume), strict=True))
+        return [known[key] for key in keys]
+
+    def _constant_bounds(self, exprs: Sequence[Expr], assume: Expr) -> list[tuple[int | None, int | None]]:
         terms, numbers = _questions([self._bounded(expr, assume) for expr in exprs], assume)
         for number in numbers:
             terms.mark("bounds", number)

@@ -11,6 +11,7 @@ from ...ir.nodes import NO_OP, Call, CallKind, Evaluate, For, Node, Stmt, Variab
 from ...ir.traversal import free_variables, replace, substitute, transform, walk
 from ...ir.types import HANDLE
 from .naming import name_outer_terms, without_idle_names
+from .offsets import with_offsets_outside
 
 if TYPE_CHECKING:
     from ...engine import Engine
@@ -20,6 +21,7 @@ def simplify_statements(
     root: Stmt, engine: Engine, opaque: Collection[str], simplified: Stmt = NO_OP
 ) -> tuple[Stmt, frozenset[str]]:
     """Loops that are a part of `simplified` stay as they are. Also gives the lets that are opaque from now on."""
+    root = with_offsets_outside(root) if simplified is NO_OP else root
     done = {stmt for stmt in statements(simplified) if isinstance(stmt, For)}
     outermost = walk(root, below=lambda node: () if node in done else inner_statements(node))
     calls = {loop: _stand_in(loop, number) for number, loop in enumerate(outermost) if loop in done}

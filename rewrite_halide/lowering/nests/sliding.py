@@ -54,6 +54,12 @@ def previous(end: Expr, variable: Variable) -> Expr:
     return moved_to(end, variable, minus(variable, 1))
 
 
+def first_new(span: Span, variable: Variable, gaps: Gaps) -> Expr:
+    """The least point of a rising window that the iteration before did not hold."""
+    after = plus(previous(span[1], variable), 1)
+    return after if gaps.is_plainly_at_most(span[0], after) else greatest(span[0], after)
+
+
 def slide_windows(site: Site, boxes: Sequence[tuple[Function, Box]], gaps: Gaps) -> list[Window]:
     """For the Funcs that are computed at a site."""
     windows = [Window(function, box, box, site) for function, box in boxes]
@@ -61,7 +67,7 @@ def slide_windows(site: Site, boxes: Sequence[tuple[Function, Box]], gaps: Gaps)
     verdicts = gaps.proved([goal for _, _, goal in candidates])
     for (window, slide, _), is_proved in zip(candidates, verdicts, strict=True):
         if is_proved and all(earlier.site is not slide.site for earlier in window.slides):
-            _slide(window, slide, site)
+            _slide(window, slide, site, gaps)
     for window in windows:
         _skip_repeats(window)
     return windows
@@ -160,7 +166,7 @@ def _is_first(site: Site) -> Expr:
     return build.le(site.variable, site.loop.span[0])
 
 
-def _slide(window: Window, slide: Slide, compute_site: Site) -> None:
+def _slide(window: Window, slide: Slide, compute_site: Site, gaps: Gaps) -> None:
     variable, outside = slide.site.variable, slide.site.parent
     assert variable and outside
     window.slides.append(slide)
@@ -169,7 +175,7 @@ def _slide(window: Window, slide: Slide, compute_site: Site) -> None:
     if slide.dimension is not None:
         low, high = window.box[slide.dimension]
         if slide.rises:
-            low = build.select(_is_first(slide.site), low, greatest(low, plus(previous(high, variable), 1)))
+            low = build.select(_is_first(slide.site), low, first_new((low, high), variable, gaps))
         else:
             high = build.select(_is_first(slide.site), high, least(high, minus(previous(low, variable), 1)))
         window.fresh = with_span(window.fresh, slide.dimension, (low, high))

@@ -16,7 +16,7 @@ from .gaps import Gaps, Goal
 from .host import Host
 from .regions import Region
 from .sites import Site, WarmUp
-from .sliding import MAX_AUTOMATIC_FOLD, Window, previous, with_span
+from .sliding import MAX_AUTOMATIC_FOLD, Window, first_new, previous, with_span
 
 # The regions at the site, if some Funcs computed only the given boxes.
 Propagate = Callable[[Mapping[str, Box]], Mapping[str, Region]]
@@ -37,7 +37,7 @@ def warm_up(site: Site, windows: Sequence[Window], propagate: Propagate, host: H
     stage.nest.limits += [
         limit._replace(term=moved_to(limit.term, variable, early)) for limit in stage.nest.limits if not limit.min
     ]
-    steady = {window.function.name: _steady_part(window, variable) for window in windows}
+    steady = {window.function.name: _steady_part(window, variable, gaps) for window in windows}
     regions = propagate(steady)
     for window in windows:
         name, dimension = window.function.name, _dimension(window)
@@ -66,10 +66,10 @@ def _dimension(window: Window) -> int:
     return dimension
 
 
-def _steady_part(window: Window, variable: Variable) -> Box:
+def _steady_part(window: Window, variable: Variable, gaps: Gaps) -> Box:
     dimension = _dimension(window)
-    low, high = window.box[dimension]
-    return with_span(window.box, dimension, (greatest(low, plus(previous(high, variable), 1)), high))
+    span = window.box[dimension]
+    return with_span(window.box, dimension, (first_new(span, variable, gaps), span[1]))
 
 
 def _iterations_needed(windows: Sequence[Window], variable: Variable, first: Expr, gaps: Gaps) -> int | None:

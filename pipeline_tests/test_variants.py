@@ -181,7 +181,7 @@ def test_a_fixed_load_is_read_again_by_each_run_and_checks_stay(builds):
 
 def test_a_constant_that_overflows_a_coordinate_is_refused():
     p, f = hl.Param(hl.Int(32), "p", 60_000), hl.Func("f")
-    f[x] = hl.Buffer(np.arange(9, dtype=np.int32))[hl.clamp(x + p * p, 0, 8)]
+    f[x] = hl.Buffer(np.arange(9, dtype=np.int32))[hl.clamp((x + p) * p, 0, 8)]
     problems = []
     for schedule in ("written", Candidate(0)):
         with pytest.raises(hl.HalideError, match="overflow") as caught:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from ....backend import Device
 from ...options import Options
 from .. import outputs
-from ..running import Arguments, Choice, Runner
+from ..programs import Choice
+from ..running import Arguments, Runner
 from ..variants import Facts, KnownShapes, Variant, Variants
 
 if TYPE_CHECKING:

@@ -25,6 +25,7 @@ from .verdict import is_faster
 _ORDER = (0, 1, None, 2, 3, 4, 5, 6, 7)
 # The scheduler repeats its last once it has no more. Fewer in a row may be those that gave way to their successor.
 _MOST_REPEATS = 3
+_HITCH_SECONDS = 0.05  # that a busy machine may add to a run
 _ENOUGH_TURNS = 9  # for a verdict. Compiling leaves time for these, up to a share of it all
 _TIMING_SHARE = 0.4
 _MOST_TURNS, _LEAST_TIMING_SECONDS = 25, 0.25  # brief runs get more turns, until they have taken that long
@@ -115,7 +116,7 @@ class _Session:
         """The cost model's choice stays, as the one to beat."""
         timed = [each for each in self.entrants if each.times]
         best = min((min(each.times) for each in timed), default=0)
-        return [each for each in timed if each is timed[0] or min(each.times) <= best * _margin(len(each.times))]
+        return [each for each in timed if each is timed[0] or _is_close(each.times, best)]
 
     def race(self) -> None:
         started, turns = monotonic(), 0
@@ -139,9 +140,10 @@ class _Session:
         return min(faster, key=lambda each: median(each.times), default=first if is_settled else None)
 
 
-def _margin(runs: int) -> float:
-    """How far behind the best a schedule may be, and still be timed again."""
-    return 8 if runs < 2 else 2 if runs < 5 else 1.25
+def _is_close(times: list[float], best: float) -> bool:
+    """Whether a schedule is still worth timing. The more runs it has had, the nearer to the best it must be."""
+    runs = len(times)
+    return min(times) <= best * (8 if runs < 2 else 2 if runs < 5 else 1.25) + _HITCH_SECONDS * (runs < 3)
 
 
 def _trial(entrant: Entrant) -> Trial:

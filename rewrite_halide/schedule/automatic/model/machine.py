@@ -56,7 +56,7 @@ def _price_list(kind: str) -> tuple[float, ...]:
 class Machine:
     is_gpu: bool
     vector_bits: int
-    accumulators: int  # the registers that a reduction may keep
+    registers: int
     workers: int
     caches: tuple[float, ...]  # the bytes that a worker has of each, nearest first
     price_list: tuple[float, ...]
@@ -69,11 +69,11 @@ class Machine:
         if target.is_gpu:
             block = 1 << min(target.group_size, _BEST_BLOCK).bit_length() - 1
             local, caches = min(target.local_memory // 2, 16 << 10), (64 << 10, 1 << 20, 4 << 20)
-            return Machine(True, 32, 16, _GPU_THREADS, caches, _price_list("gpu"), False, block, local)
-        accumulators, caches = 24 if target.vector_bits >= 512 else 12, (32 << 10, 512 << 10, 8 << 20)
+            return Machine(True, 32, 24, _GPU_THREADS, caches, _price_list("gpu"), False, block, local)
+        registers, caches = 32 if target.vector_bits >= 512 else 16, (32 << 10, 512 << 10, 8 << 20)
         # In place, a point that is computed twice would read its own result.
         shifts = target.has_long_rows and not target.overwritten(pipeline)
-        return Machine(False, target.vector_bits, accumulators, target.cores, caches, _price_list("cpu"), shifts)
+        return Machine(False, target.vector_bits, registers, target.cores, caches, _price_list("cpu"), shifts)
 
     @cached_property
     def prices(self) -> Numbers:

@@ -23,7 +23,8 @@ _MOST_TILES = 8  # the cheapest register tiles of a stage, which its tiles then 
 _HOISTED = 16  # iterations that share a value which their row does not change
 _EDGE = 2  # the lone loads that a clamped one costs for each lane, at the ends of a row
 _REGULAR = 0.6  # of a gather's price, for lanes that are evenly spaced
-_BESIDE = 0.25  # of it, for a lane beside one that is gathered anyway
+_LONE_STORE = 1.3  # of it, for a lane that is stored
+_BESIDE = 0.35  # of it, for a lane beside one that is gathered anyway
 _ROOMY = 150  # the instructions of a body that keeps its values in registers
 _PARTITIONS, _LOOP_OPERATORS = 2.5, 12
 _OUT_OF_THE_QUESTION = 1e6
@@ -129,7 +130,7 @@ class _Counter:
         )
         is_regular = not any(form.scattered for form in read.point)
         steps = self._steps(variables)
-        if not is_regular and self._has_neighbour(read, strides):
+        if stride > MOST_CHANNELS and not is_store and self._has_neighbour(read, strides):
             steps *= _BESIDE
         self._accesses[
             _Access(variables, read.bits, stride, is_shared, dense_var if is_regular else None, is_store)
@@ -139,8 +140,11 @@ class _Counter:
             self._clamped += self._steps(variables - self._tally.loops)
 
     def _has_neighbour(self, read: Read, strides: Mapping[int, int]) -> bool:
-        """Whether the element before it is loaded too."""
+        """Whether the element before it is loaded too, or most likely so by the step before."""
         for d in (d for d, stride in strides.items() if stride == 1 and not read.point[d].is_clamped):
+            rvars = (var for var, slope in read.point[d].slopes if slope == 1 and read.stride(var, strides) == 1)
+            if any(self._tally.graph.steps.get(var, 0) >= _TRANSPOSED_ROWS for var in rvars):
+                return True
             before = read.point[d].plus(Form(offset=Range(-1, -1)))
             if read._replace(point=(*read.point[:d], before, *read.point[d + 1 :])) in self._tally.loads.get(read.target, ()):
                 return True
@@ -158,8 +162,10 @@ class _Counter:
         fitting = {min(lanes, 1 << max(int(longest), 1).bit_length() - 1) for lanes in widths}
         return sorted({1, min(fitting), *(lanes for lanes in fitting if self._fits(lanes))})
 
-    def _fits(self, points: int) -> bool:
-        return points * self._tally.accumulator_bits <= self._machine.accumulators * self._machine.vector_bits
+    def _fits(self, lanes: int, rows: int = 1) -> bool:
+        """Whether there are registers for the accumulators, for a row of operands, and for one more."""
+        row = lanes * self._tally.accumulator_bits / self._machine.vector_bits
+        return row * rows + (row if rows > 1 else 3) + 1 <= self._machine.registers
 
     def row_counts(self, lanes: int) -> Iterator[dict[str, int]]:
         """Unrolling along one more Var, where rows share work, wait for reductions, or make a block to transpose."""
@@ -175,7 +181,7 @@ class _Counter:
             if any(access.dense_var == var for access in self._accesses):
                 counts.add(_TRANSPOSED_ROWS)
             for count in sorted(counts):
-                if 1 < count <= sizes[var] and self._fits(lanes * count) and count * tally.operators <= MOST_OPERATORS:
+                if 1 < count <= sizes[var] and self._fits(lanes, count) and count * tally.operators <= MOST_OPERATORS:
                     yield {var: count}
 
     def shape(self, lanes: int, rows: Mapping[str, int]) -> Shape:
@@ -205,7 +211,7 @@ class _Counter:
             elif stride == 0:
                 loads += times * scalars(access.variables)
             elif (shuffles := _shuffles(access, rows)) is None:
-                counts[Counted.GATHER] += times * lanes * (_REGULAR if access.dense_var else 1)
+                counts[Counted.GATHER] += times * lanes * (_LONE_STORE if access.is_store else _REGULAR if access.dense_var else 1)
                 lone += times * lanes / self._steps(access.variables & tally.loops)
             else:
                 arithmetic += registers * shuffles

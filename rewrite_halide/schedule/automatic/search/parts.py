@@ -35,7 +35,7 @@ class Touch(NamedTuple):
     by_rows: Numbers  # summed over all rows
     tile: Numbers  # in one tile, or one step of it
     by_tiles: Numbers  # summed over those
-    runs: Numbers  # the stretches of memory that a tile's bytes lie in
+    runs: Numbers  # the stretches of memory that those begin, where a short one counts for less
 
 
 class Work(NamedTuple):
@@ -233,7 +233,7 @@ class _Survey:
         rows = prod(sizes[d] for d in outer) * ones
         size = rows * np.maximum(length, min(_LINE, pitch))
         room = np.maximum(size, rows * min(int(pitch) & -int(pitch), _CONFLICT)) if layout else size
-        return size, room, np.where(length < pitch, rows, size / _PAGE)
+        return size, room, np.where(length < pitch, rows * np.sqrt(np.minimum(length / _PAGE, 1)), 0)
 
     def _streamed(self, factors: Numbers, points: Numbers) -> Numbers:
         """What the caches miss of the operands of reduction loops, which the next iterations read again."""

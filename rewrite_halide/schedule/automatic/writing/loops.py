@@ -65,13 +65,15 @@ class _Stage:
 
     def add_register_tile(self, tail: TailStrategy) -> None:
         shape, across = self.shape, self.part.across
-        self.unroll(self.copies(), TailStrategy.GuardWithIf)
+        lanes = None
         if across and (factor := shape.factors[across]) > 1:
             lanes = self.split(across, "vector", "lane", factor, tail)
             if factor > shape.lanes:
                 lanes, phase = self.loops.split(lanes, "pair", "phase", factor // shape.lanes, TailStrategy.GuardWithIf)
                 self.loops.add(phase, kind=ForKind.UNROLLED)
-            self.loops.add(lanes, kind=ForKind.VECTORIZED if shape.lanes > 1 else ForKind.SERIAL)
+        # Stores that lie side by side must follow each other, to be joined: so phases come first, and then channels.
+        self.unroll(self.copies(), TailStrategy.GuardWithIf)
+        self.loops.add(lanes, kind=ForKind.VECTORIZED if shape.lanes > 1 else ForKind.SERIAL)
         self.unroll(shape.rows, self.tail)
 
     def add_reductions(self, is_cut: bool) -> None:

@@ -6,16 +6,17 @@ The dense access touches just the elements that the strided ones did.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from ...engine.direct import current_rewriter, interleaving
 from ...engine.queries import Place, find_places
 from ...ir import build
 from ...ir.contents import buffers_read
-from ...ir.nodes import Expr, Load, Op, Stmt, Store
-from ...ir.traversal import children, replace, walk
+from ...ir.nodes import NO_OP, Block, Expr, IfThenElse, Load, Node, Op, Stmt, Store
+from ...ir.traversal import children, replace, transform, walk
 from ...rules.language import Stage
-from .accesses import is_ramp, map_plain_stores, place_of
+from .accesses import is_plain_store, is_ramp, map_plain_stores, place_of
 
 if TYPE_CHECKING:
     from ...engine import Engine
@@ -42,7 +43,27 @@ def interleave_accesses(root: Stmt, engine: Engine) -> Stmt:
     if len(firsts) < 2:
         return root
     places = find_places(engine, list(firsts))
-    return map_plain_stores(root, lambda stores: _joined(stores, places))
+    return map_plain_stores(_with_guards_merged(root), lambda stores: _joined(stores, places))
+
+
+def _with_guards_merged(root: Stmt) -> Stmt:
+    """Unrolled copies of a store may each have the same guard, as in a sliding window's first rows."""
+
+    def guard_of(stmt: Stmt) -> Expr | None:
+        if isinstance(stmt, IfThenElse) and stmt.else_case is NO_OP and is_plain_store(stmt.then_case):
+            return None if buffers_read(stmt.condition) else stmt.condition
+        return None
+
+    def merged(node: Node) -> Node:
+        if not isinstance(node, Block):
+            return node
+        stmts: list[Stmt] = []
+        for guard, alike in ((guard, [*group]) for guard, group in groupby(node.stmts, guard_of)):
+            stores = (cast(IfThenElse, stmt).then_case for stmt in alike)
+            stmts += alike if guard is None else [IfThenElse(guard, build.block(*stores))]
+        return build.block(*stmts)
+
+    return transform(root, merged)
 
 
 def _first(access: Load | Store) -> Expr:

@@ -92,7 +92,7 @@ def loop_nests(pipeline: Pipeline, engine: Engine, target: Target) -> LoopNests:
 
 
 def _loop_nests(placed: Placed, pipeline: Pipeline, engine: Engine, target: Target) -> LoopNests:
-    tree, footprints = placed.tree, placed.allocated
+    tree, footprints = placed.tree, placed.allocate()
     add_checks(tree, footprints)
     drift = Drift(engine.book.fast_math)
     body = effects_as_statements(tree_to_statement(tree, Confinement(tree, footprints, drift)), tree.pipeline)

@@ -134,7 +134,7 @@ def _compiled(
     try:
         yield Step("lowering")
         func, region = builder(_our_module(), True)
-        if isinstance(options["schedule"], Candidate):  # `lower` then gives what that run was compiled to
+        if options["schedule"] != "written":  # `lower` then gives the variant that this run came to
             with suppress(HalideError):
                 _realized(func, region, Arguments(func, region, options=options), options)
         lowered = func.lower(**options).lowered
@@ -152,6 +152,7 @@ def _compiled(
             except HalideError as error:
                 # A schedule computes points that nothing needs. They too must not overflow, or leave the inputs.
                 is_outside = any(words in str(error) for words in ("but covers only", "but is needed over"))
+                is_outside &= options["schedule"] in ("written", "complete")  # an automatic one promises to stay inside
                 if before is None and (isinstance(error, Overflow) or is_outside):
                     raise Unfit(str(error)) from error
                 raise

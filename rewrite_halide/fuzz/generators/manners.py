@@ -15,14 +15,11 @@ def random_way(chance: Chance, draft: Draft) -> tuple[str, int | None]:
     if draft.schedule:
         way = chance.choices(("written", "complete", "automatic", "plain"), (80, 12, 5, 3))[0]
     else:
-        way = chance.choices(("written", "automatic", "plain"), (40, 45, 15))[0]
-    if way == "complete":
-        _unschedule_some(chance, draft)
-    elif way == "written" and not draft.schedule:
-        _add_facts(chance, draft)
-        way = chance.one_of("written", "complete")
-    elif way == "written":
+        way = chance.choices(("written", "complete", "automatic", "plain"), (15, 25, 45, 15))[0]
+    if way == "written":
         return way, None
+    if way == "complete":
+        (_unschedule_some if draft.schedule else _add_facts)(chance, draft)
     output = draft.funcs[-1]
     if chance.happens(0.7):  # the schedule is then for a picture, and runs on a few points
         sizes = [(0, chance.choice(_USUAL_SIZES if d < 2 else (3, 4, 32))) for d in range(output.rank)]

@@ -19,7 +19,7 @@ from ...schedule.automatic import Automatic
 from ...schedule.plain import Census, in_defined_order, schedule_plainly, without_schedule
 from ...schedule.target import Target
 from .placing import Placed, as_written, check_written, placed
-from .tally import Tally, tally_of_census, tally_of_tree
+from .tally import Tally, TreeCounter, tally_of_census
 
 if TYPE_CHECKING:
     from ...engine import Engine
@@ -101,15 +101,22 @@ class Attempts(Generic[_T]):
         return (as_written if has_written_loops else placed)(scheduled, self._engine, self._target)
 
     def _excess(self, chosen: Placed) -> str:
-        """The census is quick, and clears most schedules. The others are compared with the plain one's own loops."""
-        tally = self._tally(chosen)
-        if not (tally.excess_over(Tally()) and tally.excess_over(tally_of_census(self._census, self._target))):
-            return ""
-        return tally.excess_over(self._plain_tally) if self._plain_tally else ""
+        """The work comes first, since sizing the storage of a poor schedule can take long."""
+        counter = TreeCounter(chosen.tree, self._pipeline, self._target)
+        if excess := self._excess_of(counter.tally):
+            return excess
+        chosen.allocate()
+        return self._excess_of(counter.with_scratch())
 
-    def _tally(self, found: Placed) -> Tally:
-        assert found.allocated
-        return tally_of_tree(found.tree, self._pipeline, self._target)
+    def _excess_of(self, tally: Tally) -> str:
+        """The census is quick, and clears most schedules. The others are compared with the plain one's own loops."""
+        if not (tally.excess_over(Tally()) and tally.excess_over(self._census_tally) and self._plain_tally):
+            return ""
+        return tally.excess_over(self._plain_tally)
+
+    @cached_property
+    def _census_tally(self) -> Tally:
+        return tally_of_census(self._census, self._target)
 
     @cached_property
     def _census(self) -> Census:
@@ -118,5 +125,7 @@ class Attempts(Generic[_T]):
     @cached_property
     def _plain_tally(self) -> Tally | None:
         with suppress(HalideError), collecting_remarks():
-            return self._tally(self._placed(schedule_plainly(self._pipeline, self._target, self._census)))
+            plain = self._placed(schedule_plainly(self._pipeline, self._target, self._census))
+            plain.allocate()
+            return TreeCounter(plain.tree, self._pipeline, self._target).with_scratch()
         return None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ... import progress
@@ -34,13 +33,14 @@ class Placed:
     automatic: Automatic | None = None
     set_aside: tuple[str, ...] = ()
     was_refused: bool = False
+    _footprints: Footprints | None = None
 
-    @cached_property
-    def allocated(self) -> Footprints:
-        """Asking for these gives each production its storage."""
-        footprints = Footprints(self.tree, self.engine)
-        allocate(self.tree, footprints)
-        return footprints
+    def allocate(self) -> Footprints:
+        """Give each production its storage, unless that is done."""
+        if self._footprints is None:
+            self._footprints = Footprints(self.tree, self.engine)
+            allocate(self.tree, self._footprints)
+        return self._footprints
 
 
 def as_written(pipeline: Pipeline, engine: Engine, target: Target) -> Placed:

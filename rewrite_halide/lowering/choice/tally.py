@@ -73,30 +73,32 @@ class _Visits(NamedTuple):
     depth: int = 0
 
 
-def tally_of_tree(tree: LoopTree, pipeline: Pipeline, target: Target) -> Tally:
-    """For a tree whose storage is allocated."""
-    return _Counter(tree, UsualValues(pipeline, target), target).run()
+class TreeCounter:
+    """Its `tally` has the work of a tree."""
 
-
-class _Counter:
-    def __init__(self, tree: LoopTree, values: UsualValues, target: Target) -> None:
-        self._tree, self._values, self._target, self._tally = tree, values, target, Tally()
+    def __init__(self, tree: LoopTree, pipeline: Pipeline, target: Target) -> None:
+        self._tree, self._values, self._target, self.tally = tree, UsualValues(pipeline, target), target, Tally()
         self._visits = {tree.root: _Visits(np.full(_SAMPLES, 1 / _SAMPLES))}
         self._depths: dict[Node, int] = {}  # of the innermost loop that a term depends on
         self._random = np.random.default_rng(0)
-        for name, value in tree.host.lets.items():
-            values.bind(Variable(value.type, name), values.of(value))
-
-    def run(self) -> Tally:
-        for site in self._tree.sites[1:]:
+        self._bind_lets()
+        for site in tree.sites[1:]:
             self._visits[site] = self._enter(site)
             if site.stage and not site.inner:
                 self._count_operations(site.stage)
+
+    def _bind_lets(self) -> None:
+        for name, value in self._tree.host.lets.items():
+            self._values.bind(Variable(value.type, name), self._values.of(value))
+
+    def with_scratch(self) -> Tally:
+        """Once the tree's storage is allocated."""
+        self._bind_lets()
         for production in (each for each in self._tree.productions if each.extents):
             size = prod(float(self._values.of(extent).max()) for extent in production.extents)
             copies = self._cores(self._visits[production.hoist_site or production.store_site])
-            self._tally.scratch += copies * size * sum(max(each.bits // 8, 1) for each in production.function.types)
-        return self._tally
+            self.tally.scratch += copies * size * sum(max(each.bits // 8, 1) for each in production.function.types)
+        return self.tally
 
     def _cores(self, visits: _Visits) -> float:
         return min(max(visits.tasks, 1), _workers(self._target))
@@ -122,7 +124,7 @@ class _Counter:
         for guard in site.guards:
             weights = weights * value(guard)
         idle = self._each_core(_Visits(entered - weights, tasks)) if site.guards else 0
-        self._tally.looping += idle * (1 if self._target.is_gpu else _IDLE)
+        self.tally.looping += idle * (1 if self._target.is_gpu else _IDLE)
         return _Visits(weights, tasks, depth + 1)
 
     def _iterate(self, site: Site, weights: Array, tasks: float) -> tuple[Array, float]:
@@ -139,7 +141,7 @@ class _Counter:
         if kind in _SPREAD and inside.any():
             tasks *= float(inside.sum() / weights.sum())
         if kind not in _LANES:
-            self._tally.looping += _ITERATION * self._each_core(_Visits(inside, tasks))
+            self.tally.looping += _ITERATION * self._each_core(_Visits(inside, tasks))
         return inside, tasks
 
     def _count_operations(self, stage: Stage) -> None:
@@ -148,5 +150,5 @@ class _Counter:
         outermost, stores = min(visits), visits[max(visits)]
         for node, weight in operations_in(stage.definition):
             depth = fold(node, lambda _, below: max(below, default=0), self._depths)
-            self._tally.operations += weight * min(visits[max(depth, outermost)], stores)
-        self._tally.operations += _STORE * stores
+            self.tally.operations += weight * min(visits[max(depth, outermost)], stores)
+        self.tally.operations += _STORE * stores

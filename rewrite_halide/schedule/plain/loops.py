@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from math import prod
+from math import inf, prod
 
 from ...ir.definitions import Definition
 from ...ir.nodes import ForKind, Op
@@ -33,7 +33,7 @@ def on_cpu(
     target: Target,
 ) -> StageSchedule:
     """Parallel strips, and vectors along `dense`. `sizes` has the stage's Vars, and `channels` are interleaved."""
-    if points < _LEAST_POINTS or not sizes:
+    if not (_LEAST_POINTS <= points < inf and sizes):  # lowering refuses a stage without bounds
         return plain_loops(stage)
     loops, tasks, columns, lanes = Loops(), [], None, 1
     share = min(_TASK_POINTS / points, 1)  # of the stage, for one task

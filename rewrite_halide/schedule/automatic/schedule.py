@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...ir.definitions import Function, Pipeline
+from ...ir.remarks import Remarks, collecting_remarks, remark
 from ...ir.traversal import inline_lets
 from ..accesses import map_function
 from ..plain import Census, with_inlined
@@ -34,6 +36,11 @@ class Automatic:
     copies: Copies = field(default_factory=dict)
     counts: Mapping[str, float] = field(default_factory=dict)  # of each thing in `prices.toml`, for the busiest worker
     cycles: float = 0  # what the cost model expects a run to take
+    remarks: Remarks = field(default_factory=dict)
+
+
+# The candidates of the last pipeline that was asked for any but its best. They are asked for one by one.
+_latest: dict[object, list[Automatic]] = {}
 
 
 class _Form(NamedTuple):
@@ -46,24 +53,35 @@ class _Form(NamedTuple):
 
 
 def schedule_automatically(pipeline: Pipeline, target: Target, engine: Engine) -> Automatic:
+    """The target's candidate, or the last if there are fewer."""
+    key = pipeline, replace(target, candidate=0), engine.book.fast_math, bool(engine.book.lacking)
+    if not target.candidate:
+        chosen = next(_candidates(pipeline, target, engine))
+    else:
+        if key not in _latest:
+            _latest.clear()
+            _latest[key] = list(islice(_candidates(pipeline, target, engine), _CANDIDATES))
+        chosen = _latest[key][: target.candidate + 1][-1]
+    for subject, reason in chosen.remarks.items():
+        remark(subject, reason)
+    return chosen
+
+
+def _candidates(pipeline: Pipeline, target: Target, engine: Engine) -> Iterator[Automatic]:
     # Without some rules, the size of a block's local memory might not be proved.
     machine = Machine.of(replace(target, local_memory=0) if engine.book.lacking else target, pipeline)
     forms = list(_forms(pipeline, target, machine, engine))
     machine = machine.for_run_of(_rough_cycles(forms[0].graph, machine))
-    found = _plans(forms, machine)
-    if target.candidate:  # the prices may be wrong, so the best plans at other prices are worth timing too
-        doubted = [_plans(forms, machine.doubted(seed))[0] for seed in range(_DOUBTS)]
-        others = sorted([*doubted, *found[1:3]], key=lambda each: _counts(each[1]) @ machine.prices)
-        found = [found[0], *others, *found[3:]]
-    chosen: list[Automatic] = []
-    for form, plan in found:
+    first, *rest = _plans(forms, machine)
+    yield (best := _written(*first, machine, engine))
+    # The prices may be wrong, so the best plans at other prices are worth timing too.
+    doubted = [_plans(forms, machine.doubted(seed))[0] for seed in range(_DOUBTS)]
+    others, seen = sorted([*doubted, *rest[:2]], key=lambda each: _counts(each[1]) @ machine.prices), {best.pipeline}
+    for form, plan in (*others, *rest[2:]):
         automatic = _written(form, plan, machine, engine)
-        is_new = all(automatic.pipeline != earlier.pipeline for earlier in chosen)
-        if not chosen or (is_new and automatic.cycles <= _WORTH_TIMING * chosen[0].cycles):
-            chosen.append(automatic)
-        if len(chosen) > min(target.candidate, _CANDIDATES - 1):
-            break
-    return chosen[-1]
+        if automatic.pipeline not in seen and automatic.cycles <= _WORTH_TIMING * best.cycles:
+            seen.add(automatic.pipeline)
+            yield automatic
 
 
 def _forms(pipeline: Pipeline, target: Target, machine: Machine, engine: Engine) -> Iterator[_Form]:
@@ -110,10 +128,11 @@ def _counts(plan: Plan) -> Numbers:
 
 def _written(form: _Form, plan: Plan, machine: Machine, engine: Engine) -> Automatic:
     writer, counts = Writer(form.graph, form.accumulators, engine), _counts(plan)
-    pipeline = writer.pipeline(plan.closed)
+    with collecting_remarks() as remarks:
+        pipeline = writer.pipeline(plan.closed)
     named = {counted.name.lower(): float(counts[counted]) for counted in Counted}
     cycles = float(counts[: Counted.OPERATOR] @ machine.prices[: Counted.OPERATOR])
-    return Automatic(pipeline, form.factorings, writer.copies, named, cycles)
+    return Automatic(pipeline, form.factorings, writer.copies, named, cycles, remarks)
 
 
 def _with_sizes(output: Function, sizes: Mapping[str, float]) -> Function:

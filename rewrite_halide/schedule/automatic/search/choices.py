@@ -27,7 +27,7 @@ from .parts import Part, Site
 from .tilings import Tilings
 
 _MOST_ELEMENTS = 256 * SIDE * SIDE
-_MOST_PARTS = 32  # in a nest
+_MOST_PARTS = 16  # in a nest: the code of more would leave the cache, and be slow to compile
 _LEAST_LOOP = 6  # steps, below which a reduction is always written out
 
 Nests = tuple[Nest, ...]

@@ -25,6 +25,7 @@ Extents = Mapping[str, Numbers | float]
 _LINE = 64  # bytes
 _CONFLICT = 256  # rows that lie a multiple of this many bytes apart compete for the same sets of a cache
 _PAGE = 4096
+_WITH_EDGES = 3  # times as long to start a row
 _GATHERED = 16  # the bytes that a lone load is taken to bring in
 
 
@@ -178,11 +179,12 @@ class _Survey:
         if machine.is_gpu:
             waste = self._on_gpu(waste, factors, rows)
         points = np.minimum(self._pieces * piece.prod(0), 1e30)
-        # A row of a few whole vectors is quickly begun. One with edges takes as long as the stage itself does.
+        # A row of a few whole vectors is quickly begun. One with edges must first find them.
         row = self._piece[part.across] if part.across else 1e9
-        starts = points / row * (1 if part.across in part.tally.tagged else np.minimum(row / 512, 0.3))
+        has_edges = part.across in part.tally.tagged
+        starts = points / row * (1 if has_edges else np.minimum(row / 512, 0.3))
         starts = starts * (part.tally.body.steps if are_outside(part.tally, part.across) else 1)
-        starts = np.maximum(starts, np.minimum(self._pieces, 1e30))
+        starts = np.maximum(starts, np.minimum(self._pieces, 1e30)) * (_WITH_EDGES if has_edges else 1)
         counts = np.array([shape.counts for shape in part.shapes])
         lines = np.array([prod(n for v, n in shape.factors.items() if v != part.across) for shape in part.shapes])
         operators = np.array([shape.operators for shape in part.shapes])

@@ -40,7 +40,15 @@ from .storage import (
     with_known_shapes,
 )
 from .unroll import unroll_loops
-from .vector import densify_accesses, interleave_accesses, join_neighbours, prefetch_streams, vectorize_loops
+from .vector import (
+    compute_in_phases,
+    densify_accesses,
+    interleave_accesses,
+    join_neighbours,
+    prefetch_streams,
+    vectorize_loops,
+    vectorize_scatters,
+)
 
 if TYPE_CHECKING:
     from ..engine import Engine
@@ -135,9 +143,10 @@ def _lowered(placed: Placed, pipeline: Pipeline, engine: Engine, target: Target)
         body, _ = simplify_statements(partitioned, engine, kept_lets | partitioning.cuts, body)
     after("simplify partitions", body)
     body = after("gpu levels", normalize_gpu_loops(body, engine))
-    body = after("vectorize", rewrite_vectors(interleave_accesses(vectorize_loops(body), engine), engine))
+    body = compute_in_phases(vectorize_loops(body), target.vector_bits)
+    body = after("vectorize", rewrite_vectors(interleave_accesses(body, engine), engine))
     body = after("select", select_instructions(body, engine))
-    body = after("neighbours", join_neighbours(body, engine))
+    body = after("neighbours", join_neighbours(vectorize_scatters(body, engine), engine))
     body = after("hoist", hoist_constants(body, engine))
     body = body if target.is_gpu else after("prefetch", prefetch_streams(body))
     body = after("accesses", densify_accesses(body))

@@ -117,6 +117,13 @@ def test_a_box_that_would_leave_the_input_is_not_stored():
     assert np.asarray(out.realize([3, 3], schedule="plain")).tolist() == [[8, 12, 16], [4, 8, 12], [0, 4, 8]]
 
 
+def test_a_huge_volume_is_inlined_but_not_the_stages_of_a_huge_picture():
+    volume = func("volume", hl.sqrt(x + y + c), (x, y, c))
+    assert stored(func("out", hl.sum(volume[x, y, hl.RDom([(0, 100)]).x], "total"))) == {"total", "out"}
+    picture = blurred(func("start", hl.sqrt(x + y)), 2).set_estimates([(0, 30_000), (0, 30_000)])
+    assert stored(picture) == {"start", "blur0", "blur1"}
+
+
 def test_a_long_chain_of_points_shares_kernels_and_one_of_stencils_does_not():
     chain = func("start", x + y)
     for index in range(150):

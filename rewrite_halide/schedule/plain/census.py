@@ -10,7 +10,7 @@ from math import inf, prod
 
 from ...engine.direct import Bounds
 from ...ir import build, limits
-from ...ir.definitions import Function, Pipeline
+from ...ir.definitions import BufferArgument, Function, Pipeline
 from ...ir.nodes import Expr
 from ...ir.schedule import ROOT
 from ...ir.traversal import count_nodes, inline_lets
@@ -22,10 +22,10 @@ from ..target import Target
 from .coordinates import addresses, fills_a_box, skewed, value_bounds
 from .usual import UsualValues
 
-_MOST_BYTES = 1 << 30
+_MOST_BYTES = 1 << 30  # for a Func with many times the points of any buffer
 _SPARSE = 8  # points of its box for each read, above which a Func is sparse
 _SMALL_TABLE = 1 << 16  # points, which are stored however few are read
-_LARGEST_SPARSE = 4000  # nodes that inlining a sparse Func may make
+_LARGEST_SPARSE = 4000  # nodes that inlining a sparse or a huge Func may make
 _MANY_FUNCS = 64
 _LINKED_NODES = 128
 
@@ -80,12 +80,12 @@ class Census:
         self._demands: dict[str, _Demand] = defaultdict(_Demand)
         self._boxed: set[str] = set()  # those whose boxes have no corner that is not needed
         self._linked: dict[str, int] = {}  # the nodes that a run of inlined pointwise Funcs has, up to each
+        buffers = (*pipeline.images, *pipeline.output_buffers)
+        self._largest_buffer = max(_volume(self._box_of(buffer)) for buffer in buffers)
         self.entries: dict[str, Entry] = {}
         self.outputs = {output.name for output in pipeline.outputs}
         for output in pipeline.outputs:
-            buffer = output.buffers[0]
-            box = [self._span(buffer.min(d), buffer.extent(d)) for d in range(buffer.dimensions)]
-            self._demands[output.name].boxes.append(box)
+            self._demands[output.name].boxes.append(self._box_of(output.buffers[0]))
         for function in reversed(pipeline.functions):
             if function.name in self._demands:
                 self._enter(function, self._demands[function.name])
@@ -95,6 +95,9 @@ class Census:
         """The Funcs whose boxes have no bounds, or would read more of an image than the outputs need."""
         unbounded = {name for name, entry in self.entries.items() if not prod(entry.sizes.values()) <= I32.highest}
         return unbounded | (self._skewed - self._boxed)
+
+    def _box_of(self, buffer: BufferArgument) -> list[_Span]:
+        return [self._span(buffer.min(d), buffer.extent(d)) for d in range(buffer.dimensions)]
 
     def _span(self, start: Expr, extent: Expr) -> _Span:
         low = float(self._usual.of(start))
@@ -157,9 +160,10 @@ class Census:
         nodes = count_nodes(*(expr for stage in function.stages for expr in stage.expressions))
         if self._is_sparing or volume > I32.highest:
             return False
-        if entry.bytes > _MOST_BYTES or (name in self._skewed and name not in self._boxed):
+        if name in self._skewed and name not in self._boxed:
             return nodes * demand.copies > limits.MAX_NODES
-        if volume > max(_SPARSE * demand.loads, _SMALL_TABLE):
+        is_huge = entry.bytes > _MOST_BYTES and volume > _SPARSE * self._largest_buffer
+        if is_huge or volume > max(_SPARSE * demand.loads, _SMALL_TABLE):
             return nodes * demand.copies > _LARGEST_SPARSE
         return not self._is_linked(function, nodes, demand)
 

@@ -1,4 +1,4 @@
-"""Remainders that the start of a tile settles, as in a mosaic that is unrolled by its period."""
+"""Remainders that the start of a tile settles, and vectors that are computed phase by phase, as in a mosaic."""
 
 import numpy as np
 import pytest
@@ -39,3 +39,16 @@ def test_a_phase_is_settled_only_if_every_start_has_the_same(period, alignment):
         sites = np.where(at % period == 0, at * at, 7 - at)
         assert_equal(found, sites[:-2] + sites[2:])
     assert bool(choices_of_site(output.lower().statement)) == bool(alignment % period)
+
+
+def test_arithmetic_on_halved_coordinates_is_interleaved_once():
+    a, b = (hl.Buffer(np.random.default_rng(seed).integers(0, 256, 80, np.uint8)) for seed in range(2))
+    start, f = hl.Param(hl.Int(32)), hl.Func("f")
+    at, weight = x + hl.clamp(start, 0, 9), hl.u16((x + hl.clamp(start, 0, 9)) % 2 * 2 + 1)
+    doubled = hl.u8((hl.u16(a[at / 2]) * weight + hl.u16(a[at / 2 + 1]) * (4 - weight)) / 4)
+    f[x] = hl.select(at % 2 == 0, doubled, b[at / 2] - a[at / 2]) + b[x]
+    f.bound(x, 0, 64).vectorize(x, 32)
+    for value in (0, 3):
+        start.set(value)
+        assert_equal(f.realize([64]), f.interpret([64]))
+    assert sum(isinstance(node, ir.Shuffle) for node in walk(f.lower().statement)) == 1

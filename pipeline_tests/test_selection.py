@@ -133,7 +133,7 @@ def built_ins(a, b):
 @pytest.mark.any_driver
 def test_each_kind_of_device_gets_its_own_built_in_functions():
     f, gpu = func(built_ins, 1), posing_device(Posing(as_gpu=True))
-    lines = {rule.name for rule in library.builtin_rules() if getattr(rule, "opencl", None)}
+    lines = {rule.name for rule in library.builtin_rules() if getattr(rule, "opencl", None)} - {"rounded_mean"}
     assert set(instructions(f.lower(device=gpu).statement)) == lines
     assert_equal(f.realize([256], device=gpu), f.interpret([256]))
     mean = "u8((i32(a) + i32(b)) / 2)"

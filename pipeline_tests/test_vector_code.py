@@ -60,6 +60,18 @@ def test_arithmetic_is_as_narrow_as_its_bounds_allow(name):
         assert widest_arithmetic(f.lower(without="device").statement) == 32
 
 
+@pytest.mark.parametrize("lanes", [12, 64])
+def test_means_of_means_and_halves_of_narrow_lanes(lanes):
+    def mean(a, b):
+        return hl.cast(a.type(), (hl.i32(a) + hl.i32(b) + 1) / 2)
+
+    rows, f = [hl.Buffer(noise(dtype, 800)) for dtype in (np.uint8, np.uint16, np.int16)], hl.Func("f")
+    means = [mean(mean(row[2 * x], row[4 * x + 3]), row[x]) for row in rows]
+    f[x] = (*means, hl.select(x % 2 == 0, hl.i8(rows[2][x / 2] >> 3), hl.i8(rows[1][x / 2] >> 5)))
+    f.bound(x, 0, 192).vectorize(x, lanes)
+    assert widest_arithmetic(checked(f, [192])) == 16
+
+
 def test_interleaved_channels_are_loaded_and_stored_together():
     channels = 3
     pixels, f = hl.Buffer(noise(np.uint16, 3, 50, channels)), hl.Func("f")

@@ -209,6 +209,8 @@ class C:
             return self.joined(sources) if sources[0].type.is_vector else self.vector(sources)
         if not self.dialect.native or len(picks) == 1 or not all(source.type.is_vector for source in sources):
             return self.vector([self.lane(*pick) for pick in picks])
+        if (narrowed := self._narrowed(picks, sources)) is not None:
+            return narrowed
         # A permutation takes two vectors of one length, so the lanes are collected a source at a time.
         width = max(len(picks) * (len(sources) > 2), *(source.type.lanes for source in sources))
         result, places = self._padded(sources[0], width), [index if s is sources[0] else -1 for s, index in picks]
@@ -219,6 +221,28 @@ class C:
             result = self._permute(result, self._padded(source, width), places + padding)
             places = [lane if place >= 0 else -1 for lane, place in enumerate(places)]
         return result
+
+    def _narrowed(self, picks: Sequence[tuple[Term, int]], sources: Sequence[Term]) -> Term | None:
+        """Every second or fourth narrow lane is a part of a wider one, which LLVM takes faster than it shuffles."""
+        type_, count = sources[0].type, len(picks) // len(sources)
+        if not (count > 1 and (step := type_.lanes // count) in (2, 4) and type_.bits * step <= 32):
+            return None
+        phases = [index for _, index in picks[::count]]
+        wanted = [(source, n) for source, phase in zip(sources, phases) for n in range(phase, type_.lanes, step)]  # noqa: B905
+        if list(picks) != wanted or any(source.type != type_ for source in sources) or sys.byteorder != "little":
+            return None
+        wide = Type(Kind.UINT, type_.bits * step, count)
+        words = (self.reinterpret(source, wide) for source in sources)
+        moved = [
+            self.infix(w, ">>", phase * type_.bits) if phase else w for w, phase in zip(words, phases, strict=True)
+        ]
+        return self.convert(self.joined(moved), type_)
+
+    def zipped(self, a: Term, b: Term, element: Type) -> Term:
+        """The low halves of the lanes of two vectors, in turn."""
+        a, b = (self.convert(each, unsigned(each.type)) for each in (a, b))
+        both = self.infix(self.infix(a, "&", (1 << element.bits) - 1), "|", self.infix(b, "<<", element.bits))
+        return self.reinterpret(both, element.with_lanes(2 * a.type.lanes))
 
     def _padded(self, vector: Term, lanes: int) -> Term:
         own = vector.type.lanes

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
-from ...engine.direct import applied, plus
+from ...engine.direct import applied, interleaving, plus
 from ...ir.build import const, constant_of, op
 from ...ir.errors import HalideError
 from ...ir.nodes import Const, Expr, Load, Node, Op, Selected, Shuffle, Store, Variable
@@ -160,6 +161,8 @@ class Translation:
         c = self._c
         if load := _picked_from(expr):
             return [self._picked(load, expr.indices[start : start + width]) for start, width in self._spans(expr)]
+        if c.dialect.native and sys.byteorder == "little" and (wide := _narrowed_in_turn(expr, c.dialect.widest)):
+            return [c.zipped(*map(self.scalar, wide), expr.type.element)]
         sources = [piece for vector in expr.vectors for piece in self.pieces(vector)]
         if expr.type.is_bool:
             yes, no = c.constant(I8, -1), c.constant(I8, 0)
@@ -254,6 +257,17 @@ def _picked_from(shuffle: Shuffle) -> Load | None:
     if isinstance(load, Load) and _is_dense(load.index) and constant_of(load.predicate) == 1:
         return None if others or load.type.is_bool else load
     return None
+
+
+def _narrowed_in_turn(shuffle: Shuffle, widest: int) -> list[Expr]:
+    """The two vectors of twice its bits that it narrows and interleaves, if it does."""
+    lanes = shuffle.type.lanes
+    if not (shuffle.type.is_integer and 4 <= lanes <= widest and lanes.bit_count() == 1):
+        return []
+    casts = (part for part in shuffle.vectors if isinstance(part, Op) and part.op == "cast")
+    wide = [part.args[0] for part in casts if part.args[0].type.is_integer and part.type.lanes == lanes // 2]
+    is_twice = len(shuffle.vectors) == 2 and [part.type.bits for part in wide] == [2 * shuffle.type.bits] * 2
+    return wide if is_twice and shuffle.indices == interleaving(2, lanes // 2) else []
 
 
 def _operands(node: Node) -> tuple[Node, ...]:

@@ -7,6 +7,7 @@ import re
 
 from ...ir.nodes import Instruction
 from ...ir.types import BOOL, FLOAT_TYPES, INTEGER_TYPES, Kind, Type
+from . import means
 from .dialect import C
 from .library import within_registers
 from .terms import Precedence, Term, c_type, harmless
@@ -20,6 +21,8 @@ def instruction_call(c: C, instruction: Instruction, args: list[Term]) -> Term:
     """A truth value goes in, and comes out of a vector, as a signed integer as wide as the widest operand."""
     types = [parameter.type for parameter in instruction.parameters]
     truth, result = Type(Kind.INT, max(8, *(type_.bits for type_ in types))), instruction.meaning.type
+    if instruction.opencl == means.TEXT and result in means.TYPES and types == [result] * 2:
+        return means.rounded_mean(c, *args)
     args = [c.convert(arg, truth) if type_.is_bool else arg for arg, type_ in zip(args, types, strict=True)]
     element = truth if result.is_bool and args[0].type.is_vector else result
     # Lines may share a name, and one line may have several meanings at the same types.

@@ -15,7 +15,7 @@ from typing import Any, cast
 
 from ...ir import build
 from ...ir.limits import MAX_LANES
-from ...ir.nodes import FALSE, TRUE, Call, Const, Expr, Load, Node, Op, Shuffle, Variable
+from ...ir.nodes import FALSE, TRUE, Call, Const, Expr, Load, Node, Op, Selected, Shuffle, Variable
 from ...ir.operators import OPERATORS
 from ...ir.traversal import children, fold, walk
 from ...ir.types import Type
@@ -173,6 +173,8 @@ class Rewriter:
         if isinstance(pattern, Op):
             args = [self._built(arg, binding, search) for arg in pattern.args]
             return self._operator(pattern.op, None if OPERATORS[pattern.op].result else pattern.type, args, search)
+        if isinstance(pattern, Selected):
+            return build.selected(pattern.instruction, *(binding[parameter] for parameter in pattern.args))
         if isinstance(pattern, Load):
             index = self._built(pattern.index, binding, search)
             if index.type.is_vector and head_of(index) not in ("ramp", "broadcast"):

@@ -6,11 +6,22 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from ...ir.nodes import Const, Expr, Load, Node, Op, Variable
+from ...ir import build
+from ...ir.nodes import Const, Expr, Instruction, Load, Node, Op, Variable
 from ...ir.operators import OPERATORS
-from ...ir.traversal import children, walk
+from ...ir.traversal import children, free_variables, walk
 from ...ir.types import Type
-from ...rules.language import Bound, BoundsLine, Instance, Rule, Stage, is_constant_wildcard, is_fold, vector_form
+from ...rules.language import (
+    Bound,
+    BoundsLine,
+    Instance,
+    OperatorLine,
+    Rule,
+    Stage,
+    is_constant_wildcard,
+    is_fold,
+    vector_form,
+)
 from .matching import MIRRORED, Matcher, head_of, matcher
 
 Key = tuple[str, Type, Type]  # what a term starts with, its element type, and that of its last operand
@@ -47,7 +58,10 @@ class Tables:
         """Those of vectors and loads, or the others. The most particular patterns come first."""
         found, mirrors = [], stage is not Stage.LIMITS
         for rule in self._starting_with(key[0]):
-            if (
+            if isinstance(rule, OperatorLine) and stage is Stage.EMIT and stage in (rule.settings.stages or ()):
+                offers = (each for each in _offers(rule, key) if self._fast_math or not each.is_real)
+                found += [Rewrite(rule, each, matcher(each.lhs)) for each in offers if _fits(each.lhs, key)]
+            elif (
                 type(rule) is Rule
                 and rule.settings.runs_in(stage)
                 and (rule.settings.stages or (is_shaped and stage is Stage.DIRECT))
@@ -78,6 +92,16 @@ tables = lru_cache(maxsize=16)(Tables)
 def _types(rule: Rule, key: Key) -> Iterable[Type | None]:
     """A line whose wildcards have another type than its top operator must convert between them."""
     return rule.types if rule.converts else (type_ for type_ in rule.types if type_ in (None, *key[1:]))
+
+
+def _offers(line: OperatorLine, key: Key) -> Iterator[Instance]:
+    """Each meaning becomes the instruction, unless its text could see an overflow that the meaning hides."""
+    for meaning in (each for type_ in _types(line, key) for each in line.meanings_at(type_)):
+        is_exact = not any(isinstance(node, Op) and node.type.is_index for node in walk(meaning.value))
+        if line.opencl and is_exact and free_variables(meaning.value) == set(meaning.parameters):
+            instruction = Instruction(line.name, meaning.parameters, meaning.value, line.opencl)
+            selected = build.selected(instruction, *meaning.parameters)
+            yield Instance(None, meaning.value, selected, meaning.guard, meaning.is_real)
 
 
 def _fits(pattern: Expr, key: Key) -> bool:

@@ -19,6 +19,7 @@ from ..drivers.host_state import host_preserved
 
 # Work that last took no longer than this is awaited inside the driver, which is quickest but deaf to signals.
 BRIEF_SECONDS = 0.25
+MOST_BYTES_POOLED = 1 << 30  # of intermediate buffers, for the next run
 _SPIN_SECONDS, _LONGEST_NAP = 1e-4, 0.01
 _NAPS = 32  # a nap is this much shorter than the wait so far, which bounds the time that is overslept
 _SECONDS_TO_STOP = 1.0
@@ -44,6 +45,10 @@ class Connection:
         buffer = cl.Buffer(self.context, cl.mem_flags.USE_HOST_PTR, hostbuf=memory[1:])  # not aligned
         cl.enqueue_fill_buffer(self.queue, buffer, np.ones(1, np.uint8), 0, buffer.size).wait()
         return bool(memory[1:].all())
+
+    def trim_pool(self) -> None:
+        if self.pool.managed_bytes > MOST_BYTES_POOLED:
+            self.pool.free_held()
 
     def wait(self) -> None:
         """Wait for all that is queued, in a way that lets signal handlers run."""

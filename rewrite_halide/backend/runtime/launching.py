@@ -249,38 +249,41 @@ class Run:
         return memory.buffer
 
     def _send(self) -> None:
-        context, queue, watch = self._connection.context, self._connection.queue, self._watch
         while self._waiting:
-            launch = self._waiting.popleft()
-            source = launch.kernel.source
-            values = [self._buffer(part) if isinstance(part, Memory) else part for part in launch.arguments]
-            log = Log(source.messages, self._connection) if source.messages else None
-            if log:
-                values += log.arguments
-            if source.has_counter:
-                values.append(cl.Buffer(context, _COPIED, hostbuf=bytes(4)))
-            if source.is_stoppable:
-                values.append(self._connection.stop_flag)
-            if watch and watch.probes is not None:
-                values.append(watch.probes)
-            if source.scalars_in_buffer:
-                values.append(cl.Buffer(context, _COPIED, hostbuf=launch.scalars))
-            elif launch.scalars:
-                values.append(launch.scalars)
-            launch.kernel.set_arguments(values)
-            items, group = tuple(launch.items), tuple(launch.group)
-            self.has_new_variants |= launch.kernel.note_launch(items, group)
-            event = cl.enqueue_nd_range_kernel(queue, launch.kernel.handle, items, group)
-            if watch:
-                watch.events.append((source.name, event))
-            if self.replay:
-                parts = enumerate(launch.arguments)
-                slots = {n: part.slot for n, part in parts if isinstance(part, Memory) and part.slot is not None}
-                if log or not self.replay.add(launch.kernel, values, slots, items, group):
-                    self.replay = None
-            if log:
-                self._wait()
-                log.report(is_quiet=watch is not None)
+            self._enqueue(self._waiting.popleft())
+
+    def _enqueue(self, launch: _Launch) -> None:
+        """The buffers that no later launch needs are back in the pool once it returns."""
+        context, queue, watch = self._connection.context, self._connection.queue, self._watch
+        source = launch.kernel.source
+        values = [self._buffer(part) if isinstance(part, Memory) else part for part in launch.arguments]
+        log = Log(source.messages, self._connection) if source.messages else None
+        if log:
+            values += log.arguments
+        if source.has_counter:
+            values.append(cl.Buffer(context, _COPIED, hostbuf=bytes(4)))
+        if source.is_stoppable:
+            values.append(self._connection.stop_flag)
+        if watch and watch.probes is not None:
+            values.append(watch.probes)
+        if source.scalars_in_buffer:
+            values.append(cl.Buffer(context, _COPIED, hostbuf=launch.scalars))
+        elif launch.scalars:
+            values.append(launch.scalars)
+        launch.kernel.set_arguments(values)
+        items, group = tuple(launch.items), tuple(launch.group)
+        self.has_new_variants |= launch.kernel.note_launch(items, group)
+        event = cl.enqueue_nd_range_kernel(queue, launch.kernel.handle, items, group)
+        if watch:
+            watch.events.append((source.name, event))
+        if self.replay:
+            parts = enumerate(launch.arguments)
+            slots = {n: part.slot for n, part in parts if isinstance(part, Memory) and part.slot is not None}
+            if log or not self.replay.add(launch.kernel, values, slots, items, group):
+                self.replay = None
+        if log:
+            self._wait()
+            log.report(is_quiet=watch is not None)
 
 
 def _whole_words(size: int) -> int:

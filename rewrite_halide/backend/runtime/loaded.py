@@ -23,8 +23,6 @@ from .host_code import host_function
 from .launching import Run, Watch
 from .replay import Replay
 
-_MOST_BYTES_KEPT = 1 << 30  # of intermediate buffers, for the next run
-
 
 class LoadedProgram:
     def __init__(self, emitted: Emitted, device: Device, is_timed: bool = False) -> None:
@@ -98,8 +96,7 @@ class LoadedProgram:
                     raise HalideError(f"{self._device.name} could not run {program.name}: {error}") from error
                 raise
             finally:
-                if connection.pool.managed_bytes > _MOST_BYTES_KEPT:
-                    connection.pool.free_held()
+                connection.trim_pool()
                 for built in self._programs if run.has_new_variants else ():
                     built.record_machine_code()
             is_brief, self._has_run = time.monotonic() - started < BRIEF_SECONDS, True

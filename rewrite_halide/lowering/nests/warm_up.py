@@ -9,14 +9,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 
 from ...engine.direct import Box, extent_of, greatest, hull, minus, moved_to, plus
+from ...engine.screening import possible_truths
 from ...ir import build
-from ...ir.nodes import Expr, ForKind, Variable
+from ...ir.nodes import TRUE, Expr, ForKind, Variable
 from ...schedule.accesses import callees
 from .gaps import Gaps, Goal
 from .host import Host
 from .regions import Region
 from .sites import Site, WarmUp
 from .sliding import MAX_AUTOMATIC_FOLD, Window, first_new, previous, with_span
+
+_LONG_AGO = 4 * MAX_AUTOMATIC_FOLD + 1  # iterations
 
 # The regions at the site, if some Funcs computed only the given boxes.
 Propagate = Callable[[Mapping[str, Box]], Mapping[str, Region]]
@@ -75,6 +78,10 @@ def _steady_part(window: Window, variable: Variable, gaps: Gaps) -> Box:
 def _iterations_needed(windows: Sequence[Window], variable: Variable, first: Expr, gaps: Gaps) -> int | None:
     """So many that, before them, no window has reached what the first iteration needs."""
     spans = [window.box[_dimension(window)] for window in windows]
+    low, high = spans[-1]  # that of the last Func, whose terms are the shortest
+    long_before = moved_to(high, variable, minus(first, _LONG_AGO))
+    if True not in possible_truths(build.lt(long_before, moved_to(low, variable, first)), TRUE):
+        return None
     sizes = gaps.ceilings([extent_of(span) for span in spans])
     if any(size is None or size > MAX_AUTOMATIC_FOLD for size in sizes):
         return None

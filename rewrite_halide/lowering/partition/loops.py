@@ -105,9 +105,10 @@ class _Partitioner:
         node = loop.node
         if node.kind in STRAIGHT or (loop.around.in_tail and node.partition is not Partition.Always):
             return {}
-        questions = Asker(node, loop.around.lanes, self._plain).questions()
-        if node.partition is Partition.Never:
-            return dict.fromkeys(questions, "the schedule says Partition.Never")
+        refusal = "the schedule says Partition.Never" if node.partition is Partition.Never else None
+        questions = Asker(node, loop.around.lanes, self._plain).questions(refusal)
+        if refusal:
+            return questions
         if questions and loop.inside().in_kernel and _synchronizes(node):
             return dict.fromkeys(questions, "the threads in the loop meet at a barrier")
         return questions

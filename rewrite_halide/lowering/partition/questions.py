@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any, ClassVar, NamedTuple, cast
+from weakref import WeakValueDictionary
 
 from ...engine.direct import Bounds
 from ...engine.solving import InnerLoop, Question
@@ -30,14 +31,25 @@ from ...ir.traversal import children, fold, free_variables, replace, transform, 
 from ...ir.types import I32
 from .choices import choices_in, decided, undecided
 
-Lets = tuple[tuple[Variable, Expr], ...]
+
+class Lets:
+    """The innermost let of a path. Equal chains are one object, so a long one is as quick to look up as a short one."""
+
+    _made: ClassVar[WeakValueDictionary[tuple[Lets | None, Variable, Expr], Lets]] = WeakValueDictionary()
+
+    def __init__(self, outer: Lets | None, variable: Variable, value: Expr) -> None:
+        self.outer, self.variable, self.value = outer, variable, value
+
+    @staticmethod
+    def of(outer: Lets | None, variable: Variable, value: Expr) -> Lets:
+        return Lets._made.setdefault((outer, variable, value), Lets(outer, variable, value))
 
 
 class Path(NamedTuple):
     """What lies between a loop and an expression in its body."""
 
     loops: tuple[InnerLoop, ...] = ()
-    lets: Lets = ()
+    lets: Lets | None = None
     is_guarded: bool = False
 
 
@@ -63,7 +75,7 @@ def map_expressions(body: Stmt, change: Callable[[Expr, Path], Expr]) -> Stmt:
             case For():
                 inside = path._replace(loops=(*path.loops, inner_loop(stmt)))
             case LetStmt(name, value):
-                inside = path._replace(lets=(*path.lets, (build.variable(name, value.type), value)))
+                inside = path._replace(lets=Lets.of(path.lets, build.variable(name, value.type), value))
             case IfThenElse():
                 inside = path._replace(is_guarded=True)
             case _:
@@ -83,17 +95,20 @@ class Asker:
         self._loop, self._lanes, self._plain = loop, tuple(lanes), plain
         self._counter = build.variable(loop.name)
         self._free: dict[Node, frozenset[Variable]] = {}
-        self._resolutions: dict[Lets, dict[Node, Node]] = {(): {}}
+        self._resolutions: dict[Lets | None, dict[Node, Node]] = {None: {}}
 
-    def questions(self) -> dict[Site, Asked | str]:
-        """For each choice that depends on the loop, inner ones first: a question, or why there is none."""
+    def questions(self, refusal: str | None = None) -> dict[Site, Asked | str]:
+        """For each choice that depends on the loop, inner ones first: a question, or why there is none.
+
+        A `refusal` is that reason for all of them.
+        """
         found: dict[Site, Asked | str] = {}
 
         def collect(expr: Expr, path: Path) -> Expr:
             for choice in choices_in(expr):
                 used = free_variables(self._resolved(choice.args[0], path), self._free)
                 if self._counter in used and Site(choice, path) not in found:
-                    found[Site(choice, path)] = ask(choice.args[0], path)
+                    found[Site(choice, path)] = refusal or ask(choice.args[0], path)
             return expr
 
         def ask(condition: Expr, path: Path) -> Asked | str:
@@ -110,13 +125,16 @@ class Asker:
         """In terms of counters, and of what is in scope around the loop."""
         return cast(Expr, fold(undecided(expr, self._plain), with_children, self._resolutions_under(path.lets)))
 
-    def _resolutions_under(self, lets: Lets) -> dict[Node, Node]:
+    def _resolutions_under(self, lets: Lets | None) -> dict[Node, Node]:
         """A memo that starts from that of the lets further out, so that a long chain is resolved once."""
-        if lets not in self._resolutions:
-            known = next(count for count in reversed(range(len(lets))) if lets[:count] in self._resolutions)
-            memo = self._resolutions[lets] = dict(self._resolutions[lets[:known]])
-            for variable, value in lets[known:]:
-                memo[variable] = fold(undecided(value, self._plain), with_children, memo)
+        new, known = [], lets
+        while known and known not in self._resolutions:
+            new.append(known)
+            known = known.outer
+        if new:
+            memo = self._resolutions[lets] = dict(self._resolutions[known])
+            for let in reversed(new):
+                memo[let.variable] = fold(undecided(let.value, self._plain), with_children, memo)
         return self._resolutions[lets]
 
     def _question(self, condition: Expr, path: Path) -> Question | str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
-from ...engine.direct import Box, constant, extent_of, greatest, hull, least, plus, span_of
+from ...engine.direct import Box, constant, extent_of, greatest, hull, least, plus, quotient, span_of, times
 from ...ir import build
 from ...ir.nodes import FALSE, Expr
 from ...ir.traversal import count_nodes
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 MAX_ROUNDED_EXTENT = 1024  # a constant bound up to this size serves as the extent, even where less would do
 MAX_ROUNDED_ROW = 8192  # the same, for the dimension that is stored innermost
-_LINE_BYTES = 64
+_LINE_BYTES, _MANY_LINES = 64, 16
+_MOST_PADDED = 1 << 15  # elements in a row
 _MAX_SIMPLIFIED_NODES = 20
 _T = TypeVar("_T")
 
@@ -97,7 +98,7 @@ def allocate(tree: LoopTree, footprints: Footprints) -> None:
             if extent is None or not (constant(extent) is not None or host.knows(extent_of(span))):
                 overall = extent_of(footprints.touched(production, tree.root)[dimension])
                 extent = least(overall, extent) if extent else overall
-            elif box[1:] and dimension == _innermost(production) and dimension not in production.folds:
+            if box[1:] and dimension == _innermost(production) and dimension not in production.folds:
                 extent = extent if var in bounds or var in alignments else _in_whole_lines(extent, production)
             if var in bounds and dimension not in production.folds:
                 # The host checks the first iteration, and cannot know whether a later one needs more.
@@ -115,9 +116,18 @@ def _innermost(production: Production) -> int:
 
 
 def _in_whole_lines(extent: Expr, production: Production) -> Expr:
-    """Long rows are padded, so that each starts at a cache line and no vector store straddles two."""
+    """Long rows are padded, so that each starts at a cache line and no vector store straddles two.
+
+    Very long ones take an odd number of lines. At a stride such as 4 KB, a column would meet in one set of the cache.
+    """
     size, line = constant(extent), _LINE_BYTES * 8 // max(min(type_.bits for type_ in production.function.types), 8)
-    return build.i32(-(-size // line) * line) if size and 2 * line < size <= MAX_ROUNDED_ROW else extent
+    if size is not None:
+        lines = -(-size // line)
+        return build.i32((lines | (lines >= _MANY_LINES)) * line) if 2 * line < size <= _MOST_PADDED else extent
+    odd_lines = plus(times(quotient(plus(extent, line - 1), 2 * line), 2 * line), line)
+    return build.select(
+        build.and_(build.le(_MANY_LINES * line, extent), build.le(extent, _MOST_PADDED)), odd_lines, extent
+    )
 
 
 def _stored_box(production: Production, footprints: Footprints, host: Host) -> Box:

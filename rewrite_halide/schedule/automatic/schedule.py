@@ -5,25 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...ir.definitions import Function, Pipeline
 from ...ir.remarks import Remarks, collecting_remarks, remark
 from ...ir.traversal import inline_lets
-from ..accesses import map_function
+from ..accesses import callees, map_function
 from ..plain import Census, with_inlined
 from ..target import Target
 from .accumulators import with_accumulators
 from .factoring import Factoring, factored_forms
-from .model import Counted, Graph, Machine, Numbers, volume
+from .model import Counted, Graph, Machine, Numbers
 from .search import Plan, search
 from .writing import Copies, Writer
 
 if TYPE_CHECKING:
     from ...engine import Engine
 
-_SPARSE = 64  # a Func with so many times the points of any buffer is hardly needed at all of them
 _CANDIDATES = 8
 _DOUBTS = 6  # the searches at other prices that look for them
 _WORTH_TIMING = 3  # times the cycles of the best
@@ -71,7 +69,7 @@ def _candidates(pipeline: Pipeline, target: Target, engine: Engine) -> Iterator[
     # Without some rules, the size of a block's local memory might not be proved.
     machine = Machine.of(replace(target, local_memory=0) if engine.book.lacking else target, pipeline)
     forms = list(_forms(pipeline, target, machine, engine))
-    machine = machine.for_run_of(_rough_cycles(forms[0].graph, machine))
+    machine = machine.for_run_of(sum(forms[0].graph.weights.values()))
     first, *rest = _plans(forms, machine)
     yield (best := _written(*first, machine, engine))
     # The prices may be wrong, so the best plans at other prices are worth timing too.
@@ -85,7 +83,7 @@ def _candidates(pipeline: Pipeline, target: Target, engine: Engine) -> Iterator[
 
 
 def _forms(pipeline: Pipeline, target: Target, machine: Machine, engine: Engine) -> Iterator[_Form]:
-    pipeline = replace(pipeline, functions=tuple(map_function(f, inline_lets) for f in pipeline.functions))
+    pipeline = replace(pipeline, functions=tuple(map_function(f, inline_lets) for f in _needed(pipeline)))
     census = Census(pipeline, target)
     pipeline = with_inlined(pipeline, census.addresses) if census.addresses else pipeline
     sizes = {name: entry.sizes for name, entry in census.entries.items()}
@@ -104,17 +102,12 @@ def _forms(pipeline: Pipeline, target: Target, machine: Machine, engine: Engine)
         )
 
 
-def _rough_cycles(graph: Graph, machine: Machine) -> float:
-    """Of a run, before it has a schedule: each instruction of each Func once."""
-    bits = sum(
-        prod(profile.sizes[var] for var in body.pure)
-        * body.steps
-        * (sum(work.bits for work in body.code.work) + profile.bits)
-        for profile in graph.profiles.values()
-        for body in profile.bodies
-        if volume(profile.region) <= _SPARSE * max(volume(graph.regions[name]) for name in graph.layouts)
-    )
-    return bits / machine.vector_bits * float(machine.prices[Counted.VECTOR]) / machine.workers
+def _needed(pipeline: Pipeline) -> list[Function]:
+    """A constant may have taken away the last read of a Func."""
+    names = {output.name for output in pipeline.outputs}
+    for function in reversed(pipeline.functions):
+        names.update(callees(function) if function.name in names else ())
+    return [function for function in pipeline.functions if function.name in names]
 
 
 def _plans(forms: list[_Form], machine: Machine) -> list[tuple[_Form, Plan]]:

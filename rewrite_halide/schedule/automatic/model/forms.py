@@ -154,9 +154,12 @@ class Forms:
 
     def of(self, coordinate: Expr) -> Form:
         form = fold(coordinate, self._combine, self._found)
-        if form.is_clamped and form.over(self._ranges) == (free := form._replace(limits=_ANYWHERE)).over(self._ranges):
-            return free
-        return form
+        if not (form.is_clamped and form.slopes):
+            return form
+        free = form._replace(limits=_ANYWHERE)
+        span, reach = form.over(self._ranges), free.over(self._ranges)
+        # One that is mostly at a limit does not move with its tile.
+        return free if span == reach else form._replace(wraps=form.wraps or 2 * span.size < reach.size)
 
     def _combine(self, node: Node, parts: list[Form]) -> Form:
         if isinstance(node, Const):
@@ -201,7 +204,7 @@ def _chosen(node: Op, parts: list[Form], sides: Mapping[int, int], jumping: Form
     form = jumping._replace(slopes=arms[0].slopes, offset=arms[0].offset | arms[-1].offset) if arms[1:] else arms[0]
     for i in limiting:
         form = form.within(Range(-inf, parts[i].offset.high) if sides[i] > 0 else Range(parts[i].offset.low, inf))
-    wraps = form.wraps or any(parts[i].variables and parts[i].slopes != form.slopes for i in sides)
+    wraps = form.wraps or any(i not in limiting and parts[i].slopes != form.slopes for i in sides)
     return form._replace(identity=hash(node), wraps=wraps)
 
 

@@ -18,9 +18,10 @@ from ...inlining import MAX_WINDOW_POINTS
 from ...target import Target
 from .bodies import Body, Read
 from .forms import FAR, Forms, Range
-from .sizes import MOST_CHANNELS, SIDE, Region, Sizes
+from .sizes import MOST_CHANNELS, SIDE, Region, Sizes, volume
 
 _LANES = 8  # points, which fill a vector
+_SPARSE = 16  # a Func with so many times the points of any buffer is hardly needed at all of them
 _LARGEST_BLOCK = 64
 
 
@@ -95,7 +96,8 @@ class Graph:
         if self._sizes.are_guessed and is_picture and SIDE * 2 < longest <= SIDE * _LARGEST_BLOCK:
             self._survey(Sizes(pipeline, target, SIDE // round(longest / SIDE)))
         self.layouts = self._sizes.layouts  # of the images and the outputs
-        self.regions = {name: each.region for name, each in (*self.layouts.items(), *self.profiles.items())}
+        self.regions = {name: layout.region for name, layout in self.layouts.items()}
+        self.regions |= {name: profile.region for name, profile in self.profiles.items()}
         self.steps = {r: size for p in self.profiles.values() for body in p.bodies for r, size in body.sizes.items()}
         self.readers: dict[str, dict[str, None]] = defaultdict(dict)
         # The dimensions that each can be dense along with the fewest gathers; and those to try, the likeliest first.
@@ -113,6 +115,17 @@ class Graph:
         self.near_overwritten = {image.name for image in [target.overwritten(pipeline)] if image}
         for name in (*self.images, *self.profiles):
             self.near_overwritten.update(self.readers[name] if name in self.near_overwritten else ())
+
+    @cached_property
+    def weights(self) -> dict[str, float]:
+        """The bits that each Func's instructions work on, if each of its points is computed once."""
+        most = _SPARSE * max(volume(self.regions[name]) for name in self.layouts)
+
+        def weight(profile: Profile, body: Body) -> float:
+            bits = sum(work.bits for work in body.code.work) + profile.bits
+            return min(prod(profile.sizes[var] for var in body.pure), most) * body.steps * bits
+
+        return {name: sum(weight(profile, body) for body in profile.bodies) for name, profile in self.profiles.items()}
 
     def _survey(self, sizes: Sizes) -> Mapping[str, list[Region]]:
         """Profile each Func, from the outputs back. Gives what is read of the images."""

@@ -19,7 +19,8 @@ Numbers = NDArray[np.float64]
 WARP = 32
 _BEST_BLOCK = 256  # threads
 _GPU_THREADS = 1 << 14  # that run at once
-_OPERATOR_SHARE = 3e-5  # of a run's time
+_USABLE = 0.6  # the part of a cache that can be filled with no misses
+_OPERATOR_SHARE = 4e-5  # of a run's time
 _MEMORY_CHANNELS = 8  # more cores than these move no more bytes
 
 
@@ -87,10 +88,12 @@ class Machine:
     def misses(self, held: Numbers | float) -> Numbers:
         """For each cache, the share of accesses that it misses, if so many bytes are used before one is used again."""
         sizes = np.array(self.caches)[:, None]
-        return np.minimum(np.maximum(held / sizes - 0.6, 0), 1)
+        shares: Numbers = np.minimum(np.maximum(held / sizes - _USABLE, 0), 1)
+        return shares
 
-    def for_run_of(self, cycles: float) -> Machine:
-        """The longer a run, the more a larger program must save to be worth the wait for its compilation."""
+    def for_run_of(self, bits: float) -> Machine:
+        """The more bits a run works on, the more that a larger program must save to be worth compiling."""
+        cycles = bits / self.vector_bits * self.price_list[Counted.VECTOR] / self.workers
         price = max(self.price_list[Counted.OPERATOR], cycles * _OPERATOR_SHARE)
         return replace(self, price_list=(*self.price_list[: Counted.OPERATOR], price))
 

@@ -26,7 +26,7 @@ _REGULAR = 0.6  # of a gather's price, for lanes that are evenly spaced
 _LONE_STORE = 1.3  # of it, for a lane that is stored
 _BESIDE = 0.35  # of it, for a lane beside one that is gathered anyway
 _ROOMY = 150  # the instructions of a body that keeps its values in registers
-_PARTITIONS, _LOOP_OPERATORS = 2.5, 12
+_PARTITIONS, _LOOP_OPERATORS = 2.5, 20
 _OUT_OF_THE_QUESTION = 1e6
 
 Dense = Mapping[str, int | None]  # by stored Func: the dimension that lies densely in memory
@@ -88,7 +88,7 @@ def _useful_copies(tally: Tally, across: str | None, machine: Machine) -> list[t
     long = [var for var in body.pure if sizes[var] > _MOST_UNROLLED_CHANNELS and not machine.is_gpu]
     phases = tuple(Copies(var, periods[var], True) for var in long if var in periods)
     options = channels, channels + tuple(each for each in phases if each.var == across), channels + phases, phases
-    return [each for each in dict.fromkeys(options) if 1 < prod(copies.count for copies in each) <= _MOST_COPIES]
+    return [each for each in dict.fromkeys(options) if 1 < prod(copies.number for copies in each) <= _MOST_COPIES]
 
 
 class _Counter:
@@ -96,7 +96,7 @@ class _Counter:
 
     def __init__(self, tally: Tally, across: str | None, dense: Dense, machine: Machine) -> None:
         self._tally, self._across, self._dense, self._machine = tally, across, dense, machine
-        self._copies = {each.var: each.count for each in tally.copies}
+        self._copies = {each.var: each.number for each in tally.copies}
         self._accesses: dict[_Access, float] = defaultdict(float)  # how often each kind runs in an iteration
         self._edges = self._clamped = self._transposed = 0.0
         for reads in tally.loads.values():
@@ -105,8 +105,8 @@ class _Counter:
         for store in tally.stores:
             self._note(store, frozenset(tally.body.sizes), is_store=True)
         self._work = [
-            (variables, is_for_edges, *(self._steps(variables) * amount for amount in amounts[1:]))
-            for (variables, is_for_edges), amounts in tally.work.items()
+            (variables, is_for_edges, self._steps(variables) * instructions, self._steps(variables) * bits)
+            for (variables, is_for_edges), (_, instructions, bits) in tally.work.items()
         ]
 
     def _steps(self, variables: Variables) -> float:
@@ -146,7 +146,9 @@ class _Counter:
             if any(self._tally.graph.steps.get(var, 0) >= _TRANSPOSED_ROWS for var in rvars):
                 return True
             before = read.point[d].plus(Form(offset=Range(-1, -1)))
-            if read._replace(point=(*read.point[:d], before, *read.point[d + 1 :])) in self._tally.loads.get(read.target, ()):
+            if read._replace(point=(*read.point[:d], before, *read.point[d + 1 :])) in self._tally.loads.get(
+                read.target, ()
+            ):
                 return True
         return False
 
@@ -172,11 +174,12 @@ class _Counter:
         tally, sizes = self._tally, self._tally.profile.sizes
         if tally.has_lone_loops or (lanes == 1 and not (self._machine.is_gpu or tally.body.domain)):
             return
+        used = {*(access.variables for access in self._accesses), *(variables for variables, _ in tally.work)}
         for var in tally.body.pure:
             if var == self._across or var in self._copies or (tally.tiles and var in tally.tagged):
                 continue
             counts = set[int]()
-            if tally.loops or any(var not in each[0] for each in (*self._accesses, *self._work)):
+            if tally.loops or any(var not in variables for variables in used):
                 counts.update(_ROWS if sizes[var] > _MOST_UNROLLED_CHANNELS else (*_ROWS, round(sizes[var])))
             if any(access.dense_var == var for access in self._accesses):
                 counts.add(_TRANSPOSED_ROWS)
@@ -196,7 +199,7 @@ class _Counter:
             return 1 if moves or not variables.isdisjoint(tally.loops) else 1 / vectors
 
         for variables, is_for_edges, instructions, bits in self._work:
-            times = row_count if row_var in variables else 1
+            times: float = row_count if row_var in variables else 1
             if lanes > 1 and across in variables and not is_for_edges:
                 arithmetic += times * max(bits * lanes / machine.vector_bits, instructions)
             else:
@@ -211,7 +214,9 @@ class _Counter:
             elif stride == 0:
                 loads += times * scalars(access.variables)
             elif (shuffles := _shuffles(access, rows)) is None:
-                counts[Counted.GATHER] += times * lanes * (_LONE_STORE if access.is_store else _REGULAR if access.dense_var else 1)
+                counts[Counted.GATHER] += (
+                    times * lanes * (_LONE_STORE if access.is_store else _REGULAR if access.dense_var else 1)
+                )
                 lone += times * lanes / self._steps(access.variables & tally.loops)
             else:
                 arithmetic += registers * shuffles
@@ -222,7 +227,7 @@ class _Counter:
         counts[Counted.CROWDED] = max(arithmetic + loads - _ROOMY * max(tally.steps, 1), 0)
         counts[Counted.STEP] = 1 + tally.steps
         if not reductions_are_outside(tally, across):
-            counts[Counted.STALL] = max(tally.waits - counts @ machine.prices, 0)
+            counts[Counted.STALL] = max(tally.waits - float(counts @ machine.prices), 0)
         factors = self._copies | dict(rows)
         if across:
             factors[across] = lanes * factors.get(across, 1)

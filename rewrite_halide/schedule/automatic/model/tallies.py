@@ -29,7 +29,7 @@ class Copies(NamedTuple):
     """A loop that is unrolled so that each copy knows its place: a channel, or the phase of a period."""
 
     var: str
-    count: int
+    number: int
     is_phase: bool
 
 
@@ -57,7 +57,7 @@ class Tally:
         self._history: tuple[Tally, Profile, Inlining] | None = None
         self._made: dict[object, Tally] = {}
         self.stores: list[Read] = []
-        for indices in product(*(range(each.count) for each in copies)):
+        for indices in product(*(range(each.number) for each in copies)):
             values = {var: form_of_variable(var) for var in body.pure} | body.domain
             for (var, count, is_phase), index in zip(copies, indices, strict=True):
                 place = index + (not is_phase) * profile.region[profile.function.vars.index(var)].low
@@ -156,7 +156,8 @@ class Tally:
                 self.work[moving, work.is_for_edges] = total
                 self.operators += work.operators * self._written_out(moving)
         changed: dict[str, dict[Read, Variables]] = {}
-        for target, element, bits, point in code.reads:
+        # A read that a constant rules out still counts for where its Func may go, which is asked of the plain tally.
+        for target, element, bits, point in (code if self.copies else body.code).reads:
             if target != own or keeps_own:
                 if target not in changed:
                     changed[target] = self.loads[target] = dict(self.loads.get(target, {}))

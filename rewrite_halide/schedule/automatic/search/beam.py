@@ -6,14 +6,16 @@ along the way: each nest is priced at the best of them, for the Funcs that it ha
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from ..model import Graph, Machine
 from .choices import Choices, Nests, has_written_level
+from .nests import Nest
 
 _WIDTHS = ((24, 8), (48, 6), (120, 4), (300, 2))  # of the beam, for pipelines of up to so many Funcs; beyond, it is 1
+_SLIGHT = 0.002  # of all the work
 _HOPELESS = 1.6  # times the cycles of the best
 
 
@@ -31,23 +33,34 @@ def search(graph: Graph, machine: Machine, copies: Collection[str], unstorable: 
     """The best schedules, from the cheapest. The `copies` of accumulators are judged together with those."""
     width = next((width for most, width in _WIDTHS if len(graph.profiles) <= most), 1)
     tied, waiting, plans = _tied(graph), set(graph.profiles), [Plan()]
+    slight = _SLIGHT * sum(graph.weights.values())
     for name, profile in reversed(graph.profiles.items()):
-        choices = Choices(profile, graph, machine, name in tied, unstorable)
         waiting.remove(name)
-        found: dict[frozenset[object], list[Plan]] = {}
+        choices = Choices(profile, graph, machine, name in tied, name in unstorable, is_hasty=width <= 2)
+        # The ways to place a slight Func would fill the beam with near ties.
+        is_greedy = graph.weights[name] < slight and name not in copies and name not in graph.outputs
+        by_future: dict[frozenset[Nest], list[Plan]] = defaultdict(list)
         for plan in plans:
-            users = tuple(nest for nest in plan.open if name in nest.inputs)
-            others = tuple(nest for nest in plan.open if name not in nest.inputs)
-            for nests in choices.after(users, is_hasty=width <= 2) if users or name in graph.outputs else [()]:
-                done = tuple(nest for nest in nests if waiting.isdisjoint(nest.inputs))
-                still_open = (*others, *(nest for nest in nests if nest not in done))
-                new = Plan(still_open, plan.closed + done, plan.closed_cycles + sum(nest.cycles for nest in done))
-                found.setdefault(frozenset(still_open or new.closed), []).append(new)
-        # Of schedules with the same future, only the cheapest matters.
-        plans = [min(alike, key=lambda plan: plan.closed_cycles) for alike in found.values()]
+            longer = list(_continued(plan, name, choices, waiting))
+            for each in [min(longer, key=_cycles)] if is_greedy and longer[1:] else longer:
+                by_future[frozenset(each.open or each.closed)].append(each)
+        plans = [min(alike, key=lambda plan: plan.closed_cycles) for alike in by_future.values()]
         if plans[1:] and name not in copies:
-            plans = _varied(sorted(plans, key=lambda plan: plan.cycles), waiting)[:width]
-    return sorted(plans, key=lambda plan: plan.cycles)
+            plans = _varied(sorted(plans, key=_cycles), waiting)[:width]
+    return sorted(plans, key=_cycles)
+
+
+def _cycles(plan: Plan) -> float:
+    return plan.cycles
+
+
+def _continued(plan: Plan, name: str, choices: Choices, waiting: set[str]) -> Iterator[Plan]:
+    users = tuple(nest for nest in plan.open if name in nest.inputs)
+    others = tuple(nest for nest in plan.open if name not in nest.inputs)
+    for nests in choices.after(users):
+        done = tuple(nest for nest in nests if waiting.isdisjoint(nest.inputs))
+        still_open = (*others, *(nest for nest in nests if nest not in done))
+        yield Plan(still_open, plan.closed + done, plan.closed_cycles + sum(nest.cycles for nest in done))
 
 
 def _varied(plans: list[Plan], waiting: set[str]) -> list[Plan]:

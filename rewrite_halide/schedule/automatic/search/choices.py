@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -42,9 +42,13 @@ class Choices:
     """For one Func. Schedules that differ elsewhere share their nests, and so all that is worked out here."""
 
     def __init__(
-        self, profile: Profile, graph: Graph, machine: Machine, is_tied: bool, unstorable: Container[str]
+        self, profile: Profile, graph: Graph, machine: Machine, is_tied: bool, is_unstorable: bool, is_hasty: bool
     ) -> None:
-        """One that `is_tied` reads a Func whose level was written, and cannot move outside that."""
+        """One that `is_tied` reads a Func whose level was written, and cannot move outside that.
+
+        A hasty search inlines what is read once, with no look at other places.
+        """
+        self._is_hasty = is_hasty
         self._profile, self._name, self._graph, self._machine = profile, profile.name, graph, machine
         self._is_output, self._is_kept = profile.name in graph.outputs, is_tied or profile.name in graph.pipeline.kept
         self._inlined, self._joined = cache(self._inlined_in), cache(self._joined_to)
@@ -52,20 +56,20 @@ class Choices:
         self._tally = cache(lambda stage: Tally(graph, profile, stage))
         self._shapes: dict[object, list[Shape]] = {}
         self._is_stored = self._is_output or profile.needs_storage
-        self._is_inlined = not self._is_stored and (self._name in unstorable or _is_huge(profile))
+        self._is_inlined = not self._is_stored and (is_unstorable or _is_huge(profile))
         if self._is_kept and not self._is_output:
             self._is_stored = profile.function.schedule.compute_at is not None or profile.needs_storage
             self._is_inlined = not self._is_stored
         if self._name in graph.near_overwritten and not self._is_output:
             self._is_stored, self._is_inlined = False, True
 
-    def after(self, users: Nests, is_hasty: bool) -> Iterator[Nests]:
-        """What can take the place of the nests that read it. A hasty search inlines what is read once, unasked."""
+    def after(self, users: Nests) -> Iterator[Nests]:
+        """What can take the place of the nests that read it."""
         if not self._is_stored:
             parts = [part for nest in users for part in nest.users(self._name)]
             for manner in self._manners(parts):
                 yield tuple(self._inlined(nest, manner) for nest in users)
-            if self._is_inlined or (is_hasty and self._is_link(parts)):
+            if self._is_inlined or (self._is_hasty and self._is_link(parts)):
                 return
         for layout in self._layouts(users):
             readers = tuple(self._reading(nest, layout.dense) for nest in users)

@@ -74,8 +74,8 @@ class Nest:
         machine, graph, nothing = self.machine, self.host.tally.graph, 0 * self.tilings.ones
         sites = {part.name: part.site for part in self.parts[1:]}
         # By each loop over rows: the room that a row takes of each buffer, and the bytes that all rows go through.
-        rooms: dict[object, dict[str, Numbers]] = defaultdict(dict)
-        swept: dict[object, Numbers] = defaultdict(lambda: nothing)
+        rooms: dict[Site | Part, dict[str, Numbers]] = defaultdict(dict)
+        swept: dict[Site | Part, Numbers] = defaultdict(lambda: nothing)
         held: dict[str, Numbers] = {}
         outside: dict[str, tuple[Numbers, Numbers]] = {}
         again = nothing
@@ -135,4 +135,4 @@ class Nest:
         return self.tilings.all[self._priced[0]]
 
     def shape_of(self, part: Part) -> Shape:
-        return part.shapes[self._works[self.parts.index(part)].shapes[self._priced[0]]]
+        return part.shapes[int(self._works[self.parts.index(part)].shapes[self._priced[0]])]

@@ -26,6 +26,7 @@ _LINE = 64  # bytes
 _CONFLICT = 256  # rows that lie a multiple of this many bytes apart compete for the same sets of a cache
 _PAGE = 4096
 _WITH_EDGES = 3  # times as long to start a row
+_WINDOW_OPERATORS = 15  # the bounds of a window take as long to compile as so many
 _GATHERED = 16  # the bytes that a lone load is taken to bring in
 
 
@@ -196,6 +197,7 @@ class _Survey:
         columns = np.arange(len(ones))
         total = counts[best].T * (waste[best, columns] * points)
         total[Counted.ROW], total[Counted.OPERATOR] = starts / lines[best], operators[best]
+        total[Counted.OPERATOR] += _WINDOW_OPERATORS * (ROW in (part.site or ()))
         rows = rows[best, columns]
         if part.tally.loops:
             total[[Counted.NEAR_OPERAND, Counted.FAR_OPERAND]] = self._streamed(factors[best, :, 0].T, points)[:2]
@@ -250,7 +252,8 @@ class _Survey:
             loads = self._loads(name) * factors.prod(0) * bits / 8
             streamed = streamed + np.minimum(self._bytes(name, point, bits, iteration)[0], loads)
             held = held + self._bytes(name, point, bits, line)[1]
-        return self._machine.misses(held) * streamed * iterations
+        missed: Numbers = self._machine.misses(held) * streamed * iterations
+        return missed
 
     def _loads(self, name: str) -> float:
         """For each point."""

@@ -109,7 +109,7 @@ class Tilings:
     def threads(self, rows: Numbers) -> Numbers:
         """In a GPU's block, if each has so many rows."""
         sides = [prod(each.extents[var] or 1 for var in (self.across, each.down) if var) for each in self.all]
-        return np.array(sides) / rows
+        return np.divide(np.array(sides, float), rows, dtype=float)
 
     def share(self, rows: Numbers) -> Numbers:
         """The part of all the work that the busiest worker does."""
@@ -119,4 +119,5 @@ class Tilings:
         threads = self.threads(rows)
         sides = prod(np.where(self.is_down[v] | (v == self.across), e, 1) for v, e in self.extents.items()) / rows
         idle = np.ceil(threads / WARP) * WARP / np.minimum(sides, threads)
-        return np.maximum(idle / workers, 1 / (self.tasks * np.minimum(sides, threads)))
+        share: Numbers = np.maximum(idle / workers, 1 / (self.tasks * np.minimum(sides, threads)))
+        return share

@@ -45,7 +45,7 @@ class _Stage:
             self.loops.add(self.split(var, "block", "line", count, tail), kind=ForKind.UNROLLED)
 
     def copies(self) -> dict[str, int]:
-        return {each.var: each.count for each in self.shape.tally.copies if each.var != self.part.across}
+        return {each.var: each.number for each in self.shape.tally.copies if each.var != self.part.across}
 
     def add(self, *variables: str | None) -> None:
         """What is left of these Vars. The steady state of a register tile keeps no guards."""

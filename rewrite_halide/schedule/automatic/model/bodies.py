@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....engine.direct import constant, plus
 from ....interpreter import evaluate_each
 from ....ir.definitions import Definition, Function
 from ....ir.nodes import Call, CallKind, Const, Expr, Node, Op, Variable
@@ -90,6 +91,7 @@ class Body:
         self.sizes = {names[rvar]: span.size for rvar, span in domain.items()}
         self.domain = {r: Form(((names[r], 1),), Range(span.low, span.low)) for r, span in domain.items()}
         self.steps = prod(self.sizes.values())
+        self.is_open = any(constant(plus(rvar.extent, 0)) is None for rvar in stage.domain)  # its steps may be others
         self._counters, self._free = frozenset((*self.pure, *domain)), dict[Node, frozenset[str]]()
         self.store = tuple(map(forms.of, stage.args))
         self._nodes = [node for node in walk(*expressions_of(stage)) if isinstance(node, Expr)]

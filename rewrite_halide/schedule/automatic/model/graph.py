@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import inf, prod
 
-from ....engine.direct import constant, plus
 from ....ir.definitions import Function, Pipeline
 from ....ir.nodes import TRUE
 from ....ir.traversal import free_variables
@@ -66,7 +65,7 @@ class Profile:
     def is_looped(self) -> bool:
         """Whether it keeps its reduction loops when it is inlined."""
         updates = self.function.stages[1:]
-        is_open = any(constant(plus(rvar.extent, 0)) is None for stage in updates for rvar in stage.domain)
+        is_open = any(body.is_open for body in self.bodies)
         is_long = sum(body.steps for body in self.bodies[1:]) > MAX_WINDOW_POINTS
         return is_open or is_long or self.needs_storage or any(stage.predicate is not TRUE for stage in updates)
 
@@ -99,6 +98,7 @@ class Graph:
         self.regions = {name: layout.region for name, layout in self.layouts.items()}
         self.regions |= {name: profile.region for name, profile in self.profiles.items()}
         self.steps = {r: size for p in self.profiles.values() for body in p.bodies for r, size in body.sizes.items()}
+        self.guessed_steps = {r for p in self.profiles.values() for body in p.bodies if body.is_open for r in body.sizes}
         self.readers: dict[str, dict[str, None]] = defaultdict(dict)
         # The dimensions that each can be dense along with the fewest gathers; and those to try, the likeliest first.
         self.best_axes = {name: [] if each.dense is None else [each.dense] for name, each in self.layouts.items()}

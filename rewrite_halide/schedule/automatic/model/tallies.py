@@ -15,7 +15,7 @@ from .forms import Form, Point, Range, form_of_variable, hull
 from .graph import Graph, Profile
 
 MOST_OPERATORS = 800  # in one stage: more would be slow to compile
-_FLOAT_LATENCY, _MEMORY_LATENCY = 4, 7  # cycles from one step of a reduction to the next
+_FLOAT_LATENCY, _MEMORY_LATENCY = 5, 7  # cycles from one step of a reduction to the next
 
 Variables = frozenset[str]
 

@@ -14,7 +14,7 @@ from ..model import Graph, Machine
 from .choices import Choices, Nests, has_written_level
 from .nests import Nest
 
-_WIDTHS = ((24, 8), (48, 6), (120, 4), (300, 2))  # of the beam, for pipelines of up to so many Funcs; beyond, it is 1
+_WIDTHS = ((20, 12), (32, 6), (120, 3), (300, 2))  # of the beam, for pipelines of up to so many Funcs; beyond, it is 1
 _SLIGHT = 0.002  # of all the work
 _HOPELESS = 1.6  # times the cycles of the best
 

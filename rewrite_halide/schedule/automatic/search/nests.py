@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ....ir.nodes import Const
 from ..model import Counted, Form, Machine, Numbers, Point, Profile, Range, Shape, hull, volume
 from .parts import ROW, Part, Site, Work
 from .tilings import Tiling, Tilings
@@ -56,7 +58,7 @@ class Nest:
         ranges = dict(zip(host.function.vars, host.region, strict=True))
         steps = {var for point in points for form in point for var, _ in form.slopes if var not in ranges}
         ranges |= {var: Range(0, graph.steps[var] - 1) for var in steps}
-        spanned = {var: Form(offset=ranges[var]) for var in steps - fixed}
+        spanned = {var: Form(offset=ranges[var], is_guess=var in graph.guessed_steps) for var in steps - fixed}
         point = hull([tuple(form.at(spanned) for form in point) for point in points], ranges)
         scanned = {var for var in profile.function.vars for body in profile.bodies if var not in body.pure}
         return tuple(
@@ -105,6 +107,13 @@ class Nest:
             streams = streams + misses[1] * runs
         return missed, streams, stored
 
+    def _is_certain(self) -> NDArray[np.bool_]:
+        """For each tiling, whether the members' sizes are constants, and no larger than they were counted."""
+        bounds = self.host.profile.function.schedule.bounds if self.host.name in self.host.tally.graph.outputs else ()
+        exact, sizes = {bound.var for bound in bounds if isinstance(bound.extent, Const)}, self.tilings.sizes
+        used = {var for part in self.parts[1:] for form in part.point for var, _ in form.slopes} - exact
+        return np.array([all((each.extents[v] or np.inf) <= sizes[v] for v in used) for each in self.tilings.all])
+
     @cached_property
     def _priced(self) -> tuple[int, Numbers, float]:
         """The best tiling, with its counts and cycles."""
@@ -118,7 +127,7 @@ class Nest:
         counts[Counted.LAUNCH] = np.where(tilings.tasks > 1, 1, 0.5)  # serial stages wake no threads
         cycles = machine.prices @ counts
         if machine.is_gpu and self.parts[1:]:
-            cycles = np.where((stored > machine.local_memory) | ~tilings.fits_grid, np.inf, cycles)
+            cycles = np.where((stored <= machine.local_memory) & tilings.fits_grid & self._is_certain(), cycles, np.inf)
         best = int(np.argmax(cycles <= cycles.min() * _CLOSE))
         return best, counts[:, best], float(cycles[best])
 

@@ -160,7 +160,8 @@ class _Survey:
             size: Numbers | float = form.offset.size
             for var, slope in form.slopes:
                 size = size + ((extents[var] if var in extents else steps[var]) - 1) * abs(slope)
-            sizes.append(np.minimum(size, span.size))
+            # A block's local memory has room for the most that it could need.
+            sizes.append(size if self._machine.is_gpu and form.slopes else np.minimum(size, span.size))
         return sizes
 
     def work(self) -> Work:

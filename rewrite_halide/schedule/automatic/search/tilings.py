@@ -109,7 +109,8 @@ class Tilings:
     def threads(self, rows: Numbers) -> Numbers:
         """In a GPU's block, if each has so many rows."""
         sides = [prod(each.extents[var] or 1 for var in (self.across, each.down) if var) for each in self.all]
-        return np.divide(np.array(sides, float), rows, dtype=float)
+        threads: Numbers = np.array(sides) / rows
+        return threads
 
     def share(self, rows: Numbers) -> Numbers:
         """The part of all the work that the busiest worker does."""

@@ -90,6 +90,8 @@ def test_pipelines_of_every_size_and_for_every_kind_of_device_are_drawn():
     graphs = [case.source for case in cases if "BoundaryConditions" in case.source and curved.search(case.source)]
     assert {source.count("hl.Func(") for source in graphs} >= set(range(3, 11))
     assert all(map(any, zip(*(case.posing for case in cases), strict=True)))
+    assert {case.manner.schedule for case in cases} == {"written", "complete", "automatic", "plain"}
+    assert {case.manner.candidate for case in cases} >= {None, 0, 1}
 
 
 def test_a_script_keeps_the_kind_of_device(tmp_path):

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from .cold_start import REALIZE_KEYWORDS, caches_in, compile_bytecode
 from .pipelines import PIPELINES
 
 WIDTH, HEIGHT = 512, 128  # small, so that the run itself takes next to no time
-CHAIN = "chain"
+SIDE, PYRAMID_LEVELS = 2048, 5  # of the chains, which the automatic schedule is to take seriously
 
 
 class Taken(NamedTuple):
@@ -33,15 +34,42 @@ class Taken(NamedTuple):
     megabytes: float
 
 
-def chain(hl: Any, stages: int, by_hand: bool) -> tuple[Any, np.ndarray]:
+def stencils(hl: Any, stages: int, by_hand: bool, is_bounded: bool = False) -> tuple[Any, np.ndarray]:
     """Stencils one after another. By hand, each is a parallel pass over the picture."""
     x, y = hl.Var("x"), hl.Var("y")
-    last = hl.BoundaryConditions.repeat_edge(hl.Buffer(np.ones((HEIGHT, WIDTH), np.uint16)))
+    last = hl.BoundaryConditions.repeat_edge(hl.Buffer(np.ones((SIDE, SIDE), np.uint16)))
     for number in range(stages):
         stage = hl.Func(f"stage{number}")
+        if is_bounded and number:
+            last = hl.BoundaryConditions.repeat_edge(last, [(0, SIDE), (0, SIDE)])
         stage[x, y] = (last[x - 1, y] + last[x + 1, y] * (number + 2) + last[x, y - 1] + last[x, y + 1]) / 4
         last = stage.compute_root().parallel(y).vectorize(x, 32) if by_hand else stage
-    return last, np.zeros((HEIGHT, WIDTH), np.uint16)
+    return last, np.zeros((SIDE, SIDE), np.uint16)
+
+
+def pyramids(hl: Any, stages: int, _by_hand: bool) -> tuple[Any, np.ndarray]:
+    """Down a pyramid and up again, over and over, with a boundary condition at each level."""
+    x, y = hl.Var("x"), hl.Var("y")
+    last, finer = hl.Buffer(np.ones((SIDE, SIDE), np.float32)), []
+    for number in range(stages):
+        stage, edge = hl.Func(f"stage{number}"), hl.BoundaryConditions.repeat_edge(last, [(0, SIDE >> len(finer))] * 2)
+        if number // PYRAMID_LEVELS % 2:
+            stage[x, y] = finer.pop()[x, y] + (edge[x / 2, y / 2] + edge[(x + 1) / 2, (y + 1) / 2]) / (number + 2)
+        else:
+            finer.append(edge)
+            taps = edge[2 * x - 1, 2 * y] + edge[2 * x + 1, 2 * y] + edge[2 * x, 2 * y - 1] + edge[2 * x, 2 * y + 1]
+            stage[x, y] = taps / (number + 4)
+        last = stage
+    return last, np.zeros((SIDE >> len(finer),) * 2, np.float32)
+
+
+# Each with whether it is scheduled by hand.
+CHAINS = {
+    "stencils, a pass for each": (stencils, True),
+    "stencils": (stencils, False),
+    "stencils behind boundaries": (partial(stencils, is_bounded=True), False),
+    "pyramids": (pyramids, False),
+}
 
 
 def first_realize(library: str, name: str, by_hand: bool, stages: int) -> Taken:
@@ -49,7 +77,7 @@ def first_realize(library: str, name: str, by_hand: bool, stages: int) -> Taken:
     started = time.perf_counter()
     hl = importlib.import_module(library)
     importing = time.perf_counter() - started
-    func, output = chain(hl, stages, by_hand) if name == CHAIN else PIPELINES[name](hl, WIDTH, HEIGHT, by_hand)
+    func, output = CHAINS[name][0](hl, stages, by_hand) if stages else PIPELINES[name](hl, WIDTH, HEIGHT, by_hand)
     started, cpu_started = time.perf_counter(), time.process_time()
     func.realize(hl.Buffer(output), **REALIZE_KEYWORDS[library])
     seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
@@ -89,10 +117,10 @@ def compare_with_halide(names: list[str], rounds: int, clock: str) -> None:
 
 def measure_growth(stages: int, clock: str) -> None:
     print(f"| cold caches | {stages} stages | {10 * stages} stages | ratio | peak memory |\n" + "| --- " * 5 + "|")
-    for title, by_hand in (("a pass for each stage", True), ("no schedule", False)):
+    for title, (_, by_hand) in CHAINS.items():
         with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-            few = in_new_process(first, "rewrite_halide", CHAIN, by_hand, stages)
-            many = in_new_process(second, "rewrite_halide", CHAIN, by_hand, 10 * stages)
+            few = in_new_process(first, "rewrite_halide", title, by_hand, stages)
+            many = in_new_process(second, "rewrite_halide", title, by_hand, 10 * stages)
         short, long = getattr(few, clock), getattr(many, clock)
         print(
             f"| {title} | {short:.1f} s | {long:.1f} s | {long / short:.1f}x | {many.megabytes:.0f} MB |",
@@ -103,7 +131,7 @@ def measure_growth(stages: int, clock: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("pipelines", nargs="*", metavar="PIPELINE", help=", ".join(PIPELINES))
-    parser.add_argument("--stages", type=int, default=16, help="of the shorter chain")
+    parser.add_argument("--stages", type=int, default=10, help="of the shorter chain")
     parser.add_argument("--rounds", type=int, default=1, help="of which the median is taken")
     parser.add_argument("--only", choices=["first", "growth"])
     parser.add_argument("--cpu-time", action="store_true", help="of all threads, for a machine that is not idle")

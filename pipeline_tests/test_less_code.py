@@ -6,7 +6,7 @@ import pytest
 import rewrite_halide as hl
 from rewrite_halide.backend.runtime.headers import without_header
 from rewrite_halide.ir.contents import statements
-from rewrite_halide.ir.nodes import Store
+from rewrite_halide.ir.nodes import For, Store
 
 x, y = hl.Var("x"), hl.Var("y")
 
@@ -32,3 +32,14 @@ def test_only_a_source_that_calls_the_library_gets_its_header(call, needs_header
     own = "static __attribute__((noinline))\nint own(\n        int a) {\n    return (a);\n}\n"
     source = f"{macro}{own}__kernel void k(__global int *p) {{\n    if (p[0]) p[1] = {call};\n}}\n"
     assert (without_header(source) is None) == needs_header
+
+
+def test_bounds_that_start_from_a_known_min_are_constants_before_the_egraph_sees_them():
+    last = hl.Buffer(np.ones(64, np.int32))
+    for number in range(4):
+        edge, stage = hl.BoundaryConditions.repeat_edge(last, [(0, 64 >> number)]), hl.Func(f"level{number}")
+        stage[x] = edge[2 * x - 1] + edge[2 * x + 1]
+        last = stage.compute_root()
+    last.output_buffer().dim(0).set_min(0)
+    loops = [stmt for stmt in statements(dict(last.lower().passes)["flatten"]) if isinstance(stmt, For)]
+    assert [str(loop.min) for loop in loops] == ["0"] * 4

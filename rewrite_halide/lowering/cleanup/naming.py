@@ -18,7 +18,7 @@ from ...ir.traversal import children, fold, substitute, transform, unwind, with_
 from ...ir.types import I32
 
 _NONLINEAR = ("min", "max", "select", "div", "mod")
-_MOST_NAMES = 256  # in one scope; each nests the rest of that scope one level deeper
+_MOST_NAMES = 2048  # in one scope; each nests the rest of that scope one level deeper
 _NEVER = 1 << 30  # the depth of what stays where it is
 _GPU = (ForKind.GPU_BLOCK, ForKind.GPU_THREAD, ForKind.GPU_PIXEL)
 

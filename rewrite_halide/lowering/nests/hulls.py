@@ -20,13 +20,16 @@ def merged_hull(*boxes: Box) -> Box:
 
 
 def normalised(end: Expr) -> Expr:
-    """With each sum inside it a base plus an offset, so that equal limits are one term however they were written."""
+    """With its sums and hulls in their normal forms, so that equal limits are one term however they were written."""
     rewriter = current_rewriter()
 
     def combine(node: Node, parts: list[Node]) -> Node:
         node = with_children(node, parts)
-        is_linear = isinstance(node, Op) and node.op in ("add", "sub", "mul") and node.type == I32
-        return rewriter.op(node.op, *node.args) if isinstance(node, Op) and is_linear else node
+        if not (isinstance(node, Op) and node.type == I32):
+            return node
+        if node.op in ("min", "max"):
+            return (least if node.op == "min" else greatest)(*node.args)
+        return rewriter.op(node.op, *node.args) if node.op in ("add", "sub", "mul") else node
 
     return cast(Expr, fold(end, combine, rewriter.remembered.setdefault("normalised ends", {})))
 
@@ -37,5 +40,7 @@ def _merged(name: str, ends: Iterable[Expr]) -> Iterable[Expr]:
         base, offset = base_and_offset(end)
         is_limited = isinstance(base, Op) and base.op in ("min", "max", "div") and not offset
         key = (base.op, normalised(base.args[1])) if isinstance(base, Op) and is_limited else end
-        alike[key] = current_rewriter().op(name, normalised(alike[key]), normalised(end)) if key in alike else end
+        if key in alike:
+            end = normalised(current_rewriter().op(name, normalised(alike[key]), normalised(end)))
+        alike[key] = end
     return alike.values()

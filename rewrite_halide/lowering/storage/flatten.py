@@ -6,12 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from ...engine.direct import minus, plus, times
+from ...engine.direct import current_rewriter, minus, plus, times
 from ...ir import build
 from ...ir.definitions import BufferArgument, Pipeline
-from ...ir.nodes import Allocate, Call, CallKind, Expr, LetStmt, Load, Node, Provide, Realize, Stmt, Variable
+from ...ir.nodes import Allocate, Call, CallKind, Const, Expr, LetStmt, Load, Node, Op, Provide, Realize, Stmt, Variable
 from ...ir.traversal import free_variables, substitute, transform, walk
+from ...ir.types import I32
 from ...schedule.target import Target
+
+_IN_BOUNDS = ("add", "sub", "mul", "div", "min", "max")
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,15 @@ def with_known_shapes(stmt: Stmt, host_lets: Mapping[str, Expr], target: Target)
     values: dict[str, Expr] = {name: build.i32(value) for name, value in target.shapes or ()}
     for name, value in host_lets.items():
         if all(variable.name in values for variable in free_variables(value)):
-            values[name] = substitute(value, values)
-    return substitute(stmt, values)
+            values[name] = transform(substitute(value, values), _folded)
+    return transform(substitute(stmt, values), _folded)
+
+
+def _folded(node: Node) -> Node:
+    """Along a chain of stages, the bounds that start from a known min would be long terms of constants alone."""
+    if not (isinstance(node, Op) and node.op in _IN_BOUNDS and node.type == I32):
+        return node
+    return current_rewriter().op(node.op, *node.args) if all(type(arg) is Const for arg in node.args) else node
 
 
 def _dense(realize: Realize) -> list[_Layout]:

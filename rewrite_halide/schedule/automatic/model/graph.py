@@ -98,7 +98,9 @@ class Graph:
         self.regions = {name: layout.region for name, layout in self.layouts.items()}
         self.regions |= {name: profile.region for name, profile in self.profiles.items()}
         self.steps = {r: size for p in self.profiles.values() for body in p.bodies for r, size in body.sizes.items()}
-        self.guessed_steps = {r for p in self.profiles.values() for body in p.bodies if body.is_open for r in body.sizes}
+        self.guessed_steps = {
+            r for p in self.profiles.values() for body in p.bodies if body.is_open for r in body.sizes
+        }
         self.readers: dict[str, dict[str, None]] = defaultdict(dict)
         # The dimensions that each can be dense along with the fewest gathers; and those to try, the likeliest first.
         self.best_axes = {name: [] if each.dense is None else [each.dense] for name, each in self.layouts.items()}

@@ -162,7 +162,7 @@ class Translation:
         if load := _picked_from(expr):
             return [self._picked(load, expr.indices[start : start + width]) for start, width in self._spans(expr)]
         if c.dialect.native and sys.byteorder == "little" and (wide := _narrowed_in_turn(expr, c.dialect.widest)):
-            return [c.zipped(*map(self.scalar, wide), expr.type.element)]
+            return [c.zipped(self.scalar(wide[0]), self.scalar(wide[1]), expr.type.element)]
         sources = [piece for vector in expr.vectors for piece in self.pieces(vector)]
         if expr.type.is_bool:
             yes, no = c.constant(I8, -1), c.constant(I8, 0)
@@ -231,7 +231,7 @@ class Translation:
         if isinstance(index, Op) and is_affine(index):
             return self.address(index.args[0], index.args[1] if index.op == "ramp" else None, lane)
         pieces = zip(self._spans(index), self.pieces(index), strict=True)
-        return next(self._c.lane(piece, lane - start) for (start, width), piece in pieces if lane < start + width)
+        return next(self._c.index_in(piece, lane - start) for (start, width), piece in pieces if lane < start + width)
 
 
 def _ramp(c: C, base: Term, stride: Term, start: int, width: int) -> Term:

@@ -219,4 +219,5 @@ def _size(loop: For) -> int:
 
 def _copies(loop: For, count: int, first: Expr) -> Stmt:
     counters = (build.add(first, number) if number else first for number in range(count))
-    return build.block(*(substitute(loop.body, {loop.name: counter}) for counter in counters))
+    body = build.block(*plain_stores_of(loop))
+    return build.block(*(substitute(body, {loop.name: counter}) for counter in counters))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 
 from ...ir import build
 from ...ir.contents import buffers_read, buffers_written
-from ...ir.nodes import Expr, For, LetStmt, Load, Node, Op, Selected, Stmt
+from ...ir.nodes import Call, Expr, For, LetStmt, Load, Node, Op, Selected, Stmt
 from ...ir.traversal import children, fold, inline_lets, replace, substitute, transform, walk
 from .accesses import is_ramp
 from .rounds import in_rounds, plain_stores_of
@@ -34,11 +34,13 @@ def _staged(loop: Node) -> Node:
     if not isinstance(loop, For):
         return loop
     stores = plain_stores_of(loop)
-    if len(stores) > _MOST_STORES or any(store.value.type.is_vector for store in stores):
+    if len(stores) > _MOST_STORES or (build.constant_of(loop.extent) or _LANES) < _LANES:
         return loop
-    if not any(buffers_read(store.index) for store in stores) or (build.constant_of(loop.extent) or _LANES) < _LANES:
+    if not any(buffers_read(store.index) for store in stores if not store.index.type.is_vector):
         return loop
-    body = inline_lets(loop.body)
+    if any(isinstance(node, Call) or (isinstance(node, Expr) and node.type.is_vector) for node in walk(loop.body)):
+        return loop
+    body = inline_lets(build.block(*stores))
     saved = {value: _operators_saved(value, loop) for value in _independent_values(body, loop)}
     values = [value for value, count in saved.items() if count >= _EXTRACTION]
 

@@ -152,7 +152,8 @@ def test_the_last_vector_of_a_tile_moves_back_into_the_tile_before():
     pixels = np.arange(2 * 70, dtype=np.int32).reshape(2, 70)
     twice = func("twice", hl.Buffer(pixels)[x, y] * 2)
     out, tile, column = func("out", twice[x, y] + 1), hl.Var("tile"), hl.Var("column")
-    out.split(x, tile, column, 32, hl.TailStrategy.Predicate).vectorize(column, 8, hl.TailStrategy.ShiftInwards)
+    out.split(x, tile, column, 32, hl.TailStrategy.Predicate)
+    out.split(column, hl.Var("vector"), lane := hl.Var("lane"), 8, hl.TailStrategy.ShiftInwards).vectorize(lane)
     twice.compute_at(out, tile)
     for width in (8, 33, 70):
         found = np.zeros((2, width), np.int32)

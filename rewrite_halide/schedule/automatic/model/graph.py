@@ -94,6 +94,7 @@ class Graph:
         is_picture = any(output.vars[1:] for output in pipeline.outputs)
         if self._sizes.are_guessed and is_picture and SIDE * 2 < longest <= SIDE * _LARGEST_BLOCK:
             self._survey(Sizes(pipeline, target, SIDE // round(longest / SIDE)))
+        self.has_guessed_sizes = self._sizes.are_guessed
         self.layouts = self._sizes.layouts  # of the images and the outputs
         self.regions = {name: layout.region for name, layout in self.layouts.items()}
         self.regions |= {name: profile.region for name, profile in self.profiles.items()}

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....ir.nodes import Const
-from ..model import Counted, Form, Machine, Numbers, Point, Profile, Range, Shape, hull, volume
+from ..model import SIDE, Counted, Form, Machine, Numbers, Point, Profile, Range, Shape, hull, volume
 from .parts import ROW, Part, Site, Work
 from .tilings import Tiling, Tilings
 
@@ -141,7 +141,13 @@ class Nest:
 
     @property
     def tiling(self) -> Tiling:
-        return self.tilings.all[self._priced[0]]
+        """A picture may be far wider than was guessed, so then even whole rows are cut, if that repeats little."""
+        tiling, across = self.tilings.all[self._priced[0]], self.host.across
+        is_whole = across and tiling.extents[across] is None and self.tilings.sizes[across] >= SIDE
+        if across and is_whole and self.parts[1:] and self.host.tally.graph.has_guessed_sizes and tiling.down:
+            is_local = all(any(form.slope(across) for form in part.point) for part in self.parts[1:])
+            return tiling._replace(extents={**tiling.extents, across: 2 * SIDE}) if is_local else tiling
+        return tiling
 
     def shape_of(self, part: Part) -> Shape:
         return part.shapes[int(self._works[self.parts.index(part)].shapes[self._priced[0]])]

@@ -160,7 +160,11 @@ class NestBuilder:
                     start = plus(times(self._variable(step.outer), factor), old.span[0])
                     last = least(last, minus(old.span[1], start))
                 inner = _Dimension(old.path_to(step.inner), (_ZERO, last), old.is_reduction, True, True)
-                live[step.inner] = replace(inner, may_shift=self._shift_inside(step, old) is not None)
+                if self._shift_inside(step, old):
+                    # It counts from the tile's start, or bounds would not see that only the last tile is short.
+                    span = start, least(plus(start, minus(factor, 1)), old.span[1])
+                    inner = replace(inner, span=span, may_shift=True)
+                live[step.inner] = inner
                 return old, live[step.outer]
             case Fuse():
                 inner, outer = live.pop(step.inner), live.pop(step.outer)
@@ -336,7 +340,7 @@ class NestBuilder:
         if tail is TailStrategy.Predicate and self._can_end_early(split):
             self._record_cover(inner)
             if vector := self._shift_inside(split, old):
-                first = least(first, minus(high, vector - 1))
+                return _Value(inner.term, (least(first, minus(high, vector - 1)), high))
             self.nest.limits.append(Limit(untagged(plus(start, inner.term)), None, high))
             return _Value(plus(start, inner.term), (first, high))
         if tail is TailStrategy.Predicate:

@@ -5,8 +5,10 @@ import pytest
 
 import rewrite_halide as hl
 from rewrite_halide.backend.runtime.headers import without_header
+from rewrite_halide.engine import Engine
 from rewrite_halide.ir.contents import statements
 from rewrite_halide.ir.nodes import For, Store
+from rewrite_halide.lowering import Target, lower
 
 x, y = hl.Var("x"), hl.Var("y")
 
@@ -43,3 +45,15 @@ def test_bounds_that_start_from_a_known_min_are_constants_before_the_egraph_sees
     last.output_buffer().dim(0).set_min(0)
     loops = [stmt for stmt in statements(dict(last.lower().passes)["flatten"]) if isinstance(stmt, For)]
     assert [str(loop.min) for loop in loops] == ["0"] * 4
+
+
+def test_the_cuts_of_a_loop_with_many_cases_stay_out_of_the_egraph():
+    """Each of the solver's cases for a mirror under a fused loop is a select, and together they met the row limit."""
+    image, fused = hl.ImageParam(hl.Int(32), 2, "image"), hl.Var("fused")
+    mirrored, tile, out = hl.BoundaryConditions.mirror_interior(image), hl.Func("tile"), hl.Func("out")
+    tile[x, y] = mirrored[x - 1, y - 1]
+    out[x, y] = tile[hl.clamp(x - 1, 2, 10), hl.clamp(y, 2, 3)] + tile[hl.clamp(x, 2, 10), hl.clamp(y - 1, 2, 3)]
+    tile.compute_at(out, y).store_root().fuse(x, y, fused)
+    engine = Engine()
+    lower(out._runner().assembly.pipeline, engine, Target())
+    assert max(report.nodes for report in engine.reports) < 30_000

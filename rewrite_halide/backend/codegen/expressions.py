@@ -20,6 +20,7 @@ from .gathers import is_affine
 from .instructions import instruction_call
 from .memory import Pointer
 from .terms import Term
+from .transposes import interleaved
 
 Pieces = list[Term]
 
@@ -169,6 +170,8 @@ class Translation:
             sources = [c.convert(s, I8) if s.type.is_vector else c.select(s, yes, no) for s in sources]
         lanes = [(source, lane) for source in sources for lane in range(source.type.lanes)]
         picks = [lanes[index] for index in expr.indices]
+        if c.dialect.native and not c.dialect.cpu_features and _are_zipped_by_blocks(sources, expr.indices):
+            picks = interleaved(c, sources)
         if expr.type == I32:
             return [c.index_in(*picks[0])]
         pieces = [c.shuffle(picks[start : start + width]) for start, width in self._spans(expr)]
@@ -257,6 +260,13 @@ def _picked_from(shuffle: Shuffle) -> Load | None:
     if isinstance(load, Load) and _is_dense(load.index) and constant_of(load.predicate) == 1:
         return None if others or load.type.is_bool else load
     return None
+
+
+def _are_zipped_by_blocks(sources: Sequence[Term], indices: Sequence[int]) -> bool:
+    """Two of AVX2's vectors interleave in four instructions that way, and LLVM by itself takes eight."""
+    type_ = sources[0].type
+    is_pair = [source.type for source in sources] == [type_] * 2 and type_.bits * type_.lanes > LONGEST_RUN_BITS
+    return is_pair and indices == interleaving(2, type_.lanes)
 
 
 def _narrowed_in_turn(shuffle: Shuffle, widest: int) -> list[Expr]:

@@ -29,14 +29,20 @@ def from_runs(c: C, runs: Sequence[Term]) -> list[Term]:
 
 def to_runs(c: C, vectors: Sequence[Term]) -> list[Term]:
     """Element k of run i is lane i of vector k."""
+    picks, count = interleaved(c, vectors), len(vectors)
+    return [c.shuffle(picks[start : start + count]) for start in range(0, len(picks), count)]
+
+
+def interleaved(c: C, vectors: Sequence[Term]) -> list[tuple[Term, int]]:
+    """Where a lane from each vector in turn lies, once they are zipped within their blocks."""
     count, type_ = len(vectors), vectors[0].type
     block = _block(type_.lanes, type_.element)
     runs = {
-        lane: c.shuffle([(vector, slot * count + place) for place in range(count)])
+        lane: [(vector, slot * count + place) for place in range(count)]
         for vector, lanes in zip(_zipped(c, vectors, block, count), _layout(type_.lanes, count, block), strict=True)
         for slot, lane in enumerate(lanes)
     }
-    return [runs[lane] for lane in range(type_.lanes)]
+    return [pick for lane in range(type_.lanes) for pick in runs[lane]]
 
 
 def _block(lanes: int, element: Type) -> int:

@@ -64,6 +64,7 @@ SHOWN = {
     "condition_bounds": ("table[hl.select(x < 90, 1, 50)]", False, points_computed),
     "limits": ("table[hl.select(x < 6, x, 11 - x)]", False, points_computed),
     "ends": ("table[x + 1] + table[x + 2] + table[x + 3]", False, count_of("max")),
+    "clamps": ("table[hl.clamp(x, 0, 9)] + table[hl.clamp(x + 2, 0, 9)]", False, count_of("max")),
 }
 # The tests of instruction selection, of associativity and of the language show these.
 ELSEWHERE = {"reductions", "fixed_point"}

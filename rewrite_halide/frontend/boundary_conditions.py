@@ -13,7 +13,7 @@ from operator import or_
 from ..ir.errors import HalideError
 from .func import Func
 from .language.expr import Expr, convert, index, type_of
-from .language.functions import clamp, likely, min, select
+from .language.functions import clamp, likely, max, min, select
 from .language.images import Image
 from .language.references import Values, elements
 from .language.variables import RangeLike, Var, ranges
@@ -63,12 +63,18 @@ def _nearest(x: Var, low: Expr, extent: Expr) -> Expr:
     return clamp(likely(x), low, low + extent - 1)
 
 
-def _periodic(offset: Callable[[Expr, Expr], Expr]) -> _Coordinate:
-    """`offset` takes the distance from the min, and the extent, to an offset inside."""
+def _periodic(offset: Callable[[Expr, Expr], Expr], reach: int | None = None) -> _Coordinate:
+    """`offset` takes the distance from the min, and the extent, to an offset inside.
+
+    With a `reach`, the point n past an edge is taken from at most n - 1 + reach inside that edge.
+    """
 
     def coordinate(x: Var, low: Expr, extent: Expr) -> Expr:
-        # Neither clamp changes a value that is used. They show bounds inference what is read.
-        outside = clamp(low + offset(x - low, extent), low, low + extent - 1)
+        # No clamp changes a value that is used. They show bounds inference what is read.
+        high, place = low + extent - 1, low + offset(x - low, extent)
+        if reach is not None:
+            place = clamp(place, min(x, high + (high - x + (1 - reach))), max(x, low + (low - x + (reach - 1))))
+        outside = clamp(place, low, high)
         return Expr(select(_is_outside(x, low, extent), outside, likely(_nearest(x, low, extent))))
 
     return coordinate
@@ -91,7 +97,7 @@ def mirror_image(f: Func | Image, bounds: _Bounds = None) -> Func:
         phase = distance % (2 * extent)
         return min(phase, 2 * extent - 1 - phase)
 
-    return _remapped("mirror_image", f, bounds, _periodic(offset))
+    return _remapped("mirror_image", f, bounds, _periodic(offset, 0 if isinstance(f, Func) else None))
 
 
 def mirror_interior(f: Func | Image, bounds: _Bounds = None) -> Func:
@@ -101,7 +107,7 @@ def mirror_interior(f: Func | Image, bounds: _Bounds = None) -> Func:
         phase = distance % (2 * extent - 2)
         return min(phase, 2 * extent - 2 - phase)
 
-    return _remapped("mirror_interior", f, bounds, _periodic(offset))
+    return _remapped("mirror_interior", f, bounds, _periodic(offset, 1 if isinstance(f, Func) else None))
 
 
 def constant_exterior(f: Func | Image, exterior: Values, bounds: _Bounds = None) -> Func:

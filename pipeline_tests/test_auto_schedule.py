@@ -260,7 +260,7 @@ def test_vectors_fit_the_short_rows_of_a_large_output():
     [
         (3 * x - (y << 2) + 1, {"x": 3, "y": -4}, (1, 1), False),
         (~x, {"x": -1}, (-1, -1), False),
-        (x / 3 * 3, {"x": 1}, (0, 0), False),
+        (x / 3 * 3, {"x": 1}, (-2, 0), True),
         ((x >> 1) + x % 2 * 2, {"x": 0.5}, (0, 2), False),
         (x & ~3, {"x": 1}, (-3, 0), False),
         (x * 30 % 100, {}, (0, 99), True),

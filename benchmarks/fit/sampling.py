@@ -14,6 +14,7 @@ from rewrite_halide.fuzz.workloads import Workload, random_workload
 from .samples import Sample
 
 SECONDS_A_CANDIDATE = 60
+STRIDE = 2  # between the candidates that are timed: those that differ more teach more
 
 
 def _workload(pipeline: int) -> Workload:
@@ -26,7 +27,7 @@ def _prepare(candidates: int, pipeline: int) -> tuple[dict[int, dict[str, float]
     workload = _workload(pipeline)
     func, sizes = workload.build()
     output, counts, calls = hl.Buffer(func.type(), sizes), {}, {}
-    for number in range(candidates):
+    for number in range(0, candidates * STRIDE, STRIDE):
         keywords = {"schedule": Candidate(number), "fast_math": workload.fast_math}
         call = partial(func.realize, output, **keywords)
         call()

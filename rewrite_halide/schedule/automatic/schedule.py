@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from ...engine import Engine
 
 _CANDIDATES = 8
-_DOUBTS = 6  # the searches at other prices that look for them
+_DOUBTS = 4  # the searches at other prices that look for them
+_UNLIKE = 0.12  # the share of the best's cycles by which the parts of two candidates' must differ
 _WORTH_TIMING = 3  # times the cycles of the best
 
 
@@ -71,15 +72,16 @@ def _candidates(pipeline: Pipeline, target: Target, engine: Engine) -> Iterator[
     forms = list(_forms(pipeline, target, machine, engine))
     machine = machine.for_run_of(sum(forms[0].graph.weights.values()))
     first, *rest = _plans(forms, machine)
-    yield (best := _written(*first, machine, engine))
-    # The prices may be wrong, so the best plans at other prices are worth timing too.
-    doubted = [_plans(forms, machine.doubted(seed))[0] for seed in range(_DOUBTS)]
-    others, seen = sorted([*doubted, *rest[:2]], key=lambda each: _counts(each[1]) @ machine.prices), {best.pipeline}
-    for form, plan in (*others, *rest[2:]):
-        automatic = _written(form, plan, machine, engine)
-        if automatic.pipeline not in seen and automatic.cycles <= _WORTH_TIMING * best.cycles:
-            seen.add(automatic.pipeline)
-            yield automatic
+    yield _written(*first, machine, engine)
+    # The prices may be wrong, so plans that would be best at others are worth timing. Those that are alike are not.
+    doubted = [each for seed in range(_DOUBTS) for each in _plans(forms, machine.doubted(seed))]
+    seen = [_counts(first[1]) * machine.prices]
+    for form, plan in sorted([*rest, *doubted], key=lambda each: _counts(each[1]) @ machine.prices):
+        parts = _counts(plan) * machine.prices
+        is_new = all(abs(parts - earlier).sum() > _UNLIKE * seen[0].sum() for earlier in seen)
+        if is_new and parts.sum() <= _WORTH_TIMING * seen[0].sum():
+            seen.append(parts)
+            yield _written(form, plan, machine, engine)
 
 
 def _forms(pipeline: Pipeline, target: Target, machine: Machine, engine: Engine) -> Iterator[_Form]:

@@ -145,7 +145,7 @@ class Census:
 
     def _is_boxed(self, demand: _Demand) -> bool:
         ((reader, _), reads), *others = demand.reads.items()
-        return not others and reader in self._boxed and fills_a_box(reads)
+        return not others and (reader in self._boxed or reader not in self._skewed) and fills_a_box(reads)
 
     def _is_stored(self, entry: Entry, demand: _Demand) -> bool:
         function, name, volume = entry.function, entry.function.name, prod(entry.sizes.values())

@@ -77,22 +77,17 @@ def skewed(functions: Iterable[Function], reads: Mapping[str, Sequence[Access]],
 
     The corners of a box of their points then reach further into the image than its other points do.
     """
-    found, exposed = set[str](), dict[str, set[int]]()  # the dimensions that lead to an image's with no clamp
+    # For each Func, the sets of its dimensions that go into one coordinate of an image.
+    mixed: dict[str, set[frozenset[int]]] = {}
     for function in functions:
-        name, bounds, own = function.name, _anywhere(function, values), set[int]()
-        places = {
-            (read.target, arg): None
-            for read in reads[name]
-            for d, arg in enumerate(read.args)
-            if read.target != name and (read.target not in exposed or d in exposed[read.target])
-        }
-        for target, arg in places:
-            used = {leaf.name for leaf in _leaves([arg]) if isinstance(leaf, Variable)}.intersection(function.vars)
-            if used and not _is_bounded(bounds.of(arg)):
-                own.update(map(function.vars.index, used))
-                found.update([name] * (len(used) > 1 or target in found))
-        exposed[name] = own
-    return found
+        name, bounds, own = function.name, _anywhere(function, values), set[frozenset[int]]()
+        for read in (read for read in reads[name] if read.target != name):
+            for together in mixed.get(read.target, ([d] for d in range(len(read.args)))):
+                loose = (read.args[d] for d in together if not _is_bounded(bounds.of(read.args[d])))
+                used = {leaf.name for leaf in _leaves(loose) if isinstance(leaf, Variable)}.intersection(function.vars)
+                own.add(frozenset(map(function.vars.index, used)))
+        mixed[name] = own - {frozenset()}
+    return {name for name, own in mixed.items() if any(len(together) > 1 for together in own)}
 
 
 def fills_a_box(reads: Sequence[Access]) -> bool:

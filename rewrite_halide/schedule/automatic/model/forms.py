@@ -177,6 +177,11 @@ class Forms:
             operands = {str(i): part for i, part in enumerate(parts)}
             numbers = tuple(None if p.slopes or p.identity or p.offset.size > 1 else p.offset.low for p in parts)
             if (line := _line(probe, numbers)) and (line.slopes or not any(part.scattered for part in parts)):
+                if steps := [
+                    abs(k) for i, k in line.slopes if abs(k) > 1 and _is_rounded(operands[i], node.args[int(i)])
+                ]:
+                    stairs = line.at(operands).plus(Form(offset=Range(1 - max(steps), 0)))
+                    return stairs._replace(scattered=stairs.variables, identity=hash(node))
                 return line.at(operands)._replace(identity=hash(node)) if line.identity else line.at(operands)
             if chosen := _chosen(node, parts, _choices(probe), jumping):
                 return chosen
@@ -192,6 +197,11 @@ class Forms:
         found = Bounds({v: (build.i32(int(low)), build.i32(int(high))) for v, (low, high) in spans.items()}).of(node)
         first, last = constant(found.min), constant(found.max)
         return Range(-FAR if first is None else max(first, -FAR), FAR if last is None else min(last, FAR))
+
+
+def _is_rounded(form: Form, expr: Expr) -> bool:
+    """Whether it is a quotient, whose multiples go in stairs."""
+    return expr.type.is_integer and any(slope % 1 for _, slope in form.slopes)
 
 
 def _chosen(node: Op, parts: list[Form], sides: Mapping[int, int], jumping: Form) -> Form | None:

@@ -101,7 +101,7 @@ class Machine:
         """The machine, with its prices and caches wrong by about as much as they may be."""
         random = np.random.default_rng(seed)
         prices, caches = (
-            tuple(map(float, values * random.lognormal(0, 0.8, len(values))))
+            tuple(map(float, values * random.lognormal(0, 1.2, len(values))))
             for values in (self.price_list, self.caches)
         )
         return replace(self, price_list=prices, caches=tuple(sorted(caches)))

@@ -155,7 +155,10 @@ class _Counter:
     def lane_counts(self) -> list[int]:
         """One; enough to fill a register with the narrowest type, unless the widest would take too many; and more."""
         tally, across, bits = self._tally, self._across, self._machine.vector_bits
-        if across is None or self._machine.is_gpu or across in tally.body.diverging:
+        # The emitter does as well with the scalar loop of a scatter, in far less code.
+        is_scatter = any(form.scattered for form in tally.body.store)
+        is_scatter &= any(access.is_store and access.stride > 1 for access in self._accesses)
+        if across is None or self._machine.is_gpu or across in tally.body.diverging or is_scatter:
             return [1]
         narrowest = min(access.bits for access in self._accesses if access.is_store or access.stride)
         natural = max(min(bits // narrowest, 2 * bits // tally.widest), 4)

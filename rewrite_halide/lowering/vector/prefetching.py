@@ -95,7 +95,10 @@ def _distance(first: Expr, size: int, step: int, loop: For, rows: For | None, le
     extent, along = int(build.constant_of(loop.extent) or 0), build.i32(_BYTES_AHEAD // size)
     row_bytes = extent * step * size
     if rows and row_bytes <= _LONGEST_SHORT_ROW and not buffers_read(loop.extent):
-        count = max(1, min(_MOST_ROWS_AHEAD, 2 * _BYTES_AHEAD // row_bytes)) if extent > 0 else _USUAL_ROWS_AHEAD
+        is_tiny = build.le(loop.extent, _BYTES_AHEAD // (_USUAL_ROWS_AHEAD * step * size))
+        count = build.select(is_tiny, 4 * _USUAL_ROWS_AHEAD, _USUAL_ROWS_AHEAD)
+        if extent > 0:
+            count = build.i32(max(1, min(_MOST_ROWS_AHEAD, 2 * _BYTES_AHEAD // row_bytes)))
         here = substitute(substitute(first, {loop.name: build.i32(0)}), lets)
         later = substitute(here, {rows.name: build.add(build.variable(rows.name), count)})
         if later is not here and not buffers_read(here):

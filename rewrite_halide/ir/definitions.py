@@ -50,6 +50,7 @@ class Function:
     vars: tuple[str, ...]
     stages: tuple[Definition, ...]  # the pure definition, then the updates
     schedule: FuncSchedule = field(default_factory=FuncSchedule)
+    origin: str = ""  # if an automatic schedule made it: the user's Func whose work it does
 
     @property
     def types(self) -> tuple[Type, ...]:

@@ -11,8 +11,8 @@ from ...schedule.accesses import callees
 
 
 def origin_of(function: Function, pipeline: Pipeline) -> Function:
-    """The user's own definition. An automatic schedule names accumulators and partial results after it."""
-    return next(each for each in pipeline.functions if f"{function.name}.".startswith(f"{each.name}."))
+    """The user's own definition. An automatic schedule adds accumulators, copies and partial results to it."""
+    return next(each for each in pipeline.functions if each.name == (function.origin or function.name))
 
 
 def owners_of(tree: LoopTree, pipeline: Pipeline) -> dict[str, str]:

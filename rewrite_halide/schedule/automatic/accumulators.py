@@ -23,10 +23,15 @@ def with_accumulators(pipeline: Pipeline) -> tuple[Pipeline, dict[str, str]]:
     for function in pipeline.functions:
         if function.stages[1:] and not needs_storage(function) and function.name not in pipeline.kept:
             name = names[function.name] = function.name + ACCUMULATOR
-            functions.append(replace(redirected(function, function.name, name), name=name, schedule=FuncSchedule()))
+            updates = renamed(redirected(function, function.name, name), name)
+            functions.append(replace(updates, schedule=FuncSchedule()))
             function = copy_of(function, name)
         functions.append(function)
     return replace(pipeline, functions=tuple(functions)), names
+
+
+def renamed(function: Function, name: str) -> Function:
+    return replace(function, name=name, origin=function.origin or function.name)
 
 
 def copy_of(function: Function, source: str) -> Function:

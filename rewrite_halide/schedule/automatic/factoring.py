@@ -85,7 +85,7 @@ def _factored(graph: Graph, machine: Machine, engine: Engine, for_lanes: bool) -
                 name = factoring.partials
                 factored = factor(split, stage, reduction, factoring.preserved, True, lambda _: name)  # noqa: B023
                 function = _with_stage(function, stage, factored.merge)
-                functions.append(factored.partials)
+                functions.append(replace(factored.partials, origin=function.name))
                 factorings.append(factoring)
         functions.append(function)
     return replace(graph.pipeline, functions=tuple(functions)), factorings

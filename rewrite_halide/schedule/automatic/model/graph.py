@@ -87,7 +87,6 @@ class Graph:
         self.pipeline, self._origins, self._loads = pipeline, origins, fixed_loads(pipeline)
         self.outputs = tuple(output.name for output in pipeline.outputs)
         self.images = frozenset(image.name for image in pipeline.images)
-        self.image_bits = {image.name: max(image.type.bits, 8) for image in pipeline.images}
         reads = self._survey(Sizes(pipeline, target))
         # Where a point of the output stands for a block of an input, it is the input that has the usual size.
         longest = max((span.size for name in self.images for box in reads[name] if box[1:] for span in box), default=0)
@@ -98,6 +97,8 @@ class Graph:
         self.layouts = self._sizes.layouts  # of the images and the outputs
         self.regions = {name: layout.region for name, layout in self.layouts.items()}
         self.regions |= {name: profile.region for name, profile in self.profiles.items()}
+        self.bytes = {image.name: max(image.type.bits // 8, 1) for image in pipeline.images}  # of an element
+        self.bytes |= {name: profile.bits // 8 for name, profile in self.profiles.items()}
         self.steps = {r: size for p in self.profiles.values() for body in p.bodies for r, size in body.sizes.items()}
         self.guessed_steps = {
             r for p in self.profiles.values() for body in p.bodies if body.is_open for r in body.sizes

@@ -14,6 +14,7 @@ from ....ir.nodes import Const
 from ..model import SIDE, Counted, Form, Machine, Numbers, Point, Profile, Range, Shape, hull, volume
 from .parts import ROW, Part, Site, Work
 from .tilings import Tiling, Tilings
+from .work import work_of
 
 _CLOSE = 1.005  # a smaller tile is worth this much more, since an output may be smaller than was said
 _CACHES = slice(Counted.SECOND_CACHE, Counted.MEMORY + 1)
@@ -68,8 +69,8 @@ class Nest:
 
     @cached_property
     def _works(self) -> list[Work]:
-        host = self.host.work(self.tilings, self.machine, self.tilings.ones)
-        return [host, *(part.work(self.tilings, self.machine, host.rows) for part in self.parts[1:])]
+        host = work_of(self.host, self.tilings, self.machine, self.tilings.ones)
+        return [host, *(work_of(part, self.tilings, self.machine, host.rows) for part in self.parts[1:])]
 
     def _traffic(self) -> tuple[Numbers, Numbers, Numbers]:
         """The bytes that each cache misses, the runs of them that start far away, and the bytes of the members."""
@@ -101,8 +102,7 @@ class Nest:
         for loop, room in rooms.items():
             missed = missed + machine.misses(sum(room.values(), nothing)) * swept[loop]
         for name, (size, runs) in outside.items():
-            bits = graph.profiles[name].bits if name in graph.profiles else graph.image_bits[name]
-            misses = machine.misses(volume(graph.regions[name]) * bits / 8)
+            misses = machine.misses(volume(graph.regions[name]) * graph.bytes[name])
             missed = missed + misses * size * (1.5 if name == self.host.name else 1)  # a line is read, then written
             streams = streams + misses[1] * runs
         return missed, streams, stored

@@ -12,7 +12,7 @@ from ....ir.remarks import remark
 from ....ir.schedule import ROOT, FuncSchedule, LoopLevel, StageSchedule
 from ...nesting import plain_loops
 from ...races import Races
-from ..accumulators import copy_of, redirected
+from ..accumulators import copy_of, redirected, renamed
 from ..model import Graph, Tally
 from ..search import ROW, Nest, Part, Site, readers_in
 from .loops import Written, accumulator_loops, cpu_host, cpu_member, gpu_host, gpu_member, with_free_loop
@@ -52,7 +52,7 @@ class Writer:
                     function = replace(redirected(function, name, self._names[name]), name=self._names[name])
                 functions.append(function)
                 copies = (copy for copy, (source, _) in self.copies.items() if source == name)
-                functions += (self._scheduled(copy, replace(copy_of(function, name), name=copy)) for copy in copies)
+                functions += (self._scheduled(copy, renamed(copy_of(function, name), copy)) for copy in copies)
         return replace(self._graph.pipeline, functions=tuple(functions), is_scheduled=True, kept=frozenset())
 
     def _scheduled(self, name: str, function: Function) -> Function:

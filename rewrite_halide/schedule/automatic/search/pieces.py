@@ -1,0 +1,86 @@
+"""How much of a part is computed at once, and how often, for each tiling."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from math import prod
+
+import numpy as np
+
+from ..model import Form, Machine, Numbers, Point
+from .parts import ROW, Part, Site
+from .tilings import Tilings
+
+Extents = Mapping[str, Numbers | float]
+
+NEVER = 1e15  # runs, for a place that makes no sense at some tiling
+
+
+class Pieces:
+    """`rows` of the host's are computed at once.
+
+    A `piece` is what the part computes each time that it runs, and a `whole` is what the runs that share storage
+    compute. Each is given by its extents, with a count. `moves` says which Vars go down the tile with the host's rows.
+    """
+
+    def __init__(self, part: Part, tilings: Tilings, machine: Machine, rows: Numbers) -> None:
+        self.part, self.tilings, self.machine, self._rows = part, tilings, machine, rows
+        if part.site is None:
+            self.piece = self.whole = part.profile.sizes | tilings.extents
+            self.pieces = self.wholes = tilings.tiles
+            self.moves = tilings.is_down
+        else:
+            self._place(part.site)
+
+    def sizes(self, name: str, point: Point, extents: Extents) -> list[Numbers | float]:
+        """Of the box that a point covers in a Func or an image. An RVar with no extent here takes all its steps."""
+        graph, sizes = self.part.tally.graph, []
+        for form, span in zip(point, graph.regions[name], strict=True):
+            size: Numbers | float = form.offset.size
+            for var, slope in form.slopes:
+                size = size + ((extents[var] if var in extents else graph.steps[var]) - 1) * abs(slope)
+            # A block's local memory has room for the most that it could need.
+            sizes.append(size if self.machine.is_gpu and form.slopes else np.minimum(size, span.size))
+        return sizes
+
+    def _rows_at(self, site: Site) -> Numbers | float:
+        return self._rows if site[0] == ROW else 1
+
+    def _at(self, site: Site) -> tuple[dict[str, Numbers | float], Numbers]:
+        """The extents of the Func that one iteration at a site needs, and the number of those iterations."""
+        part, tilings = self.part, self.tilings
+        extents: dict[str, Numbers | float] = dict(tilings.extents)
+        count = tilings.tiles
+        for update in (part.tally.graph.profiles[name].bodies[1] for name in site if name != ROW):
+            extents, count = extents | dict.fromkeys(update.sizes, 1), count * update.steps
+        for var, is_down in tilings.is_down.items() if ROW in site else ():
+            extents[var] = np.where(is_down, self._rows_at(site), tilings.extents[var])
+            count = count * tilings.extents[var] / extents[var]
+        return dict(zip(part.profile.function.vars, self.sizes(part.name, part.point, extents), strict=True)), count
+
+    def _place(self, site: Site) -> None:
+        is_down, nothing = self.tilings.is_down, 0 * self.tilings.ones
+        forms = dict(zip(self.part.profile.function.vars, self.part.point, strict=True))
+        slopes = {
+            var: sum((abs(slope) * is_down[v] for v, slope in form.slopes if v in is_down), nothing)
+            for var, form in forms.items()
+        }
+        self.piece, self.pieces = self.whole, self.wholes = self._at(site)
+        self.moves = {var: slope > 0 for var, slope in slopes.items()}
+        if ROW not in site:
+            return
+        moving = sum(self.moves.values(), nothing)
+        self.pieces = np.where(moving > 0, self.pieces, NEVER)  # with no rows of its own, it belongs further out
+        if site[-1] == ROW:
+            self.whole, self.wholes = self._at(site[:-1])
+            slides = (moving == 1) & (sum(self.moves[var] for var in forms if _is_scaled(forms[var])) == 0)
+            for var, slope in slopes.items():
+                fresh = np.minimum(np.maximum(slope * self._rows_at(site), 1), self.piece[var])
+                self.piece[var] = np.where(slides & self.moves[var], fresh, self.piece[var])
+            pieces = self.wholes * prod(self.whole.values()) / prod(self.piece.values())
+            self.pieces = np.where(slides, pieces, self.pieces)
+
+
+def _is_scaled(form: Form) -> bool:
+    """A window at rounded floats is not known to move one way."""
+    return bool(form.scattered) and any(slope % 1 for _, slope in form.slopes)

@@ -8,8 +8,9 @@ import pytest
 import rewrite_halide as hl
 from pipeline_tests.peers import arrays
 from property_tests.lowered_statements import Interpreted
-from rewrite_halide.fuzz import fuzz
+from rewrite_halide.fuzz import check_pipeline, fuzz
 from rewrite_halide.fuzz.chance import Chance
+from rewrite_halide.fuzz.generators.accesses import random_accesses
 from rewrite_halide.fuzz.generators.pipelines import random_pipeline
 from rewrite_halide.interpreter import Overflow
 
@@ -23,6 +24,11 @@ def passed(**options):
 def test_pipelines_through_every_pass_the_device_and_halide():
     steps = passed(subjects=["pipelines"], rounds=6)
     assert steps["pass partition"] >= steps["the device"] >= 5 and steps["Halide"] >= 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_vector_accesses(seed):
+    check_pipeline(random_accesses(Chance(seed)).builder())
 
 
 def test_expressions_through_the_engine_and_the_device():

@@ -14,14 +14,23 @@ from ..rules.language import Rule
 from .cases import Case, PathLike, Setup
 from .chance import Chance
 from .diagnosis import Failure, diagnose
+from .generators.accesses import random_accesses
 from .generators.expressions import random_expressions
 from .generators.pipelines import random_pipeline
 from .trials import OutOfTime, Trials
 
+_ACCESSES = 0.1  # the share of the pipelines that are there for their loads
+
+
+def _random_pipeline(chance: Chance, added: Sequence[Rule]) -> Case:
+    case = random_pipeline(chance, added)
+    return random_accesses(chance) if not added and chance.happens(_ACCESSES) else case
+
+
 # A round has one case of each. The quicker comes first.
 SUBJECTS: dict[str, Callable[[Chance, Sequence[Rule]], Case]] = {
     "expressions": random_expressions,
-    "pipelines": random_pipeline,
+    "pipelines": _random_pipeline,
 }
 
 

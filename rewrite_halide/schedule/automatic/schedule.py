@@ -16,7 +16,7 @@ from ..target import Target
 from .accumulators import with_accumulators
 from .factoring import Factoring, factored_forms
 from .model import Counted, Graph, Machine, Numbers
-from .search import Plan, search
+from .search import Plan, beam_width, search
 from .writing import Copies, Writer
 
 if TYPE_CHECKING:
@@ -113,7 +113,8 @@ def _needed(pipeline: Pipeline) -> list[Function]:
 
 
 def _plans(forms: list[_Form], machine: Machine) -> list[tuple[_Form, Plan]]:
-    found = [(form, plan) for form in forms for plan in search(form.graph, machine, form.accumulators, form.unstorable)]
+    width = beam_width(sum(len(form.graph.profiles) for form in forms))
+    found = [(f, plan) for f in forms for plan in search(f.graph, machine, width, f.accumulators, f.unstorable)]
     return sorted(found, key=lambda each: each[1].cycles)
 
 

@@ -115,6 +115,18 @@ class Body:
         return any(node.type.is_float for node in self._nodes)
 
     @cached_property
+    def boundaries(self) -> tuple[Work, ...]:
+        """The arithmetic of its tagged coordinates. No loop is rid of that if they depend on data."""
+        args = dict.fromkeys(arg for call in calls_in(self._stage.values) for arg in call.args) if self.tagged else ()
+        found = []
+        for arg in (arg for arg in args if not self._forms.of(arg).scattered):
+            operators = [node for node in walk(arg) if isinstance(node, Op) and self._variables(node)]
+            if any(map(_is_tag, operators)):
+                count = sum(map(_instructions, operators))
+                found.append(Work(self._variables(arg), True, len(operators), count, count * arg.type.bits))
+        return tuple(found)
+
+    @cached_property
     def switches(self) -> tuple[Switch, ...]:
         conditions = dict.fromkeys(node.args[0] for node in self._nodes if _is_select(node) and isinstance(node, Op))
         settled = (c for c in conditions if not calls_in([c]) and {v.name for v in free_variables(c)} <= self._counters)

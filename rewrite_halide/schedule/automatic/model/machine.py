@@ -71,7 +71,7 @@ class Machine:
             block = 1 << min(target.group_size, _BEST_BLOCK).bit_length() - 1
             local, caches = min(target.local_memory // 2, 16 << 10), (64 << 10, 1 << 20, 4 << 20)
             return Machine(True, 32, 24, _GPU_THREADS, caches, _price_list("gpu"), False, block, local)
-        registers, caches = 32 if target.vector_bits >= 512 else 16, (32 << 10, 512 << 10, 8 << 20)
+        registers, caches = 32 if target.vector_bits >= 512 else 16, (32 << 10, 512 << 10, 24 << 20)
         # In place, a point that is computed twice would read its own result.
         shifts = target.has_long_rows and not target.overwritten(pipeline)
         return Machine(False, target.vector_bits, registers, target.cores, caches, _price_list("cpu"), shifts)

@@ -149,11 +149,12 @@ class Tally:
 
     def _add(self, body: Body, values: Mapping[str, Form], around: Variables, own: str | None, keeps_own: bool) -> None:
         variables, code = {var: form.variables for var, form in values.items()}, body.code_at(values)
-        for work in code.work:
+        jumping = {var for var in body.tagged if values[var].scattered}
+        for work in (*code.work, *(work for work in body.boundaries if jumping & work.variables)):
             if moving := around.union(*(variables[var] for var in work.variables)):
-                operators, instructions, bits = self.work.get((moving, work.is_for_edges), (0, 0, 0))
-                total = operators + work.operators, instructions + work.instructions, bits + work.bits
-                self.work[moving, work.is_for_edges] = total
+                key = moving, work.is_for_edges and jumping.isdisjoint(work.variables)
+                operators, instructions, bits = self.work.get(key, (0, 0, 0))
+                self.work[key] = operators + work.operators, instructions + work.instructions, bits + work.bits
                 self.operators += work.operators * self._written_out(moving)
         changed: dict[str, dict[Read, Variables]] = {}
         # A read that a constant rules out still counts for where its Func may go, which is asked of the plain tally.

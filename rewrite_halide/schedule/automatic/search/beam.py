@@ -29,9 +29,14 @@ class Plan(NamedTuple):
         return self.closed_cycles + sum(nest.cycles for nest in self.open)
 
 
-def search(graph: Graph, machine: Machine, copies: Collection[str], unstorable: Collection[str]) -> list[Plan]:
+def beam_width(funcs: int) -> int:
+    return next((width for most, width in _WIDTHS if funcs <= most), 1)
+
+
+def search(
+    graph: Graph, machine: Machine, width: int, copies: Collection[str], unstorable: Collection[str]
+) -> list[Plan]:
     """The best schedules, from the cheapest. The `copies` of accumulators are judged together with those."""
-    width = next((width for most, width in _WIDTHS if len(graph.profiles) <= most), 1)
     tied, waiting, plans = _tied(graph), set(graph.profiles), [Plan()]
     slight = _SLIGHT * sum(graph.weights.values())
     for name, profile in reversed(graph.profiles.items()):

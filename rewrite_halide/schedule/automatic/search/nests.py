@@ -19,6 +19,7 @@ from .work import work_of
 _CLOSE = 1.005  # a smaller tile is worth this much more, since an output may be smaller than was said
 _CACHES = slice(Counted.SECOND_CACHE, Counted.MEMORY + 1)
 _PASSING = 0.3  # the part of a tile's inputs and output that pushes its members out of a cache
+_SHARED = 3  # buffers of a size, which are taken to share a cache
 _FOLDED = 1.25  # a window's storage is rounded up to a power of two
 
 
@@ -101,8 +102,10 @@ class Nest:
         missed, streams = machine.misses(stored + passing * _PASSING) * again, nothing
         for loop, room in rooms.items():
             missed = missed + machine.misses(sum(room.values(), nothing)) * swept[loop]
+        wholes = {name: volume(graph.regions[name]) * graph.bytes[name] for name in outside}
         for name, (size, runs) in outside.items():
-            misses = machine.misses(volume(graph.regions[name]) * graph.bytes[name])
+            # A large buffer is used once a run, and all the others pass through the caches before it is used again.
+            misses = machine.misses(min(sum(wholes.values()), _SHARED * wholes[name]))
             missed = missed + misses * size * (1.5 if name == self.host.name else 1)  # a line is read, then written
             streams = streams + misses[1] * runs
         return missed, streams, stored

@@ -19,6 +19,8 @@ _MOST_LANES, _MOST_COPIES = 64, 16
 _MOST_UNROLLED_CHANNELS = 8
 _TRANSPOSED_ROWS = 4
 _ROWS = (2, 3, 4, 6)
+_LEAST_SHARE, _LEAST_CYCLES = 0.1, 0.12  # that more rows must save for each point: they are more streams too
+_UNAIDED = 4  # a scalar instruction, beside one of a scatter, whose places the emitter works out in vectors
 _MOST_TILES = 8  # the cheapest register tiles of a stage, which its tiles then choose from
 _HOISTED = 16  # iterations that share a value which their row does not change
 _EDGE = 2  # the lone loads that a clamped one costs for each lane, at the ends of a row
@@ -68,7 +70,9 @@ def shapes_of(tally: Tally, across: str | None, dense: Dense, machine: Machine) 
         for lanes in counter.lane_counts():
             whole.append(plain := counter.shape(lanes, {}))
             shapes = (counter.shape(lanes, rows) for rows in counter.row_counts(lanes))
-            tiled += [shape for shape in shapes if shape.counts @ machine.prices < 0.9 * plain.counts @ machine.prices]
+            cycles = float(plain.counts @ machine.prices)
+            most = cycles - max(cycles * _LEAST_SHARE, _LEAST_CYCLES)
+            tiled += [shape for shape in shapes if shape.counts @ machine.prices < most]
     return whole + sorted(tiled, key=lambda shape: shape.counts @ machine.prices)[:_MOST_TILES]
 
 
@@ -98,6 +102,7 @@ class _Counter:
         self._tally, self._across, self._dense, self._machine = tally, across, dense, machine
         self._copies = {each.var: each.number for each in tally.copies}
         self._accesses: dict[_Access, float] = defaultdict(float)  # how often each kind runs in an iteration
+        self._scatters = any(form.scattered for form in tally.body.store)
         self._edges = self._clamped = self._transposed = 0.0
         for reads in tally.loads.values():
             for read, around in reads.items():
@@ -156,8 +161,7 @@ class _Counter:
         """One; enough to fill a register with the narrowest type, unless the widest would take too many; and more."""
         tally, across, bits = self._tally, self._across, self._machine.vector_bits
         # The emitter does as well with the scalar loop of a scatter, in far less code.
-        is_scatter = any(form.scattered for form in tally.body.store)
-        is_scatter &= any(access.is_store and access.stride > 1 for access in self._accesses)
+        is_scatter = self._scatters and any(access.is_store and access.stride > 1 for access in self._accesses)
         if across is None or self._machine.is_gpu or across in tally.body.diverging or is_scatter:
             return [1]
         narrowest = min(access.bits for access in self._accesses if access.is_store or access.stride)
@@ -225,6 +229,8 @@ class _Counter:
                 arithmetic += registers * shuffles
                 counts[Counted.STORE] += registers * access.is_store
                 loads += registers * (not access.is_store) * 1.25 * (stride if shuffles == stride else 1)
+        if lanes == 1 and not (machine.is_gpu or self._scatters):
+            counts[Counted.SCALAR] *= _UNAIDED
         busy = max(arithmetic, loads)
         counts[Counted.VECTOR], counts[Counted.OVERLAPPED] = busy, min(arithmetic, loads)
         counts[Counted.CROWDED] = max(arithmetic + loads - _ROOMY * max(tally.steps, 1), 0)

@@ -25,7 +25,8 @@ def _workload(pipeline: int) -> Workload:
 def _prepare(candidates: int, pipeline: int) -> tuple[dict[int, dict[str, float]], dict[int, Callable[[], object]]]:
     """The counts and the call of each candidate that differs from those before it."""
     workload = _workload(pipeline)
-    func, sizes = workload.build()
+    scale = 2 if pipeline % 4 == 3 else 1  # some must be too large for the last cache
+    func, sizes = workload.build((workload.size[0] * scale, workload.size[1] * scale))
     output, counts, calls = hl.Buffer(func.type(), sizes), {}, {}
     for number in range(0, candidates * STRIDE, STRIDE):
         keywords = {"schedule": Candidate(number), "fast_math": workload.fast_math}

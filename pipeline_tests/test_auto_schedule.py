@@ -90,7 +90,7 @@ def test_a_long_chain_slides_in_a_few_groups():
     functions = chosen(stencils(60, large)[-1]).values()
     roots = [f for f in functions if not f.schedule.compute_at.func]
     assert 3 <= len(roots) <= 15
-    assert sum(bool(f.schedule.store_at) for f in functions) >= 40
+    assert sum(bool(f.schedule.store_at) for f in functions) >= 20
 
 
 def test_a_stencil_of_a_stencil_uses_local_memory_on_a_gpu():

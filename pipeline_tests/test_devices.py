@@ -124,18 +124,18 @@ def test_a_cpu_gets_a_work_group_for_each_task(launches, is_scheduled):
 
 
 def test_automatic_blocks_fit_the_device(launches):
-    assert_runs(blur()[1], posing_as(is_gpu=True, limits={"group_size": 128}))
-    assert max(size for _, size in launches) == 128
+    assert_runs(blur()[1], posing_as(is_gpu=True, limits={"group_size": 32}))
+    assert max(size for _, size in launches) == 32
 
 
 def test_automatic_blocks_fit_the_built_kernel_and_written_ones_are_refused(launches, monkeypatch):
     from rewrite_halide.backend.runtime.built_kernel import BuiltKernel
 
     of, gpu = BuiltKernel.of, posing_as(is_gpu=True, name="a GPU with few registers")
-    monkeypatch.setattr(BuiltKernel, "of", lambda *arguments: replace(of(*arguments), largest_group=64))
+    monkeypatch.setattr(BuiltKernel, "of", lambda *arguments: replace(of(*arguments), largest_group=32))
     assert_runs(blur()[1], gpu)
-    assert max(size for _, size in launches) == 64
-    with pytest.raises(hl.HalideError, match=r"have 16x8 threads, and .* runs at most 64"):
+    assert max(size for _, size in launches) == 32
+    with pytest.raises(hl.HalideError, match=r"have 16x8 threads, and .* runs at most 32"):
         blur()[1].gpu_tile(x, y, xo, yo, xi, yi, 16, 8).realize(SIZES, device=gpu)
 
 

@@ -8,7 +8,7 @@ from rewrite_halide.ir import build, limits
 from rewrite_halide.ir.traversal import free_variables
 from rewrite_halide.reasoning import prove
 from rewrite_halide.schedule import inlining
-from rewrite_halide.schedule.automatic import storage
+from rewrite_halide.schedule.automatic.search import nests
 
 x, y = hl.vars("x y")
 
@@ -23,13 +23,13 @@ def test_two_thousand_nested_values_run_on_the_device():
 
 
 def test_a_long_pointwise_chain_is_priced_in_runs(monkeypatch):
-    tried, flip = set(), storage._Search.try_flipping
-    monkeypatch.setattr(storage._Search, "try_flipping", lambda search, name: tried.add(name) or flip(search, name))
+    priced, work_of = set(), nests.work_of
+    monkeypatch.setattr(nests, "work_of", lambda part, *rest: priced.add(part) or work_of(part, *rest))
     values = np.arange(8, dtype=np.uint32)
     f = hl.Buffer(values.copy())
     for step in range(300):
         f, values = hl.lambda_func(x, (f[x] ^ step) * 3), (values ^ np.uint32(step)) * np.uint32(3)
-    assert np.array_equal(f.realize([8]), values) and 0 < len(tried) < 30
+    assert np.array_equal(f.realize([8]), values) and 0 < len(priced) < 100
 
 
 def test_a_long_shader_still_has_attributes():

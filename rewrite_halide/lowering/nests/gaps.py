@@ -118,7 +118,7 @@ class Gaps:
 
 
 def _is_gap(node: Node) -> TypeGuard[Op]:
-    return isinstance(node, Op) and node.op == "sub" and node.type == I32
+    return isinstance(node, Op) and node.op == "sub" and node.type == I32 and constant(node.args[0]) is None
 
 
 def _is_clamp(node: Node) -> bool:

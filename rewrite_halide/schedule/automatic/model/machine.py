@@ -20,6 +20,7 @@ WARP = 32
 _BEST_BLOCK = 256  # threads
 _GPU_THREADS = 1 << 14  # that run at once
 _USABLE = 0.6  # the part of a cache that can be filled with no misses
+_BANDWIDTH = 0.22  # the cycles that a byte from memory takes in a plain copy
 _OPERATOR_SHARE = 4e-5  # of a run's time
 _MEMORY_CHANNELS = 8  # more cores than these move no more bytes
 
@@ -90,6 +91,13 @@ class Machine:
         sizes = np.array(self.caches)[:, None]
         shares: Numbers = np.minimum(np.maximum(held / sizes - _USABLE, 0), 1)
         return shares
+
+    def cycles(self, counts: Numbers) -> Numbers:
+        """The cycles of a kernel. Its arithmetic hides most of the wait for memory, unless there is too little."""
+        priced = self.prices @ counts
+        least = counts[Counted.MEMORY] * (0 if self.is_gpu else _BANDWIDTH)
+        cycles: Numbers = np.maximum(priced, least + priced / 4)
+        return cycles
 
     def for_run_of(self, bits: float) -> Machine:
         """The more bits a run works on, the more that a larger program must save to be worth compiling."""

@@ -16,7 +16,7 @@ from .nests import Nest
 
 _WIDTHS = ((20, 12), (32, 6), (120, 3), (300, 2))  # of the beam, for pipelines of up to so many Funcs; beyond, it is 1
 _SLIGHT = 0.002  # of all the work
-_HOPELESS = 1.6  # times the cycles of the best
+_HOPELESS = 3  # times the cycles of the best
 
 
 class Plan(NamedTuple):

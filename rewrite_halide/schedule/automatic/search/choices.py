@@ -28,6 +28,7 @@ from .tilings import Tilings
 
 _MOST_ELEMENTS = 256 * SIDE * SIDE
 _MOST_PARTS = 16  # in a nest: the code of more would leave the cache, and be slow to compile
+_LINKED_OPERATORS = 200  # in a kernel, for a hasty search
 _LEAST_LOOP = 6  # steps, below which a reduction is always written out
 
 Nests = tuple[Nest, ...]
@@ -46,7 +47,7 @@ class Choices:
     ) -> None:
         """One that `is_tied` reads a Func whose level was written, and cannot move outside that.
 
-        A hasty search inlines what is read once, with no look at other places.
+        A hasty search cuts a pointwise chain into runs, with no look at other places.
         """
         self._is_hasty = is_hasty
         self._profile, self._name, self._graph, self._machine = profile, profile.name, graph, machine
@@ -65,12 +66,20 @@ class Choices:
 
     def after(self, users: Nests) -> Iterator[Nests]:
         """What can take the place of the nests that read it."""
-        if not self._is_stored:
-            parts = [part for nest in users for part in nest.users(self._name)]
-            for manner in self._manners(parts):
-                yield tuple(self._inlined(nest, manner) for nest in users)
-            if self._is_inlined or (self._is_hasty and self._is_link(parts)):
-                return
+        parts = [part for nest in users for part in nest.users(self._name)]
+        if self._is_hasty and not (self._is_stored or self._is_inlined) and self._is_link(parts):
+            layout, is_short = self._layouts(users)[0], parts[0].tally.operators < _LINKED_OPERATORS
+            (nest,) = users
+            yield (
+                (self._inlined(nest, Inlining.PLAIN),)
+                if is_short
+                else (self._reading(nest, layout.dense), *self._alone(layout))
+            )
+            return
+        for manner in () if self._is_stored else self._manners(parts):
+            yield tuple(self._inlined(nest, manner) for nest in users)
+        if self._is_inlined:
+            return
         for layout in self._layouts(users):
             readers = tuple(self._reading(nest, layout.dense) for nest in users)
             if self._is_stored or not self._profile.bodies[1:]:  # accumulators have a copy that can be at the root
@@ -90,7 +99,7 @@ class Choices:
     def _is_link(self, parts: Sequence[Part]) -> bool:
         (first, *others), own = parts, tuple(parts[0].tally.stores[0].point)
         is_once = not others and [read.point for read in first.tally.loads[self._name]] == [own]
-        return is_once and not self._profile.bodies[1:] and not first.tally.loops and first.tally.operators < 200
+        return is_once and not self._profile.bodies[1:] and not first.tally.loops
 
     def _layouts(self, users: Nests) -> list[Layout]:
         """Along the Var that suits its own loads, or the one that suits its readers'."""

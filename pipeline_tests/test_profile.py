@@ -209,3 +209,16 @@ def test_a_forked_child_profiles_through_its_helper():
             print(pool.apply_async(work).get(120))
     """
     assert run_script(script) == "(16, True, [0, 3, 6, 9])"
+
+
+def test_accumulators_in_a_producer_s_loops_are_marked_within_their_scope():
+    r, sums, scaled, out = hl.RDom([(0, 40)]), hl.Func("sums"), hl.Func("scaled"), hl.Func("out")
+    sums[x, y] = 0
+    sums[x, y] += x * r.x + y
+    scaled[x, y] = sums[x, y] * 3
+    out[x, y] = scaled[x, y] + scaled[x + 1, y]
+    scaled.compute_at(out, y).split(x, x, xi, 8).vectorize(xi)
+    sums.compute_at(scaled, x).vectorize(x).update().vectorize(x)
+    profile = out.profile([64, 4])
+    assert [func.name for func in profile.funcs] == ["sums", "scaled", "out"]
+    assert np.array_equal(profile.result, out.interpret([64, 4]))

@@ -193,8 +193,9 @@ class _Marking(_Probes):
 
     def _leave(self, stmt: Stmt, inner: str) -> None:
         if self._func != inner:
+            own = {each.name for each in statements(stmt) if isinstance(each, ir.Allocate)}
             # A value that stayed in a register could be computed on either side of the mark.
-            for pointer in filter(None, map(self._scope.pointers.get, sorted(buffers_written(stmt)))):
+            for pointer in filter(None, map(self._scope.pointers.get, sorted(set(buffers_written(stmt)) - own))):
                 self._out.line(f'__asm__ volatile("" :: "r"((size_t){pointer.identifier}) : "memory");')
             self._mark()
 

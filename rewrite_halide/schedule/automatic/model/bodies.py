@@ -116,7 +116,7 @@ class Body:
 
     @cached_property
     def boundaries(self) -> tuple[Work, ...]:
-        """The arithmetic of its tagged coordinates. No loop is rid of that if they depend on data."""
+        """The arithmetic of its tagged coordinates. No loop is rid of that if they depend on data, or on its steps."""
         args = dict.fromkeys(arg for call in calls_in(self._stage.values) for arg in call.args) if self.tagged else ()
         found = []
         for arg in (arg for arg in args if not self._forms.of(arg).scattered):

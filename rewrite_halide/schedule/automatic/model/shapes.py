@@ -21,6 +21,8 @@ _TRANSPOSED_ROWS = 4
 _ROWS = (2, 3, 4, 6)
 _LEAST_SHARE, _LEAST_CYCLES = 0.1, 0.12  # that more rows must save for each point: they are more streams too
 _UNAIDED = 4  # a scalar instruction, beside one of a scatter, whose places the emitter works out in vectors
+_LOAD, _FAR_LOAD, _LONG_LOOP = 1.25, 4, 64  # as additions; a reduction of so many steps seldom finds its vectors near
+_IN_FLIGHT = 200  # instructions: iterations of fewer overlap, and hide each other's waits
 _MOST_TILES = 8  # the cheapest register tiles of a stage, which its tiles then choose from
 _HOISTED = 16  # iterations that share a value which their row does not change
 _EDGE = 2  # the lone loads that a clamped one costs for each lane, at the ends of a row
@@ -201,9 +203,11 @@ class _Counter:
         lone = 0.0  # the lanes that the code loads one by one
         ((row_var, row_count),) = rows.items() or [("", 1)]
 
+        inner_loops = tally.loops.difference(tally.body.sizes if reductions_are_outside(tally, across) else ())
+
         def scalars(variables: Variables, is_steady: bool = False) -> float:
             moves = (across in variables and not is_steady) or across is None or machine.is_gpu
-            return 1 if moves or not variables.isdisjoint(tally.loops) else 1 / vectors
+            return 1 if moves or not variables.isdisjoint(inner_loops) else 1 / vectors
 
         for variables, is_for_edges, instructions, bits in self._work:
             times: float = row_count if row_var in variables else 1
@@ -228,15 +232,18 @@ class _Counter:
             else:
                 arithmetic += registers * shuffles
                 counts[Counted.STORE] += registers * access.is_store
-                loads += registers * (not access.is_store) * 1.25 * (stride if shuffles == stride else 1)
-        if lanes == 1 and not (machine.is_gpu or self._scatters):
+                is_far = self._steps(access.variables & inner_loops) >= _LONG_LOOP
+                slots = (_FAR_LOAD if is_far else _LOAD) * (stride if shuffles == stride else 1)
+                loads += registers * (not access.is_store) * slots
+        if not (machine.is_gpu or self._scatters):
             counts[Counted.SCALAR] *= _UNAIDED
         busy = max(arithmetic, loads)
         counts[Counted.VECTOR], counts[Counted.OVERLAPPED] = busy, min(arithmetic, loads)
         counts[Counted.CROWDED] = max(arithmetic + loads - _ROOMY * max(tally.steps, 1), 0)
         counts[Counted.STEP] = 1 + tally.steps
         if not reductions_are_outside(tally, across):
-            counts[Counted.STALL] = max(tally.waits - float(counts @ machine.prices), 0)
+            waits = max(tally.waits, tally.chain * min((arithmetic + loads) / _IN_FLIGHT, 1))
+            counts[Counted.STALL] = max(waits - float(counts @ machine.prices), 0)
         factors = self._copies | dict(rows)
         if across:
             factors[across] = lanes * factors.get(across, 1)

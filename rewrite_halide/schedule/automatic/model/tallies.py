@@ -51,6 +51,7 @@ class Tally:
         self.steps = body.steps * bool(body.sizes)  # the iterations of reduction loops
         # The cycles that those take at least. The steps of a scatter seldom meet.
         self.waits = self.steps * (1 if any(form.scattered for form in body.store) else _MEMORY_LATENCY)
+        self.chain = 0.0  # the cycles that its longest written-out reduction takes at least
         self.accumulator_bits = 0
         self.has_lone_loops = False  # whether some reduction runs at each use
         self.repeats_loops = False  # whether it would cover the box around several uses
@@ -111,6 +112,8 @@ class Tally:
         is_looped = bool(points and profile.bodies[1:]) and (profile.is_looped or manner is Inlining.TILED)
         if is_looped:
             self._count_loops(profile, manner, points)
+        elif points:
+            self.chain = max(self.chain, sum(body.steps for body in profile.bodies[1:]) * _latency(profile))
         for number, (point, around) in enumerate(points.items()):
             if number and self.operators > 2 * MOST_OPERATORS:  # it is too large already, and could grow without end
                 break
@@ -130,7 +133,7 @@ class Tally:
         self.accumulator_bits += profile.bits * len(points)
         steps = sum(body.steps for body in profile.bodies[1:]) * prod(map(self.graph.steps.__getitem__, around))
         self.steps += steps
-        self.waits += steps * (_FLOAT_LATENCY if any(t.is_float for t in profile.function.types) else 1)
+        self.waits += steps * _latency(profile)
         self.loops = self.loops.union(*(body.sizes for body in profile.bodies))
 
     def _is_tile(self, points: list[Point]) -> bool:
@@ -150,7 +153,8 @@ class Tally:
     def _add(self, body: Body, values: Mapping[str, Form], around: Variables, own: str | None, keeps_own: bool) -> None:
         variables, code = {var: form.variables for var, form in values.items()}, body.code_at(values)
         jumping = {var for var in body.tagged if values[var].scattered}
-        for work in (*code.work, *(work for work in body.boundaries if jumping & work.variables)):
+        unsteady = jumping.union(var for var in body.tagged if around & variables[var])
+        for work in (*code.work, *(work for work in body.boundaries if unsteady & work.variables)):
             if moving := around.union(*(variables[var] for var in work.variables)):
                 key = moving, work.is_for_edges and jumping.isdisjoint(work.variables)
                 operators, instructions, bits = self.work.get(key, (0, 0, 0))
@@ -172,3 +176,7 @@ class Tally:
                     self.switches[moved] = max(self.switches.get(moved, 0), int(length))
         self.tagged = self.tagged.union(*(variables[var] for var in body.tagged))
         self.widest, self.has_floats = max(self.widest, body.widest), self.has_floats or body.has_floats
+
+
+def _latency(profile: Profile) -> int:
+    return _FLOAT_LATENCY if any(type_.is_float for type_ in profile.function.types) else 1

@@ -58,9 +58,8 @@ def _waste(pieces: Pieces, factors: Numbers, piece: Numbers, rows: Numbers) -> N
         is_unfit |= pieces.tilings.threads(rows) > machine.block
     elif machine.is_gpu or part.has_steps:  # a thread has one row, as has a loop that producers may go in
         is_unfit |= rows > 1
-    elif part.site and part.site[-1] == ROW:  # a window keeps its guards, which break up vectors and accumulators
-        delicate = [bool(part.tally.tiles or var == part.across) and part.overlaps(var) for var in pure]
-        slides = np.array([pieces.moves[v] & d for v, d in zip(pure, delicate, strict=True)], bool).reshape(piece.shape)
+    elif part.site and part.site[-1] == ROW:  # a window keeps a guard for each row, so those share nothing
+        slides = np.array([pieces.moves[var] & part.overlaps(var) for var in pure], bool).reshape(piece.shape)
         is_unfit |= ((factors > 1) & slides).any(1)
     return np.where(is_unfit, _UNFIT, waste * (_PASSES if machine.is_gpu and part.site is not None else 1))
 

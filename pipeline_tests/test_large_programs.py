@@ -6,7 +6,9 @@ import pytest
 import rewrite_halide
 from benchmarks.agreement import mismatch
 from benchmarks.cold_start import REALIZE_KEYWORDS
-from benchmarks.large.programs import PROGRAMS
+from benchmarks.large.programs import GROUPS
+
+PROGRAMS = GROUPS["Large programs"]  # `python -m benchmarks.large --small` compares the others too
 
 
 def result(hl, program):

@@ -7,23 +7,30 @@ Without `by_hand`, it makes no scheduling call. The module's `REAL` size is for 
 from types import ModuleType
 
 from . import (
+    attention,
     bilateral_grid,
     camera,
     dense_layers,
     depthwise_layers,
     diffusion,
     jacobi,
+    jpeg,
     local_laplacian,
     non_local_means,
     recursive_blur,
     resize,
     stereo,
     tile_histograms,
+    tomography,
 )
 
-PROGRAMS: dict[str, ModuleType] = {
-    module.__name__.rpartition(".")[2]: module
-    for module in (
+
+def _by_name(*modules: ModuleType) -> dict[str, ModuleType]:
+    return {module.__name__.rpartition(".")[2]: module for module in modules}
+
+
+GROUPS = {
+    "Large programs": _by_name(
         local_laplacian,
         bilateral_grid,
         camera,
@@ -36,6 +43,8 @@ PROGRAMS: dict[str, ModuleType] = {
         diffusion,
         jacobi,
         stereo,
-    )
+    ),
+    # These show what to expect of other work only while no change to the compiler is chosen by their figures.
+    "Large programs that nothing was tuned on": _by_name(attention, jpeg, tomography),
 }
-GROUPS = {"Large programs": PROGRAMS}
+PROGRAMS = {name: module for group in GROUPS.values() for name, module in group.items()}

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pytest
-from rewrite_halide.schedule.automatic.model.forms import Forms, Range
 
 import rewrite_halide as hl
 from rewrite_halide.engine import Engine
@@ -15,6 +14,7 @@ from rewrite_halide.ir.traversal import walk
 from rewrite_halide.lowering import Target
 from rewrite_halide.lowering.driver import loop_nests
 from rewrite_halide.schedule.automatic import schedule_automatically, script_of
+from rewrite_halide.schedule.automatic.model.forms import Forms, Range
 
 x, y, c = hl.Var("x"), hl.Var("y"), hl.Var("c")
 CPU, GPU = Target(), Target(is_gpu=True)

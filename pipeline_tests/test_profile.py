@@ -220,5 +220,5 @@ def test_accumulators_in_a_producer_s_loops_are_marked_within_their_scope():
     scaled.compute_at(out, y).split(x, x, xi, 8).vectorize(xi)
     sums.compute_at(scaled, x).vectorize(x).update().vectorize(x)
     profile = out.profile([64, 4])
-    assert [func.name for func in profile.funcs] == ["sums", "scaled", "out"]
+    assert list(profile.funcs) == ["sums", "scaled", "out"]
     assert np.array_equal(profile.result, out.interpret([64, 4]))

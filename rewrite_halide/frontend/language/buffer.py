@@ -167,10 +167,6 @@ class Buffer(Image, Residence):
     def _is_query(self) -> bool:
         return isinstance(self._host, Unallocated)
 
-    def _answer(self, mins: Sequence[int], extents: Sequence[int]) -> None:
-        """Become a bounds query of this region."""
-        self._views[0] = _unallocated(new_array(self._host.array.dtype, extents), mins)
-
     @property
     def _readable(self) -> HostBuffer:
         return allocated(self._host, self._label).on_host()

@@ -49,7 +49,7 @@ def random_accesses(chance: Chance) -> PipelineCase:
         "counts[hl.clamp(hl.i32(hl.f32(places[r.x, y]) * 0.04), 0, 7), y] += table[r.x, y]",
         f"f[x, y] = {value(chance.randrange(3))}",
     ]
-    across, down = chance.one_of("xy", "xy", "xy", "yx")
+    across, down = ("y", "x") if chance.happens(0.25) else ("x", "y")
     tail = chance.one_of("ShiftInwards", "GuardWithIf", "Predicate")
     draft.schedule += [
         "counts.compute_root()",

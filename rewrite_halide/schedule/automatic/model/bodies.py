@@ -94,6 +94,7 @@ class Body:
         self.is_open = any(constant(plus(rvar.extent, 0)) is None for rvar in stage.domain)  # its steps may be others
         self._counters, self._free = frozenset((*self.pure, *domain)), dict[Node, frozenset[str]]()
         self.store = tuple(map(forms.of, stage.args))
+        self.scatters = any(form.scattered for form in self.store)
         self._nodes = [node for node in walk(*expressions_of(stage)) if isinstance(node, Expr)]
         self.tagged = frozenset[str]().union(*(self._variables(node) for node in self._nodes if _is_tag(node)))
         # Lanes along these would part at the predicate.

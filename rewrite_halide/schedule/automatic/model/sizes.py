@@ -45,7 +45,8 @@ class Sizes:
         self.are_guessed = False  # the outputs' sizes
         for output in pipeline.outputs:
             given = _given_extents(output)
-            self.layouts[output.name] = [self._layout(buffer, given, side) for buffer in output.buffers][0]  # noqa: RUF015
+            for buffer in reversed(output.buffers):  # the first speaks for the elements of a Tuple
+                self.layouts[output.name] = self._layout(buffer, given, side)
             extents = (output.buffers[0].extent(d).name for d in range(len(output.vars)) if d not in given)
             self.are_guessed |= any(name not in self._known for name in extents)
 

@@ -50,7 +50,7 @@ class Tally:
         self.widest, self.has_floats, self.operators = 8, False, 0.0
         self.steps = body.steps * bool(body.sizes)  # the iterations of reduction loops
         # The cycles that those take at least. The steps of a scatter seldom meet.
-        self.waits = self.steps * (1 if any(form.scattered for form in body.store) else _MEMORY_LATENCY)
+        self.waits = self.steps * (1 if body.scatters else _MEMORY_LATENCY)
         self.chain = 0.0  # the cycles that its longest written-out reduction takes at least
         self.accumulator_bits = 0
         self.has_lone_loops = False  # whether some reduction runs at each use
@@ -100,9 +100,13 @@ class Tally:
         forms = (form for reads in self.loads.values() for read in reads for form in read.point)
         return {var: steps[var] for form in forms for var, _ in form.slopes if var in steps}
 
+    def runs(self, variables: Iterable[str]) -> float:
+        """How often an iteration runs what depends on these."""
+        return prod(self.graph.steps.get(var, 1) for var in variables)
+
     def _written_out(self, variables: Iterable[str]) -> float:
-        """How many copies the code has of what depends on these."""
-        return prod(self.graph.steps.get(var, 1) for var in variables if var not in self.loops)
+        """How many copies the code has of it."""
+        return self.runs(var for var in variables if var not in self.loops)
 
     def _inline(self, profile: Profile, manner: Inlining) -> None:
         reads = self.loads.pop(profile.name, {})  # a copy may have settled the select that read it
@@ -131,7 +135,7 @@ class Tally:
             used = {var for point in points for form in point for var in form.variables}
             self.repeats_loops |= len(points) > 1 or self._written_out(used) > 1 or bool(self.copies)
         self.accumulator_bits += profile.bits * len(points)
-        steps = sum(body.steps for body in profile.bodies[1:]) * prod(map(self.graph.steps.__getitem__, around))
+        steps = sum(body.steps for body in profile.bodies[1:]) * self.runs(around)
         self.steps += steps
         self.waits += steps * _latency(profile)
         self.loops = self.loops.union(*(body.sizes for body in profile.bodies))

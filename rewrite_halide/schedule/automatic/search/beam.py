@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from ..model import Graph, Machine
-from .choices import Choices, Nests, has_written_level
+from .choices import Choices, Nests
 from .nests import Nest
 
 _WIDTHS = ((20, 12), (32, 6), (120, 3), (300, 2))  # of the beam, for pipelines of up to so many Funcs; beyond, it is 1
@@ -37,11 +37,11 @@ def search(
     graph: Graph, machine: Machine, width: int, copies: Collection[str], unstorable: Collection[str]
 ) -> list[Plan]:
     """The best schedules, from the cheapest. The `copies` of accumulators are judged together with those."""
-    tied, waiting, plans = _tied(graph), set(graph.profiles), [Plan()]
+    waiting, plans = set(graph.profiles), [Plan()]
     slight = _SLIGHT * sum(graph.weights.values())
     for name, profile in reversed(graph.profiles.items()):
         waiting.remove(name)
-        choices = Choices(profile, graph, machine, name in tied, name in unstorable, is_hasty=width <= 2)
+        choices = Choices(profile, graph, machine, name in unstorable, is_hasty=width <= 2)
         # The ways to place a slight Func would fill the beam with near ties.
         is_greedy = graph.weights[name] < slight and name not in copies and name not in graph.outputs
         by_future: dict[frozenset[Nest], list[Plan]] = defaultdict(list)
@@ -84,13 +84,3 @@ def _varied(plans: list[Plan], waiting: set[str]) -> list[Plan]:
 
     hopeful = [plan for plan in plans if plan.cycles <= _HOPELESS * plans[0].cycles]
     return sorted(hopeful, key=rank)
-
-
-def _tied(graph: Graph) -> set[str]:
-    """The Funcs that lie between one with a written level and the loop that this names."""
-    inside: dict[str, set[str]] = {}  # for each Func, those in whose loops it must be
-    for name, profile in graph.profiles.items():
-        inside[name] = set[str]().union(*(inside.get(read.target, ()) for _, read in profile.reads)) - {name}
-        if has_written_level(profile) and (level := profile.function.schedule.compute_at):
-            inside[name].add(level.func)
-    return {name for name, hosts in inside.items() if hosts}

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from ....ir.schedule import ROOT
 from ..model import (
     FAR,
     MOST_CHANNELS,
@@ -42,16 +41,11 @@ class Layout(NamedTuple):
 class Choices:
     """For one Func. Schedules that differ elsewhere share their nests, and so all that is worked out here."""
 
-    def __init__(
-        self, profile: Profile, graph: Graph, machine: Machine, is_tied: bool, is_unstorable: bool, is_hasty: bool
-    ) -> None:
-        """One that `is_tied` reads a Func whose level was written, and cannot move outside that.
-
-        A hasty search cuts a pointwise chain into runs, with no look at other places.
-        """
+    def __init__(self, profile: Profile, graph: Graph, machine: Machine, is_unstorable: bool, is_hasty: bool) -> None:
+        """A hasty search cuts a pointwise chain into runs, with no look at other places."""
         self._is_hasty = is_hasty
         self._profile, self._name, self._graph, self._machine = profile, profile.name, graph, machine
-        self._is_output, self._is_kept = profile.name in graph.outputs, is_tied or profile.name in graph.pipeline.kept
+        self._is_output, self._is_kept = profile.name in graph.outputs, profile.name in graph.pipeline.kept
         self._inlined, self._joined = cache(self._inlined_in), cache(self._joined_to)
         self._alone, self._reading = cache(self._at_root), cache(self._reading_from)
         self._tally = cache(lambda stage: Tally(graph, profile, stage))
@@ -190,10 +184,6 @@ def readers_in(nest: Nest, name: str) -> set[str]:
     """The Funcs whose definitions call one, among those that a nest computes or inlines."""
     computed = {each for part in nest.parts for each in (part.profile.name, *part.tally.inlined)}
     return computed.intersection(nest.host.tally.graph.readers[name])
-
-
-def has_written_level(profile: Profile) -> bool:
-    return profile.function.schedule.compute_at not in (None, ROOT)
 
 
 def _is_huge(profile: Profile) -> bool:

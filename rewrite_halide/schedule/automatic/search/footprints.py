@@ -63,8 +63,8 @@ class Footprints:
 
     def _loads(self, name: str) -> float:
         """How many accesses each point makes."""
-        steps, reads = self._tally.graph.steps, self._tally.loads.get(name, {})
-        loads = (prod(steps.get(var, 1) for var in read.variables | around) for read, around in reads.items())
+        reads = self._tally.loads.get(name, {})
+        loads = (self._tally.runs(read.variables | around) for read, around in reads.items())
         return sum(loads) + self._tally.body.steps * (name == self._part.name)
 
     def _bytes(self, name: str, point: Point, extents: Extents) -> tuple[Numbers, Numbers, Numbers]:

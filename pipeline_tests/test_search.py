@@ -114,6 +114,16 @@ def test_the_phases_of_a_mosaic_are_unrolled_with_those_of_the_row_innermost():
     assert [var[0] for var in loops(functions(mosaic)["out"], ForKind.UNROLLED)] == ["x", "y"]
 
 
+def test_a_boundary_is_not_stored_over_the_empty_box_of_a_turned_strip():
+    mirrored = hl.BoundaryConditions.mirror_interior(hl.Buffer(np.zeros((20_000, 150), np.uint8)))
+    out = func("out", mirrored[hl.i32(x * 0.875 + y * 0.25), hl.i32(y * 0.875 - x * 0.25)])
+    sizes = {("out.extent.0", 150), ("out.extent.1", 20_000)}
+    pipeline = out._runner().assembly.pipeline
+    sizes |= {(pipeline.images[0].extent(d).name, size) for d, size in enumerate((150, 20_000))}
+    chosen = schedule_automatically(pipeline, replace(CPU, usual=frozenset(sizes)), Engine()).pipeline
+    assert [function.name for function in chosen.functions if function.schedule.compute_at] == ["out"]
+
+
 def test_the_sizes_at_hand_shape_the_schedule():
     def at(width, height):
         return functions(stencils, replace(CPU, usual=frozenset({("out.extent.0", width), ("out.extent.1", height)})))

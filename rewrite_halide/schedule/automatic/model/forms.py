@@ -158,8 +158,9 @@ class Forms:
             return form
         free = form._replace(limits=_ANYWHERE)
         span, reach = form.over(self._ranges), free.over(self._ranges)
-        # One that is mostly at a limit does not move with its tile.
-        return free if span == reach else form._replace(wraps=form.wraps or 2 * span.size < reach.size)
+        if 2 * span.size < reach.size:  # it is mostly outside, so it neither moves with its tile nor has a steady state
+            return form._replace(wraps=True, scattered=form.variables)
+        return free if span == reach else form
 
     def _combine(self, node: Node, parts: list[Form]) -> Form:
         if isinstance(node, Const):

@@ -26,6 +26,7 @@ from .parts import Part, Site
 from .tilings import Tilings
 
 _MOST_ELEMENTS = 256 * SIDE * SIDE
+_MOST_ROOM = 16 << 20  # bytes
 _MOST_PARTS = 16  # in a nest: the code of more would leave the cache, and be slow to compile
 _LINKED_OPERATORS = 200  # in a kernel, for a hasty search
 _LEAST_LOOP = 6  # steps, below which a reduction is always written out
@@ -175,6 +176,11 @@ class Choices:
         point = nest.need_of(self._profile, site)
         # A block's local memory is small, so the size of what it holds must be certain.
         if self._machine.is_gpu and (self._profile.bodies[1:] or any(f.is_guess or f.scattered for f in point)):
+            return None
+        # At rounded floats a window's size has no bound, so each worker gets room for the whole of those dimensions.
+        pairs = zip(point, self._profile.region, strict=True)
+        room = volume(tuple(span for form, span in pairs if form.scattered and any(k % 1 for _, k in form.slopes)))
+        if room * self._graph.bytes[self._name] > _MOST_ROOM:
             return None
         stages = (replace(part, site=site, point=point, is_copy=is_copy) for part in reversed(self._stages(layout)))
         return replace(nest, parts=(*nest.parts, *stages))

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from ..model import Form, Machine, Numbers, Point
+from ..model import Machine, Numbers, Point
 from .parts import ROW, Part, Site
 from .tilings import Tilings
 
@@ -73,14 +73,10 @@ class Pieces:
         self.pieces = np.where(moving > 0, self.pieces, NEVER)  # with no rows of its own, it belongs further out
         if site[-1] == ROW:
             self.whole, self.wholes = self._at(site[:-1])
-            slides = (moving == 1) & (sum(self.moves[var] for var in forms if _is_scaled(forms[var])) == 0)
+            # A window at rounded floats, or at loaded offsets, is not known to move one way.
+            slides = (moving == 1) & (sum(self.moves[var] for var in forms if forms[var].scattered) == 0)
             for var, slope in slopes.items():
                 fresh = np.minimum(np.maximum(slope * self._rows_at(site), 1), self.piece[var])
                 self.piece[var] = np.where(slides & self.moves[var], fresh, self.piece[var])
             pieces = self.wholes * prod(self.whole.values()) / prod(self.piece.values())
             self.pieces = np.where(slides, pieces, self.pieces)
-
-
-def _is_scaled(form: Form) -> bool:
-    """A window at rounded floats is not known to move one way."""
-    return bool(form.scattered) and any(slope % 1 for _, slope in form.slopes)

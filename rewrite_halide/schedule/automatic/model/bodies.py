@@ -20,7 +20,7 @@ from ...accesses import calls_in, expressions_of, pure_dimensions
 from .forms import Form, Forms, Point, Range
 from .sizes import MOST_CHANNELS
 
-LONGEST_PERIOD = 4
+LONGEST_PERIOD = 8
 
 _LIBRARY = ("sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh", "atan2")
 _INSTRUCTIONS = {

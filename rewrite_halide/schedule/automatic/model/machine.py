@@ -99,6 +99,10 @@ class Machine:
         cycles: Numbers = np.maximum(priced, least + priced / 4)
         return cycles
 
+    def round_trip(self, size: float) -> float:
+        """The cycles that it takes to write so many bytes in one kernel, and to read them in the next."""
+        return 0 if self.is_gpu else float(2 * size * self.misses(size)[-1, 0] * _BANDWIDTH / self.workers)
+
     def for_run_of(self, bits: float) -> Machine:
         """The more bits a run works on, the more that a larger program must save to be worth compiling."""
         cycles = bits / self.vector_bits * self.price_list[Counted.VECTOR] / self.workers

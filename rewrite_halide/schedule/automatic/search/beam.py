@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from ..model import Graph, Machine
+from ..model import Graph, Machine, volume
 from .choices import Choices, Nests
 from .nests import Nest
 
@@ -51,12 +51,19 @@ def search(
                 by_future[frozenset(each.open or each.closed)].append(each)
         plans = [min(alike, key=lambda plan: plan.closed_cycles) for alike in by_future.values()]
         if plans[1:] and name not in copies:
-            plans = _varied(sorted(plans, key=_cycles), waiting)[:width]
+            plans.sort(key=lambda plan: plan.cycles + _shared_traffic(plan, waiting, graph, machine))
+            plans = _varied(plans, waiting)[:width]
     return sorted(plans, key=_cycles)
 
 
 def _cycles(plan: Plan) -> float:
     return plan.cycles
+
+
+def _shared_traffic(plan: Plan, waiting: set[str], graph: Graph, machine: Machine) -> float:
+    """The cycles that are still to come for Funcs which several nests read, since no tile can hold those."""
+    readers = Counter(name for nest in plan.open for name in nest.inputs & waiting)
+    return sum(machine.round_trip(volume(graph.regions[n]) * graph.bytes[n]) for n in readers if readers[n] > 1)
 
 
 def _continued(plan: Plan, name: str, choices: Choices, waiting: set[str]) -> Iterator[Plan]:

@@ -67,6 +67,8 @@ class _Stage:
         shape, across = self.shape, self.part.across
         lanes = None
         if across and (factor := shape.factors[across]) > 1:
+            # A vector that moves back loses its phase, and each of its many copies would keep every select.
+            tail = TailStrategy.GuardWithIf if factor > 2 * shape.lanes else tail
             lanes = self.split(across, "vector", "lane", factor, tail)
             if factor > shape.lanes:
                 lanes, phase = self.loops.split(lanes, "pair", "phase", factor // shape.lanes, TailStrategy.GuardWithIf)

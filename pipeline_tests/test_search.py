@@ -129,7 +129,7 @@ def test_the_sizes_at_hand_shape_the_schedule():
         return functions(stencils, replace(CPU, usual=frozenset({("out.extent.0", width), ("out.extent.1", height)})))
 
     assert loops(at(4096, 4096)["out"], ForKind.PARALLEL)
-    assert not loops(at(48, 16)["out"], ForKind.PARALLEL)
+    assert not loops(at(24, 3)["out"], ForKind.PARALLEL)
     assert loops(at(3, 1 << 20)["out"], ForKind.VECTORIZED)[0].startswith("y")
 
 

@@ -127,7 +127,9 @@ class Nest:
         counts[Counted.MEMORY] *= machine.memory_contention
         counts[Counted.TASK] = tilings.tiles
         counts[: Counted.LAUNCH] *= tilings.share(self._works[0].rows)
-        counts[Counted.LAUNCH] = np.where(tilings.tasks > 1, 1, 0.9)  # a serial stage wakes only one thread
+        # A serial stage wakes only one thread. But the host waits for an output's kernel, however it runs.
+        is_output = self.host.name in self.host.tally.graph.outputs
+        counts[Counted.LAUNCH] = np.where(tilings.tasks > 1, 1, 0.9 if is_output else 0.5)
         cycles = machine.cycles(counts)
         if machine.is_gpu and self.parts[1:]:
             cycles = np.where((stored <= machine.local_memory) & tilings.fits_grid & self._is_certain(), cycles, np.inf)

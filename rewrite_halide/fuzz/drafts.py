@@ -42,13 +42,11 @@ class Source:
         return 1 + sum(source.inlined_reads for source in self.stages[0].reads)
 
 
-class Draft:
+class Script:
+    """Lines of Python, with a new name for each thing that they declare."""
+
     def __init__(self) -> None:
         self.lines: list[str] = []
-        self.schedule: list[str] = []
-        self.funcs: list[Source] = []
-        self.further_outputs: list[str] = []
-        self.region: list[tuple[int, int]] = []
         self._names = 0
 
     def declare(self, prefix: str, value: str) -> str:
@@ -57,6 +55,15 @@ class Draft:
         name = f"{prefix}{self._names}"
         self.lines.append(f"{name} = {value.replace('NAME', repr(name))}")
         return name
+
+
+class Draft(Script):
+    def __init__(self) -> None:
+        super().__init__()
+        self.schedule: list[str] = []
+        self.funcs: list[Source] = []
+        self.further_outputs: list[str] = []
+        self.region: list[tuple[int, int]] = []
 
     def unread(self) -> list[Source]:
         """The Funcs that no other reads yet, the latest first."""

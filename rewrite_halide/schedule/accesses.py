@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -67,6 +67,15 @@ def callees(function: Function, *stages: Definition) -> list[str]:
     calls = calls_in(expr for stage in stages or function.stages for expr in expressions_of(stage))
     names = (call.name for call in calls if call.kind is CallKind.FUNC and call.name != function.name)
     return list(dict.fromkeys(names))
+
+
+def needed_by(outputs: Iterable[Function], functions: Sequence[Function]) -> tuple[Function, ...]:
+    """Those of the Funcs, which have producers first, that are outputs or lead to one."""
+    names = {output.name for output in outputs}
+    for function in reversed(functions):
+        if function.name in names:
+            names.update(callees(function))
+    return tuple(function for function in functions if function.name in names)
 
 
 def pure_dimensions(function: Function, *stages: Definition) -> set[int]:

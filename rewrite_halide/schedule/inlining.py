@@ -14,7 +14,7 @@ from ..ir.definitions import Definition, Function, Pipeline
 from ..ir.nodes import TRUE, Call, CallKind, Expr, Node, Variable
 from ..ir.schedule import Loop, StageSchedule
 from ..ir.traversal import children, fold, inline_lets, transform, walk, with_children
-from .accesses import callees, expressions_of, map_function, pure_dimensions
+from .accesses import expressions_of, map_function, needed_by, pure_dimensions
 from .inlining_size import check_inlined_size, require_inlined_size
 
 # A reduction with no storage of its own is written out as one expression, up to these sizes.
@@ -43,11 +43,7 @@ def inline_functions(pipeline: Pipeline) -> Pipeline:
         kept = [
             replace(f, schedule=replace(f.schedule, tracing=replace(f.schedule.tracing, images=traced))) for f in kept
         ]
-    needed = {output.name for output in pipeline.outputs}
-    for function in reversed(kept):
-        if function.name in needed:
-            needed.update(callees(function))
-    return replace(pipeline, functions=tuple(function for function in kept if function.name in needed))
+    return replace(pipeline, functions=needed_by(pipeline.outputs, kept))
 
 
 class _Inliner:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from math import inf
 
 from ..chance import Chance
+from ..drafts import Script
 
 DTYPES = {"u8": "uint8", "u16": "uint16", "i16": "int16", "i32": "int32", "f32": "float32"}
 _BOUNDARIES = (*["repeat_edge"] * 5, *["constant_exterior"] * 2, "mirror_image", "mirror_interior", "repeat_image")
@@ -73,21 +74,14 @@ def shifted(var: str, offset: int) -> str:
     return f"{var} {'+' if offset > 0 else '-'} {abs(offset)}" if offset else var
 
 
-class Sketch:
+class Sketch(Script):
     def __init__(self, chance: Chance) -> None:
-        self.chance, self.lines = chance, list[str]()
+        super().__init__()
+        self.chance = chance
         self.funcs = 0
         self.work = 0.0  # operations for each pixel of the first input, if every Func is stored
         self.most_elements = 1.0  # of one Func, for each such pixel
         self.has_params = chance.happens(0.6)  # whether inputs are ImageParams, whose shapes the definitions lack
-        self._names = 0
-
-    def declare(self, prefix: str, value: str) -> str:
-        """NAME in the value stands for the new name, quoted."""
-        self._names += 1
-        name = f"{prefix}{self._names}"
-        self.lines.append(f"{name} = {value.replace('NAME', repr(name))}")
-        return name
 
     def extent(self, size: str) -> str:
         return size.format(w="width", h="height")

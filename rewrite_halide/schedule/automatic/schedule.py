@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ...ir.definitions import Function, Pipeline
 from ...ir.remarks import Remarks, collecting_remarks, remark
 from ...ir.traversal import inline_lets
-from ..accesses import callees, map_function
+from ..accesses import map_function, needed_by
 from ..plain import Census, with_inlined
 from ..target import Target
 from .accumulators import with_accumulators
@@ -85,7 +85,8 @@ def _candidates(pipeline: Pipeline, target: Target, engine: Engine) -> Iterator[
 
 
 def _forms(pipeline: Pipeline, target: Target, machine: Machine, engine: Engine) -> Iterator[_Form]:
-    pipeline = replace(pipeline, functions=tuple(map_function(f, inline_lets) for f in _needed(pipeline)))
+    needed = needed_by(pipeline.outputs, pipeline.functions)  # a constant may have taken away the last read of one
+    pipeline = replace(pipeline, functions=tuple(map_function(f, inline_lets) for f in needed))
     census = Census(pipeline, target)
     pipeline = with_inlined(pipeline, census.addresses) if census.addresses else pipeline
     sizes = {name: entry.sizes for name, entry in census.entries.items()}
@@ -102,14 +103,6 @@ def _forms(pipeline: Pipeline, target: Target, machine: Machine, engine: Engine)
         yield _Form(
             graph if is_same else Graph(parted, target, origins, sizes), tuple(factorings), accumulators, unstorable
         )
-
-
-def _needed(pipeline: Pipeline) -> list[Function]:
-    """A constant may have taken away the last read of a Func."""
-    names = {output.name for output in pipeline.outputs}
-    for function in reversed(pipeline.functions):
-        names.update(callees(function) if function.name in names else ())
-    return [function for function in pipeline.functions if function.name in names]
 
 
 def _plans(forms: list[_Form], machine: Machine) -> list[tuple[_Form, Plan]]:

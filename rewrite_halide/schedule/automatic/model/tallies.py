@@ -63,7 +63,7 @@ class Tally:
             for (var, count, is_phase), index in zip(copies, indices, strict=True):
                 place = index + (not is_phase) * profile.region[profile.function.vars.index(var)].low
                 values[var] = Form(((var, count),) * is_phase, Range(place, place))
-            self._add(body, values, self.loops, profile.name if profile.bodies[1:] else None, keeps_own=True)
+            self._add(body, values, self.loops)
             self.stores.append(Read(profile.name, 0, profile.bits, tuple(form.at(values) for form in body.store)))
 
     def with_inlined(self, profile: Profile, manner: Inlining) -> Tally:
@@ -123,7 +123,7 @@ class Tally:
                 break
             for body in profile.bodies:
                 values = dict(zip(profile.function.vars, point, strict=True)) | body.domain
-                self._add(body, values, around.union(body.sizes if is_looped else ()), profile.name, keeps_own=False)
+                self._add(body, values, around.union(body.sizes if is_looped else ()), unread=profile.name)
 
     def _count_loops(self, profile: Profile, manner: Inlining, points: Mapping[Point, Variables]) -> None:
         around = frozenset[str]().union(*points.values())
@@ -154,7 +154,8 @@ class Tally:
             box *= max(form.offset.low for form in forms) - min(form.offset.low for form in forms) + 1
         return box == len(points)
 
-    def _add(self, body: Body, values: Mapping[str, Form], around: Variables, own: str | None, keeps_own: bool) -> None:
+    def _add(self, body: Body, values: Mapping[str, Form], around: Variables, unread: str | None = None) -> None:
+        """An inlined Func is `unread`: its values so far are in registers."""
         variables, code = {var: form.variables for var, form in values.items()}, body.code_at(values)
         jumping = {var for var in body.tagged if values[var].scattered}
         unsteady = jumping.union(var for var in body.tagged if around & variables[var])
@@ -167,7 +168,7 @@ class Tally:
         changed: dict[str, dict[Read, Variables]] = {}
         # A read that a constant rules out still counts for where its Func may go, which is asked of the plain tally.
         for target, element, bits, point in (code if self.copies else body.code).reads:
-            if target != own or keeps_own:
+            if target != unread:
                 if target not in changed:
                     changed[target] = self.loads[target] = dict(self.loads.get(target, {}))
                 read = Read(target, element, bits, tuple([form.at(values) for form in point]))

@@ -23,6 +23,7 @@ from .nodes import (
     Let,
     Load,
     Op,
+    Reduce,
     Selected,
     Shuffle,
     Stmt,
@@ -134,6 +135,19 @@ def selected(instruction: Instruction, *operands: Expr) -> Expr:
 
 def let(name: str, value: Expr, body: Expr) -> Expr:
     return Let(body.type, name, value, body)
+
+
+def reduction(operator: str, name: str, start: Expr, extent: Expr, body: Expr) -> Reduce:
+    if start.type != I32 or extent.type != I32:
+        raise HalideError(f"the min and the extent of a reduction are int32, not {start.type} and {extent.type}")
+    OPERATORS[operator].operand_type([body.type] * 2)
+    return Reduce(body.type, operator, name, start, extent, body)
+
+
+def identity(operator: str, type_: Type) -> Expr:
+    """The value from which a reduction starts."""
+    lowest, highest = (-np.inf, np.inf) if type_.is_float else (type_.lowest, type_.highest)
+    return const(type_, {"add": 0, "mul": 1, "min": highest, "max": lowest}[operator])
 
 
 def load(type_: Type, name: str, index: Expr, predicate: Expr = TRUE) -> Expr:

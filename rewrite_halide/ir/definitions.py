@@ -45,12 +45,26 @@ class Definition:
 
 
 @dataclass(frozen=True)
+class Recurrence:
+    """A second way to compute a Func of one value, which a schedule may take or leave: each point from its neighbour.
+
+    `step` equals the Func at its Vars, and reads it once: at `var - 1`, or at `var + 1` if it descends. Its other reads
+    are among those that the stages make for these two points.
+    """
+
+    var: str
+    step: Expr
+    is_descending: bool = False
+
+
+@dataclass(frozen=True)
 class Function:
     name: str
     vars: tuple[str, ...]
     stages: tuple[Definition, ...]  # the pure definition, then the updates
     schedule: FuncSchedule = field(default_factory=FuncSchedule)
     origin: str = ""  # if an automatic schedule made it: the user's Func whose work it does
+    recurrence: Recurrence | None = None
 
     @property
     def types(self) -> tuple[Type, ...]:

@@ -163,6 +163,24 @@ class Let(Expr):
     body: Expr
 
 
+# The operator of each kind of reduction, by the name that it has in text.
+REDUCTIONS = {"sum": "add", "product": "mul", "minimum": "min", "maximum": "max"}
+
+
+@_node
+class Reduce(Expr):
+    """`op(op(identity, first), second)` and so on, of the body's values as an int32 variable runs up from `min`.
+
+    Only rules, questions and the algebra hold one. In a pipeline, a reduction is an update.
+    """
+
+    op: str  # a value of `REDUCTIONS`
+    name: str
+    min: Expr
+    extent: Expr  # below one, the value is the identity
+    body: Expr
+
+
 @_node
 class Shuffle(Expr):
     """Lanes picked from the concatenation of `vectors`."""

@@ -6,11 +6,11 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from operator import attrgetter
 from typing import Any, TypeVar, cast
 
-from .nodes import Expr, For, Let, LetStmt, Load, Node, Op, Variable
+from .nodes import Expr, For, Let, LetStmt, Load, Node, Op, Reduce, Variable
 
 N = TypeVar("N", bound=Node)
 R = TypeVar("R")
-_BINDERS = (Let, LetStmt, For)
+_BINDERS = (Let, LetStmt, For, Reduce)
 
 
 children: Callable[[Node], tuple[Node, ...]] = attrgetter("_children")
@@ -96,7 +96,7 @@ def substitute(root: N, values: Mapping[str, Expr]) -> N:
     def combine(node: Node, new: list[Node]) -> Node:
         if isinstance(node, Variable):
             return values.get(node.name, node)
-        if isinstance(node, Let | LetStmt | For) and node.name in values:
+        if isinstance(node, _BINDERS) and node.name in values:
             visible = {name: value for name, value in values.items() if name != node.name}
             new[-1] = substitute(node.body, visible)
         return with_children(node, new)

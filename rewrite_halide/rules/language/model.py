@@ -20,6 +20,7 @@ class Stage(StrEnum):
     SIMPLIFY = "simplify"  # the simplifier and the prover
     LIKELY = "likely"
     ASSOCIATIVITY = "associativity"
+    ALGEBRA = "algebra"  # on a pipeline's definitions, before it is scheduled automatically
     DIRECT = "direct"  # as the ends of intervals and the lanes of a loop are built
     LIMITS = "limits"  # on the conditions that narrow what is read
     COORDINATES = "coordinates"  # where the host checks that no arithmetic overflows
@@ -71,7 +72,8 @@ class Shape:
 class Instance:
     """A rewrite at one choice of types, as expressions of element types whose variables are the wildcards.
 
-    Besides scalar operators they may hold folds, `Load`s, `Shuffle`s and the calls that `vector_form` knows.
+    Besides scalar operators they may hold folds, `Load`s, `Shuffle`s and the calls that `vector_form` knows. A law
+    holds `Reduce`s, and each `f(r)` is a `Call` of the kind FUNC with int32 arguments.
     """
 
     type: Type | None  # of the wildcards that the pattern leaves open, if there are any
@@ -139,6 +141,7 @@ class Rule:
     source: str = field(default="", repr=False)  # all that its meaning rests on: the operators it mentions, and itself
     roots: frozenset[str] = field(default=frozenset(), compare=False, repr=False)  # what a match may start with
     has_shape: bool = field(default=False, compare=False, repr=False)  # whether its instances have one
+    has_binder: bool = field(default=False, compare=False, repr=False)  # whether it has a reduction, and so is a law
     converts: bool = field(default=True, compare=False, repr=False)  # whether it may have parts of other types
 
     @cached_property

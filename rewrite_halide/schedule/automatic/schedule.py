@@ -11,6 +11,7 @@ from ...ir.definitions import Function, Pipeline
 from ...ir.remarks import Remarks, collecting_remarks, remark
 from ...ir.traversal import inline_lets
 from ..accesses import map_function, needed_by
+from ..algebra import Rewriting
 from ..plain import Census, with_inlined
 from ..target import Target
 from .accumulators import with_accumulators
@@ -36,6 +37,7 @@ class Automatic:
     counts: Mapping[str, float] = field(default_factory=dict)  # of each thing in `prices.toml`, for the busiest worker
     cycles: float = 0  # what the cost model expects a run to take
     remarks: Remarks = field(default_factory=dict)
+    rewriting: Rewriting | None = None  # if the schedule is one of other definitions than the user's
 
 
 # The candidates of the last pipeline that was asked for any but its best. They are asked for one by one.

@@ -12,6 +12,7 @@ from . import build
 from .errors import HalideError
 from .nodes import (
     NO_OP,
+    REDUCTIONS,
     TRUE,
     Allocate,
     AssertStmt,
@@ -48,7 +49,7 @@ _LOOPS = {kind.value: kind for kind in ForKind}
 def parse_expr(text: str, types: Mapping[str, Type] = _NO_TYPES, *, file: str = "<expression>", line: int = 1) -> Expr:
     """`types` declares variables, buffers and Funcs. A ParseError places the text at `line` of `file`."""
     tokens = Tokens(text, file, line)
-    terms = read_terms(tokens)
+    terms = read_terms(tokens, reductions=REDUCTIONS.keys() - types.keys())
     if tokens.next != END:
         raise tokens.unexpected("an operator or the end")
     return Inference(tokens, types).expression(terms)

@@ -12,6 +12,7 @@ import numpy as np
 from .build import const, constant_of
 from .nodes import (
     NO_OP,
+    REDUCTIONS,
     TRUE,
     Allocate,
     AssertStmt,
@@ -37,6 +38,7 @@ from .nodes import (
     ProducerConsumer,
     Provide,
     Realize,
+    Reduce,
     Selected,
     Shuffle,
     Stmt,
@@ -60,6 +62,7 @@ _KEYWORDS = {
     *("atomic", "predicate", "block", "reinterpret", *ForKind, *NAMED_CONSTANTS),
 }
 _SYMBOLS = {name: (symbol, precedence) for symbol, (precedence, name) in BINARY.items()}
+_REDUCTION_WORDS = {operator: word for word, operator in REDUCTIONS.items()}
 _COMPARISON = range(BINARY["=="][0], BINARY["<"][0] + 1)
 _BARE, _ENCLOSED = 0, UNARY_PRECEDENCE
 _DEEPEST_INDENT = 100
@@ -199,6 +202,12 @@ class _Printer:
                 return [self._callee(expr), "(", *_listed(expr.args), ")", element]
             case Let():
                 return [f"(let {_name(expr.name)} = ", (expr.value, _ENCLOSED), " in ", (expr.body, _ENCLOSED), ")"]
+            case Reduce():
+                return [
+                    f"{_REDUCTION_WORDS[expr.op]}({_name(expr.name)}, ",
+                    *_listed((expr.min, expr.extent, expr.body)),
+                    ")",
+                ]
             case Selected(instruction=instruction):
                 if self.for_people:
                     return [instruction.name, "(", *_listed(expr.args), ")"]

@@ -12,7 +12,22 @@ from ..instructions import checked_instruction
 from ..nodes import Call, CallKind, Const, Expr, Op, StringImm, Variable
 from ..operators import OPERATORS
 from ..types import BOOL, F32, HANDLE, I32, Kind, Type
-from .terms import CALL, LET, LOAD, NUMBER, SAME, SELECTED, STRING, VARIABLE, Term, fits, is_bare_number, read_terms
+from .terms import (
+    BOUND,
+    CALL,
+    LET,
+    LOAD,
+    NUMBER,
+    REDUCE,
+    SAME,
+    SELECTED,
+    STRING,
+    VARIABLE,
+    Term,
+    fits,
+    is_bare_number,
+    read_terms,
+)
 from .tokens import END, Tokens
 
 _SHIFTS = ("shift_left", "shift_right")
@@ -190,6 +205,8 @@ class Inference:
             return self.variables.setdefault(term.value, Unknown(I32, True))
         if head == LET:
             return self.slots[term.args[1]]
+        if head == REDUCE:
+            return self.settle(self.slots[term.args[2]])
         if head == SELECTED:
             raise self.tokens.error("state the type of this operator, as in (uint8)operator::name(...)", term.at)
         if head == SAME:
@@ -271,6 +288,12 @@ class Inference:
             return Call(term.stated or element, name, tuple(args), kind, value_index)
         if head == LET:
             return build.let(term.value, *args)
+        if head == BOUND:
+            return Variable(I32, term.value)
+        if head == REDUCE:
+            if element.is_bool or args[2].type.is_vector:
+                raise HalideError(f"the body of a reduction is a scalar number, not {args[2].type}")
+            return build.reduction(term.value[0], term.value[1], args[0], args[1], args[2])
         if head == SELECTED:
             return _selected(term.value, element, args)
         return StringImm(HANDLE, term.value) if head == STRING else args[0]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 
 from ..limits import MAX_CHARACTERS, MAX_DEPTH, MAX_WORDS
+from ..nodes import REDUCTIONS
 from .terms import BINARY, NAMED_CONSTANTS, builtin_call
 from .tokens import MARKS, NAME, ParseError, look_alike, type_named
 
@@ -93,6 +94,6 @@ def _applied(head: str = "", *operands: str) -> str:
             raise ValueError(f"{head} takes 2 operands, not {len(operands)}")
         return f"({f' {symbol} '.join(operands)})"
     name = _CALLS.get(head, head)
-    if not operands or not builtin_call(name):
+    if not operands or not (builtin_call(name) or name in REDUCTIONS):
         raise ValueError(f"there is no operator '{head[:40]}' of {len(operands)} operands")
     return f"{name}({', '.join(operands)})"

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 from ..build import const, constant_of
 from ..limits import MAX_DEPTH
-from ..nodes import CallKind
+from ..nodes import REDUCTIONS, CallKind
 from ..operators import OPERATORS
 from ..types import BOOL, F32, F64, I32, Type
 from .tokens import LANES, Tokens, is_name, type_named
@@ -18,6 +19,8 @@ from .tokens import LANES, Tokens, is_name, type_named
 NUMBER, STRING, VARIABLE, LOAD, CALL, LET, SAME, SELECTED = (
     f"<{head}>" for head in ("number", "string", "variable", "load", "call", "let", "same", "selected")
 )
+# A reduction's value is its operator and its variable's name, and each use of that variable is `BOUND`.
+REDUCE, BOUND = "<reduce>", "<bound>"
 
 # As in Python and Rust, these bind tighter than comparisons, so that `x & 1 == 0` means what it seems to.
 BITWISE = {
@@ -78,22 +81,27 @@ def builtin_call(word: str) -> tuple[str, Any] | None:
     return (CALL, (word, CallKind.INTRINSIC, 0)) if word in BARE_INTRINSICS else None
 
 
-def read_terms(tokens: Tokens, *, above: int = 0, one_line: bool = False) -> list[Term]:
-    """Read one expression whose outermost operators bind tighter than `above`. Operands come before their users."""
-    return _Reader(tokens, one_line).read(above)
+def read_terms(
+    tokens: Tokens, *, above: int = 0, one_line: bool = False, reductions: Collection[str] = ()
+) -> list[Term]:
+    """Read one expression whose outermost operators bind tighter than `above`. Operands come before their users.
+
+    `reductions` are the keys of `REDUCTIONS` that name nothing else here. After a stated type, each calls a Func.
+    """
+    return _Reader(tokens, one_line, reductions).read(above)
 
 
 class _Reader:
     """Operator precedence parsing with explicit stacks, so that depth costs no recursion."""
 
-    def __init__(self, tokens: Tokens, one_line: bool) -> None:
-        self.tokens, self.one_line = tokens, one_line
+    def __init__(self, tokens: Tokens, one_line: bool, reductions: Collection[str]) -> None:
+        self.tokens, self.one_line, self.reductions = tokens, one_line, reductions
         self.terms: list[Term] = []
         self.operands: list[Term] = []
         # Terms that wait for operands: precedence, the term, and where in `operands` its own begin.
         self.waiting: list[tuple[int, Term, int]] = []
         self.closers: list[str] = []
-        self.bound: dict[str, list[Term]] = {}
+        self.bound: dict[str, list[Term | None]] = {}  # the value of a let, or None for a reduction's variable
 
     def read(self, above: int) -> list[Term]:
         tokens, words, closers = self.tokens, self.tokens.words, self.closers
@@ -185,6 +193,13 @@ class _Reader:
             kind = CallKind(word)
             tokens.at += 2
         name = tokens.take_name()
+        if word in self.reductions and not stated and tokens.accept("("):
+            tokens.skip_newlines()
+            if not (is_name(tokens.next) and tokens.words[tokens.at + 1] == ",") or _is_number(tokens.next):
+                raise tokens.error(_how_to_reduce(word))
+            term = Term(REDUCE, (), at, (REDUCTIONS[word], tokens.take_name()))
+            tokens.expect(",")
+            return self._open(term, ")")
         target = None
         if word == "reinterpret":
             tokens.expect("<")
@@ -200,7 +215,13 @@ class _Reader:
         if tokens.accept("["):
             return self._open(Term(LOAD, (), at, name, stated), "]")
         binders = self.bound.get(name)
-        return self._add(Term(VARIABLE, (binders[-1],) if binders else (), at, name, stated))
+        if not binders:
+            return self._add(Term(VARIABLE, (), at, name, stated))
+        if value := binders[-1]:
+            return self._add(Term(VARIABLE, (value,), at, name, stated))
+        if stated not in (None, I32):
+            raise tokens.error(f"{name} is the variable of a reduction, so it is int32; write {stated}({word})", at)
+        return self._add(Term(BOUND, (), at, name, I32))
 
     def _open(self, term: Term, closer: str) -> bool:
         self.waiting.append((_BRACKET, term, len(self.operands)))
@@ -221,6 +242,14 @@ class _Reader:
         """Read what follows an operand inside brackets. True if another operand is due."""
         tokens, closer = self.tokens, self.closers[-1]
         _, term, first = self.waiting[-1]
+        if term.head == REDUCE:
+            count = len(self.operands) - first
+            if tokens.next == (")" if count < 3 else ","):
+                raise tokens.error(_how_to_reduce(tokens.words[term.at]), term.at)
+            if count == 2:
+                self.bound.setdefault(term.value[1], []).append(None)
+            elif count == 3:
+                self.bound[term.value[1]].pop()
         if closer == ")" and term.head != "(" and tokens.accept(","):
             return True
         if closer == "]" and tokens.accept("aligned"):  # a hint in Halide's output, with no meaning
@@ -272,6 +301,10 @@ class _Reader:
 def require_depth(tokens: Tokens, depth: int, at: int, limit: int = MAX_DEPTH) -> None:
     if depth > limit:
         raise tokens.error(f"this is nested more than {limit:,} deep, which is the limit", at)
+
+
+def _how_to_reduce(word: str) -> str:
+    return f"{word} takes a variable, a min, an extent and a body, as in {word}(r, 0, n, x[r])"
 
 
 def _is_number(word: str) -> bool:

@@ -6,22 +6,24 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Generic, TypeVar, cast
 
 from ...ir import build
 from ...ir.errors import HalideError
 from ...ir.instructions import not_an_expression
-from ...ir.nodes import Variable
-from ...ir.text.terms import CALL, LOAD, NUMBER, VARIABLE, Term, builtin_call, read_terms
+from ...ir.nodes import REDUCTIONS, Variable
+from ...ir.text.terms import CALL, LOAD, NUMBER, REDUCE, VARIABLE, Term, builtin_call, read_terms
 from ...ir.text.tokens import END, ParseError, Tokens, type_named
 from ...ir.traversal import replace
 from ...ir.types import BOOL, FLOAT_TYPES, I32, INTEGER_TYPES, SCALAR_TYPES, Type
 from . import words
+from .binders import check_functions, check_variables
 from .ends import Ends, said_to_be_number, spell_out_operands
 from .model import Bound, Instance, Meaning
 from .shapes import count_of, shape_of
 from .wildcard_types import Objection, Overloads, Typing, WildcardTypes
-from .words import END_OF, LANES, MENTION, TO_VARIABLE, VECTOR_HEADS
+from .words import END_OF, FUNCTION, LANES, MENTION, TO_VARIABLE, VECTOR_HEADS
 
 _T = TypeVar("_T")
 
@@ -34,7 +36,7 @@ _CLASSES = {
 }
 _MOST_LETTERS = 3
 _ABOVE_A_PREDICATE = 2  # so that an `if` after a load starts the guard
-_NOT_SCALAR = (*VECTOR_HEADS, LOAD, LANES)
+_NOT_SCALAR = (*VECTOR_HEADS, LOAD, LANES, REDUCE)
 
 # One word of a `for` list: its place, its types, and whether it is `real`.
 _Claim = tuple[int, tuple[Type, ...], bool]
@@ -43,7 +45,7 @@ _Claim = tuple[int, tuple[Type, ...], bool]
 class Line(Generic[_T]):
     """The text after a line's name. Called with a type, it gives what the line says there."""
 
-    has_shape = False
+    has_shape = has_binder = False
 
     def __init__(self, tokens: Tokens, operators: Mapping[str, Overloads]) -> None:
         self.tokens, self._operators = tokens, operators
@@ -51,6 +53,8 @@ class Line(Generic[_T]):
         self._guard: list[Term] = []
         self._claims: list[_Claim] = []
         self._built: dict[Type | None, tuple[_T, ...]] = {}
+        called = (word for word, following in pairwise(tokens.words) if word in REDUCTIONS and following == "(")
+        self._reductions = {word for word in called if word not in operators}
         self._matched = self._read()
 
     def validate(self) -> None:
@@ -114,8 +118,8 @@ class Line(Generic[_T]):
         return True
 
     def _terms(self, read: list[Term] | None = None) -> list[Term]:
-        read = read or read_terms(self.tokens, above=_ABOVE_A_PREDICATE)
-        terms = words.with_rule_words(self.tokens, read, self._operators)
+        read = read or read_terms(self.tokens, above=_ABOVE_A_PREDICATE, reductions=self._reductions)
+        terms = words.with_rule_words(self.tokens, read, self._operators, self.has_binder)
         self.mentioned |= {term.value: None for term in terms if term.head == MENTION}
         return terms
 
@@ -231,12 +235,15 @@ class Rewrite(Line[Instance]):
 
     def _read(self) -> Sequence[Term]:
         tokens = self.tokens
+        self.has_binder = bool(self._reductions)
         in_halide_spelling = tokens.accept("rewrite")
         lhs, self._arrow, rhs = self._halide_spelling() if in_halide_spelling else self._sides()
         self._clauses()
         self._both_ways = tokens.words[self._arrow] == "<=>"
         words.refuse(tokens, lhs + rhs + self._guard, [END_OF], "a rewrite; it is for `bounds` lines")
-        words.refuse(tokens, self._guard, [*VECTOR_HEADS, LOAD], "a guard")
+        words.refuse(tokens, self._guard, [*VECTOR_HEADS, LOAD, REDUCE, FUNCTION], "a guard")
+        if self.has_binder:
+            self._check_law(lhs, rhs)
         words.check_names(tokens, lhs, rhs + self._guard, "on the left side")
         if self._both_ways:
             words.check_names(tokens, rhs, lhs + self._guard, "on the right side")
@@ -247,8 +254,19 @@ class Rewrite(Line[Instance]):
         if in_halide_spelling and self._typed.is_open and not self._claims:
             self._claims = [(0, (I32,), False)]
         self._stated = {t.value: t.stated.lanes for t in terms if t.stated and t.stated.is_vector}
-        self.has_shape = bool(self._stated) or any(term.head in _NOT_SCALAR for term in terms)
+        self.has_shape = not self.has_binder and (bool(self._stated) or any(term.head in _NOT_SCALAR for term in terms))
         return self._sides_read[: 1 + self._both_ways]
+
+    def _check_law(self, lhs: list[Term], rhs: list[Term]) -> None:
+        tokens, terms = self.tokens, lhs + rhs + self._guard
+        words.refuse(tokens, terms, [*VECTOR_HEADS, LANES], "a rule with a reduction")
+        for term in terms:
+            if term.stated and term.stated.is_vector:
+                raise tokens.error("a vector cannot stand in a rule with a reduction", term.at)
+        check_variables(tokens, lhs + rhs, self._guard)
+        check_functions(tokens, lhs, rhs + self._guard, "on the left side")
+        if self._both_ways:
+            check_functions(tokens, rhs, lhs, "on the right side")
 
     def _infer(self) -> WildcardTypes:
         return self._types_of(self._side_terms, self._conditions, self._arrow)
@@ -266,7 +284,7 @@ class Rewrite(Line[Instance]):
         tokens.expect(",")
         rhs = self._terms()
         if tokens.accept(","):
-            self._guard = self._terms(_without_halide_predicates(read_terms(tokens)))
+            self._guard = self._terms(_without_halide_predicates(read_terms(tokens, reductions=self._reductions)))
         tokens.expect(")")
         tokens.at += tokens.next in ("||", ";", ",")  # what joins such rules in C++
         return lhs, comma, rhs

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path, PurePath
 from typing import Any
@@ -16,7 +16,7 @@ from ...ir.text.tokens import END, MARKS, Tokens, is_name
 from ...ir.types import Type
 from .egg import egg_rule_lines, is_egg
 from .lines import Bounds, Line, Operator, Rewrite, is_taken
-from .model import BoundsLine, Meaning, OperatorLine, Rule, Settings
+from .model import BoundsLine, Meaning, OperatorLine, Rule, Settings, Stage
 from .settings import KEYWORDS, read_setting
 from .wildcard_types import Overloads
 
@@ -84,13 +84,23 @@ def _read_line(
         raise tokens.error("a rule starts with its name and a colon, as in `add_zero: x + 0 => x`")
     if not is_trusted:
         line.validate()
+    if line.has_binder:
+        if others := sorted((settings.stages or set()) - {Stage.ALGEBRA}):
+            cause = f"a rule with a reduction runs only in the stage algebra, but this is under `stage {others[0]}`"
+            raise tokens.error(f"{cause}; put `stage algebra` above it", 0)
+        settings = replace(settings, stages=frozenset({Stage.ALGEBRA}))
 
     text = re.sub(r"""(`[^`]*`|"(?:[^"\\]|\\.)*")|#.*""", r"\1", tokens.text[start:]).strip()
     own = {Bounds: f"bounds _: {text}", Operator: f"operator {name}{text}"}.get(type(line), f"_: {text}")
     source = operators.source_of(tokens.first_line, own, line.mentioned)
     place = name, rule_set, text, tokens.file, tokens.first_line, _Types(lambda: line.is_real)
     known: dict[str, Any] = {"unfit_types": _Types(lambda: line.unfit_types), "settings": settings, "source": source}
-    known |= {"roots": line.roots, "converts": line.converts, "has_shape": line.has_shape}
+    known |= {
+        "roots": line.roots,
+        "converts": line.converts,
+        "has_shape": line.has_shape,
+        "has_binder": line.has_binder,
+    }
     at = _Portable(line, source)
     if isinstance(line, Operator):
         cost = 1 if line.cost is None else line.cost

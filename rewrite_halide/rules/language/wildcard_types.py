@@ -9,12 +9,23 @@ from typing import NamedTuple
 from ...ir import build
 from ...ir.nodes import TRUE, Call, CallKind, Const, Expr, Load, Shuffle, Variable
 from ...ir.text.inference import SIGNATURES, Inference, Slot, Unknown, magnitude_type, merge, misfit, resolve
-from ...ir.text.terms import LOAD, NUMBER, VARIABLE, Term, fits
+from ...ir.text.terms import LOAD, NUMBER, REDUCE, VARIABLE, Term, fits
 from ...ir.text.tokens import Tokens
 from ...ir.traversal import replace
 from ...ir.types import BOOL, I32, Type
 from .model import CONSTANT_WILDCARD, Choices, Meaning
-from .words import LANES, MENTION, QUERY, SHUFFLE, TO_VARIABLE, TRUTHS_OF_TYPES, VECTOR_HEADS, answer, counts_in
+from .words import (
+    FUNCTION,
+    LANES,
+    MENTION,
+    QUERY,
+    SHUFFLE,
+    TO_VARIABLE,
+    TRUTHS_OF_TYPES,
+    VECTOR_HEADS,
+    answer,
+    counts_in,
+)
 
 TypeOf = Callable[[Slot], Type]
 Objection = tuple[str, int]  # a cause, and the word that it is about
@@ -78,7 +89,7 @@ class WildcardTypes(Inference):
             isinstance(slot, Unknown) and slot.has_variable and slot not in closed
             for slot in (*self.slots.values(), *map(resolve, self._keys.values()))
         )
-        self._wildcards = {term.value: self.slots[term] for term in terms if term.head == VARIABLE}
+        self._wildcards = {term.value: self.slots[term] for term in terms if term.head in (VARIABLE, FUNCTION)}
 
     def _settle_indices(self, result: Slot) -> None:
         """An index is int32 unless it is stated. So is a count of lanes, unless it meets an open wildcard."""
@@ -122,10 +133,22 @@ class WildcardTypes(Inference):
         if head in VECTOR_HEADS:
             values = term.args[: len(term.args) - len(counts_in(term))]
             return self.agree(term, [resolve(self.slots[arg]) for arg in values])
-        if head == LOAD:
+        if head == REDUCE:
+            self._require_int32(term.args[:2], "the min and the extent of a reduction are")
+            return self.slots[term.args[2]]
+        if head == FUNCTION:
+            self._require_int32(term.args, f"there is no function called {term.value}, and a wildcard's arguments are")
+        if head in (LOAD, FUNCTION):
             element = self.variables.setdefault(f"{term.value}[]", Unknown(I32, True))
             return self.agree(term, [resolve(element), *filter(None, [term.stated])])
         return super()._infer_other(term)
+
+    def _require_int32(self, terms: Sequence[Term], subject: str) -> None:
+        for term in terms:
+            if isinstance(slot := resolve(self.slots[term]), Unknown):
+                slot.same_as = I32
+            elif slot != I32:
+                raise self.tokens.error(f"{subject} i32, but this is {slot.short_name}", term.at)
 
     def _infer_mention(self, term: Term) -> Slot:
         overloads = self._operators(term.value)
@@ -197,6 +220,8 @@ class WildcardTypes(Inference):
             return f"cannot reinterpret {type_.short_name} as {term.value.short_name}"
         if term.head == MENTION and self._overload(term, type_of) is None:
             return f"{word} is not defined on {type_of(self.slots[term.args[-1]]).short_name}"
+        if term.head == REDUCE and type_of(self.slots[term]).is_bool:
+            return f"{word} is not defined on bool"
         for number in term.args if term.head == LOAD else counts_in(term):
             if not (type_ := type_of(self.slots[number])).is_integer:
                 return f"{word} needs an integer where it has {type_.short_name}"
@@ -240,6 +265,8 @@ def _rule_word(term: Term, type_: Type, args: list[Expr]) -> Expr | None:
         return build.cast(type_, args[0])
     if term.head == LOAD:
         return Load(type_, term.value, args[0], TRUE)
+    if term.head == FUNCTION:
+        return Call(type_, term.value, tuple(args), CallKind.FUNC)
     if term.head == SHUFFLE:
         return Shuffle(type_, tuple(args), term.value)
     if term.head not in VECTOR_HEADS:

@@ -8,7 +8,7 @@ from ...interpreter import ON_WHOLE_NUMBERS
 from ...ir.limits import MAX_RULE_DEPTH
 from ...ir.nodes import CallKind
 from ...ir.text.inference import SIGNATURES
-from ...ir.text.terms import CALL, LOAD, NUMBER, VARIABLE, Term, is_bare_number, require_depth
+from ...ir.text.terms import BOUND, CALL, LOAD, NUMBER, REDUCE, VARIABLE, Term, is_bare_number, require_depth
 from ...ir.text.tokens import Tokens, type_named
 from ...ir.types import I32, SCALAR_TYPES, Type
 from .model import CONSTANT_WILDCARD
@@ -16,6 +16,7 @@ from .model import CONSTANT_WILDCARD
 # The heads that terms get here. A vector form is known by its name in angle brackets.
 TO_VARIABLE, MENTION, QUERY, LANES, END_OF = "<to variable>", "<mention>", "<query>", "<lanes>", "<end>"
 RAMP, BROADCAST, SLICE, INTERLEAVE, SHUFFLE = "<ramp>", "<broadcast>", "<slice>", "<interleave>", "<shuffle>"
+FUNCTION = "<function>"  # a wildcard with arguments
 VECTOR_HEADS = (RAMP, BROADCAST, SLICE, INTERLEAVE, SHUFFLE)
 
 _OF_A_NAME = {
@@ -33,8 +34,8 @@ class NoSuchLimit(Exception):
     """The `lowest` or `highest` of a float type. Its arguments are the cause and the place."""
 
 
-def with_rule_words(tokens: Tokens, terms: list[Term], operators: Collection[str]) -> list[Term]:
-    """The terms, with the calls that the rule language knows given heads of their own."""
+def with_rule_words(tokens: Tokens, terms: list[Term], operators: Collection[str], is_law: bool) -> list[Term]:
+    """The terms, with the calls that the rule language knows given heads of their own. A law's others are wildcards."""
     known: list[Term] = []
     for term in terms:
         require_depth(tokens, term.depth, term.at, MAX_RULE_DEPTH)
@@ -46,10 +47,10 @@ def with_rule_words(tokens: Tokens, terms: list[Term], operators: Collection[str
         elif term.head == "shuffle":
             _read_shuffle(tokens, term, known)
         elif term.head == CALL:
-            _read_call(tokens, term, known, operators)
+            _read_call(tokens, term, known, operators, is_law)
         elif term.head == LOAD and term.args[1:]:
             raise tokens.error("a rule matches only loads that have no predicate", term.at)
-        elif term.head not in (*SIGNATURES, NUMBER, VARIABLE, LOAD):
+        elif term.head not in (*SIGNATURES, NUMBER, VARIABLE, LOAD, REDUCE, BOUND):
             raise tokens.error("a rule is made of wildcards, numbers, operators and loads only", term.at)
         if term.head in _OPERANDS and len(term.args) != (arity := sum(_OPERANDS[term.head])):
             raise tokens.error(f"{term.head[1:-1]} takes {arity} operands, not {len(term.args)}", term.at)
@@ -70,11 +71,15 @@ def _read_shuffle(tokens: Tokens, term: Term, known: list[Term]) -> None:
     term.head, term.value = SHUFFLE, tuple(picks)
 
 
-def _read_call(tokens: Tokens, term: Term, known: list[Term], operators: Collection[str]) -> None:
+def _read_call(tokens: Tokens, term: Term, known: list[Term], operators: Collection[str], is_law: bool) -> None:
     name, kind, element = term.value
-    if kind is not CallKind.FUNC or element or term.stated:
+    is_letter = len(name) == 1 and "A" <= name <= "Z"
+    is_wildcard = is_law and bool(term.args) and not (is_letter or name in operators or name in RESERVED)
+    if kind is not CallKind.FUNC or element or (term.stated and not is_wildcard):
         raise tokens.error(f"there is no function called {name}", term.at)
-    if name in operators:
+    if is_wildcard:
+        term.head, term.value = FUNCTION, name
+    elif name in operators:
         term.head, term.value = MENTION, name
     elif name in _OF_A_NAME:
         if [arg.head for arg in term.args] != [VARIABLE]:
@@ -84,7 +89,7 @@ def _read_call(tokens: Tokens, term: Term, known: list[Term], operators: Collect
         term.head = f"<{name}>"
         if name == "interleave" and len(term.args) < 2:
             raise tokens.error("interleave takes two or more vectors", term.at)
-    elif len(name) == 1 and "A" <= name <= "Z":
+    elif is_letter:
         if len(term.args) != 1:
             raise tokens.error(f"{name} is a cast, so it takes 1 operand, not {len(term.args)}", term.at)
         term.head, term.value = TO_VARIABLE, name
@@ -100,7 +105,7 @@ def counts_in(term: Term) -> tuple[Term, ...]:
 def check_names(tokens: Tokens, pattern: list[Term], rest: list[Term], place: str) -> None:
     """That the pattern, which is `place`, can be matched, and binds all that the rest of the line uses."""
     error = tokens.error
-    bound = {head: {term.value for term in pattern if term.head == head} for head in (VARIABLE, LOAD)}
+    bound = {head: {term.value for term in pattern if term.head == head} for head in (VARIABLE, LOAD, FUNCTION)}
     letters = {term.value for term in pattern + rest if term.head == TO_VARIABLE}
     varying: dict[Term, Term] = {}  # a term, and a wildcard in it that need not be a constant
     stated: dict[str, Type] = {}
@@ -108,11 +113,12 @@ def check_names(tokens: Tokens, pattern: list[Term], rest: list[Term], place: st
         name = term.value[1] if term.head in (QUERY, LANES, END_OF) else term.value
         if term.head in (VARIABLE, LOAD, QUERY, LANES, END_OF):
             is_type = term.head == QUERY and (name in letters or type_named(name) in SCALAR_TYPES)
+            is_type |= term.head == QUERY and name in bound[FUNCTION]
             if not (is_type or name in bound[LOAD if term.head == LOAD else VARIABLE]):
                 raise error(f"{name} does not occur {place}, so nothing binds it", term.at)
             if term.head == LOAD and name in bound[VARIABLE]:
                 raise error(f"{name} is a wildcard, so it cannot also be a buffer", term.at)
-        if term.head == LOAD or (term.head == VARIABLE and not CONSTANT_WILDCARD.fullmatch(name)):
+        if term.head in (LOAD, BOUND, FUNCTION) or (term.head == VARIABLE and not CONSTANT_WILDCARD.fullmatch(name)):
             varying[term] = term
         if term.head == VARIABLE and term.stated and stated.setdefault(name, term.stated) != term.stated:
             raise error(f"{name} is already {stated[name].short_name}", term.at)
@@ -133,7 +139,8 @@ def check_names(tokens: Tokens, pattern: list[Term], rest: list[Term], place: st
 def refuse(tokens: Tokens, terms: list[Term], heads: Collection[str], place: str) -> None:
     for term in terms:
         if term.head in heads:
-            word = "a load" if term.head == LOAD else tokens.words[term.at]
+            word = {LOAD: "a load", FUNCTION: f"the function wildcard {term.value}"}.get(term.head)
+            word = word or tokens.words[term.at]
             raise tokens.error(f"{word} cannot stand in {place}", term.at)
 
 

@@ -67,7 +67,7 @@ SHOWN = {
     "clamps": ("table[hl.clamp(x, 0, 9)] + table[hl.clamp(x + 2, 0, 9)]", False, count_of("max")),
 }
 # The tests of instruction selection, of associativity and of the language show these.
-ELSEWHERE = {"reductions", "fixed_point"}
+ELSEWHERE = {"algebra", "reductions", "fixed_point"}
 
 
 def pipeline(name):

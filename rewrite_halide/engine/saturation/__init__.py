@@ -1,6 +1,7 @@
 """Runs of analyses and rules, within limits."""
 
 from .books import Rulebook, rulebook
+from .ledger import Equality, Ledger, Source
 from .pool import borrowed
 from .program import named_analysis_rules
 from .runs import ALL_ANALYSES, CASE_ANALYSES, GOAL_ANALYSES, Limits, Report, Run, Stop, running
@@ -12,10 +13,13 @@ __all__ = [
     "CASE_ANALYSES",
     "GOAL_ANALYSES",
     "Effort",
+    "Equality",
+    "Ledger",
     "Limits",
     "Report",
     "Rulebook",
     "Run",
+    "Source",
     "SteppedRun",
     "Stop",
     "borrowed",

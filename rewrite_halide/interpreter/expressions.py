@@ -14,11 +14,26 @@ from ..ir.buffers import Array
 from ..ir.errors import HalideError
 from ..ir.messages import printed
 from ..ir.names import as_typed
-from ..ir.nodes import Call, CallKind, Const, Expr, Instruction, Load, Node, Op, Selected, Shuffle, StringImm, Variable
-from ..ir.traversal import children, inline_lets, walk
+from ..ir.nodes import (
+    Call,
+    CallKind,
+    Const,
+    Expr,
+    Instruction,
+    Load,
+    Node,
+    Op,
+    Reduce,
+    Selected,
+    Shuffle,
+    StringImm,
+    Variable,
+)
+from ..ir.traversal import children, free_variables, inline_lets, walk
 from ..ir.types import Type
 from .arithmetic import FUNCTIONS, OVERFLOWS, convert, might_overflow
 from .memory import Memory
+from .reductions import Steps, reduced
 
 # The values of a Load or of a Func or image Call, at some coordinates.
 Reader = Callable[[Load | Call, Sequence[Array]], Array]
@@ -66,12 +81,26 @@ class _Step:
 @lru_cache(maxsize=1024)
 def _plan(exprs: tuple[Expr, ...]) -> tuple[list[_Step], list[Expr]]:
     roots = [inline_lets(expr) for expr in exprs]
-    steps = [_Step(node, children(node), _dtype(node.type), []) for node in cast(list[Expr], walk(*roots))]
+    nodes = cast(list[Expr], walk(*roots, below=_operands))
+    steps = [_Step(node, _operands(node), _dtype(node.type), []) for node in nodes]
     last_users = {operand: step for step in steps for operand in step.operands}
     for operand, step in last_users.items():
         if operand not in roots:
             step.spent.append(operand)
     return steps, roots
+
+
+def _operands(node: Node) -> tuple[Node, ...]:
+    """A reduction's body has points of its own, so it is a run of its own, on the values of its free variables."""
+    if type(node) is not Reduce:
+        return children(node)
+    return node.min, node.extent, *_outer_variables(node)
+
+
+@lru_cache(maxsize=1024)
+def _outer_variables(reduction: Reduce) -> list[Variable]:
+    outer = (each for each in free_variables(reduction.body) if each.name != reduction.name)
+    return sorted(outer, key=lambda variable: variable.name)
 
 
 def _dtype(type_: Type) -> np.dtype[Any]:
@@ -84,6 +113,7 @@ class Evaluator:
 
     read: Reader
     overflowed: Array | None = None  # None: raise Overflow
+    steps: Steps | None = None  # of the reductions so far
 
     def run(self, exprs: tuple[Expr, ...], values: Mapping[str, ArrayLike]) -> list[Array]:
         steps, roots = _plan(exprs)
@@ -115,6 +145,8 @@ class Evaluator:
                 points = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
                 lanes = np.concatenate([np.broadcast_to(part, (*points, part.shape[-1])) for part in parts], -1)
                 return lanes[..., list(node.indices) if node.type.is_vector else node.indices[0]]
+            case Reduce():
+                return self._reduce(node, *args)
             case Call(kind=CallKind.INTRINSIC):
                 return _intrinsic(node, args)
             case Call():
@@ -142,6 +174,23 @@ class Evaluator:
         (result,) = inner.run((instruction.meaning,), values)
         if self.overflowed is not None and (wrong := cast(Array, inner.overflowed)).any():
             self.overflowed = self.overflowed | (wrong.any(-1) if type_.is_vector else wrong)
+        return result
+
+    def _reduce(self, node: Reduce, start: Array, extent: Array, *outer: Array) -> Array:
+        steps = self.steps = self.steps or Steps()
+
+        def body(values: Mapping[str, Array]) -> tuple[Array, Array]:
+            inner = Evaluator(self.read, None if self.overflowed is None else np.asarray(False), steps)
+            return inner.run((node.body,), values)[0], np.asarray(
+                False if inner.overflowed is None else inner.overflowed
+            )
+
+        given = dict(zip(_outer_variables(node), outer, strict=True))
+        result, wrong = reduced(node, start, extent, given, body, steps)
+        if wrong.any():
+            if self.overflowed is None:
+                raise Overflow(f"overflow in the reduction over {as_typed(node.name)}")
+            self.overflowed = self.overflowed | wrong
         return result
 
     def _apply(self, name: str, type_: Type, args: list[Array]) -> Any:

@@ -140,7 +140,8 @@ def let(name: str, value: Expr, body: Expr) -> Expr:
 def reduction(operator: str, name: str, start: Expr, extent: Expr, body: Expr) -> Reduce:
     if start.type != I32 or extent.type != I32:
         raise HalideError(f"the min and the extent of a reduction are int32, not {start.type} and {extent.type}")
-    OPERATORS[operator].operand_type([body.type] * 2)
+    if body.type not in OPERATORS[operator].domain:
+        raise HalideError(f"the body of a reduction is a scalar number, not {body.type}")
     return Reduce(body.type, operator, name, start, extent, body)
 
 

@@ -7,6 +7,9 @@ MAX_WORDS = 500_000  # names, numbers, operators and punctuation
 MAX_DEPTH = 20_000  # of brackets, of operators, or of statements; a sum of n terms is n deep
 MAX_LANES = 1024
 
+MAX_REDUCTION_STEPS = 20_000_000  # in one evaluation by the interpreter, over all its reductions and points
+MAX_NESTED_REDUCTIONS = 32
+
 MAX_RULE_WORDS = 1000
 MAX_RULE_DEPTH = 64
 

@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 from .nodes import Expr, For, Let, LetStmt, Load, Node, Op, Reduce, Variable
+from .types import I32
 
 N = TypeVar("N", bound=Node)
 R = TypeVar("R")
@@ -91,17 +92,36 @@ def replace(root: N, replacements: Mapping[Any, Node]) -> N:
 
 
 def substitute(root: N, values: Mapping[str, Expr]) -> N:
-    """Replace free variables by name. No binder in `root` may bind a variable that `values` use."""
+    """Replace free variables by name. No let or loop in `root` may bind a variable that `values` use."""
 
     def combine(node: Node, new: list[Node]) -> Node:
         if isinstance(node, Variable):
             return values.get(node.name, node)
+        if isinstance(node, Reduce) and (variable := _uncaptured(node, values)).name != node.name:
+            return _rebound(node, variable, [*new[:2], substitute(node.body, {**values, node.name: variable})])
         if isinstance(node, _BINDERS) and node.name in values:
             visible = {name: value for name, value in values.items() if name != node.name}
             new[-1] = substitute(node.body, visible)
         return with_children(node, new)
 
     return cast(N, fold(root, combine)) if values else root
+
+
+def _uncaptured(reduction: Reduce, values: Mapping[str, Node | None]) -> Variable:
+    """A reduction's variable, under a new name if its own would capture one that `values` bring into the body."""
+    name = reduction.name
+    brought = [
+        value for each in free_variables(reduction.body) if each.name != name and (value := values.get(each.name))
+    ]
+    if any(each.name == name for value in brought for each in free_variables(value)):
+        taken = {node.name for node in walk(reduction.body, *brought) if isinstance(node, Variable | Reduce | Let)}
+        while name in taken:
+            name += "_"
+    return Variable(I32, name)
+
+
+def _rebound(reduction: Reduce, variable: Variable, parts: Sequence[Node]) -> Reduce:
+    return Reduce(reduction.type, reduction.op, variable.name, *cast(Sequence[Expr], parts))
 
 
 def free_variables(root: Node, memo: dict[Node, frozenset[Variable]] | None = None) -> frozenset[Variable]:
@@ -131,21 +151,25 @@ def inline_lets(root: N, values: Mapping[str, Expr] | None = None) -> N:
 
     `values` stand for free variables, as if bound by lets around `root`.
     """
-    if not any(type(node) is Let for node in walk(root)):
+    scopes = (Let, Reduce) if values else (Let,)
+    if not any(type(node) in scopes for node in walk(root)):
         return cast(N, fold(root, lambda node, new: _with_values(node, new, values))) if values else root
     bound: dict[str, Node | None] = dict(values or {})
 
-    # A node means something else under each let, so each let body has its own table of results.
+    # A node means something else under each binder, so each body has its own table of results.
     def visit(node: Node, done: dict[Node, Node]) -> Generator[Any, Node, Node]:
-        below = (node.value,) if isinstance(node, Let) else children(node)
+        below = children(node)[:-1] if isinstance(node, Let | Reduce) else children(node)
         for child in below:
             if child not in done:
                 done[child] = yield visit(child, done)
-        if isinstance(node, Let):
-            hidden, bound[node.name] = bound.get(node.name), done[node.value]
+        if isinstance(node, Let | Reduce):
+            value = done[node.value] if isinstance(node, Let) else _uncaptured(node, bound)
+            hidden, bound[node.name] = bound.get(node.name), value
             body = yield visit(node.body, {})
             bound[node.name] = hidden
-            return body
+            if isinstance(node, Let):
+                return body
+            return _rebound(node, cast(Variable, value), [done[node.min], done[node.extent], body])
         if isinstance(node, Variable):
             return bound.get(node.name) or node
         return with_children(node, [done[child] for child in below])

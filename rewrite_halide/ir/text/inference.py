@@ -291,8 +291,6 @@ class Inference:
         if head == BOUND:
             return Variable(I32, term.value)
         if head == REDUCE:
-            if element.is_bool or args[2].type.is_vector:
-                raise HalideError(f"the body of a reduction is a scalar number, not {args[2].type}")
             return build.reduction(term.value[0], term.value[1], args[0], args[1], args[2])
         if head == SELECTED:
             return _selected(term.value, element, args)

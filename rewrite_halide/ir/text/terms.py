@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..build import const, constant_of
-from ..limits import MAX_DEPTH
+from ..limits import MAX_DEPTH, MAX_NESTED_REDUCTIONS
 from ..nodes import REDUCTIONS, CallKind
 from ..operators import OPERATORS
 from ..types import BOOL, F32, F64, I32, Type
@@ -101,6 +101,7 @@ class _Reader:
         # Terms that wait for operands: precedence, the term, and where in `operands` its own begin.
         self.waiting: list[tuple[int, Term, int]] = []
         self.closers: list[str] = []
+        self.open_reductions = 0
         self.bound: dict[str, list[Term | None]] = {}  # the value of a let, or None for a reduction's variable
 
     def read(self, above: int) -> list[Term]:
@@ -199,6 +200,8 @@ class _Reader:
                 raise tokens.error(_how_to_reduce(word))
             term = Term(REDUCE, (), at, (REDUCTIONS[word], tokens.take_name()))
             tokens.expect(",")
+            self.open_reductions += 1
+            require_depth(tokens, self.open_reductions, at, MAX_NESTED_REDUCTIONS)
             return self._open(term, ")")
         target = None
         if word == "reinterpret":
@@ -250,6 +253,7 @@ class _Reader:
                 self.bound.setdefault(term.value[1], []).append(None)
             elif count == 3:
                 self.bound[term.value[1]].pop()
+                self.open_reductions -= 1
         if closer == ")" and term.head != "(" and tokens.accept(","):
             return True
         if closer == "]" and tokens.accept("aligned"):  # a hint in Halide's output, with no meaning

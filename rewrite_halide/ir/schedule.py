@@ -156,6 +156,7 @@ class FuncSchedule:
     storage_alignments: tuple[tuple[str, Expr], ...] = ()
     storage_bounds: tuple[tuple[str, Expr], ...] = ()
     tracing: Tracing = Tracing()
+    step_loops: StageSchedule | None = None  # those of its recurrence's step; None if the stages compute every point
 
     @property
     def is_traced(self) -> bool:

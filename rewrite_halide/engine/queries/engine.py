@@ -23,6 +23,7 @@ from ..saturation import (
     ALL_ANALYSES,
     CASE_ANALYSES,
     GOAL_ANALYSES,
+    Ledger,
     Limits,
     Report,
     Rulebook,
@@ -66,6 +67,7 @@ class Engine:
         self.book = rulebook(builtin_rules() if rules is None else tuple(rules), frozenset(without), fast_math)
         self.limits, self.costs = limits or Limits(), costs
         self.reports: list[Report] = []
+        self.ledger: Ledger | None = None  # set it to have each answer's claims kept
         self._screens: dict[Rulebook, Screened] = {}
         self._bounds: dict[tuple[Rulebook, Expr, Expr], tuple[int | None, int | None]] = {}
 
@@ -97,6 +99,7 @@ class Engine:
     def reading_directly(self) -> Iterator[None]:
         """Has the direct matcher read these rules, and counts its matches with the others."""
         with rewriting_with(Rewriter(self.book.rules, self.book.device or "cpu", self.book.fast_math)) as rewriter:
+            rewriter.witness = self.ledger.applied if self.ledger else None
             yield
         self.reports.append(Report(matches=rewriter.fired))
 
@@ -120,7 +123,10 @@ class Engine:
         exported = Exported(run.snapshot(), run.terms, self.costs)
         roots = [exported.class_of[number] for number in numbers]
         graph = exported.without_overflow(variables_are_exact=exact_integers)
-        return decode(extract_dag(graph, roots, exported.given), roots, run.terms)
+        choice = extract_dag(graph, roots, exported.given)
+        if self.ledger:
+            self.ledger.extracted(self.book, exported, choice, roots)
+        return decode(choice, roots, run.terms)
 
     def round_trip(self, node: N) -> N:
         """The node after it has been inserted as egglog terms and read back, with no rule run."""
@@ -250,6 +256,9 @@ class Engine:
             if points:
                 hopes = {condition: possible_truths(condition, assume, points) for condition in unsettled}
             verdicts |= in_batches(partial(try_, attempt), _sizes(filter(hopes.get, unsettled)), batching)
+        if self.ledger:
+            for condition, truth in verdicts.items():
+                self.ledger.decided(self.book, "a verdict", condition, truth, assume)
         return [verdicts.get(condition) for condition in conditions]
 
     def _by_bounds(self, terms: Terms) -> Attempt:
@@ -287,6 +296,9 @@ class Engine:
         known, keys = self._bounds, [(self.book, expr, assume) for expr in exprs]
         if new := list(dict.fromkeys(key for key in keys if key not in known)):
             known.update(zip(new, self._constant_bounds([expr for _, expr, _ in new], assume), strict=True))
+        if self.ledger:
+            for expr, key in zip(exprs, keys, strict=True):
+                self.ledger.bounded(self.book, expr, *known[key], assume)
         return [known[key] for key in keys]
 
     def _constant_bounds(self, exprs: Sequence[Expr], assume: Expr) -> list[tuple[int | None, int | None]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...ir import build
 from ...ir.nodes import Expr
 from ..encoding import Terms
 from .engine import Engine
@@ -27,4 +28,11 @@ def find_places(engine: Engine, indices: Sequence[Expr]) -> dict[Expr, Place]:
         class_of = dict(snapshot.rows("Input"))
         places = {eclass: Place(form, offset) for eclass, form, offset, _ in snapshot.rows("form")}
     classes = {index: class_of[number] for index, number in zip(indices, numbers, strict=True)}
-    return {index: places[eclass] for index, eclass in classes.items() if eclass in places}
+    found = {index: places[eclass] for index, eclass in classes.items() if eclass in places}
+    if engine.ledger:
+        firsts: dict[int, Expr] = {}
+        for index, (origin, offset) in found.items():
+            first = firsts.setdefault(origin, index)
+            if first is not index and first.type == index.type and abs(apart := offset - found[first].offset) < 1 << 31:
+                engine.ledger.equal(engine.book, "an offset", index, build.add(first, apart), given=[first])
+    return found

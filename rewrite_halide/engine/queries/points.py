@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
+from ...ir import build
 from ...ir.nodes import Call, Expr, Variable
+from ...ir.traversal import substitute
 from ..encoding import Terms
 from ..saturation import running
 from .engine import Engine
@@ -33,4 +35,11 @@ def never_meet(engine: Engine, number: Variable, count: int, first: Access, seco
         run.settle("terms")
         run.settle("points")
         is_settled = not run.step("points") and not run.is_exhausted
-        return is_settled and run.sizes["visited"] == 2 * count and not run.sizes["owners-meet"]
+        is_shown = is_settled and run.sizes["visited"] == 2 * count and not run.sizes["owners-meet"]
+    if is_shown and engine.ledger:
+        other = Variable(number.type, f"{number.name}.other")
+        happens, owner, *place = (substitute(each, {number.name: other}) for each in (*second[:2], *second.place))
+        meeting = [first.happens, happens, build.ne(first.owner, owner), *map(build.eq, first.place, place)]
+        within = build.all_of(build.and_(build.le(0, each), build.lt(each, count)) for each in (number, other))
+        engine.ledger.decided(engine.book, "no race", build.all_of(meeting), False, within)
+    return is_shown

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -47,6 +47,7 @@ class Memory:
     mins: tuple[int, ...]
     owned: Array | None = None  # False in the gaps that a strided buffer leaves
     written: Array | None = None  # None if all of it holds data
+    on_read: Callable[[str, Box], None] | None = None  # told its name, and the box around the points of each read
 
     @classmethod
     def allocate(cls, name: str, type_: Type, box: Box, fill: int | None) -> Memory:
@@ -74,6 +75,8 @@ class Memory:
         if self.written is not None and not self.written[index].all():
             where = _first(coordinates, ~self.written[index])
             raise HalideError(f"{as_typed(self.name)} is read at {where} before it is written there")
+        if self.on_read and all(axis.size for axis in coordinates):
+            self.on_read(self.name, box_around(coordinates))
         return gather(self.array, index)
 
     def write(self, coordinates: Sequence[Array], value: Array) -> None:

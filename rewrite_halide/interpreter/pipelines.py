@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
 
@@ -36,14 +36,19 @@ _DEEPEST = 64  # which stays within Python's limit on recursion
 _Stores = tuple[list[Array], list[Array]]  # coordinates, and each element of the Tuple
 
 
-def run_pipeline(pipeline: Pipeline, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar] = {}) -> None:
+def run_pipeline(
+    pipeline: Pipeline,
+    buffers: Mapping[str, HostBuffer],
+    params: Mapping[str, Scalar] = {},
+    on_read: Callable[[str, Box], None] | None = None,
+) -> None:
     """Fill the outputs' buffers, which are in `buffers` with the images. Those are read before any is written."""
     values: dict[str, ArrayLike] = dict(params)
     images = {}
     for argument in (*pipeline.images, *pipeline.output_buffers):
         buffer = buffers[argument.name]
         values |= buffer.shape_values(argument)
-        images[argument.name] = Memory(argument.name, buffer.array, buffer.mins)
+        images[argument.name] = Memory(argument.name, buffer.array, buffer.mins, on_read=on_read)
     firsts = {output.name: images[output.buffers[0].name] for output in pipeline.outputs}
     boxes = {name: first.box for name, first in firsts.items() if first.array.size}
 

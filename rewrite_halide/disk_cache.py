@@ -18,13 +18,14 @@ _ENTRY = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{16})?")  # or its draft
 
 
 class Entry:
-    """The place of one result on a shelf, which is a folder for results of one kind."""
+    """The place of one result on a shelf, which is a folder for results of one kind. With no key it has none."""
 
-    def __init__(self, shelf: str, key: bytes) -> None:
+    def __init__(self, shelf: str, key: bytes | None) -> None:
         setting = os.environ.get("REWRITE_HALIDE_CACHE", "")
         folder = user_cache_path("rewrite-halide") if not setting or truth_of(setting) else setting
-        self._name = hashlib.sha256(key).hexdigest()
-        self._path = None if truth_of(setting) is False else Path(os.path.expanduser(folder), shelf, self._name)
+        self._name = hashlib.sha256(key or b"").hexdigest()
+        is_off = key is None or truth_of(setting) is False
+        self._path = None if is_off else Path(os.path.expanduser(folder), shelf, self._name)
 
     def read(self) -> bytes | None:
         if self._path is None:

@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
+from typing import NamedTuple
 
+from ..ir.errors import HalideError
 from ..ir.operators import APPROXIMATIONS
 from ..ir.types import Type
+from ..plugins import Plugin
 
 _ByWidth = Mapping[int, float]  # by the bits of a lane
+
+
+class NodeInfo(NamedTuple):
+    """What a cost function is told of a node."""
+
+    op: str  # "add", "select", "const", "var" and so on
+    type: str  # of its result's elements: "i32", "f32", "bool"; "none" for a statement
+    constants: tuple[int | float | None, ...]  # for each operand, its value if it is a constant
 
 
 @dataclass(frozen=True)
@@ -22,6 +35,36 @@ class CostModel:
     def cost(self, op: str, ends_in_constant: bool) -> float:
         listed = self.by_constant if ends_in_constant and op in self.by_constant else self.operators
         return listed.get(op, self.default)
+
+    def of(self, node: NodeInfo) -> float:
+        return self.cost(node.op, bool(node.constants) and node.constants[-1] is not None)
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.operators.items()), self.default))
+
+
+class CostFunction:
+    """A user's function, with the answers that it has given. What was made with it holds while those do."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        self.plugin = plugin
+        self._answers: dict[NodeInfo, float] = {}
+
+    def of(self, node: NodeInfo) -> float:
+        if node not in self._answers:
+            cost = self.plugin(node)
+            if not isinstance(cost, Real) or not math.isfinite(cost):
+                raise HalideError(f"the cost function gave {cost!r} for {node}; expected a finite number")
+            self._answers[node] = float(cost)
+        return self._answers[node]
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether it would now answer otherwise, as when it reads a variable that has been set since."""
+        return any(self.plugin(node) != cost for node, cost in self._answers.copy().items())
+
+
+Cost = CostModel | CostFunction
 
 
 @dataclass(frozen=True)

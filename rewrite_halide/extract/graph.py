@@ -47,6 +47,11 @@ def tree_cost(choice: Choice, roots: Iterable[int]) -> float:
     return sum(totals[root] for root in roots)
 
 
+def least_cost(graph: Graph) -> float:
+    """No choice costs less. It is 0 unless some costs are negative."""
+    return sum(min([0.0, *(node.cost for node in nodes)]) for nodes in graph.values())
+
+
 def reachable(graph: Graph, roots: Iterable[int]) -> Graph:
     """The classes that some term of a root could use."""
     found: Graph = {}

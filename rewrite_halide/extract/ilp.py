@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ..workers import OutOfMemory, Overtime, borrowed_worker, tell
 from .dag import extract_dag
-from .graph import Choice, ENode, Graph, chosen_classes, dag_cost, reachable
+from .graph import Choice, ENode, Graph, chosen_classes, dag_cost, least_cost, reachable
 
 _RIVALS = 64  # a node is compared with this many others at most, to see if one of them makes it needless
 _GRACE, _MOST_GRACE_SECONDS = 0.2, 0.5  # a solver that is a little late may still give its status
@@ -38,9 +38,9 @@ def extract_ilp(
     started = time.monotonic()
     best = extract_dag(graph, roots, known)
     seconds -= time.monotonic() - started
-    cost, bound = dag_cost(best, roots), _Bound(0.0)
-    if cost == 0 or seconds <= 0:
-        return best, 0.0
+    cost, floor, bound = dag_cost(best, roots), least_cost(graph), _Bound(-math.inf)
+    if cost == floor or seconds <= 0:
+        return best, floor
     nodes = [node for eclass in best for node in graph[eclass]]
     plain = [(node.eclass, node.children, node.cost, node is best[node.eclass]) for node in nodes]
     start_solver()
@@ -53,7 +53,7 @@ def extract_ilp(
                 best, cost = found, dag_cost(found, roots)
     if bound.is_attained and cost <= bound.value + bound.tolerance:
         return best, cost
-    return best, max(0.0, min(bound.value, cost) - bound.tolerance)
+    return best, max(floor, min(bound.value, cost) - bound.tolerance)
 
 
 def start_solver() -> None:
@@ -77,10 +77,11 @@ def _search(plain: list[_PlainNode], roots: list[int], seconds: float, seed: int
         graph[eclass].append(node := ENode(eclass, "", children, cost, place))
         if is_greedy:
             greedy[eclass] = node
-    ceiling = dag_cost(greedy, roots)
-    useful = reachable({eclass: _useful(graph[eclass], greedy, ceiling) for eclass in greedy}, roots)
-    scale = 1 if 1 <= ceiling <= 1e6 else 1e3 / ceiling  # the solver's tolerances are absolute
-    program, highest = _Program(useful, roots, scale), 0.0
+    ceiling, floor = dag_cost(greedy, roots), least_cost(graph)
+    kept = {c: _possible(graph[c], greedy) if floor else _useful(graph[c], greedy, ceiling) for c in greedy}
+    span = max(abs(ceiling), -floor)
+    scale = 1 if 1 <= span <= 1e6 else 1e3 / span  # the solver's tolerances are absolute
+    program, highest = _Program(reachable(kept, roots), roots, scale), floor * scale
 
     def chosen(columns: Sequence[float]) -> list[int]:
         return [node.data for node, value in zip(program.nodes, columns, strict=False) if value > 0.5]
@@ -108,7 +109,12 @@ def _final_bound(status: str, dual_bound: float, scale: float) -> _Bound:
     """The greedy term is a solution, so any other status, such as infeasible, is the solver's own failure."""
     if status in ("kOptimal", "kTimeLimit") and math.isfinite(dual_bound):
         return _Bound(dual_bound / scale, _TOLERANCE / scale, status == "kOptimal")
-    return _Bound(0.0)
+    return _Bound(-math.inf)
+
+
+def _possible(nodes: list[ENode], greedy: Choice) -> list[ENode]:
+    """Where costs may be negative, a dear node can pay for itself by what is below it."""
+    return [node for node in nodes if node.eclass not in node.children and greedy.keys() >= set(node.children)]
 
 
 def _useful(nodes: list[ENode], greedy: Choice, ceiling: float) -> list[ENode]:
@@ -139,6 +145,16 @@ class _Program:
         self.knots = {eclass: knot for knot in _components(graph) if len(knot) > 1 for eclass in knot}
         self.height = {eclass: index for index, eclass in enumerate(self.knots, len(self.nodes) + len(graph))}
         self.rows = [row for eclass, nodes in graph.items() for row in self._rows_of(eclass, nodes)]
+        if least_cost(graph):
+            self.rows += self._rows_of_need()
+
+    def _rows_of_need(self) -> Iterator[tuple[Mapping[int, float], float, float]]:
+        """A class is in use only as a root or below a chosen node, or its negative cost would be had for nothing."""
+        users: dict[int, dict[int, float]] = defaultdict(dict)
+        for node, column in self.column.items():
+            for child in node.children:
+                users[child][column] = -1
+        yield from (({used: 1, **users[c]}, -math.inf, 0) for c, used in self.used.items() if c not in self.roots)
 
     def _rows_of(self, eclass: int, nodes: list[ENode]) -> Iterator[tuple[Mapping[int, float], float, float]]:
         """Coefficients by column, then the least and greatest sum."""

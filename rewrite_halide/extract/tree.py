@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import count
 
-from .graph import Choice, ENode, Graph
+from .graph import Choice, ENode, Graph, reachable
 
 
 def extract_tree(graph: Graph) -> Choice:
-    """Knuth's generalisation of Dijkstra's algorithm. A class with no finite term is left out."""
+    """Knuth's generalisation of Dijkstra's algorithm. A class with no finite term is left out.
+
+    With negative costs the choice is still acyclic, but may not be the cheapest.
+    """
     users: dict[int, list[ENode]] = defaultdict(list)
     unsettled_children: dict[ENode, int] = {}
     ready: list[tuple[float, int, ENode]] = []
@@ -36,3 +40,10 @@ def extract_tree(graph: Graph) -> Choice:
                 cost = user.cost + sum([totals[child] for child in user.children])
                 heapq.heappush(ready, (cost, next(arrival), user))
     return choice
+
+
+def usable_part(graph: Graph, roots: Iterable[int]) -> Graph:
+    """The nodes that some finite term of a root could use. A root that has no such term has no nodes."""
+    finite = extract_tree(graph)
+    usable = {eclass: [node for node in graph[eclass] if all(c in finite for c in node.children)] for eclass in finite}
+    return reachable(usable, roots)

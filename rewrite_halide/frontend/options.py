@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple, TypedDict, cast, get_args
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, cast, get_args
 
 from ..ir.errors import HalideError
 from ..process import checked_switch, is_switched_on
 from .enums import TargetFeature
 from .target import Target
+
+if TYPE_CHECKING:
+    from .search import Search
 
 PathLike = str | os.PathLike[str]
 Schedule = Literal["written", "automatic", "complete", "plain"]
@@ -24,13 +27,29 @@ class Candidate(NamedTuple):
 Mode = Schedule | Candidate
 
 
-class Keywords(TypedDict, total=False):
+class SearchKeywords(TypedDict, total=False):
+    """Settings of the workbench."""
+
+    cost: str | Mapping[str, float] | Callable[..., float] | None
+    extractor: str | Callable[..., Any] | None
+    extractor_seconds: float | None
+    seed: int | None
+    max_iterations: int | None
+    max_nodes: int | None
+    max_seconds: float | None
+    max_megabytes: int | None
+    builtin_rules: bool | None
+    baseline: bool | None
+
+
+class Keywords(SearchKeywords, total=False):
     device: Any  # as for backend.choose_device
     fast_math: bool | None
     rules: PathLike | Iterable[PathLike]
     check_rules: bool
     without: str | Iterable[str] | None
     schedule: Mode | None
+    verify: bool
 
 
 class Options(NamedTuple):
@@ -40,6 +59,8 @@ class Options(NamedTuple):
     rule_files: tuple[tuple[str, bytes], ...]  # each with its content, so that an edit recompiles
     check_rules: bool
     without: tuple[str, ...]
+    verify: bool = False
+    search: Search | None = None
 
 
 _FAST_MATH, _WITHOUT, _SCHEDULE = "REWRITE_HALIDE_FAST_MATH", "REWRITE_HALIDE_WITHOUT", "REWRITE_HALIDE_SCHEDULE"
@@ -66,7 +87,13 @@ def options_of(target: Target | None, keywords: Keywords) -> Options:
     paths = keywords.get("rules") or ()
     files = tuple(map(_rule_file, paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]))
     check_rules = checked_switch("check_rules", keywords.get("check_rules", True))
-    return Options(checked_switch("fast_math", fast_math), files, check_rules, tuple(sorted(names)))
+    verify = checked_switch("verify", keywords.get("verify", False))
+    search = None
+    if given := {name: value for name, value in keywords.items() if name in SearchKeywords.__optional_keys__}:
+        from .search import search_of
+
+        search = search_of(given)
+    return Options(checked_switch("fast_math", fast_math), files, check_rules, tuple(sorted(names)), verify, search)
 
 
 def mode_of(keywords: Keywords, is_autoscheduled: bool) -> Mode:
@@ -86,6 +113,11 @@ def _rule_file(path: PathLike) -> tuple[str, bytes]:
         raise HalideError(f"rules= takes the paths of rule files, not {path!r}")
     try:
         with open(os.fspath(path), "rb") as file:
-            return os.fspath(path), file.read()
+            content = file.read()
     except OSError as error:
         raise HalideError(f"cannot read the rule file {path}: {error.strerror}") from None
+    if b"analysis" in content:  # an edit of its file must recompile too
+        from ..rules.language.analyses import with_analyses_inside
+
+        content = with_analyses_inside(content.decode("utf-8-sig", "replace"), os.fspath(path)).encode()
+    return os.fspath(path), content

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -22,11 +22,13 @@ from . import stored
 from .assumptions import statement_of
 
 if TYPE_CHECKING:
+    from ...derivations import Reason, Verification
     from ...engine import Engine
     from ...lowering import Lowered, Target
     from ...rules.language import Rule
     from .variants import Variant
 
+_ROWS_PER_NODE = 10  # what the analyses derive from an e-node
 # Threads that want the same pipeline wait for one compilation.
 _lock = fork_safe_lock()
 # Where a built kernel allowed fewer threads in a block than its device does: that number.
@@ -36,7 +38,22 @@ _group_sizes: dict[tuple[Pipeline, backend.Device], int] = {}
 @dataclass(frozen=True)
 class Compilation:
     lowered: Lowered
-    fired: Counter[str]  # matches, by rule
+    fired: Counter[str]  # matches, by rule; 0 for one that was on and had none
+    verification: Verification | None  # with `verify=True`
+    request: tuple[Pipeline, Options, Target] = field(repr=False)
+
+    def why(self, rule: str) -> Reason:
+        """Whether a rule had an effect, and if not, why. It may compile again, without the rule."""
+        from ... import lowering
+        from ...derivations import why_in_pipeline
+
+        pipeline, options, target = self.request
+
+        def passes(engine: Engine) -> tuple[tuple[str, Stmt], ...]:
+            return lowering.lower(pipeline, engine, target).passes
+
+        with _compiling(pipeline):
+            return why_in_pipeline(_engine(options).on(target.kind), rule, passes)
 
     @property
     def statement(self) -> Stmt:
@@ -70,11 +87,25 @@ def _check_added_rules(options: Options, device: backend.Device | None) -> None:
 
 
 def _engine(options: Options) -> Engine:
-    from ...engine import Engine
+    from ...engine import Engine, Limits
+    from ...engine.saturation.choices import chosen_rules
     from ...rules.library import builtin_rules
 
-    added = _added_rules(options)
-    return Engine([*builtin_rules(), *added] if added else None, fast_math=options.fast_math, without=options.without)
+    added, search, fast_math = _added_rules(options), options.search, options.fast_math
+    if search is None:
+        return Engine([*builtin_rules(), *added] if added else None, fast_math=fast_math, without=options.without)
+    rules, without = chosen_rules(
+        added, options.without, has_builtin_rules=search.builtin_rules, is_baseline=search.baseline
+    )
+    limits = Limits(
+        rounds=search.max_iterations,
+        nodes=max(Limits.nodes, _ROWS_PER_NODE * (search.max_nodes or 0)),
+        most_rounds=search.max_iterations,
+        most_enodes=search.max_nodes,
+        most_seconds=search.max_seconds,
+        most_megabytes=search.max_megabytes,
+    )
+    return Engine(rules, fast_math=fast_math, without=without, limits=limits, policy=search.policy)
 
 
 def _machine(pipeline: Pipeline, device: backend.Device | None) -> dict[str, int]:
@@ -125,7 +156,17 @@ def _lower(pipeline: Pipeline, options: Options, target: Target) -> Compilation:
     from ... import lowering
 
     engine = _engine(options)
-    return Compilation(lowering.lower(pipeline, engine, target), Counter(engine.fired))
+    if options.verify:
+        from ...derivations import verified
+
+        unchecked = () if options.check_rules else _added_rules(options)
+        task = f"compiling {as_typed(pipeline.name)}"
+        lowered, verification = verified(engine, lambda: lowering.lower(pipeline, engine, target), unchecked, task)
+    else:
+        lowered, verification = lowering.lower(pipeline, engine, target), None
+    fired = Counter(dict.fromkeys((rule.name for rule in engine.book.rules), 0))
+    fired.update(engine.fired)
+    return Compilation(lowered, fired, verification, (pipeline, options, target))
 
 
 def lower(pipeline: Pipeline, options: Options, device: backend.Device | None, variant: Variant) -> Compilation:
@@ -138,7 +179,7 @@ def _emitted(pipeline: Pipeline, options: Options, device: backend.Device, varia
     dialect = backend.dialect_of(device, options.fast_math)
     machine = (device.is_gpu, dialect, *_machine(pipeline, device).items())
     entry = stored.entry_for(pipeline, stored.options_key(options), machine, variant)
-    found = stored.recall(entry)
+    found = None if options.verify else stored.recall(entry)
     if found is None:
         from ...backend.runtime.warm_up import warm_up_compiler
 

@@ -14,6 +14,7 @@ from ...ir.records import from_json, to_json
 from ..options import Options
 
 MinsAndExtents = tuple[tuple[Expr, Expr], ...]
+_UNSTORABLE = object()
 
 
 class Stored(NamedTuple):
@@ -23,12 +24,16 @@ class Stored(NamedTuple):
 
 def entry_for(*key: object, shelf: str = "pipelines") -> Entry:
     """The key is nested tuples and dataclasses of nodes and plain values. The compiler's version is added."""
+    if any(part is _UNSTORABLE for part in key):
+        return Entry(shelf, None)
     code = source_digest("**/*.py", "schedule/**/*.toml", "rules/**/*.rules", "rules/**/*.egg").hex()
     return Entry(shelf, to_json((code, version("egglog"), sys.version_info[:2], key)).encode())
 
 
 def options_key(options: Options) -> object:
     """A rule file may move. Its stem names its rule set."""
+    if options.search and options.search.has_functions:
+        return _UNSTORABLE
     files = tuple((PurePath(path).stem, content.hex()) for path, content in options.rule_files)
     return options._replace(rule_files=()), files
 

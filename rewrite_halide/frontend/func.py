@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, NoReturn, Self
 
 from ..ir import nodes
 from ..ir.definitions import Definition
 from ..ir.errors import HalideError
+from ..ir.schedule import Loop, StageSchedule
 from .execution.realization import Realizable
 from .language.definitions import FuncState, Key
 from .language.domains import RVar, VarOrRVar, rvars_of
@@ -15,6 +17,7 @@ from .language.entities import checked_label
 from .language.expr import Expr, ExprLike, Type, constant_of, ir_type, is_defined, user_type, wrap
 from .language.images import Image, ImageInput
 from .language.params import OutputImageParam
+from .language.recurrences import promise_step
 from .language.references import FuncRef, Values, assign
 from .language.variables import RangeLike, Var, ranges, var_named
 from .language.wrappers import clone_of, wrapper_of
@@ -145,6 +148,19 @@ class Func(WholeFunc, Realizable):
         """The schedule of the pure definition for the runs in which the condition holds."""
         return Stage(self._state, 0, self._specialization(condition))
 
+    def promise_step(self, var: Var, step: ExprLike) -> Self:
+        """Not a scheduling call: an unchecked promise that each point equals `step`, which reads its neighbour."""
+        promise_step(self._state, self._dimension(var), Expr(step))
+        return self
+
+    def use_step(self) -> Stage:
+        """The definitions compute only the first slice of each region, and the step the rest. Gives the step."""
+        state = self._state
+        if not state.recurrence:
+            self._refuse("it has no step to use. State one with promise_step")
+        state.reschedule(step_loops=state.schedule.step_loops or StageSchedule(tuple(map(Loop, state.vars))))
+        return _Step(state, len(state.stages))
+
     def set_estimate(self, var: Var, min: ExprLike, extent: ExprLike) -> Self:
         """Not a scheduling call: the usual extent of an output guides its automatic schedule."""
         name, size, state = self._dimension(var), constant_of(extent) if is_defined(extent) else None, self._state
@@ -192,6 +208,35 @@ class Stage(WholeStage):
 
     def unscheduled(self) -> None:
         """Halide warns of an update without a schedule unless this is called. Here there is no warning."""
+
+
+class _Step(Stage):
+    """The step of a recurrence, to schedule."""
+
+    @property
+    def _title(self) -> str:
+        return f"the step of {self._state.label}"
+
+    @property
+    def _schedule(self) -> StageSchedule:
+        assert self._state.schedule.step_loops
+        return self._state.schedule.step_loops
+
+    @property
+    def _is_update(self) -> bool:
+        return False
+
+    def _change(self, **changes: Any) -> Self:
+        if changes.keys() - {"loops", "steps"}:
+            self._refuse("only its loops can be scheduled")
+        self._state.reschedule(step_loops=replace(self._schedule, **changes))
+        return self
+
+    def _analysis(self) -> NoReturn:
+        self._refuse("it has no RVars")
+
+    def rfactor(self, *args: Any, **keywords: Any) -> NoReturn:
+        self._analysis()
 
 
 def can_parallelize_rvar(rvar: VarOrRVar, func: Func | Stage, update: int = 0) -> bool:

@@ -47,7 +47,8 @@ def map_definition(definition: Definition, change: Callable[[Expr], Expr]) -> De
 
 
 def map_function(function: Function, change: Callable[[Expr], Expr]) -> Function:
-    return replace(function, stages=tuple(map_definition(stage, change) for stage in function.stages))
+    stages, recurrence = tuple(map_definition(stage, change) for stage in function.stages), function.recurrence
+    return replace(function, stages=stages, recurrence=recurrence and replace(recurrence, step=change(recurrence.step)))
 
 
 def untagged(expr: Expr, memo: dict[Node, Node] | None = None) -> Expr:

@@ -10,7 +10,7 @@ from ..ir import traversal
 from ..ir.definitions import Definition, Function, Pipeline
 from ..ir.nodes import Call, CallKind, Expr, Node, Variable
 from ..ir.schedule import Alignment, Specialization, Split, StageSchedule
-from .accesses import callees, calls_in, expressions_of, map_definition
+from .accesses import callees, calls_in, expressions_of, map_function
 
 
 class FixedLoad(NamedTuple):
@@ -66,8 +66,7 @@ def with_variables(function: Function, variables: Mapping[Expr, Variable]) -> Fu
 
     if not variables:
         return function
-    stages = tuple(map_definition(stage, change) for stage in function.stages)
-    return map_sizes(replace(function, stages=stages), change)
+    return map_sizes(map_function(function, change), change)
 
 
 def has_loaded_sizes(function: Function) -> bool:
@@ -120,5 +119,6 @@ def map_sizes(function: Function, change: Callable[[Expr], Expr]) -> Function:
         ),
         storage_alignments=by_var(old.storage_alignments),
         storage_bounds=by_var(old.storage_bounds),
+        step_loops=old.step_loops and in_loops(old.step_loops),
     )
     return replace(function, stages=tuple(map(changed, function.stages)), schedule=schedule)

@@ -24,7 +24,7 @@ def as_defined(state: FuncState) -> tuple[Function, frozenset[Entity]]:
         trace_stores=written.trace_stores, tracing=written.tracing, estimates=tuple(estimates.items())
     )
     stages = tuple(state.unfactored.get(index, stage) for index, stage in enumerate(function.stages))
-    return in_plain_loops(Function(function.name, function.vars, stages, schedule)), state.uses
+    return in_plain_loops(replace(function, stages=stages, schedule=schedule)), state.uses
 
 
 def in_plain_loops(function: Function) -> Function:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NoReturn
 
 from ...ir import build, nodes, types
-from ...ir.definitions import Definition, Function
+from ...ir.definitions import Definition, Function, Recurrence
 from ...ir.errors import HalideError
 from ...ir.limits import MAX_DIMENSIONS, MAX_NODES, require_at_most, require_size
 from ...ir.schedule import FuncSchedule, Loop, LoopLevel, StageSchedule
@@ -32,6 +32,7 @@ class FuncState(Entity):
         self.stages: list[Definition] = []
         self.domains: list[Domain | None] = []  # of each stage
         self.schedule = FuncSchedule()
+        self.recurrence: Recurrence | None = None
         self.uses: frozenset[Entity] = frozenset()  # in its definitions and its schedule
         self.required: tuple[tuple[types.Type, ...], int] | None = None  # types and dimensions, if declared
         self.output_shapes: list[ImageInput] = []  # of its buffers, if the user has asked for them
@@ -49,7 +50,7 @@ class FuncState(Entity):
         if not self.stages:
             made = f". It was made at {self.origin}" if self.origin else ""
             raise HalideError(f"Func {self.label} has not been defined yet{made}")
-        return Function(self.name, self.vars, tuple(self.stages), self.schedule)
+        return Function(self.name, self.vars, tuple(self.stages), self.schedule, recurrence=self.recurrence)
 
     def call(self, key: Key) -> list[Expr]:
         """Each element of its Tuple, at a point."""
@@ -115,6 +116,8 @@ class FuncState(Entity):
         self._add(args, values, [Loop(name) for name in names], None)
 
     def _define_update(self, args: Sequence[Expr], values: Sequence[Expr]) -> None:
+        if self.recurrence:
+            self._refuse("it cannot be updated any more, because its step has been promised")
         if self.first_caller is not None:
             self._refuse(f"it cannot be updated any more, because Func {self.first_caller} uses it")
         if (found := tuple(map(type_of, values))) != (expected := self.function().types):

@@ -45,7 +45,8 @@ def wrapper_of(
 
 def clone_of(source: FuncState, callers: list[FuncState]) -> FuncState:
     def fill(clone: FuncState) -> None:
-        clone.stages = list(_redirected(source.function(), {source.name: clone}).stages)
+        function = _redirected(source.function(), {source.name: clone})
+        clone.stages, clone.recurrence = list(function.stages), function.recurrence
         clone.vars, clone.domains, clone.uses = source.vars, list(source.domains), source.uses
         clone.schedule, clone.is_scheduled = source.schedule, source.is_scheduled
         # An update of one alone would change what the callers compute.
@@ -93,4 +94,7 @@ def _redirected(function: Function, stand_ins: Mapping[str, Entity]) -> Function
         )
         for stage in function.stages
     )
-    return replace(function, stages=stages)
+    recurrence = function.recurrence and replace(
+        function.recurrence, step=transform(function.recurrence.step, redirect)
+    )
+    return replace(function, stages=stages, recurrence=recurrence)

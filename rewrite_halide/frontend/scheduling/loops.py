@@ -41,6 +41,10 @@ class Schedulable(HalideClass):
             found = found.specializations[index].schedule
         return found
 
+    @property
+    def _is_update(self) -> bool:
+        return self._stage > 0
+
     def _refuse(self, problem: str) -> NoReturn:
         raise HalideError(f"in the schedule of {self._title}: {problem}{self._state.origin_note}")
 
@@ -104,7 +108,7 @@ class Schedulable(HalideClass):
         strategy = schedule.TailStrategy[member_name(TailStrategy, tail)]
         if loop.is_reduction and tail.name not in ("Auto", "GuardWithIf", "Predicate"):
             self._refuse(f"{tail.name} would change the points that {name} visits: use GuardWithIf, Predicate or Auto")
-        if self._stage and tail.name == "ShiftInwards":
+        if self._is_update and tail.name == "ShiftInwards":
             self._refuse(f"splitting {name} with ShiftInwards would apply the update twice to some points")
         self._state.uses |= size._uses
         return self._step(Split(loop.var, new[1].var, new[0].var, node_of(size), strategy), {loop: new})

@@ -14,6 +14,7 @@ from ...ir.schedule import ROOT
 from ...schedule.fixed_loads import as_params, has_loaded_sizes
 from ...schedule.inlining import inline_functions
 from ...schedule.legality import check_schedules
+from ...schedule.recurrences import with_step_as_stage
 from ...schedule.target import Target
 from ..in_place import storing_once
 from ..nests import LoopTree, clamp_coordinate_values, place_functions, simplify_coordinates
@@ -60,7 +61,13 @@ def placed(pipeline: Pipeline, engine: Engine, target: Target) -> Placed:
 
 
 def check_written(pipeline: Pipeline) -> None:
-    check_schedules(_with_outputs_at_root(pipeline))
+    check_schedules(_with_steps(_with_outputs_at_root(pipeline)))
+
+
+def _with_steps(pipeline: Pipeline, is_in_place: bool = False) -> Pipeline:
+    """An output that overwrites its input stores each point once, by its definition."""
+    functions = (with_step_as_stage(f, not (is_in_place and pipeline.is_output(f))) for f in pipeline.functions)
+    return replace(pipeline, functions=tuple(functions))
 
 
 def _with_outputs_at_root(pipeline: Pipeline) -> Pipeline:
@@ -72,7 +79,7 @@ def _with_outputs_at_root(pipeline: Pipeline) -> Pipeline:
 
 def _loop_tree(pipeline: Pipeline, engine: Engine, target: Target) -> LoopTree:
     progress.announce("placing loops and inferring bounds")
-    pipeline = _with_outputs_at_root(pipeline)
+    pipeline = _with_steps(_with_outputs_at_root(pipeline), bool(target.overwritten(pipeline)))
     check_schedules(pipeline)
     pipeline = inline_functions(pipeline.map_outputs(storing_once) if target.overwritten(pipeline) else pipeline)
     lifted, loads = as_params(pipeline)

@@ -12,7 +12,8 @@ from ...ir.buffers import Array
 from ...ir.definitions import Pipeline
 from ...ir.nodes import TRUE, ForKind, Node, Variable
 from ...ir.traversal import fold
-from ...schedule.plain import Census, UsualValues, operations_in
+from ...schedule.plain import Census, UsualValues, operations_in, takes_step
+from ...schedule.recurrences import step_of
 from ...schedule.target import Target
 from ..nests import LoopTree, Site, Stage
 
@@ -58,7 +59,12 @@ def tally_of_census(census: Census, target: Target) -> Tally:
     """Of the plain schedule, without its loops."""
     tally = Tally()
     for name, entry in census.entries.items():
-        for stage, points, steps in zip(entry.function.stages, entry.points, entry.steps, strict=True):
+        stages = list(zip(entry.function.stages, entry.points, entry.steps, strict=True))
+        if entry.function.recurrence and takes_step(entry):
+            length = max(entry.sizes[entry.function.recurrence.var], 1)
+            stages = [(stage, points / length, steps) for stage, points, steps in stages]
+            stages.append((step_of(entry.function), entry.points[0], 1))
+        for stage, points, steps in stages:
             operations = sum(weight for _, weight in operations_in(stage)) + _STORE * entry.is_stored
             tally.operations += max(points / _workers(target), min(points, 1)) * steps * operations
         tally.scratch += entry.bytes if entry.is_stored and name not in census.outputs else 0

@@ -12,12 +12,14 @@ from ...ir import build
 from ...ir.definitions import Function, Pipeline
 from ...ir.nodes import FALSE, TRUE, Expr
 from ...schedule.accesses import callees
+from ...schedule.recurrences import is_step
 from .drift import Drift
 from .first_rows import keep_first_rows_apart
 from .gaps import Gaps
 from .host import Host
 from .levels import check_storage_levels, refuse_misplaced
-from .regions import Region, propagate
+from .regions import Region, has_points, propagate
+from .runs import Runs
 from .sharing import groups_of, units_of
 from .sites import BoundsInside, Group, Production, Site
 from .sliding import Window, fold_windows, slide_windows
@@ -85,7 +87,8 @@ class _Placer:
         self._functions = {name: drift.clamped_reads(f, tiled) for name, f in self._functions.items()}
         check_storage_levels(pipeline, here, root)
         boxes = [(self._functions[f.name], regions[f.name].box) for f in here]
-        self._produce(root, slide_windows(root, boxes, self._gaps), regions)
+        windows = slide_windows(root, boxes, self._gaps)
+        self._produce(root, windows, regions, Runs(root, windows, lambda _: regions, self._gaps, host))
         for site in self._sites:  # which grows meanwhile
             if site.parent:
                 site.visible = dict(site.parent.visible)
@@ -116,12 +119,15 @@ class _Placer:
 
         regions = regions_if({})
         windows = slide_windows(site, [(function, regions[function.name].box) for function in here], self._gaps)
-        warm_up(site, windows, regions_if, self._host, self._gaps)
+        runs = Runs(site, windows, regions_if, self._gaps, self._host)
+        warm_up(site, windows, runs.regions_if, self._host, self._gaps)
+        runs.keep_neighbours()
         fold_windows(windows, self._gaps)
-        keep_first_rows_apart(site, windows, regions_if, self._gaps)
+        if not runs.starts:
+            keep_first_rows_apart(site, windows, regions_if, self._gaps)
         # The producers that keep nothing between iterations need only serve the fresh part.
         fresh = {window.function.name: window.fresh for window in windows if window.slides}
-        self._produce(site, windows, regions_if(fresh) if fresh else regions)
+        self._produce(site, windows, runs.regions_if(fresh, is_exact=True) if fresh else regions, runs)
 
     def _missing(self, site: Site, names: Sequence[str]) -> list[Function]:
         """Those Funcs and all that they need, as far as they are still to be computed; producers first."""
@@ -132,7 +138,11 @@ class _Placer:
             pending += new
         return [function for name, function in self._functions.items() if name in found] if found else []
 
-    def _produce(self, site: Site, windows: Sequence[Window], regions: dict[str, Region]) -> None:
+    def _produce(self, site: Site, windows: Sequence[Window], regions: dict[str, Region], runs: Runs) -> None:
+        site.regions = regions
+        regions = regions | {
+            w.function.name: runs.parted(w, regions[w.function.name]) for w in windows if w.function.recurrence
+        }
         for window in windows:
             function, region = window.function, regions[window.function.name]
             self._productions[function.name] += 1
@@ -145,6 +155,8 @@ class _Placer:
             site.productions.append(production)
             site.visible[function.name] = production
         exact = {w.function.name: {w.function.vars[dimension] for dimension in w.exact} for w in windows}
+        for function in (window.function for window in windows):
+            exact[function.name].update([function.recurrence.var] if function.recurrence else ())
         planner = StagePlanner(site, regions, exact, self._is_empty, self._host, self._engine)
         for group in groups_of(site.productions, self._dependencies):
             site.groups.append(Group(group, [planner.plan(unit) for unit in units_of(group)]))
@@ -158,4 +170,7 @@ class _Placer:
         if not self._has_empty_domains:
             return FALSE
         spans = dict.fromkeys(self._overall[function.name].stages[index].values())
-        return build.any_of(build.lt(high, low) for low, high in spans if at_most(low, high) is not TRUE)
+        causes = [build.lt(high, low) for low, high in spans if at_most(low, high) is not TRUE]
+        if is_step(function, index) and has_points(function) is not TRUE:
+            causes.append(build.not_(has_points(function)))
+        return build.any_of(causes)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from ...engine.direct import Bounds, Box, Span, extent_of, minus, plus, quotient, span_of, times
+from ...engine.direct import Bounds, Box, Span, at_most, extent_of, minus, plus, quotient, span_of, times
 from ...ir import build
 from ...ir.definitions import Definition, Function
-from ...ir.nodes import Expr
+from ...ir.nodes import TRUE, Expr
 from ...ir.schedule import Alignment
 from ...schedule.accesses import accesses_of, pure_dimensions
 from .host import Host
@@ -52,13 +52,45 @@ def propagate(
             stages.insert(0, _spans(function, definition, after))
             # A stage also needs, of the stages before it, what it reads of its own Func.
             own: list[Box] = []
-            for target, read in _reads(name, definition, stages[0]):
+            is_step = function.recurrence and not stages[1:]
+            for target, read in () if is_step else _reads(name, definition, stages[0]):
                 (own if target == name else boxes[target]).append(read)
             pure = pure_dimensions(function, definition)
             wider = around(function, after, *own)
             after = tuple(after[d] if d in pure else wider[d] for d in range(len(after)))
+        for target, read in _reads_of_step(function, box, boxes) if function.recurrence else ():
+            boxes[target].append(read)
         regions[name] = Region(needed, box, tuple(stages))
     return regions
+
+
+def axis_of(function: Function) -> tuple[int, bool]:
+    """The dimension of a Func's recurrence, and whether it descends."""
+    assert function.recurrence
+    return function.vars.index(function.recurrence.var), function.recurrence.is_descending
+
+
+def has_points(function: Function) -> Expr:
+    """Whether no reduction domain of a Func is empty. If one is, its step would read what its stages do not."""
+    extents = (variable.extent for stage in function.stages for variable in stage.domain)
+    return build.all_of(at_most(build.i32(1), extent) for extent in extents)
+
+
+def _reads_of_step(function: Function, box: Box, known: Mapping[str, Sequence[Box]]) -> Iterator[tuple[str, Box]]:
+    """They are among those of its stages over the whole box, unless a predicate leaves some of those out."""
+    if all(stage.predicate is TRUE for stage in function.stages):
+        return
+    (dimension, descends), spans = axis_of(function), dict(zip(function.vars, box, strict=True))
+    (low, high), runs = box[dimension], has_points(function)
+    spans[function.vars[dimension]] = (low, minus(high, 1)) if descends else (plus(low, 1), high)
+    for target, read in _reads(function.name, function.stages[-1], spans):
+        if target != function.name:
+            pairs = zip(read, known[target][-1], strict=True)
+            yield target, tuple(new if runs is TRUE or new == old else _either(runs, new, old) for new, old in pairs)
+
+
+def _either(condition: Expr, span: Span, otherwise: Span) -> Span:
+    return build.select(condition, span[0], otherwise[0]), build.select(condition, span[1], otherwise[1])
 
 
 def _bounded(function: Function, needed: Box, is_one_piece: bool) -> Box:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,7 +12,9 @@ from ...ir.definitions import Definition, Function
 from ...ir.nodes import FALSE, TRUE, Expr, Variable
 from ...ir.schedule import OUTERMOST, ROOT, LoopLevel
 from ...schedule.accesses import Access
+from ...schedule.recurrences import is_step
 from .loops import Nest, NestLoop
+from .regions import Region
 
 
 class WarmUp(NamedTuple):
@@ -45,6 +47,7 @@ class Site:
     limits: tuple[Limit, ...] = ()  # from the reduction predicates that are tested here or further out
     productions: list[Production] = field(default_factory=list)  # producers first
     visible: dict[str, Production] = field(default_factory=dict)  # computed here or further out
+    regions: Mapping[str, Region] = field(default_factory=dict)  # that its productions serve, if it has any
     warm_up: WarmUp | None = None
     groups: list[Group] = field(default_factory=list)  # the productions, in the order in which they run
     sharers: frozenset[tuple[str, int]] = frozenset()  # the stages that share it, by Func and index
@@ -141,6 +144,10 @@ class Stage:
     nest: Nest
     sites: list[Site] = field(default_factory=list)  # outermost first
     is_empty: Expr = FALSE  # over the whole run, which the host can tell
+
+    @property
+    def is_step(self) -> bool:
+        return is_step(self.production.function, self.index)
 
 
 @dataclass(eq=False)

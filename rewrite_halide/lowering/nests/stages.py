@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-from ...engine.direct import limits_of
+from ...engine.direct import limits_of, minus
 from ...ir import build
 from ...ir.definitions import Definition, Function
 from ...ir.limits import MAX_LEVELS, MAX_SPLITS, require_at_most
@@ -15,6 +16,7 @@ from ...ir.nodes import TRUE, Call, Expr, ForKind
 from ...ir.schedule import StageSchedule
 from ...ir.traversal import free_variables, substitute
 from ...schedule.accesses import accesses_of, conditions_of, map_definition, untagged
+from ...schedule.recurrences import is_step
 from .host import Host
 from .loops import Nest, NestBuilder
 from .regions import Region
@@ -98,8 +100,17 @@ class StagePlanner:
         require_at_most(len(levels), MAX_LEVELS, subject, "Funcs around its compute level")
         require_at_most(len(definition.schedule.steps), MAX_SPLITS, subject, "splits and fusions")
         from_zero = any(site.loop and site.loop.scheduled.kind is ForKind.VECTORIZED for site in around)
-        builder = NestBuilder(function, member.index, definition, prefix, assumed, self.host, self.engine, from_zero)
-        return builder.build(self.regions[function.name].stages[member.index], self.exact[function.name])
+        steps = is_step(function, member.index)
+        stage = 0 if steps else member.index  # like a pure definition, a step can be repeated
+        builder = NestBuilder(function, stage, definition, prefix, assumed, self.host, self.engine, from_zero)
+        spans, exact = self.regions[function.name].stages[member.index], self.exact[function.name]
+        if not (steps and function.recurrence and function.recurrence.is_descending):
+            return builder.build(spans, exact)
+        # Loops count upwards, so these count the Var's negative.
+        var, negated = function.recurrence.var, partial(minus, build.i32(0))
+        nest = builder.build(spans | {var: (negated(spans[var][1]), negated(spans[var][0]))}, exact)
+        nest.coordinates[var] = negated(nest.coordinates[var])
+        return nest
 
     def _stage(self, outside: Site, member: Member, definition: Definition, nest: Nest, assumed: Expr) -> Site:
         production, name = member.production, member.production.function.name

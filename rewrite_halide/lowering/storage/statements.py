@@ -85,7 +85,8 @@ def _unless_empty(stage: Stage, body: Stmt, tree: LoopTree) -> Stmt:
     """An empty stage's reads are not checked, but its producers, or the tiles of a tail, need not be empty."""
     production = stage.production
     is_tiled = production.site is not tree.root and production.function.schedule.compute_at
-    if stage.is_empty is FALSE or not (is_tiled or any(site.productions for site in stage.sites[:-1])):
+    has_producers = any(site.productions for site in stage.sites[:-1])
+    if stage.is_empty is FALSE or not (is_tiled or has_producers or stage.is_step):
         return body
     return IfThenElse(build.not_(stage.is_empty), body)
 

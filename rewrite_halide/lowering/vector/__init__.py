@@ -5,6 +5,7 @@ from .interleaving import interleave_accesses
 from .neighbours import LONGEST_RUN_BITS, Run, join_neighbours, run_in
 from .phases import compute_in_phases
 from .prefetching import prefetch_streams
+from .scans import vectorize_scans
 from .scatters import vectorize_scatters
 from .widening import vectorize_loops
 
@@ -19,5 +20,6 @@ __all__ = [
     "run_in",
     "steps_from_ramp",
     "vectorize_loops",
+    "vectorize_scans",
     "vectorize_scatters",
 ]

@@ -38,7 +38,8 @@ def copy_of(function: Function, source: str) -> Function:
     """A pure Func with the name, Vars and types of one, whose values are the source's."""
     point = function.stages[0].args
     values = tuple(Call(type_, source, point, value_index=index) for index, type_ in enumerate(function.types))
-    return replace(function, stages=(Definition(point, values, StageSchedule(tuple(map(Loop, function.vars)))),))
+    stage = Definition(point, values, StageSchedule(tuple(map(Loop, function.vars))))
+    return replace(function, stages=(stage,), recurrence=None)
 
 
 def redirected(function: Function, old: str, new: str) -> Function:

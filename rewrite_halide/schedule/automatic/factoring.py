@@ -73,7 +73,8 @@ def _factored(graph: Graph, machine: Machine, engine: Engine, for_lanes: bool) -
     functions, factorings = [], []
     for function in graph.pipeline.functions:
         profile = graph.profiles[function.name]
-        for stage, body in enumerate(profile.bodies if function.name not in graph.pipeline.kept else ()):
+        is_left = function.name in graph.pipeline.kept or profile.stepped
+        for stage, body in enumerate(() if is_left else profile.bodies):
             cuts = tuple(_cuts(profile, body, graph, machine, for_lanes)) if body.domain else ()
             if not cuts or not _may_regroup(body, engine):
                 continue

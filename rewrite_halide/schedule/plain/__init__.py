@@ -3,7 +3,7 @@
 from .census import Census, with_inlined
 from .gpu_fit import spread_over_gpu, without_schedule
 from .operations import operations_in
-from .schedule import in_defined_order, schedule_plainly
+from .schedule import in_defined_order, schedule_plainly, takes_step
 from .usual import UsualValues
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "operations_in",
     "schedule_plainly",
     "spread_over_gpu",
+    "takes_step",
     "with_inlined",
     "without_schedule",
 ]

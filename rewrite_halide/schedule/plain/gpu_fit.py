@@ -8,8 +8,9 @@ from dataclasses import replace
 from ...ir.definitions import Definition, Function, Pipeline
 from ...ir.schedule import ROOT, FuncSchedule, Loop, StageSchedule
 from ..accesses import pure_dimensions
+from ..recurrences import step_of
 from ..target import Target
-from .loops import on_gpu
+from .loops import on_gpu, step_on_gpu
 
 
 def without_schedule(pipeline: Pipeline) -> Pipeline:
@@ -46,7 +47,9 @@ def spread_over_gpu(pipeline: Pipeline, target: Target) -> Pipeline:
     def at_root(function: Function) -> Function:
         stages, place = tuple(spread(function, stage) for stage in function.stages), function.schedule
         if roots[function.name] != function.name:
-            place = FuncSchedule(ROOT, None, place.bounds, place.storage_order)
+            place = FuncSchedule(ROOT, None, place.bounds, place.storage_order, step_loops=place.step_loops)
+        if function.recurrence and place.step_loops and not step_of(function).has_gpu_loops:
+            place = replace(place, step_loops=step_on_gpu(function, place.storage_order or function.vars, target))
         return replace(function, stages=stages, schedule=place)
 
     return replace(pipeline, functions=tuple(f if roots[f.name] in fixed else at_root(f) for f in pipeline.functions))

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import inf, prod
 
-from ...ir.definitions import Definition
+from ...ir.definitions import Definition, Function
 from ...ir.nodes import ForKind, Op
 from ...ir.operators import TAGS
-from ...ir.schedule import StageSchedule, TailStrategy
+from ...ir.schedule import FuncSchedule, Loop, StageSchedule, TailStrategy
 from ...ir.traversal import free_variables, walk
 from ..nesting import Loops, plain_loops
+from ..recurrences import step_of
 from ..target import Target
 
 MOST_CHANNELS = 4
@@ -31,6 +33,7 @@ def on_cpu(
     channels: Sequence[str],
     points: float,
     target: Target,
+    is_scan: bool = False,
 ) -> StageSchedule:
     """Parallel strips, and vectors along `dense`. `sizes` has the stage's Vars, and `channels` are interleaved."""
     if not (_LEAST_POINTS <= points < inf and sizes):  # lowering refuses a stage without bounds
@@ -38,7 +41,7 @@ def on_cpu(
     loops, tasks, columns, lanes = Loops(), [], None, 1
     share = min(_TASK_POINTS / points, 1)  # of the stage, for one task
     others = [var for var in sizes if var != dense and var not in channels]
-    is_scan = any(v.name == rvar.name for arg in stage.args for v in free_variables(arg) for rvar in stage.domain)
+    is_scan |= any(v.name == rvar.name for arg in stage.args for v in free_variables(arg) for rvar in stage.domain)
     if dense and dense in sizes:
         bits = max(min(value.type.bits for value in stage.values), 8)
         columns, lanes = dense, min(target.vector_bits // bits, _MOST_LANES, 1 << int(sizes[dense]).bit_length() - 1)
@@ -82,6 +85,32 @@ def on_gpu(stage: Definition, variables: Sequence[str], target: Target) -> Stage
     loops.add(*(each for _, each in halves), kind=ForKind.GPU_THREAD)
     loops.add(*(blocks for blocks, _ in halves), kind=ForKind.GPU_BLOCK)
     return loops.schedule()
+
+
+def step_on_gpu(function: Function, variables: Sequence[str], target: Target) -> StageSchedule:
+    """Each thread has a whole line along the recurrence."""
+    assert function.recurrence
+    var, step = function.recurrence.var, step_of(replace(function, schedule=FuncSchedule()))
+    across = on_gpu(step, others, target) if (others := [each for each in variables if each != var]) else None
+    return replace(across, loops=(*_whole(var), *across.loops)) if across else plain_loops(step)
+
+
+def step_on_cpu(function: Function, sizes: Mapping[str, float], dense: str | None, target: Target) -> StageSchedule:
+    """Each task has whole lines along the recurrence."""
+    assert function.recurrence
+    var, step = function.recurrence.var, step_of(replace(function, schedule=FuncSchedule()))
+    others = {each: size for each, size in sizes.items() if each != var}
+    if not (others and _LEAST_POINTS <= prod(sizes.values()) < inf):
+        return plain_loops(step)
+    across = on_cpu(step, others, dense, (), prod(sizes.values()), target, is_scan=dense != var)
+    place = 0 if dense == var else sum(loop.kind is not ForKind.PARALLEL for loop in across.loops)
+    return replace(across, loops=(*across.loops[:place], *_whole(var, is_cut=dense == var), *across.loops[place:]))
+
+
+def _whole(var: str, is_cut: bool = False) -> list[Loop]:
+    loops = Loops()
+    loops.add(var, is_cut=is_cut)
+    return loops.loops
 
 
 def _power_of_two(*least: float) -> int:

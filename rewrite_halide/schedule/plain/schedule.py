@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ...engine.direct import constant, plus
 from ...ir.definitions import Function, Pipeline
 from ...ir.schedule import ROOT
 from ..accesses import pure_dimensions
 from ..nesting import plain_loops
+from ..recurrences import can_step
 from ..target import Target
 from .census import Census, Entry
-from .loops import MOST_CHANNELS, on_cpu, on_gpu
+from .loops import MOST_CHANNELS, on_cpu, on_gpu, step_on_cpu, step_on_gpu
 
 _LONG = 32  # points, which fill the widest vector
 
@@ -63,4 +65,15 @@ def _at_root(function: Function, entry: Entry, is_output: bool, target: Target) 
         stages.append(replace(stage, schedule=loops))
     storage_order = function.schedule.storage_order if is_fixed or tuple(order) == function.vars else tuple(order)
     schedule = replace(function.schedule, compute_at=ROOT, storage_order=storage_order)
+    if takes_step(entry):
+        own = {var: sizes[var] for var in order}
+        loops = step_on_gpu(function, order, target) if target.is_gpu else step_on_cpu(function, own, dense, target)
+        schedule = replace(schedule, step_loops=loops)
     return replace(function, stages=tuple(stages), schedule=schedule)
+
+
+def takes_step(entry: Entry) -> bool:
+    """Whether the plain schedule computes a Func by its recurrence: its reduction is long, or may be."""
+    function = entry.function
+    is_open = any(constant(plus(rvar.extent, 0)) is None for stage in function.stages for rvar in stage.domain)
+    return entry.is_stored and can_step(function) and (is_open or sum(entry.steps) > _LONG)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf, prod
 
@@ -14,6 +14,7 @@ from ....ir.traversal import free_variables
 from ...accesses import pure_dimensions
 from ...fixed_loads import fixed_loads, with_variables
 from ...inlining import MAX_WINDOW_POINTS
+from ...recurrences import can_step, step_of
 from ...target import Target
 from .bodies import Body, Read
 from .forms import FAR, Forms, Range
@@ -39,6 +40,15 @@ class Profile:
     function: Function
     bodies: tuple[Body, ...]
     region: Region
+    step: Body | None = None  # of its recurrence, if it has one that can be taken
+    runs_along: str | None = None  # the Var of that, if it is taken. The step is then the last of the bodies
+
+    @cached_property
+    def stepped(self) -> Profile | None:
+        """The Func as it is if its recurrence is taken."""
+        if not (self.step and self.function.recurrence):
+            return None
+        return replace(self, bodies=(*self.bodies, self.step), runs_along=self.function.recurrence.var)
 
     @property
     def name(self) -> str:
@@ -151,16 +161,23 @@ class Graph:
 
     def _profile(self, function: Function, region: Region) -> Profile:
         bodies = []
-        for index, stage in enumerate(with_variables(function, self._loads).stages):
+        lifted = with_variables(function, self._loads)
+        for index, stage in enumerate(lifted.stages):
             pure = [function.vars[d] for d in pure_dimensions(function, stage)]
             domain = self._sizes.domain(stage, pure, self._origins)
             forms = Forms(_ranges(function, region, domain), self._sizes.range_of)
             bodies.append(Body(function, index, stage, domain, forms))
+        step = None
+        if bodies[1:] and can_step(function):
+            whole = replace(function, stages=(*function.stages, step_of(function)))
+            step = Body(
+                whole, len(bodies), step_of(lifted), {}, Forms(_ranges(function, region, {}), self._sizes.range_of)
+            )
         if bodies[1:]:
             stored = [tuple(form.over(_ranges(function, region, b.ranges)) for form in b.store) for b in bodies]
             # An output of unknown size is about as large as what its updates reach.
             region = _hull(stored[function.name in self.outputs and self._sizes.are_guessed :])
-        return Profile(function, tuple(bodies), region)
+        return Profile(function, tuple(bodies), region, step)
 
     def _best_axes(self, profile: Profile) -> list[int]:
         variables, sizes = profile.function.vars, profile.sizes

@@ -66,6 +66,19 @@ class Tally:
             self._add(body, values, self.loops)
             self.stores.append(Read(profile.name, 0, profile.bits, tuple(form.at(values) for form in body.store)))
 
+    @property
+    def is_step(self) -> bool:
+        return self.body is self.profile.step
+
+    @property
+    def slice_of(self) -> str | None:
+        """The Var of which it computes only the first point of each run, since a step does the others."""
+        return None if self.is_step else self.profile.runs_along
+
+    def across(self, lanes_along: str | None) -> str | None:
+        """The Var of its vectors, if its Func's lie along one."""
+        return lanes_along if lanes_along in self.body.pure and lanes_along != self.slice_of else None
+
     def with_inlined(self, profile: Profile, manner: Inlining) -> Tally:
         if (profile, manner) not in self._made:
             self._made[profile, manner] = new = copy(self)

@@ -37,6 +37,7 @@ Nests = tuple[Nest, ...]
 class Layout(NamedTuple):
     lanes_along: str | None
     dense: int | None
+    is_stepped: bool = False  # whether it is computed by its recurrence
 
 
 class Choices:
@@ -49,7 +50,7 @@ class Choices:
         self._is_output, self._is_kept = profile.name in graph.outputs, profile.name in graph.pipeline.kept
         self._inlined, self._joined = cache(self._inlined_in), cache(self._joined_to)
         self._alone, self._reading = cache(self._at_root), cache(self._reading_from)
-        self._tally = cache(lambda stage: Tally(graph, profile, stage))
+        self._tally = cache(lambda stage, stepped: Tally(graph, stepped or profile, stage))
         self._shapes: dict[object, list[Shape]] = {}
         self._is_stored = self._is_output or profile.needs_storage
         self._is_inlined = not self._is_stored and (is_unstorable or _is_huge(profile))
@@ -58,6 +59,10 @@ class Choices:
             self._is_inlined = not self._is_stored
         if self._name in graph.near_overwritten and not self._is_output:
             self._is_stored, self._is_inlined = False, True
+        can_step = bool(profile.stepped) and not (self._is_kept or self._is_inlined)
+        # A reduction whose length only a run knows may be of any length.
+        self._must_step = can_step and any(body.is_open for body in profile.bodies)
+        self._ways = [False] * (not self._must_step) + [True] * can_step
 
     def after(self, users: Nests) -> Iterator[Nests]:
         """What can take the place of the nests that read it."""
@@ -71,16 +76,18 @@ class Choices:
                 else (self._reading(nest, layout.dense), *self._alone(layout))
             )
             return
-        for manner in () if self._is_stored else self._manners(parts):
+        for manner in () if self._is_stored or self._must_step else self._manners(parts):
             yield tuple(self._inlined(nest, manner) for nest in users)
         if self._is_inlined:
             return
         for layout in self._layouts(users):
             readers = tuple(self._reading(nest, layout.dense) for nest in users)
-            if self._is_stored or not self._profile.bodies[1:]:  # accumulators have a copy that can be at the root
-                yield (*readers, *self._alone(layout))
-            if len(users) == 1 and not (self._is_output or self._is_kept):
-                yield from ((nest,) for nest in self._members(readers[0], layout, is_copy=False))
+            for each in (layout._replace(is_stepped=way) for way in self._ways):
+                # Accumulators have a copy that can be at the root.
+                if self._is_stored or each.is_stepped or not self._profile.bodies[1:]:
+                    yield (*readers, *self._alone(each))
+                if len(users) == 1 and not (self._is_output or self._is_kept):
+                    yield from ((nest,) for nest in self._members(readers[0], each, is_copy=False))
         if users[1:] and not (self._is_stored or self._profile.bodies[1:]):
             yield tuple(self._best_for(nest, users) for nest in users)
 
@@ -129,7 +136,7 @@ class Choices:
         return readers_in(nest, self._name)
 
     def _part(self, tally: Tally, lanes_along: str | None, dense: Dense) -> Part:
-        across = lanes_along if lanes_along in tally.body.pure else None
+        across = tally.across(lanes_along)
         if (key := (tally, across, *dense.items())) not in self._shapes:
             self._shapes[key] = shapes_of(tally, across, dense, self._machine)
         return Part(tally, self._shapes[key], lanes_along, dense)
@@ -157,20 +164,19 @@ class Choices:
         return self._changed(nest, {part: (part.tally, {**part.dense, self._name: dense}) for part in misled})
 
     def _stages(self, layout: Layout) -> list[Part]:
-        stages = range(len(self._profile.bodies))
-        return [self._part(self._tally(s), layout.lanes_along, {self._name: layout.dense}) for s in stages]
+        stepped = self._profile.stepped if layout.is_stepped else None
+        tallies = (self._tally(stage, stepped) for stage in range(len((stepped or self._profile).bodies)))
+        return [self._part(tally, layout.lanes_along, {self._name: layout.dense}) for tally in tallies]
 
     def _at_root(self, layout: Layout) -> Nests:
         is_open = not (self._is_kept or self._profile.bodies[1:])
-        return tuple(
-            Nest(
-                self._machine,
-                Tilings(self._profile, part.tally.body.pure, part.across, self._machine),
-                (part,),
-                is_open,
-            )
-            for part in self._stages(layout)
-        )
+
+        def alone(part: Part) -> Nest:
+            free = tuple(var for var in part.tally.body.pure if var != part.profile.runs_along)
+            tilings = Tilings(self._profile, free, part.across if part.across in free else None, self._machine)
+            return Nest(self._machine, tilings, (part,), is_open)
+
+        return tuple(map(alone, self._stages(layout)))
 
     def _joined_to(self, nest: Nest, site: Site, layout: Layout, is_copy: bool) -> Nest | None:
         point = nest.need_of(self._profile, site)

@@ -148,9 +148,10 @@ class Nest:
     def tiling(self) -> Tiling:
         """A picture may be far wider than was guessed, so then even whole rows are cut, if that repeats little."""
         tiling, across = self.tilings.all[self._priced[0]], self.host.across
-        is_whole = across and tiling.extents[across] is None and self.tilings.sizes[across] >= SIDE
+        is_whole = across and tiling.extents.get(across, 1) is None and self.tilings.sizes[across] >= SIDE
         if across and is_whole and self.parts[1:] and self.host.tally.graph.has_guessed_sizes and tiling.down:
             is_local = all(any(form.slope(across) for form in part.point) for part in self.parts[1:])
+            is_local &= not any(part.restarts_along(across) for part in self.parts[1:])
             return tiling._replace(extents={**tiling.extents, across: 2 * SIDE}) if is_local else tiling
         return tiling
 

@@ -57,7 +57,7 @@ class Part:
 
     @property
     def across(self) -> str | None:
-        return self.lanes_along if self.lanes_along in self.tally.body.pure else None
+        return self.tally.across(self.lanes_along)
 
     @cached_property
     def has_steps(self) -> bool:
@@ -79,7 +79,20 @@ class Part:
     def slides_along(self, down: str) -> bool:
         """Whether neighbouring rows of the host need some of the same."""
         pairs = zip(self.profile.function.vars, self.point, strict=True)
-        return any(form.slope(down) and self.overlaps(var) for var, form in pairs)
+        return any(form.slope(down) and (self.overlaps(var) or self.runs_on(var, down)) for var, form in pairs)
+
+    def restarts_along(self, host_var: str) -> bool:
+        """Whether a cut of the host along a Var would start its recurrence again."""
+        pairs = zip(self.profile.function.vars, self.point, strict=True)
+        return any(var == self.profile.runs_along and form.slope(host_var) for var, form in pairs)
+
+    def runs_on(self, var: str, down: str) -> bool:
+        """Whether its recurrence is along a Var, and can go on from each row of the host to the next."""
+        if not (var == self.profile.runs_along and (recurrence := self.profile.function.recurrence)):
+            return False
+        form = self.point[self.profile.function.vars.index(var)]
+        pace = form.slope(down) * (-1 if recurrence.is_descending else 1)
+        return 0 < pace <= form.offset.size and not form.scattered
 
     def overlaps(self, var: str) -> bool:
         """Whether neighbouring points of the host need some of the same along one of its Vars."""

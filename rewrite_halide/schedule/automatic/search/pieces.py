@@ -28,9 +28,19 @@ class Pieces:
         if part.site is None:
             self.piece = self.whole = part.profile.sizes | tilings.extents
             self.pieces = self.wholes = tilings.tiles
-            self.moves = tilings.is_down
+            self.moves = dict.fromkeys(part.profile.sizes, tilings.ones == 0) | tilings.is_down
         else:
             self._place(part.site)
+        if var := part.tally.slice_of:
+            self._keep_first_slices(var)
+
+    def _keep_first_slices(self, var: str) -> None:
+        """Each run of a recurrence has one."""
+        part, tilings = self.part, self.tilings
+        if part.site and part.site[-1] == ROW:
+            runs_on = sum(is_down & part.runs_on(var, down) for down, is_down in tilings.is_down.items())
+            self.pieces = np.where(runs_on * (sum(self.moves.values()) == 1), self.wholes, self.pieces)
+        self.piece, self.whole = ({**extents, var: 1} for extents in (self.piece, self.whole))
 
     def sizes(self, name: str, point: Point, extents: Extents) -> list[Numbers | float]:
         """Of the box that a point covers in a Func or an image. An RVar with no extent here takes all its steps."""

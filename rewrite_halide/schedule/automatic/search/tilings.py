@@ -28,7 +28,7 @@ class Tiling(NamedTuple):
     def cut_vars(self, across: str | None) -> list[str]:
         """Those along which there are several tiles, from the innermost loop."""
         order = dict.fromkeys(var for var in (across, self.down, *self.extents) if var)
-        return [var for var in order if self.extents[var] is not None]
+        return [var for var in order if self.extents.get(var) is not None]
 
 
 class Tilings:

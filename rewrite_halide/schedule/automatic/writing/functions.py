@@ -69,7 +69,8 @@ class Writer:
         schedule = (
             replace(function.schedule, compute_at=ROOT) if name in self._graph.outputs else self._places.get(name)
         )
-        return replace(function, stages=tuple(stages), schedule=schedule or FuncSchedule())
+        schedule = replace(schedule or FuncSchedule(), step_loops=self._loops.get((name, len(function.stages))))
+        return replace(function, stages=tuple(stages), schedule=schedule)
 
     def _write_nest(self, nest: Nest) -> None:
         is_gpu, host = nest.machine.is_gpu, nest.host

@@ -32,7 +32,8 @@ class _Stage:
         self.part, self.shape, self.loops = part, nest.shape_of(part), Loops()
         self.left = {var: var for var in part.tally.body.pure}
         self.tiling, self._definition = nest.tiling, part.tally.body.definition
-        self._shifts = nest.machine.shifts_tails and not (part.tally.stage or part.profile.function.effects)
+        is_update = part.tally.stage and not part.tally.is_step
+        self._shifts = nest.machine.shifts_tails and not (is_update or part.profile.function.effects)
         self.tail = TailStrategy.ShiftInwards if self._shifts else TailStrategy.Predicate
 
     def split(self, var: str, outer: str, inner: str, factor: int, tail: TailStrategy) -> str:
@@ -89,7 +90,7 @@ class _Stage:
         if not is_outside:
             self.add_reductions(is_cut=True)
         self.add(across)
-        if is_outside and self.part.profile.needs_storage:
+        if is_outside and (self.part.profile.needs_storage or self.part.site is None):
             self.add_reductions(is_cut=False)
 
 

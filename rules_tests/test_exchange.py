@@ -145,7 +145,7 @@ def test_rules_as_egg_users_write_them(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('rw!("a"; "(+ ?a 0)" => "?a" if is_const("?a"))', "the condition is_const is a Rust function"),
+        ('rw!("a"; "(+ ?a 0)" => "?a" if is_sym("?a"))', "the condition is_sym is a Rust function"),
         ('\nrw!("a"; "(d ?x ?x)" => "1")', ":2:1: there is no operator 'd'"),
         ("a: (+ ?a zero) => ?a", r"write \?zero to match anything"),
     ],

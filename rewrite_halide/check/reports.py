@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from ..rules.language import OperatorLine, Rule
+from ..rules.language import OperatorLine, Rule, Unread
 
 Value = bool | int | float | str  # a string is the type that a type variable stands for
 
@@ -74,6 +74,22 @@ class RuleReport:
         if self.advice:
             lines += [text, *(f"advice: {each}" for each in self.advice)]
         return "\n    ".join([*lines, *(f"warning: {warning}" for warning in self.warnings)])
+
+
+def unread_as_json(unread: Unread) -> dict[str, Any]:
+    """It has the keys of a report, so that one loop reads both."""
+    return {
+        "name": unread.name,
+        "verdict": "skipped" if unread.is_skipped else "error",
+        "error": unread.cause,
+        "counterexample": None,
+        "counterexample_type": None,
+        "types": {},
+        "warnings": [],
+        "advice": [],
+        "file": unread.file,
+        "line": unread.line,
+    }
 
 
 def _as_json(value: Value) -> Value:

@@ -7,7 +7,7 @@ line that makes it cheapest, if any makes it cheaper.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -54,13 +54,15 @@ class Rewriter:
         self._choice = tuple(rules), device, fast_math
         self.tables, self._stage = tables(*self._choice), stage
         self.fired: Counter[str] = Counter()
+        # Told of each rewrite: the rule, both terms, where they are equal, and whether math is fast.
+        self.witness: Callable[[str, Expr, Expr, Expr, bool], None] | None = None
         self.remembered: dict[object, Any] = {}  # what was built, by what it was built from
         self._costs: dict[Node, int] = {}
 
     def at(self, stage: Stage) -> Rewriter:
         """One for another stage, which adds to the same counts."""
         other = Rewriter(*self._choice, stage)
-        other.fired = self.fired
+        other.fired, other.witness = self.fired, self.witness
         return other
 
     def op(self, name: str, *args: Expr) -> Expr:
@@ -84,10 +86,16 @@ class Rewriter:
                 try:
                     guard = inner._built(instance.guard, binding, _Search())
                     if guard is not FALSE:
-                        yield inner._top_as_written(instance.rhs, binding), guard
-                        self.fired[rule.name] += 1
+                        found = inner._top_as_written(instance.rhs, binding)
+                        self._count(rule.name, term, found, guard)
+                        yield found, guard
                 except _Inapplicable:
                     pass
+
+    def _count(self, name: str, term: Expr, found: Expr, guard: Expr = TRUE) -> None:
+        self.fired[name] += 1
+        if self.witness:
+            self.witness(name, term, found, guard, self._choice[2])
 
     def _top_as_written(self, pattern: Expr, binding: Binding) -> Expr:
         if not isinstance(pattern, Op):
@@ -143,7 +151,7 @@ class Rewriter:
                         found = self._built(instance.rhs, binding, search)
                     except _Inapplicable:
                         return term
-                    self.fired[rule.name] += 1
+                    self._count(rule.name, term, found)
                     return found
         return term
 
@@ -162,7 +170,8 @@ class Rewriter:
                         continue
                     if self._cost(found) < self._cost(best):
                         best, name = found, rule.name
-        self.fired.update(filter(None, [name]))
+        if name:
+            self._count(name, term, best)
         return best
 
     def _built(self, pattern: Expr, binding: Binding, search: _Search) -> Expr:

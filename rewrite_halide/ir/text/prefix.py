@@ -15,10 +15,14 @@ _SYMBOLS = {symbol: symbol for symbol in BINARY} | {name: symbol for symbol, (_,
 _SYMBOLS |= {"=": "=="}
 _CHAINED = ("+", "-", "*", "/", "&&", "||", "&", "|", "^")
 _PREFIXES = {"!": "!", "not": "!", "~": "~", "-": "-", "neg": "-"}
-_CALLS = {"if": "select", "ite": "select"}
+_CALLS = {"if": "select", "ite": "select", "ln": "log"}
 _NUMBER = re.compile(r"[-+]?\.?[0-9][\w.+-]*")
 # No infix expression starts with an operator that needs a left operand, or with two operands in a row.
 _SURELY_PREFIX = re.compile(rf"[\s{MARKS}]*\(\s*(?:[-+*/%<>=&|^!]*[+*/%<>=&|^]\s|(?!let\b)\w+\s+[\w?])")
+
+
+class NoSuchOperator(ParseError):
+    """An s-expression is well formed, but uses an operator that the IR lacks."""
 
 
 def as_infix(text: str, file: str = "<expression>", line: int = 1) -> str:
@@ -43,10 +47,10 @@ def variable_name(word: str) -> str:
 def prefix_to_infix(text: str, variable: Callable[[str], str], file: str, line: int) -> str:
     """`variable` spells each symbol that is not a number, or raises ValueError."""
 
-    def error(cause: str, offset: int) -> ParseError:
+    def error(cause: str, offset: int, kind: type[ParseError] = ParseError) -> ParseError:
         start = text.rfind("\n", 0, offset) + 1
         source = text[start:].partition("\n")[0]
-        return ParseError(cause, file, line + text.count("\n", 0, start), offset - start + 1, source)
+        return kind(cause, file, line + text.count("\n", 0, start), offset - start + 1, source)
 
     stack: list[tuple[int, list[str]]] = [(0, [])]
     for count, match in enumerate(_WORD.finditer(text)):
@@ -72,6 +76,8 @@ def prefix_to_infix(text: str, variable: Callable[[str], str], file: str, line: 
                 stack[-1][1].append(word if is_operator else _atom(word, variable))
         except ValueError as cause:
             raise error(str(cause), at) from None
+        except LookupError as cause:
+            raise error(str(cause), at, NoSuchOperator) from None
     if len(stack) > 1 or not stack[0][1]:
         raise error("this ( is never closed" if stack[1:] else "expected an expression", stack[-1][0])
     return stack[0][1][0]
@@ -87,6 +93,10 @@ def _atom(word: str, variable: Callable[[str], str]) -> str:
 
 def _applied(head: str = "", *operands: str) -> str:
     head = head.lower()
+    if not operands and _NUMBER.fullmatch(head):
+        return head
+    if head in ("->", "=>", "implies") and len(operands) == 2:
+        return f"(!({operands[0]}) || {operands[1]})"
     if head in _PREFIXES and len(operands) == 1:
         return f"({_PREFIXES[head]}({operands[0]}))"
     if symbol := _SYMBOLS.get(head):
@@ -95,5 +105,5 @@ def _applied(head: str = "", *operands: str) -> str:
         return f"({f' {symbol} '.join(operands)})"
     name = _CALLS.get(head, head)
     if not operands or not (builtin_call(name) or name in REDUCTIONS):
-        raise ValueError(f"there is no operator '{head[:40]}' of {len(operands)} operands")
+        raise LookupError(f"there is no operator '{head[:40]}' of {len(operands)} operands")
     return f"{name}({', '.join(operands)})"

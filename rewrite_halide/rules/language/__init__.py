@@ -1,7 +1,7 @@
 """The rule language: its model and its loader."""
 
 from .definitions import DIVISIONS, SHIFTS, domain_in_c, flaw_as_definition, needs_definition, within_c
-from .loader import load_rules, parse_rules
+from .loader import load_rules, parse_files, parse_rules, read_files
 from .model import (
     ONE_LANE,
     WHOLE,
@@ -22,6 +22,7 @@ from .model import (
     vector_form,
 )
 from .shapes import count_of
+from .unread import Unread
 
 __all__ = [
     "DIVISIONS",
@@ -38,6 +39,7 @@ __all__ = [
     "Rule",
     "Shape",
     "Stage",
+    "Unread",
     "count_of",
     "domain_in_c",
     "end_of",
@@ -47,7 +49,9 @@ __all__ = [
     "is_fold",
     "load_rules",
     "needs_definition",
+    "parse_files",
     "parse_rules",
+    "read_files",
     "vector_form",
     "within_c",
 ]

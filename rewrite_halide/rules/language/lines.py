@@ -53,17 +53,25 @@ class Line(Generic[_T]):
         self._guard: list[Term] = []
         self._claims: list[_Claim] = []
         self._built: dict[Type | None, tuple[_T, ...]] = {}
+        self._objections: dict[Type | None, Objection | None] = {}
         called = (word for word, following in pairwise(tokens.words) if word in REDUCTIONS and following == "(")
         self._reductions = {word for word in called if word not in operators}
         self._matched = self._read()
 
     def validate(self) -> None:
         """Raises ParseError for any mistake that reading alone does not show."""
-        _ = self.is_real
+        self._fit_claims()
+        if self._typed.letters or not self._typed.is_open:
+            _ = self.is_real
+            return
+        for at, types, _ in self._claims or [(0, SCALAR_TYPES, False)]:
+            if all(map(self._objection_at, types)):
+                raise self._unfit(self._objection_at(I32 if I32 in types else types[0]), at)
 
     @cached_property
     def is_real(self) -> dict[Type | None, bool]:
         """For each of its types, whether only `real` claims it."""
+        self._fit_claims()
         return self._choose_types()
 
     @cached_property
@@ -112,6 +120,9 @@ class Line(Generic[_T]):
 
     def _build(self, typing: Typing) -> Sequence[_T]:
         raise NotImplementedError
+
+    def _fit_claims(self) -> None:
+        """Settles what the `for` list stands for."""
 
     def _says_something(self, built: _T) -> bool:
         """Casts vanish at some choices for the type variables, and may leave nothing."""
@@ -184,24 +195,24 @@ class Line(Generic[_T]):
 
     def _objection_at(self, type_: Type | None) -> Objection | None:
         """None if the line fits there at some choice for its type variables."""
-        objection = None
-        for typing in self._typings(type_):
-            if (objection := self._objection(typing)) is None:
-                break
-        return objection
+        if type_ not in self._objections:
+            objection = None
+            for typing in self._typings(type_):
+                if (objection := self._objection(typing)) is None:
+                    break
+            self._objections[type_] = objection
+        return self._objections[type_]
 
     def _choose_types(self) -> dict[Type | None, bool]:
         if not self._typed.is_open:
             return self._confirm_fixed_types()
         is_real: dict[Type | None, bool] = {}
-        for at, types, real in self._claims or [(0, SCALAR_TYPES, False)]:
-            objections = {type_: self._objection_at(type_) for type_ in types}
-            fitting = [type_ for type_, objection in objections.items() if objection is None]
-            if not fitting and not self._typed.letters:
-                raise self._unfit(objections.get(I32) or objections[types[0]], at)
+        for _, types, real in self._claims or [(0, SCALAR_TYPES, False)]:
+            fitting = [type_ for type_ in types if self._objection_at(type_) is None]
             is_real |= {type_: real and is_real.get(type_, True) for type_ in fitting}
         if not is_real:
-            raise self._unfit(objections[types[0]], at)
+            at, types, _ = (self._claims or [(0, SCALAR_TYPES, False)])[-1]
+            raise self._unfit(self._objection_at(types[0]), at)
         return is_real
 
     def _unfit(self, objection: Objection | None, claim: int) -> ParseError:
@@ -236,8 +247,7 @@ class Rewrite(Line[Instance]):
     def _read(self) -> Sequence[Term]:
         tokens = self.tokens
         self.has_binder = bool(self._reductions)
-        in_halide_spelling = tokens.accept("rewrite")
-        lhs, self._arrow, rhs = self._halide_spelling() if in_halide_spelling else self._sides()
+        lhs, self._arrow, rhs = self._sides()
         self._clauses()
         self._both_ways = tokens.words[self._arrow] == "<=>"
         words.refuse(tokens, lhs + rhs + self._guard, [END_OF], "a rewrite; it is for `bounds` lines")
@@ -251,8 +261,6 @@ class Rewrite(Line[Instance]):
             what = "wildcard would match everything" if lhs[-1].head == VARIABLE else "number is not a pattern"
             raise tokens.error(f"a bare {what}: the left side needs an operator", lhs[-1].at)
         self._side_terms, self._sides_read, terms = [lhs, rhs], (lhs[-1], rhs[-1]), lhs + rhs + self._guard
-        if in_halide_spelling and self._typed.is_open and not self._claims:
-            self._claims = [(0, (I32,), False)]
         self._stated = {t.value: t.stated.lanes for t in terms if t.stated and t.stated.is_vector}
         self.has_shape = not self.has_binder and (bool(self._stated) or any(term.head in _NOT_SCALAR for term in terms))
         return self._sides_read[: 1 + self._both_ways]
@@ -277,18 +285,6 @@ class Rewrite(Line[Instance]):
             raise self.tokens.unexpected("an operator, '=>' or '<=>'")
         return lhs, arrow, self._terms()
 
-    def _halide_spelling(self) -> tuple[list[Term], int, list[Term]]:
-        tokens = self.tokens
-        tokens.expect("(")
-        lhs, comma = self._terms(), tokens.at
-        tokens.expect(",")
-        rhs = self._terms()
-        if tokens.accept(","):
-            self._guard = self._terms(_without_halide_predicates(read_terms(tokens, reductions=self._reductions)))
-        tokens.expect(")")
-        tokens.at += tokens.next in ("||", ";", ",")  # what joins such rules in C++
-        return lhs, comma, rhs
-
     def _says_something(self, built: Instance) -> bool:
         return not (built.choices and built.lhs is built.rhs)
 
@@ -308,6 +304,37 @@ class Rewrite(Line[Instance]):
             is_real = self._is_real(typing)
             instances.append(Instance(typing.open, *parts, is_real, bool(is_reversed), typing.choices, shape))
         return instances
+
+
+class HalideRewrite(Rewrite):
+    """`rewrite(left, right, guard)`. As in Halide, it need not fit all the types that it is tried on."""
+
+    @property
+    def unfit_types(self) -> tuple[Type, ...]:
+        return ()
+
+    def _sides(self) -> tuple[list[Term], int, list[Term]]:
+        tokens = self.tokens
+        tokens.expect("rewrite", "(")
+        lhs, comma = self._terms(), tokens.at
+        tokens.expect(",")
+        rhs = self._terms()
+        if tokens.accept(","):
+            self._guard = self._terms(_without_halide_predicates(read_terms(tokens, reductions=self._reductions)))
+        tokens.expect(")")
+        tokens.at += tokens.next in ("||", ";", ",")  # what joins such rules in C++
+        return lhs, comma, rhs
+
+    def _fit_claims(self) -> None:
+        if self._typed.is_open and not self._claims:
+            self._claims = [(0, (I32,), False)]
+        elif self._claims[1:] and not self._typed.letters:
+            self._claims = [claim for claim in self._claims if self._fits(claim[1])] or self._claims
+
+    def _fits(self, types: Sequence[Type]) -> bool:
+        if self._typed.is_open:
+            return any(self._objection_at(type_) is None for type_ in types)
+        return not self._typed.fixed_types().isdisjoint(types)
 
 
 def _without_halide_predicates(guard: list[Term]) -> list[Term]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path, PurePath
@@ -12,27 +13,23 @@ from typing import Any
 
 from ...ir.errors import HalideError
 from ...ir.limits import MAX_RULE_WORDS
-from ...ir.text.tokens import END, MARKS, Tokens, is_name
+from ...ir.text.tokens import END, MARKS, ParseError, Tokens, is_name
 from ...ir.types import Type
-from .egg import egg_rule_lines, is_egg
-from .lines import Bounds, Line, Operator, Rewrite, is_taken
+from .lines import Bounds, HalideRewrite, Line, Operator, Rewrite, is_taken
 from .model import BoundsLine, Meaning, OperatorLine, Rule, Settings, Stage
 from .settings import KEYWORDS, read_setting
+from .unread import Found, NoCounterpart, Unread, accepted
 from .wildcard_types import Overloads
 
-__all__ = ["load_rules", "parse_rules"]
+__all__ = ["load_rules", "parse_files", "parse_rules", "read_files"]
 
 _NAME = re.compile(r"\s*(bounds\s+)?([\w.-]+)\s*:")
 _PRELUDE = Path(__file__).parent.parent / "library" / "scalar" / "fixed_point.rules"
 
 
-def load_rules(path: str | os.PathLike[str], *, is_trusted: bool = False) -> list[Rule]:
-    """The rules of a file, in order. Raises HalideError at the first mistake."""
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise HalideError(f"cannot read {path}: {error.strerror}") from None
-    return parse_rules(text, os.fspath(path), is_trusted=is_trusted)
+def load_rules(*paths: str | os.PathLike[str], is_trusted: bool = False) -> list[Rule]:
+    """The rules of some files, in order. Raises HalideError, which lists every mistake of every file."""
+    return accepted(read_files(*paths, is_trusted=is_trusted))
 
 
 def parse_rules(text: str, file: str = "<rules>", *, is_trusted: bool = False) -> list[Rule]:
@@ -40,72 +37,147 @@ def parse_rules(text: str, file: str = "<rules>", *, is_trusted: bool = False) -
 
     A text that `is_trusted` has no mistakes, so a line's types are found only when they are needed.
     """
-    text = re.sub(r"\r\n?", "\n", re.sub(f"[{MARKS}]", "", text))
-    rules: list[Rule] = []
-    first_lines: dict[str, Rule] = {}
-    operators, settings = _Operators(), Settings()
-    for number, line in egg_rule_lines(text, file) if is_egg(text) else enumerate(text.split("\n"), 1):
+    return accepted(_lines_of(text, file, is_trusted))
+
+
+def parse_files(texts: Iterable[tuple[str, str]]) -> list[Rule]:
+    """As `load_rules`, for files that are already read: each is a text and its file's name."""
+    return accepted(line for text, file in texts for line in _lines_of_file(text, file, False))
+
+
+def read_files(*paths: str | os.PathLike[str], is_trusted: bool = False) -> list[Rule | Unread]:
+    """Each rule in order, or why it can't be read."""
+    lines: list[Rule | Unread] = []
+    for file in map(os.fspath, paths):
+        try:
+            text = Path(file).read_text(encoding="utf-8-sig", errors="replace")
+        except OSError as error:
+            lines.append(Unread(None, file, None, HalideError(f"cannot read {file}: {error.strerror}")))
+        else:
+            lines += _lines_of_file(text, file, is_trusted)
+    return lines
+
+
+def _lines_of(text: str, file: str, is_trusted: bool) -> tuple[Rule | Unread, ...]:
+    text, reader = re.sub(r"\r\n?", "\n", re.sub(f"[{MARKS}]", "", text)), _Reader(file, is_trusted)
+    lines: Iterable[Rule | Unread | None]
+    if not is_trusted and (borrowed := _foreign_rules(text, file)) is not None:
+        lines = map(reader.foreign, borrowed)
+    else:
+        lines = (reader.own(number, line) for number, line in enumerate(text.split("\n"), 1))
+    found = tuple(filter(None, lines))
+    if any(isinstance(line, Rule) for line in found):
+        return found
+    return tuple(replace(line, is_skipped=False) for line in found if isinstance(line, Unread))  # nothing would run
+
+
+_lines_of_file = lru_cache(maxsize=64)(_lines_of)
+
+
+def _foreign_rules(text: str, file: str) -> Iterator[Found] | None:
+    from .foreign import egg_rules, halide_rules, is_cpp, is_egg  # which the built-in rules need not wait for
+
+    return halide_rules(text, file) if is_cpp(text, file) else egg_rules(text, file) if is_egg(text, file) else None
+
+
+class _Reader:
+    """Of the lines of one file, in turn."""
+
+    def __init__(self, file: str, is_trusted: bool) -> None:
+        self._file, self._rule_set, self._is_trusted = file, PurePath(file).stem, is_trusted
+        self._operators, self._settings = _Operators(), Settings()
+        self._first_lines: dict[str, Rule] = {}
+
+    def own(self, number: int, line: str) -> Rule | Unread | None:
         named = _NAME.match(line)
         if not named and line.lstrip().startswith(("rewrite", "//")):  # C++, which has comments of its own
             line = line.partition("//")[0]
-        tokens = Tokens(line, file, number, MAX_RULE_WORDS)
-        if not named and tokens.next in KEYWORDS:
-            settings = read_setting(tokens, settings)
-        elif tokens.next != END:
-            rules.append(rule := _read_line(tokens, named, operators, settings, is_trusted))
-            first = first_lines.setdefault(rule.name, rule)
-            if first is not rule and not (isinstance(first, OperatorLine) and isinstance(rule, OperatorLine)):
-                raise tokens.error(f"line {first.line} already has a rule called {rule.name}", 0)
-            if isinstance(rule, OperatorLine):
-                if not is_trusted and (problem := operators.clash(rule)):
-                    raise tokens.error(problem, 1)
-                operators.define(rule)
-    return rules
+        try:
+            return self._read(number, line, named)
+        except ParseError as error:
+            from .foreign import translated_line
 
+            start = named.end() if named else 0
+            if translated := translated_line(line[start:]):
+                with suppress(ParseError):
+                    return self._read(number, f"{line[:start]} {translated}", named)
+            return Unread(named and named[2], self._file, number, error)
 
-def _read_line(
-    tokens: Tokens, named: re.Match[str] | None, operators: _Operators, settings: Settings, is_trusted: bool
-) -> Rule:
-    rule_set = PurePath(tokens.file).stem
-    line: Line[Any]
-    if named:
-        name, start = named[2], named.end()
-        tokens.at = next(at for at, word in enumerate(tokens.words) if word[0] == ":") + 1
-        line = (Bounds if named[1] else Rewrite)(tokens, operators)
-    elif tokens.next == "operator" and is_name(name := tokens.words[1]):
-        if is_taken(name) or not (name.isascii() and name.isidentifier()):
-            cause = "already has a meaning in rules" if is_taken(name) else "must be ASCII letters, digits and _"
-            raise tokens.error(f"the name {name} {cause}", 1)
-        tokens.at, start = 2, tokens.offset(2)
-        line = Operator(tokens, operators)
-    elif tokens.next == "rewrite":
-        name, start, line = f"{rule_set}:{tokens.first_line}", 0, Rewrite(tokens, operators)
-    else:
-        raise tokens.error("a rule starts with its name and a colon, as in `add_zero: x + 0 => x`")
-    if not is_trusted:
-        line.validate()
-    if line.has_binder:
-        if others := sorted((settings.stages or set()) - {Stage.ALGEBRA}):
-            cause = f"a rule with a reduction runs only in the stage algebra, but this is under `stage {others[0]}`"
-            raise tokens.error(f"{cause}; put `stage algebra` above it", 0)
-        settings = replace(settings, stages=frozenset({Stage.ALGEBRA}))
+    def foreign(self, found: Found) -> Rule | Unread:
+        number, name, text = found
+        try:
+            if isinstance(text, ParseError):
+                raise text
+            tokens = Tokens(text, self._file, number, MAX_RULE_WORDS)
+            return self._added(self._rule(name, 0, HalideRewrite(tokens, self._operators)), tokens)
+        except ParseError as error:
+            return Unread(name, self._file, number, error, isinstance(error, NoCounterpart))
 
-    text = re.sub(r"""(`[^`]*`|"(?:[^"\\]|\\.)*")|#.*""", r"\1", tokens.text[start:]).strip()
-    own = {Bounds: f"bounds _: {text}", Operator: f"operator {name}{text}"}.get(type(line), f"_: {text}")
-    source = operators.source_of(tokens.first_line, own, line.mentioned)
-    place = name, rule_set, text, tokens.file, tokens.first_line, _Types(lambda: line.is_real)
-    known: dict[str, Any] = {"unfit_types": _Types(lambda: line.unfit_types), "settings": settings, "source": source}
-    known |= {
-        "roots": line.roots,
-        "converts": line.converts,
-        "has_shape": line.has_shape,
-        "has_binder": line.has_binder,
-    }
-    at = _Portable(line, source)
-    if isinstance(line, Operator):
-        cost = 1 if line.cost is None else line.cost
-        return OperatorLine(*place, **known, meanings_at=at, opencl=line.opencl, cost=cost)
-    return BoundsLine(*place, **known, bounds_at=at) if isinstance(line, Bounds) else Rule(*place, at, **known)
+    def _read(self, number: int, text: str, named: re.Match[str] | None) -> Rule | None:
+        tokens, operators = Tokens(text, self._file, number, MAX_RULE_WORDS), self._operators
+        line: Line[Any]
+        if named:
+            name, start = named[2], named.end()
+            tokens.at = next(at for at, word in enumerate(tokens.words) if word[0] == ":") + 1
+            line = (Bounds if named[1] else HalideRewrite if tokens.next == "rewrite" else Rewrite)(tokens, operators)
+        elif tokens.next in KEYWORDS:
+            self._settings = read_setting(tokens, self._settings)
+            return None
+        elif tokens.next == END:
+            return None
+        elif tokens.next == "operator" and is_name(name := tokens.words[1]):
+            if is_taken(name) or not (name.isascii() and name.isidentifier()):
+                cause = "already has a meaning in rules" if is_taken(name) else "must be ASCII letters, digits and _"
+                raise tokens.error(f"the name {name} {cause}", 1)
+            tokens.at, start = 2, tokens.offset(2)
+            line = Operator(tokens, operators)
+        elif tokens.next == "rewrite":
+            name, start, line = f"{self._rule_set}:{number}", 0, HalideRewrite(tokens, operators)
+        else:
+            raise tokens.error("a rule starts with its name and a colon, as in `add_zero: x + 0 => x`")
+        return self._added(self._rule(name, start, line), tokens)
+
+    def _added(self, rule: Rule, tokens: Tokens) -> Rule:
+        first = self._first_lines.setdefault(rule.name, rule)
+        if first is not rule and not (isinstance(first, OperatorLine) and isinstance(rule, OperatorLine)):
+            raise tokens.error(f"line {first.line} already has a rule called {rule.name}", 0)
+        if isinstance(rule, OperatorLine):
+            if not self._is_trusted and (problem := self._operators.clash(rule)):
+                raise tokens.error(problem, 1)
+            self._operators.define(rule)
+        return rule
+
+    def _rule(self, name: str, start: int, line: Line[Any]) -> Rule:
+        """`start` is where the text after the name begins."""
+        tokens, settings, operators, rule_set = line.tokens, self._settings, self._operators, self._rule_set
+        if not self._is_trusted:
+            line.validate()
+        if line.has_binder:
+            if others := sorted((settings.stages or set()) - {Stage.ALGEBRA}):
+                cause = f"a rule with a reduction runs only in the stage algebra, but this is under `stage {others[0]}`"
+                raise tokens.error(f"{cause}; put `stage algebra` above it", 0)
+            settings = replace(settings, stages=frozenset({Stage.ALGEBRA}))
+
+        text = re.sub(r"""(`[^`]*`|"(?:[^"\\]|\\.)*")|#.*""", r"\1", tokens.text[start:]).strip()
+        own = {Bounds: f"bounds _: {text}", Operator: f"operator {name}{text}"}.get(type(line), f"_: {text}")
+        source = operators.source_of(tokens.first_line, own, line.mentioned)
+        place = name, rule_set, text, tokens.file, tokens.first_line, _Types(lambda: line.is_real)
+        known: dict[str, Any] = {
+            "unfit_types": _Types(lambda: line.unfit_types),
+            "settings": settings,
+            "source": source,
+        }
+        known |= {
+            "roots": line.roots,
+            "converts": line.converts,
+            "has_shape": line.has_shape,
+            "has_binder": line.has_binder,
+        }
+        at = _Portable(line, source)
+        if isinstance(line, Operator):
+            cost = 1 if line.cost is None else line.cost
+            return OperatorLine(*place, **known, meanings_at=at, opencl=line.opencl, cost=cost)
+        return BoundsLine(*place, **known, bounds_at=at) if isinstance(line, Bounds) else Rule(*place, at, **known)
 
 
 class _Types(Sequence[Any]):
@@ -150,7 +222,7 @@ class _Portable:
 
 @lru_cache(maxsize=4096)
 def _read_again(source: str) -> object:
-    rule = parse_rules(source)[-1]
+    rule = parse_rules(source, is_trusted=True)[-1]
     return getattr(rule, "meanings_at", None) or getattr(rule, "bounds_at", None) or rule.instances_at
 
 

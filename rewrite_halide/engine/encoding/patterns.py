@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ...ir.nodes import TRUE, Call, Const, Expr, Load, Node, Op, Shuffle, Variable
 from ...ir.traversal import children, walk
 from ...rules.language import ONE_LANE, Instance, is_constant_wildcard, is_fold, vector_form
+from ...rules.language.analyses import is_analysis_call
 from .primitives import COMPARISONS, has_primitive, is_representable, primitive_facts
 from .schema import OWN_TABLE, application, listed, pattern_of
 
@@ -24,7 +25,7 @@ def is_constant(expr: Expr) -> bool:
     return all(
         is_constant_wildcard(node) if isinstance(node, Variable) else not isinstance(node, Load | Shuffle)
         for node in walk(expr)
-    ) and not any(map(vector_form, walk(expr)))
+    ) and not any(vector_form(node) or is_analysis_call(node) for node in walk(expr))
 
 
 def _is_primitive(expr: Expr) -> bool:
@@ -119,6 +120,8 @@ class Compiler:
         is_leaf = isinstance(expr, Const | Variable)
         if is_leaf or (folds and is_fold(expr)) or (computes and not folds and _is_primitive(expr)):
             return f'(Const {self.context(lanes)} "{expr.type.short_name}" {self.value(expr)})'
+        if is_analysis_call(expr):
+            return f'(Const {self.context(lanes)} "{expr.type.short_name}" {self.looked_up(expr)})'
         assert isinstance(expr, Op | Call)
         operands = [self.term(operand, lanes, computes=computes, folds=folds) for operand in expr.args]
         if is_fold(expr):
@@ -128,6 +131,12 @@ class Compiler:
         if expr.op in _MIRRORED:
             return application(_MIRRORED[expr.op], self.context(lanes), expr.type, operands[::-1])
         return application(expr.op, self.context(lanes), expr.type, operands)
+
+    def looked_up(self, call: Call) -> str:
+        """What a table of a user's analysis holds for some matched terms. With no such row, nothing matches."""
+        row, name = f"({call.name} {' '.join(map(self.pattern, call.args))})", f"found{len(self.early)}"
+        self.early += [row] if call.type.is_bool else [f"(= {name} {row})", f"(< (abs {name}) {1 << 31})"]
+        return "1" if call.type.is_bool else name
 
     def value(self, expr: Expr) -> str:
         """An i64 that holds a constant expression."""

@@ -57,22 +57,24 @@ _SORTS = {"n": "i64", "o": "String", "x": "Node", "l": "Nodes"}
 
 
 def declarations() -> Iterator[str]:
-    """What `terms.egg` starts from: the constructors, and the rules that type and commute their nodes."""
+    """What `terms.egg` starts from: the constructors, and the rules that type their nodes."""
     yield "(sort Node) (datatype Nodes (Nil) (Cons Node Nodes)) (constructor Skip (i64) Node)"
     for table, columns in COLUMNS.items():
         yield f"(constructor {table} (i64 String {' '.join(_SORTS[column] for column in columns)}) Node)"
     yield "(relation typed (Node i64 String)) (relation opaque (Node i64 String))"
     yield "(relation commutes (String String))"  # an operator, and its operands' type
-    operators = {table: OPERATORS[name] for name, table in OWN_TABLE.items() if name != "cast"}
     for table in (*LANE_BY_LANE, "Const", "Var", "Load", "Other"):
         cells = " ".join("abcd"[: len(COLUMNS[table])])
-        query, swapped = f"(= e ({table} w t {cells}))", f"(union e ({table} w t b a))"
-        actions = f"({'typed' if table in (*operators, 'Const', 'Var') else 'opaque'} e w t)"
-        if (operator := operators.get(table)) and operator.commutes_on == operator.domain:
-            actions += f" {swapped}"
-        elif operator and operator.commutes_on:
-            yield f'(rule ({query} (commutes "{operator.name}" t)) ({swapped}))'
-        yield f"(rule ({query}) ({actions}))"
+        is_opaque = table == "Cast" or table not in (*OWN_TABLE.values(), "Const", "Var")
+        yield f"(rule ((= e ({table} w t {cells}))) (({'opaque' if is_opaque else 'typed'} e w t)))"
+
+
+def commuting_rules() -> Iterator[str]:
+    """What `commutativity.egg` starts from."""
+    for name, table in OWN_TABLE.items():
+        if name != "cast" and (types := OPERATORS[name].commutes_on):
+            condition = "" if types == OPERATORS[name].domain else f' (commutes "{name}" t)'
+            yield f"(rule ((= e ({table} w t a b)){condition}) ((union e ({table} w t b a))))"
 
 
 def table_of(operator: str) -> str:

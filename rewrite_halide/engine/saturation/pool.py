@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 
+from ...ir.errors import HalideError
 from ..egglog import Database
 from ..encoding import compile_counter, compile_instance
 from .books import Entry
@@ -30,17 +31,23 @@ class Loaded:
         # An entry's number names its egglog rule, `#n`, and its rule sets, `ask-n` and `rewrite-n`.
         self.numbers: dict[Entry, int] = {}
         self.counted: set[Entry] = set()  # these also have the rule `@n`, in `count-n`
-        self._supplements: dict[Supplement, str] = {}
+        self._supplements: dict[object, str] = {}
         self.supplied: dict[str, Supplement] = {}  # those of this run that have rules, by their rule sets
 
     def supply(self, supplements: Iterable[Supplement]) -> None:
         self.supplied = {}
         for supplement in supplements:
-            if supplement not in self._supplements:
-                ruleset = self._supplements[supplement] = f"supplement-{len(self._supplements)}"
-                self.database.run(*supplement.commands_for(ruleset))
+            if (key := supplement[:3]) not in self._supplements:
+                ruleset = self._supplements[key] = f"supplement-{len(self._supplements)}"
+                try:
+                    self.database.run(*supplement.commands_for(ruleset))
+                except Exception as error:
+                    if not supplement.place:
+                        raise
+                    cause = str(error).strip().rpartition("\n")[2]
+                    raise HalideError(f"{supplement.place}: egglog cannot load this: {cause}") from error
             if supplement.group:
-                self.supplied[self._supplements[supplement]] = supplement
+                self.supplied[self._supplements[key]] = supplement
 
     def load_rare_analyses(self) -> None:
         if not self.has_rare_analyses:

@@ -14,10 +14,13 @@ from typing import NamedTuple
 
 from ...rules.library import ANALYSES, analysis_source
 from ..egglog import Expression, Tuner, read, write
-from ..encoding import INPUT_RELATION, declarations, input_commands, table_facts
+from ..encoding import INPUT_RELATION, commuting_rules, declarations, input_commands, table_facts
 
 # A database loads these when a run first steps one of them.
 RARE_ANALYSES = ("cases", "products", "points", "order")
+# These run with another analysis, and are apart only so that they can be switched off.
+PART_OF = {"commutativity": "terms"}
+_GENERATED = {"terms": declarations, "commutativity": commuting_rules}
 
 
 class Member(NamedTuple):
@@ -43,7 +46,7 @@ def _option(command: Expression, name: str) -> str | None:
 
 @cache
 def analysis_commands(analysis: str) -> list[Expression]:
-    return read("\n".join([*(declarations() if analysis == "terms" else ()), analysis_source(analysis)]))
+    return read("\n".join([*(_GENERATED[analysis]() if analysis in _GENERATED else ()), analysis_source(analysis)]))
 
 
 @cache
@@ -89,7 +92,7 @@ def _compiled(analyses: Sequence[str], tuner: Tuner) -> Program:
                 for tuned in tuner.recast(part):
                     if tuned[0] == "rule":
                         merges = any(action[0] == "union" for action in tuned[2])
-                        group = stated_group or f"{analysis}-{'merges' if merges else 'steps'}"
+                        group = stated_group or f"{PART_OF.get(analysis, analysis)}-{'merges' if merges else 'steps'}"
                         member = Member(f"{group}/{name or analysis}", analysis, name)
                         if member not in groups[group]:
                             groups[group].append(member)

@@ -11,7 +11,7 @@ from enum import StrEnum
 
 from ...rules.language import Rule
 from ..egglog import Snapshot
-from ..encoding import Terms
+from ..encoding import COLUMNS, Terms
 from .books import Entry, Rulebook, is_unbounded
 from .folding import Folder
 from .pool import Loaded, borrowed
@@ -38,6 +38,15 @@ class Limits:
     analysis_iterations: int = 2_000  # in one round
     splits: int = 96  # one after another, in a proof by cases
     seconds: float | None = None  # none by default, so that results don't depend on the machine
+    # No round begins past one of these. They never stop an analysis, so they cost no legal program its proofs.
+    most_rounds: int | None = None
+    most_enodes: int | None = None
+    most_seconds: float | None = None
+    most_megabytes: int | None = None  # of this process
+
+    @property
+    def bounds_rounds(self) -> bool:
+        return self.most_rounds is not None or bool(self.most_enodes or self.most_seconds or self.most_megabytes)
 
 
 class Stop(StrEnum):
@@ -47,6 +56,7 @@ class Stop(StrEnum):
     NODES = "node limit"
     MATCHES = "match limit"
     TIME = "time limit"
+    MEMORY = "memory limit"
 
 
 @dataclass
@@ -178,6 +188,9 @@ class Run:
         self._ask(rules, held)
         self.analyse(analyses)
         for round_ in range(1, (stated or max(_MOST_ROUNDS, patience)) + 1):
+            if self.limits.bounds_rounds and (reason := self._reason_for_no_round()):
+                self.report.stop = reason
+                break
             self.report.rounds += 1
             before = self.sizes
             if fired := self._fire(rules, held):
@@ -204,6 +217,19 @@ class Run:
             self.report.stop = Stop.MATCHES
         if not rounds:
             self.report.cut_short = tuple(dict.fromkeys(rule.name for rule in (*waiting, *firing)))
+
+    def _reason_for_no_round(self) -> Stop | None:
+        import psutil
+
+        limits, sizes = self.limits, self.sizes
+        if limits.most_rounds is not None and self.report.rounds >= limits.most_rounds:
+            return Stop.ROUNDS
+        if limits.most_enodes and sum(sizes[table] for table in COLUMNS) > limits.most_enodes:
+            return Stop.NODES
+        if limits.most_seconds and time.monotonic() - self._started > limits.most_seconds:
+            return Stop.TIME
+        is_full = limits.most_megabytes and psutil.Process().memory_info().rss > limits.most_megabytes * 1e6
+        return Stop.MEMORY if is_full else None
 
     def count(self, rules: Collection[Rule]) -> dict[Rule, int]:
         """How many matches each rule has gained since it was last applied. Counting them takes no memory."""

@@ -13,12 +13,12 @@ from ..egglog import Expression, write
 from ..encoding import COLUMNS, Terms, compile_instance, table_facts
 from .books import Rulebook
 from .folding import folded
-from .program import analysis_commands
+from .program import PART_OF, analysis_commands
 from .runs import ALL_ANALYSES, CASE_ANALYSES, Limits
 from .supplements import supply
 
 # The other analyses answer the compiler's passes.
-_RUNNING = (*ALL_ANALYSES, *CASE_ANALYSES, "claims", "spelling", "pruning")
+_RUNNING = (*ALL_ANALYSES, *CASE_ANALYSES, "claims", "spelling", "pruning", *PART_OF)
 _APART = ("terms", "spelling", "pruning", "claims", "cases", "products")  # the others run together
 _SETTLE = "(saturate (saturate (run outweighed) (run terms) (run analysing)) (run spelling))"
 
@@ -57,13 +57,13 @@ def _analyses(book: Rulebook) -> Iterator[str]:
             elif command[0] != "rule":
                 yield write(command)
             elif analysis in _RUNNING and not {analysis, *_names(command)} & book.lacking:
-                ruleset = analysis if analysis in _APART else "analysing"
+                ruleset = PART_OF.get(analysis, analysis if analysis in _APART else "analysing")
                 yield write(command if ":ruleset" in command else [*command, ":ruleset", ruleset])
 
 
 def _supplements(book: Rulebook, terms: Terms) -> Iterator[str]:
     yield "\n;; ---- The parts of the analyses that only some terms need"
-    for group, commands, _ in supply(book, terms).supplements:
+    for group, commands, *_ in supply(book, terms).supplements:
         analysis = (group or "").partition("-")[0]
         ruleset = analysis if analysis in _APART else "analysing"
         yield from (f"{command[:-1]} :ruleset {ruleset})" if group else command for command in commands)

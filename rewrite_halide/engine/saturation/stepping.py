@@ -99,6 +99,9 @@ class SteppedRun(Run):
     def _name_of(self, label: str) -> str | None:
         if label[0] in "#?@":
             return self._rule_of[int(label[1:])].name
+        for ruleset, each in self._loaded.supplied.items():
+            if each.place and each.label(ruleset) == label:
+                return f"({each.line})"
         word = label.partition(" ")[0]
         analysis = named_analysis_rules()[word].analysis if word in named_analysis_rules() else word
         return f"({analysis})" if analysis in ANALYSES else None

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ...ir.nodes import Op
 from ...ir.types import BOOL, Type
 from ...rules.language import Bound, BoundsLine, Instance, Rule, Stage
+from ...rules.language.analyses import AnalysisLine
 from ...rules.library import analysis_source, builtin_rules
 from ..direct import Rewriter
 from ..egglog import read, write
@@ -42,7 +43,8 @@ class Supplement(NamedTuple):
 
     group: str | None
     commands: tuple[str, ...]
-    line: str | None = None  # the name of the `bounds` line that it comes from
+    line: str | None = None  # the name of the `bounds` line or the user's analysis that it comes from
+    place: str | None = None  # in a user's file
 
     def label(self, ruleset: str, place: int = 0) -> str:
         """The name of one of its rules, which starts with that of its analysis."""
@@ -72,6 +74,7 @@ def supply(book: Rulebook, terms: Terms, *, rewrites: bool = True, bounds: bool 
         operations = operations.union(*(_made_by(entry.instance) for entry in book.applicable(operations)))
     whole = _whole(book)
     found, results = _for_operations(whole, operations, bounds)
+    found += _for_added_analyses(whole)
     # Most pipelines cast floats to integers, and few gain from the bounds of those.
     is_asked = any(type_.is_integer for type_ in results) and bool(terms.marked("goal") or terms.marked("bounds"))
     if not (bounds and (BOOL in results or is_asked)):
@@ -164,6 +167,21 @@ def _of_template(line: BoundsLine, template: Template) -> tuple[Supplement, ...]
         Supplement(None, (write([table, *row]),)),
         Supplement(group, (f"(rule ({write([table, *cells])} {query}) ({actions}))",), line.name),
     )
+
+
+@lru_cache(maxsize=64)
+def _for_added_analyses(book: Rulebook) -> tuple[Supplement, ...]:
+    """One that is switched off still has its tables, for the guards that call them."""
+    found = []
+    for line in (rule for rule in book.offered if isinstance(rule, AnalysisLine) and book.stage is Stage.SIMPLIFY):
+        for number, command in line.commands:
+            text, place = (write(command),), f"{line.path}:{number}"
+            if command[0] != "rule":
+                found.append(Supplement(None, text, None, place))
+            elif line in book.rules:
+                merges = any(action[0] == "union" for action in command[2])
+                found.append(Supplement(f"folding-{'merges' if merges else 'steps'}", text, line.name, place))
+    return tuple({each._replace(place=None): each for each in found}.values())
 
 
 @cache

@@ -11,8 +11,8 @@ _FOLDER = Path(__file__).parent
 
 # In the order in which they declare what later ones use.
 ANALYSES = (
-    *("terms", "folding", "truth", "intervals", "linear", "inequalities", "questions", "claims", "facts"),
-    *("overflow", "statements", "spelling", "pruning", "cases", "likely", "solving", "points", "products"),
+    *("terms", "commutativity", "folding", "truth", "intervals", "linear", "inequalities", "questions", "claims"),
+    *("facts", "overflow", "statements", "spelling", "pruning", "cases", "likely", "solving", "points", "products"),
     "order",
 )
 

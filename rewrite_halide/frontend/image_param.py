@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import cast
 
 from ..ir.buffers import Array
 from ..ir.errors import HalideError
+from ..ir.nodes import Op
 from .func import Func, states_of
 from .language.buffer import Buffer
 from .language.entities import checked_label
-from .language.expr import Expr, ExprLike, Type, ir_type
-from .language.params import ImageParamInput, OutputImageParam, check_fit
+from .language.expr import Expr, ExprLike, Type, ir_type, node_of, user_type, uses_of, wrap
+from .language.images import ImageInput, Input
+from .language.params import ImageParamInput, OutputImageParam, Param, ScalarInput, check_fit
 from .language.variables import Var
 from .language.wrappers import wrapper_of
 
 
-class ImageParam(OutputImageParam):
+class ReadImage(OutputImageParam):
+    """An input as definitions read it. Its shape and its elements are expressions, even if it is a Buffer."""
+
+    def __getitem__(self, key: ExprLike | Sequence[ExprLike]) -> Expr:
+        return self._call(key)
+
+
+class ImageParam(ReadImage):
     _image: ImageParamInput
 
     def __init__(self, type: Type | None = None, dimensions: int | None = None, name: str = "") -> None:
@@ -48,5 +58,15 @@ class ImageParam(OutputImageParam):
         self._image.traces_loads = True
         self._image.revision += 1
 
-    def __getitem__(self, key: ExprLike | Sequence[ExprLike]) -> Expr:
-        return self._call(key)
+
+def as_argument(input_: Input) -> Param | ReadImage:
+    """Another handle on an input."""
+    if isinstance(input_, ScalarInput):
+        param = Param(user_type(input_.variable.type))
+        param._scalar = input_
+        for side, condition in input_.requirements.items():
+            param._limits[side] = wrap(cast(Op, node_of(condition)).args[1], uses_of([condition]))
+        return param
+    image = ImageParam() if isinstance(input_, ImageParamInput) else ReadImage()
+    image._given = cast(ImageInput, input_)
+    return image

@@ -47,11 +47,12 @@ def are_met(assumed: Mapping[Expr, Number], values: Mapping[str, Scalar], buffer
     return all(actual(term) == value for term, value in assumed.items())
 
 
-def statement_of(pipeline: Pipeline, variant: Variant) -> str:
-    """The call that gives a script of the automatic schedule what this rests on, if anything."""
+def statement_of(pipeline: Pipeline, variant: Variant, is_rewritten: bool = False) -> str:
+    """The call that gives a script what the variant rests on, if anything. New definitions rest on the mins too."""
     names = {term: name for name, term in terms_by_name(pipeline).items()}
     buffers = (*pipeline.images, *pipeline.output_buffers)
-    if {term for term, _ in variant.constants} <= {each.min(d) for each in buffers for d in range(each.dimensions)}:
+    mins = {each.min(d) for each in buffers for d in range(each.dimensions) if not is_rewritten}
+    if {term for term, _ in variant.constants} <= mins:
         return "pipeline.assume({})  # that rows fill their vectors\n" if variant.has_long_rows else ""
     # An item is one word for `fill`, until its spaces are put back.
     items = " ".join(f"{names[term]!r}: {value!r},".replace(" ", "\0") for term, value in variant.constants)

@@ -256,7 +256,7 @@ class Realizable(HalideClass):
     @_naming_as_typed
     def schedule_source(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> str:
         """The automatic schedule as Python calls, which take `hl` and a `pipeline` with this output."""
-        from .compilation import schedule_text
+        from .scripts import schedule_text
 
         described = self._described(target, keywords)
         if described.pipeline.keeps_schedule(bool(described.device and described.device.is_gpu)):
@@ -268,6 +268,15 @@ class Realizable(HalideClass):
 
     def print_schedule(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> None:
         print(self.schedule_source(target, **keywords), end="")
+
+    @_naming_as_typed
+    def rewritten(self, target: Target | None = None, **keywords: Unpack[Keywords]) -> str:
+        """Prints and gives the definitions that a run would get, as Python, with the laws and what they saved."""
+        from .scripts import rewritten_text
+
+        as_defined = self._runner({"schedule": "automatic"}).assembly.pipeline
+        print(text := rewritten_text(*self._described(target, keywords), as_defined=as_defined), end="")
+        return text
 
     @_naming_as_typed
     def infer_input_bounds(self, dst: Request, target: Target | None = None, **keywords: Unpack[Keywords]) -> None:

@@ -124,7 +124,12 @@ class Runner(Programs):
     def _run(
         self, request: Request, given: Mapping[Input, Any], options: Options, device: Any, staged: list[Array] | None
     ) -> Any:
-        arguments = self.arguments(request, given)
+        try:
+            arguments = self.arguments(request, given)
+        except HalideError:
+            if not self._otherwise:
+                raise
+            return self.unassuming().realize(request, given, options, device, staged)
         buffers = arguments.inputs | arguments.outputs
         if self._otherwise and not are_met(self._assumed, self.assembly.values(buffers, arguments.params), buffers):
             return self.unassuming().realize(request, given, options, device, staged)

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from ..ir.traversal import children, walk
 from ..ir.types import I32, Type
 from ..rules.language import BoundsLine, Instance, OperatorLine, Rule, Stage
+from ..rules.language.analyses import analyses_of
+from .analyses import report_on_trust
 from .bounds.case import BoundsCase
 from .cases import Case, Refutation
 from .operators.bench import Bench
@@ -23,6 +25,8 @@ def check_rule(
     rule: Rule, *, warnings: bool = True, solver: Solver | None = None, device: str | None = None
 ) -> RuleReport:
     """The verdict, with the warnings that need no other rule."""
+    if analyses_of(rule):
+        return report_on_trust(rule)
     solver = solver or Solver()
     cases = cases_of(rule, device)
     by_type: dict[Type | None, Verdict] = {}
@@ -47,6 +51,8 @@ def check_rule(
 
 def is_proved(rule: Rule, *, is_patient: bool = True) -> bool:
     """Whether `check_rule` proves it. This stops at the first doubt, and without patience gives up sooner."""
+    if analyses_of(rule):
+        return False
     solver, cases = Solver(), cases_of(rule)
     return all(case.decide(solver, is_patient) is True for type_ in _narrowest_first(rule) for case in cases[type_])
 

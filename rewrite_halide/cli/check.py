@@ -15,7 +15,7 @@ from ..check.reports import unread_as_json
 from ..rules.language import Rule, Unread, read_files
 from ..rules.library import builtin_rules
 
-_COLOURS = {Verdict.PROVED: None, Verdict.TESTED: "yellow", Verdict.DISPROVED: "red"}
+_COLOURS = {Verdict.PROVED: None, Verdict.TESTED: "yellow", Verdict.UNCHECKED: "yellow", Verdict.DISPROVED: "red"}
 
 
 def check(
@@ -75,7 +75,9 @@ def _check_with_progress(rules: Sequence[Rule], warnings: bool, device: str | No
 
 def _summary(reports: Sequence[RuleReport], skipped: int, mistakes: int) -> str:
     counts = Counter(report.verdict for report in reports)
-    verdicts = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict)
+    verdicts = ", ".join(
+        f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict] or verdict is not Verdict.UNCHECKED
+    )
     warned = sum(bool(report.warnings) for report in reports)
     summary = f"{len(reports)} rule{'s' * (len(reports) != 1)}: {verdicts}" + f"; {warned} with warnings" * bool(warned)
     summary += f"; {skipped} more skipped" * bool(skipped) + f"; {mistakes} more could not be read" * bool(mistakes)

@@ -15,6 +15,7 @@ from ...ir.errors import HalideError
 from ...ir.limits import MAX_RULE_WORDS
 from ...ir.text.tokens import END, MARKS, ParseError, Tokens, is_name
 from ...ir.types import Type
+from .analyses import confined, read_analysis
 from .lines import Bounds, HalideRewrite, Line, Operator, Rewrite, is_taken
 from .model import BoundsLine, Meaning, OperatorLine, Rule, Settings, Stage
 from .settings import KEYWORDS, read_setting
@@ -71,7 +72,12 @@ def _lines_of(text: str, file: str, is_trusted: bool) -> tuple[Rule | Unread, ..
     return tuple(replace(line, is_skipped=False) for line in found if isinstance(line, Unread))  # nothing would run
 
 
-_lines_of_file = lru_cache(maxsize=64)(_lines_of)
+_remembered = lru_cache(maxsize=64)(_lines_of)
+
+
+def _lines_of_file(text: str, file: str, is_trusted: bool) -> tuple[Rule | Unread, ...]:
+    """A file is read once, unless it names an analysis, whose own file may have changed."""
+    return (_lines_of if re.search(r'analysis\s+"', text) else _remembered)(text, file, is_trusted)
 
 
 def _foreign_rules(text: str, file: str) -> Iterator[Found] | None:
@@ -94,12 +100,12 @@ class _Reader:
             line = line.partition("//")[0]
         try:
             return self._read(number, line, named)
-        except ParseError as error:
+        except HalideError as error:
             from .foreign import translated_line
 
             start = named.end() if named else 0
             if translated := translated_line(line[start:]):
-                with suppress(ParseError):
+                with suppress(HalideError):
                     return self._read(number, f"{line[:start]} {translated}", named)
             return Unread(named and named[2], self._file, number, error)
 
@@ -114,6 +120,11 @@ class _Reader:
             return Unread(name, self._file, number, error, isinstance(error, NoCounterpart))
 
     def _read(self, number: int, text: str, named: re.Match[str] | None) -> Rule | None:
+        if analysis := read_analysis(text, self._file, number):
+            self._operators.source_of(number, analysis.source, ())
+            for table in analysis.tables:
+                self._operators.define(table)
+            return analysis
         tokens, operators = Tokens(text, self._file, number, MAX_RULE_WORDS), self._operators
         line: Line[Any]
         if named:
@@ -135,7 +146,7 @@ class _Reader:
             name, start, line = f"{self._rule_set}:{number}", 0, HalideRewrite(tokens, operators)
         else:
             raise tokens.error("a rule starts with its name and a colon, as in `add_zero: x + 0 => x`")
-        return self._added(self._rule(name, start, line), tokens)
+        return self._added(confined(self._rule(name, start, line)), tokens)
 
     def _added(self, rule: Rule, tokens: Tokens) -> Rule:
         first = self._first_lines.setdefault(rule.name, rule)

@@ -52,9 +52,8 @@ _Each = tuple[Item, str, _Written | ParseError]
 
 
 def is_egg(text: str, file: str) -> bool:
-    return (
-        _is_rust_module(text, file)
-        or any(sign in text for sign in ("?", "rw!", "rewrite!"))
+    return _is_rust_module(text, file) or (
+        any(sign in text for sign in ("?", "rw!", "rewrite!"))
         and bool(_LOOKS_LIKE_EGG.search(re.sub("#.*", "", _without_comments(text))))
     )
 

@@ -7,13 +7,14 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypedDict, TypeVar, Unpack
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar, Unpack, cast
 
 from .check import require_sound
 from .engine import Engine, Limits
 from .engine.saturation import named_analysis_rules
 from .extract import SIZE
-from .ir.build import all_of
+from .ir.build import all_of, const, constant_of
 from .ir.errors import HalideError, reporting_bugs
 from .ir.nodes import TRUE, Expr
 from .ir.parser import parse_expr
@@ -25,8 +26,23 @@ from .ir.types import BOOL, I32, Type
 from .process import checked_switch, is_switched_on
 from .rules.language import BoundsLine, OperatorLine, Rule, load_rules
 from .rules.library import builtin_rules
+from .workers import borrowed_worker
 
-__all__ = ["Explanation", "Limits", "NamedRule", "Question", "Reasoner", "explain", "list_rules", "prove", "simplify"]
+if TYPE_CHECKING:
+    from .derivations import Derivation, Reason, Unsoundness, Verification
+
+__all__ = [
+    "Explanation",
+    "Limits",
+    "NamedRule",
+    "Question",
+    "Reasoner",
+    "explain",
+    "list_rules",
+    "prove",
+    "simplify",
+    "why",
+]
 
 _T = TypeVar("_T")
 _Path = str | os.PathLike[str]
@@ -51,6 +67,10 @@ class _NamedOperator(NamedRule):
         return f"operator {self.name}{self.text}"
 
 
+class _NamedStep(NamedRule):
+    """A step of an analysis, with words for its text."""
+
+
 def _named(line: Rule) -> NamedRule:
     """A line of a rule file, which prints as a user would write it."""
     kind = (
@@ -67,9 +87,44 @@ def _named(line: Rule) -> NamedRule:
 class Explanation:
     result: str
     rules: tuple[NamedRule, ...]  # together they give the result, and without any one of them they don't
+    derivation: Derivation
+    unsoundness: Unsoundness | None = None
+
+    @property
+    def steps(self) -> list[dict[str, str]]:
+        """From the input to the result: each `term`, and what it came `by`."""
+        return self.derivation.listed()
+
+    @property
+    def verification(self) -> Verification:
+        return self.derivation.verification
+
+    def to_json(self) -> dict[str, Any]:
+        found = {"result": self.result, "needs": [rule._asdict() for rule in self.rules], **self.derivation.to_json()}
+        return found | (self.unsoundness.to_json() if self.unsoundness else {})
+
+    def to_html(self) -> str:
+        from .derivations import as_page
+
+        return as_page(self.steps[0]["term"], self._repr_html_())
+
+    def _repr_html_(self) -> str:
+        from .derivations import as_html
+
+        return as_html(self.derivation, self.result, self._needs(), str(self.unsoundness or ""))
+
+    def _needs(self) -> list[str]:
+        """The steps of one analysis share a line."""
+        steps: dict[str, list[str]] = defaultdict(list)
+        for rule in self.rules:
+            if isinstance(rule, _NamedStep):
+                steps[rule.text].append(rule.name)
+        lines = [str(rule) for rule in self.rules if not isinstance(rule, _NamedStep)]
+        return lines + [f"{', '.join(names)}: {words}" for words, names in steps.items()]
 
     def __str__(self) -> str:
-        return "\n".join([self.result, *(f"  {rule}" for rule in self.rules)])
+        head = str(self.unsoundness) if self.unsoundness else "\n  ".join([self.result, *self._needs()])
+        return f"{head}\n\n{self.derivation}"
 
 
 class Question(NamedTuple):
@@ -84,12 +139,15 @@ class Options(TypedDict, total=False):
     without: str | Iterable[str]
     fast_math: bool | None
     limits: Limits | None
+    verify: bool
 
 
 class Reasoner:
     """The built-in rules, with those of the files in `rules` and less the rules and rule sets in `without`.
 
     Each answer holds wherever all of `assume` does. Variables that nothing declares are int32.
+    With `verify`, each answer is derived and its steps are checked, and `verification` counts them.
+    Under that or unchecked rules, an answer that rests on something false raises UnsoundError.
     """
 
     def __init__(
@@ -101,11 +159,14 @@ class Reasoner:
         without: str | Iterable[str] = (),
         fast_math: bool | None = None,
         limits: Limits | None = None,
+        verify: bool = False,
     ) -> None:
         paths = [rules] if isinstance(rules, str | os.PathLike) else rules
-        added = [rule for path in paths for rule in load_rules(path)]
+        added = load_rules(*paths)
         if checked_switch("check_rules", check_rules) and added:
             require_sound(added)
+        self._unchecked, self._verify = () if check_rules else tuple(added), checked_switch("verify", verify)
+        self.verification: Verification | None = None
         self._rules = (*builtin_rules(), *added)
         self._without = [name for text in _listed(without) for name in text.replace(",", " ").split()]
         if fast_math is None:
@@ -126,32 +187,92 @@ class Reasoner:
 
     def prove_all(self, conditions: Iterable[str | Question]) -> list[bool | None]:
         """True for a condition that holds for all values, False for none, and None where neither was shown."""
-        return self._each(self.engine.prove_all, conditions, is_condition=True)
+        found = self._sound(self.outcomes(conditions, is_condition=True))
+        return [None if each is None else bool(constant_of(each)) for each in found]
 
     def simplify_all(self, exprs: Iterable[str | Question]) -> list[str]:
         """For each expression, the equal one with the fewest operators that was found."""
-        found = self._each(lambda some, given: self.engine.simplify_all(some, given, exact_integers=True), exprs)
-        return list(map(to_infix, found))
+        return [to_infix(each) for each in self._sound(self.outcomes(exprs)) if each]
+
+    def outcomes(
+        self, given: Iterable[str | Question], *, is_condition: bool = False
+    ) -> list[Expr | Unsoundness | None]:
+        """The simplest term of each, or for conditions the truth value. One that is unsound hides no other."""
+        questions = [self.question(q, is_condition=is_condition) if isinstance(q, str) else q for q in given]
+        results = self._each(partial(_results, self.engine, is_condition), questions)
+        if not (self._verify or self._unchecked):
+            return [*results]
+        with reporting_bugs("checking the answers"):
+            faults = self._faults(dict(zip(questions, results, strict=True)))
+        return [faults.get(question) or result for question, result in zip(questions, results, strict=True)]
+
+    def _faults(self, results: dict[Question, Expr | None]) -> dict[Question, Unsoundness | None]:
+        from .derivations import Verification, checked, derive, fault_in
+
+        faults = {question: self._audit(question, result) for question, result in results.items()}
+        if self._verify:
+            answered = {question: result for question, result in results.items() if result}
+            derivations = [derive(self.engine, expr, result, given) for (expr, given), result in answered.items()]
+            self.verification = self.verification or Verification()
+            for question, derivation in zip(answered, checked(derivations, self._unchecked), strict=True):
+                self.verification += derivation.verification
+                faults[question] = faults[question] or fault_in(self.engine, derivation, self._unchecked)
+        return faults
+
+    def _audit(self, question: Question, result: Expr | None) -> Unsoundness | None:
+        from .derivations import audit_question
+
+        expr, assumption = question
+        return audit_question(self.engine, expr, result, assumption, self._unchecked) if self._unchecked else None
+
+    def _sound(self, outcomes: Sequence[Expr | Unsoundness | None]) -> list[Expr | None]:
+        for outcome in outcomes:
+            if not isinstance(outcome, Expr | None):
+                from .derivations import UnsoundError
+
+                raise UnsoundError(outcome)
+        return cast("list[Expr | None]", outcomes)
 
     @reporting_bugs("explaining")
     def explain(self, expr: str) -> Explanation:
-        """A condition that can be decided is proved, and anything else is simplified."""
+        """A condition that can be decided is proved, and anything else is simplified. Each step is checked."""
+        from .derivations import analysis_in_words, checked, derive, fault_in, minimal
+
+        with borrowed_worker() as worker:
+            worker.start()  # z3's process loads while the steps are found
+        question, whole = self.question(expr), self._engine()
+        is_proof = question.expr.type.element == BOOL and bool(_result(self.engine, True, question))
+        result = _result(whole, is_proof, question)
+        assert result
+        named, matches = {rule.name: rule for rule in self.list_rules()}, whole.fired
+        needed = minimal(
+            [name for name in named if matches[name]],
+            lambda kept: _result(self._engine(named.keys() - kept), is_proof, question) is result,
+        )
+        lines = [rule for rule in whole.book.rules if rule.name in needed]
+        (derivation,) = checked([derive(whole, question.expr, result, question.assumption, lines)], self._unchecked)
+        rules = tuple(
+            _NamedStep(name, rule.rule_set, analysis_in_words(rule.rule_set))
+            if all(line.name != name for line in lines)
+            else rule
+            for name in needed
+            for rule in [named[name]]
+        )
+        fault = self._audit(question, result) or fault_in(whole, derivation, self._unchecked)
+        return Explanation("unsound" if fault else as_answer(result, is_proof), rules, derivation, fault)
+
+    @reporting_bugs("finding why")
+    def why(self, rule: str, expr: str) -> Reason:
+        """Whether a rule has an effect on proving or simplifying an expression, and if not, why."""
+        from .derivations import why_in_expression
+
         question = self.question(expr)
 
-        def proof(engine: Engine) -> str | None:
-            (verdict,) = engine.prove_all([question.expr], question.assumption)
-            return None if verdict is None else str(verdict).lower()
+        def answer(engine: Engine) -> str:
+            verdict = _result(engine, True, question) if question.expr.type.element == BOOL else None
+            return as_answer(verdict or _result(engine, False, question), bool(verdict))
 
-        def simplification(engine: Engine) -> str | None:
-            return to_infix(engine.simplify_all([question.expr], question.assumption, exact_integers=True)[0])
-
-        answer = proof if question.expr.type.element == BOOL and proof(self.engine) else simplification
-        whole = self._engine()
-        result = answer(whole)
-        named = {rule.name: rule for rule in self.list_rules()}
-        fired = [name for name in named if name in whole.fired]
-        needed = _minimal(fired, lambda kept: answer(self._engine(named.keys() - kept)) == result)
-        return Explanation(str(result), tuple(named[name] for name in needed))
+        return why_in_expression(self.engine, rule, *question, answer)
 
     def list_rules(self) -> list[NamedRule]:
         """The rules of the rule files, then the named steps of the analyses."""
@@ -179,14 +300,7 @@ class Reasoner:
             raise HalideError(f"{file}:{line}: expected a condition, but {text.strip()[:60]} has type {expr.type}")
         return expr
 
-    def _each(
-        self,
-        ask: Callable[[list[Expr], Expr], Sequence[_T]],
-        given: Iterable[str | Question],
-        *,
-        is_condition: bool = False,
-    ) -> list[_T]:
-        questions = [self.question(q, is_condition=is_condition) if isinstance(q, str) else q for q in given]
+    def _each(self, ask: Callable[[list[Expr], Expr], Sequence[_T]], questions: Sequence[Question]) -> list[_T]:
         groups: dict[Expr, list[Expr]] = defaultdict(list)
         for expr, assumption in questions:
             groups[assumption].append(expr)
@@ -215,17 +329,20 @@ def _declarations(expr: Expr) -> dict[str, Type]:
     return {variable.name: variable.type for variable in free_variables(expr) if variable.type != I32}
 
 
-def _minimal(candidates: list[str], suffice: Callable[[set[str]], bool]) -> list[str]:
-    """Drop runs of candidates, shorter and shorter, until no single one can go."""
-    kept, size = candidates, max(1, len(candidates) // 2)
-    while True:
-        before = len(kept)
-        for dropped in [kept[start : start + size] for start in range(0, len(kept), size)]:
-            if suffice({*kept} - {*dropped}):
-                kept = [name for name in kept if name not in dropped]
-        if size == 1 and len(kept) == before:
-            return kept
-        size = max(1, size // 2)
+def _results(engine: Engine, is_proof: bool, exprs: Sequence[Expr], assumption: Expr) -> Sequence[Expr | None]:
+    if not is_proof:
+        return engine.simplify_all(exprs, assumption, exact_integers=True)
+    verdicts = zip(exprs, engine.prove_all(exprs, assumption), strict=True)
+    return [None if verdict is None else const(expr.type, verdict) for expr, verdict in verdicts]
+
+
+def _result(engine: Engine, is_proof: bool, question: Question) -> Expr | None:
+    return _results(engine, is_proof, [question.expr], question.assumption)[0]
+
+
+def as_answer(result: Expr | None, is_proof: bool) -> str:
+    """A result as the commands print it."""
+    return "unknown" if result is None else str(bool(constant_of(result))).lower() if is_proof else to_infix(result)
 
 
 def prove(condition: str, **options: Unpack[Options]) -> bool | None:
@@ -239,8 +356,13 @@ def simplify(expr: str, **options: Unpack[Options]) -> str:
 
 
 def explain(expr: str, **options: Unpack[Options]) -> Explanation:
-    """The result of proving or simplifying, and a minimal set of named rules that gives it."""
+    """The result of proving or simplifying, a minimal set of named rules that gives it, and a checked derivation."""
     return Reasoner(**options).explain(expr)
+
+
+def why(rule: str, expr: str, **options: Unpack[Options]) -> Reason:
+    """Whether a rule has an effect on proving or simplifying the expression, and if not, why."""
+    return Reasoner(**options).why(rule, expr)
 
 
 def list_rules(*words: str, rules: _Path | Iterable[_Path] = ()) -> list[NamedRule]:

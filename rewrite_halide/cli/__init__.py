@@ -12,7 +12,7 @@ from ..ir.errors import HalideError, reporting_bugs
 from .check import check
 from .demo import demo, devices
 from .fuzz import fuzz
-from .reasoning import explain, prove, rules, simplify
+from .reasoning import explain, prove, rules, simplify, why
 from .workbench import experiment, extract, saturate, show, suggest
 
 __all__ = ["main"]
@@ -26,7 +26,7 @@ app = typer.Typer(
 )
 for _command in (demo, devices, check, fuzz, rules, experiment, extract, suggest):
     app.command()(_command)
-for _reader in (prove, simplify, explain, saturate, show):
+for _reader in (prove, simplify, explain, why, saturate, show):
     # An expression may start with a minus sign.
     app.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})(_reader)
 

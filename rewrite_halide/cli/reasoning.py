@@ -1,9 +1,8 @@
-"""`rewrite-halide prove`, `simplify`, `explain` and `rules`."""
+"""`rewrite-halide prove`, `simplify`, `explain`, `why` and `rules`."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +11,7 @@ import typer
 from ..ir.errors import HalideError
 
 if TYPE_CHECKING:
-    from ..reasoning import Question, Reasoner
+    from ..reasoning import Limits, Reasoner
 
 Expression = Annotated[str | None, typer.Argument(metavar="EXPR", help="Undeclared variables are int32.")]
 File = Annotated[
@@ -27,11 +26,21 @@ Without = Annotated[
     list[str] | None, typer.Option("--without", metavar="NAME", help="Switch off a rule or a rule set.")
 ]
 FastMath = Annotated[bool, typer.Option("--fast-math", help="Let floats follow the rules of real arithmetic.")]
+Verify = Annotated[
+    bool, typer.Option("--verify", help="Check each step by its rule or with z3, and count the steps by outcome.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
-_VERDICTS = {True: "true", False: "false", None: "unknown"}
 
-
-def _reasoner(assume: Assume, rules: Rules, check_rules: bool, without: Without, fast_math: bool) -> Reasoner:
+def _reasoner(
+    assume: Assume,
+    rules: Rules,
+    check_rules: bool,
+    without: Without,
+    fast_math: bool,
+    verify: bool = False,
+    limits: Limits | None = None,
+) -> Reasoner:
     from ..reasoning import Reasoner
 
     return Reasoner(
@@ -40,6 +49,8 @@ def _reasoner(assume: Assume, rules: Rules, check_rules: bool, without: Without,
         check_rules=check_rules,
         without=without or (),
         fast_math=fast_math or None,
+        verify=verify,
+        limits=limits,
     )
 
 
@@ -51,10 +62,10 @@ def prove(
     check_rules: CheckRules = True,
     without: Without = None,
     fast_math: FastMath = False,
+    verify: Verify = False,
 ) -> None:
     """Print true if a condition holds for all values, false if for none, and otherwise unknown."""
-    reasoner = _reasoner(assume, rules, check_rules, without, fast_math)
-    _answer(reasoner, lambda some: [_VERDICTS[v] for v in reasoner.prove_all(some)], expression, file, True)
+    _answer(_reasoner(assume, rules, check_rules, without, fast_math, verify), expression, file, True)
 
 
 def simplify(
@@ -65,10 +76,10 @@ def simplify(
     check_rules: CheckRules = True,
     without: Without = None,
     fast_math: FastMath = False,
+    verify: Verify = False,
 ) -> None:
     """Print the cheapest equal expression."""
-    reasoner = _reasoner(assume, rules, check_rules, without, fast_math)
-    _answer(reasoner, reasoner.simplify_all, expression, file, False)
+    _answer(_reasoner(assume, rules, check_rules, without, fast_math, verify), expression, file, False)
 
 
 def explain(
@@ -78,9 +89,41 @@ def explain(
     check_rules: CheckRules = True,
     without: Without = None,
     fast_math: FastMath = False,
+    as_json: AsJson = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the derivation as a page too.")] = None,
 ) -> None:
-    """Print the result of proving or simplifying, and a minimal set of named rules that gives it."""
-    typer.echo(_reasoner(assume, rules, check_rules, without, fast_math).explain(expression))
+    """Print the result of proving or simplifying, the rules that it needs, and a derivation with each step checked."""
+    if html:
+        from ..experiments.files import require_separate, write_text
+        from ..rules import library
+
+        require_separate({"printing": "/dev/stdout", f"--html {html}": html}, [*(rules or ()), *library.files()])
+    found = _reasoner(assume, rules, check_rules, without, fast_math).explain(expression)
+    if html:
+        write_text(html, found.to_html())
+    typer.echo(json.dumps(found.to_json(), indent=2) if as_json else found)
+    if found.unsoundness:
+        raise typer.Exit(1)
+
+
+def why(
+    rule: Annotated[str, typer.Argument(metavar="RULE", help="The name of a built-in or an added rule.")],
+    expression: Annotated[str, typer.Argument(metavar="EXPR")],
+    assume: Assume = None,
+    rules: Rules = None,
+    check_rules: CheckRules = True,
+    without: Without = None,
+    fast_math: FastMath = False,
+    max_iterations: Annotated[int | None, typer.Option(metavar="N", min=1, help="Rounds of rewriting.")] = None,
+    max_nodes: Annotated[int | None, typer.Option(metavar="N", min=1, help="No round begins past so many.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say whether a rule has an effect on proving or simplifying an expression, and if not, why."""
+    from ..reasoning import Limits
+
+    limits = Limits(rounds=max_iterations, most_enodes=max_nodes)
+    found = _reasoner(assume, rules, check_rules, without, fast_math, limits=limits).why(rule, expression)
+    typer.echo(json.dumps(found.to_json(), indent=2) if as_json else found)
 
 
 def rules(
@@ -106,34 +149,38 @@ def rules(
             typer.echo("\n".join([f"# {name}", *members]))
 
 
-def _answer(
-    reasoner: Reasoner,
-    ask: Callable[[list[Question]], Sequence[str]],
-    expression: Expression,
-    file: File,
-    is_condition: bool,
-) -> None:
-    from ..reasoning import holds_expression
+def _answer(reasoner: Reasoner, expression: Expression, file: File, is_condition: bool) -> None:
+    from ..ir.nodes import Expr
+    from ..reasoning import as_answer, holds_expression
 
     if (expression is None) == (file is None):
         raise HalideError("give either an expression, in quotes, or --file")
-    if expression is not None:
-        typer.echo(ask([reasoner.question(expression, is_condition=is_condition)])[0])
-        return
-    assert file is not None
-    # Line n of the output answers line n of the input, so a blank line or a comment gets a blank line.
-    lines = [line.decode("utf-8-sig", "replace") for line in file.read().splitlines()]
-    answers, questions = [""] * len(lines), {}
-    for index, line in enumerate(lines):
-        if holds_expression(line):
+    answers, questions = [""], {}
+    if file is None:
+        questions[0] = reasoner.question(expression or "", is_condition=is_condition)
+    else:
+        # Line n of the output answers line n of the input, so a blank line or a comment gets a blank line.
+        lines = [line.decode("utf-8-sig", "replace") for line in file.read().splitlines()]
+        answers *= len(lines)
+        for index, line in enumerate(lines):
             try:
-                questions[index] = reasoner.question(line, is_condition=is_condition, file=file.name, line=index + 1)
+                if holds_expression(line):
+                    questions[index] = reasoner.question(
+                        line, is_condition=is_condition, file=file.name, line=index + 1
+                    )
             except HalideError as error:
                 typer.echo(f"error: {error}", err=True)
                 answers[index] = "error"
     failed = "error" in answers
-    for index, answer in zip(questions, ask(list(questions.values())), strict=True):
-        answers[index] = answer
+    for index, found in zip(questions, reasoner.outcomes(questions.values(), is_condition=is_condition), strict=True):
+        if isinstance(found, Expr | None):
+            answers[index] = as_answer(found, is_condition)
+            continue
+        answers[index], failed = "unsound" if file else str(found), True
+        if file:
+            typer.echo(f"{file.name}:{index + 1}: {found}", err=True)
     typer.echo("".join(f"{answer}\n" for answer in answers), nl=False)
+    if reasoner.verification:
+        typer.echo(reasoner.verification, err=file is not None)
     if failed:
         raise typer.Exit(1)

@@ -1,10 +1,10 @@
 """IR nodes and rules as egglog terms, and terms as IR nodes again."""
 
 from .bounds_compiler import Template, end_templates, fitting_template, is_for_egglog
-from .decoding import decode
-from .export import EXPORTED_TABLES, Exported
+from .decoding import decode, rebuilt
+from .export import EXPORTED_TABLES, Exported, Tables
 from .operations import VECTORS, Operation, operation_of, operations_in, operations_of, with_consequences
-from .patterns import conjuncts, is_constant
+from .patterns import conjuncts, depends_on_range, is_constant
 from .rule_compiler import compile_counter, compile_instance
 from .schema import (
     COLUMNS,
@@ -35,6 +35,7 @@ __all__ = [
     "Exported",
     "Operation",
     "Scope",
+    "Tables",
     "Template",
     "Terms",
     "application",
@@ -45,6 +46,7 @@ __all__ = [
     "constant_of",
     "declarations",
     "decode",
+    "depends_on_range",
     "end_templates",
     "fitting_template",
     "input_commands",
@@ -56,6 +58,7 @@ __all__ = [
     "operations_of",
     "pattern_of",
     "reads_memory",
+    "rebuilt",
     "table_facts",
     "with_consequences",
 ]

@@ -20,11 +20,12 @@ def decode(choice: Choice, roots: Sequence[int], terms: Terms) -> list[Node]:
     built: dict[int, Any] = {}
     for eclass in chosen_classes(choice, roots):
         node = choice[eclass]
-        built[eclass] = _rebuild(node, [built[child] for child in node.children], fields)
+        built[eclass] = rebuilt(node, [built[child] for child in node.children], fields)
     return [built[root] for root in roots]
 
 
-def _rebuild(node: ENode, operands: list[Any], fields: list[Any]) -> Node:
+def rebuilt(node: ENode, operands: list[Any], fields: list[Any]) -> Node:
+    """An e-node on these operands. `fields` are those of its `Terms`."""
     table, type_name, number = node.data
     match table:
         case "Skip":

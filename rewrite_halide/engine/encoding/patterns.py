@@ -32,7 +32,7 @@ def _is_primitive(expr: Expr) -> bool:
     return is_constant(expr) and all(has_primitive(node) for node in walk(expr) if isinstance(node, Op))
 
 
-def _depends_on_range(instance: Instance) -> bool:
+def depends_on_range(instance: Instance) -> bool:
     """Whether the rule's proof may rest on its wildcards being in range, which a built int32 term may not be."""
     return any(
         (isinstance(node, Op) and (node.op == "cast" or node.op not in OWN_TABLE) and node.op not in _MIRRORED)
@@ -77,7 +77,7 @@ class Compiler:
 
     def match(self, instance: Instance) -> None:
         self.match_term(instance.lhs)
-        if _depends_on_range(instance):
+        if depends_on_range(instance):
             used = set(walk(instance.lhs, instance.rhs, instance.guard, below=_apart_from_offsets))
             self.early += [
                 f"(fits {name})" for each, name in self.wildcards.items() if each.type.is_index and each in used

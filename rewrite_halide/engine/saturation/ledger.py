@@ -7,8 +7,9 @@ from typing import NamedTuple, cast
 
 from ...extract import Choice
 from ...extract.graph import chosen_classes
+from ...interpreter import OVERFLOWS
 from ...ir import build
-from ...ir.nodes import FALSE, NO_OP, TRUE, Expr, Node
+from ...ir.nodes import FALSE, NO_OP, TRUE, Expr, Node, Op
 from ...ir.traversal import children, with_children
 from ..encoding import Exported, decode
 from .books import Rulebook
@@ -63,9 +64,10 @@ class Ledger:
         roots: Sequence[int],
         finish: Callable[[Expr], Expr] = lambda expr: expr,
     ) -> None:
-        """One claim for each input term that changed by more than its operands did."""
+        """A claim for each input term that changed by more than its operands did, and for each new term that fits."""
         classes, terms = list(chosen_classes(choice, roots)), exported.terms
         chosen = dict(zip(classes, decode(choice, classes, terms), strict=True))
+        fitting = {row[0] for row in exported.snapshot.rows("fits")} - exported.given.keys()
         for scope, numbers in terms.members:
             assumption, now = build.all_of(scope.assumptions), dict[Node, Node]()
             parts = {part for node in numbers for part in children(node)}
@@ -75,6 +77,11 @@ class Ledger:
                 if isinstance(found := chosen.get(exported.class_of[number]), Expr):
                     now[node] = after = build.broadcast(finish(found), cast(Expr, node).type.lanes)
                     self.equal(book, "a rewrite", cast(Expr, before), after, assumption, given)
+            used = (eclass for number in numbers.values() if (eclass := exported.class_of[number]) in chosen)
+            for eclass in fitting.intersection(chosen_classes(choice, used)):
+                if isinstance(new := chosen[eclass], Op) and new.type.is_index and new.op in OVERFLOWS:
+                    fits = build.and_(build.le(new.type.lowest, new), build.le(new, new.type.highest))
+                    self.equal(book, "no overflow", _truth(True, fits), fits, assumption, given)
         self._removed(book, exported, chosen)
 
     def _removed(self, book: Rulebook, exported: Exported, chosen: dict[int, Node]) -> None:

@@ -80,6 +80,15 @@ class CounterSet:
             return CounterSet(build.select(self.provided, self.start, AFTER_ALL), self.end, self.holes)
         return CounterSet(None, build.select(self.provided, self.end or AFTER_ALL, BEFORE_ALL), self.holes)
 
+    def has(self, counter: Expr) -> Expr:
+        """The condition that an int32 value is in the set."""
+        value = build.cast(I64, counter)
+        outside = (
+            build.any_of([build.lt(value, start) if start else FALSE, build.le(end, value) if end else FALSE])
+            for start, end in self.gaps
+        )
+        return build.all_of([self.provided, *outside])
+
     def covers(self, gap: Gap) -> bool:
         """Whether each of its own gaps is seen to lie to one side of this one."""
         return self.provided is TRUE and all(

@@ -62,6 +62,13 @@ def solve(engine: Engine, questions: Sequence[Question]) -> dict[Question, Solut
     for nest, (context, levels) in contexts.items():
         reader = _Reader(answers, nest[0], context, levels)
         solutions |= {question: reader.solution(question.condition) for question in nests[nest]}
+    if engine.ledger:
+        for question, solution in solutions.items():
+            inside = [build.and_(build.le(low, each), build.le(each, high)) for each, low, high in question.inner_loops]
+            for values, truth in zip(solution, (True, False, True), strict=True):
+                if values != NOWHERE:
+                    where = build.all_of([values.has(question.counter), *inside])
+                    engine.ledger.decided(engine.book, "a loop's cut", question.condition, truth, where)
     return solutions
 
 

@@ -1,0 +1,99 @@
+"""How near a term comes to a pattern, with types left aside."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, cast
+
+from ..engine.direct import MIRRORED
+from ..engine.direct.matching import head_of
+from ..ir import build
+from ..ir.nodes import Call, Const, Expr, Load, Node, Op, Reduce, Variable
+from ..ir.operators import OPERATORS
+from ..ir.printer import to_infix
+from ..ir.traversal import children, transform, walk
+from ..ir.types import I32
+from ..rules.language import is_constant_wildcard, vector_form
+
+_MOST_PATTERNS, _MOST_LETTERS = 24, 160
+
+
+class Likeness(NamedTuple):
+    term: Expr
+    agreeing: int = 0  # operators and constants of the pattern
+    differences: tuple[str, ...] = ()
+    bound: tuple[tuple[Variable, Expr], ...] = ()
+
+    @property
+    def rank(self) -> tuple[bool, int]:
+        return not self.differences, self.agreeing - len(self.differences)
+
+
+def nearest(patterns: Sequence[Expr], terms: Iterable[Expr]) -> Likeness | None:
+    """The first of the terms that come nearest to one of the patterns."""
+    shapes = list({_outline(pattern): pattern for pattern in patterns if children(pattern)}.values())[:_MOST_PATTERNS]
+    found = (_compared(pattern, term, Likeness(term)) for term in terms if children(term) for pattern in shapes)
+    return max(found, key=lambda likeness: likeness.rank, default=None)
+
+
+def shown(expr: Expr) -> str:
+    text = to_infix(expr)
+    return text if len(text) <= _MOST_LETTERS else text[:_MOST_LETTERS] + " ..."
+
+
+def as_written(pattern: Expr) -> str:
+    """A part of a rule, without the types of one instance."""
+
+    def untyped(node: Node) -> Node:
+        if isinstance(node, Const) and node.type.is_integer and I32.lowest <= node.value <= I32.highest:
+            return Const(I32, node.value)
+        return Variable(I32, node.name) if isinstance(node, Variable) else node
+
+    return to_infix(transform(pattern, untyped)).replace("`", "")
+
+
+def _outline(pattern: Expr) -> tuple[str, ...]:
+    return tuple(node.name if isinstance(node, Variable) else _head(cast(Expr, node)) for node in walk(pattern))
+
+
+def _head(term: Expr) -> str:
+    if isinstance(term, Reduce):
+        return f"reduce {term.op}"
+    return "shuffle" if vector_form(term) in ("slice", "interleave") else head_of(term)
+
+
+def _compared(pattern: Expr, term: Expr, so_far: Likeness) -> Likeness:
+    def differing(words: str) -> Likeness:
+        return so_far._replace(differences=(*so_far.differences, words))
+
+    agreeing = so_far._replace(agreeing=so_far.agreeing + 1)
+    if isinstance(pattern, Variable):
+        if is_constant_wildcard(pattern) and build.constant_of(term) is None:
+            return differing(f"{pattern.name} stands for a constant, but finds {shown(term)}")
+        earlier = next((value for wildcard, value in so_far.bound if wildcard is pattern), None)
+        if earlier is None:
+            return so_far._replace(bound=(*so_far.bound, (pattern, term)))
+        both = f"{pattern.name} would have to be both {shown(earlier)} and {shown(term)}"
+        return agreeing if earlier is term else differing(both)
+    if isinstance(pattern, Call) and not vector_form(pattern):  # a law's f(r)
+        return so_far
+    if isinstance(pattern, Const) and pattern.value == build.constant_of(term):
+        return agreeing
+    is_alike = bool(children(pattern)) and _head(term) in (_head(pattern), MIRRORED.get(_head(pattern)))
+    start = agreeing if is_alike else differing(f"it has {shown(term)} where the rule has {as_written(pattern)}")
+    wanted, operands = _operands(pattern), _operands(term)
+    if not is_alike and (term is not so_far.term or len(wanted) != len(operands)):
+        return start
+    orders = [operands[::-1] if is_alike and _head(term) != _head(pattern) else operands]
+    if isinstance(term, Op) and term.args[-1].type.element in OPERATORS[term.op].commutes_on:
+        orders.append(operands[::-1])
+    found = []
+    for order in orders:
+        found.append(start)
+        for part, operand in zip(wanted, order, strict=False):
+            found[-1] = _compared(part, operand, found[-1])
+    return max(found, key=lambda likeness: likeness.rank)
+
+
+def _operands(term: Expr) -> tuple[Expr, ...]:
+    return (term.index,) if isinstance(term, Load) else cast(tuple[Expr, ...], children(term))

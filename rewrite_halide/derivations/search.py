@@ -1,0 +1,159 @@
+"""Finds a derivation of a result. egglog keeps no proofs, so the rules that it needed are applied again, one at a time.
+
+A move applies a rule to some spelling of a part of the term, which the analyses provide. The search takes the
+smallest term first, and ends at one from which the analyses alone reach the result.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import NamedTuple, cast
+
+from ..engine import Engine
+from ..ir.nodes import Expr, Node, Op
+from ..ir.printer import to_infix
+from ..ir.traversal import count_nodes, fold, inline_lets, walk, with_children
+from ..rules.language import BoundsLine, Rule
+from .analyses import in_words, small_steps
+from .applications import Application, applications
+from .engines import as_term, minimal, only, shown_equal
+from .spellings import Spellings, saturated, scope_of
+from .steps import Derivation, Step
+
+_MOST_TERMS, _MOVES_PER_TERM = 64, 12
+_NEW_RULE = 4  # in nodes: each of the rules is needed, so the first use of one is progress
+
+
+class _Move(NamedTuple):
+    site: Expr  # a part of the term
+    spelled: Expr  # that part, spelled so that the rule matches inside it
+    rewritten: Expr
+    application: Application
+
+    def on(self, term: Expr, new: Expr | None = None) -> Expr:
+        """Fast math stops at a strict_float."""
+        walls = (node for node in walk(term) if isinstance(node, Op) and node.op == "strict_float")
+        kept: dict[Node, Node] = {wall: wall for wall in walls} if self.application.instance.is_real else {}
+        return cast(Expr, fold(term, with_children, kept | {self.site: new or self.rewritten}))
+
+
+def derive(
+    engine: Engine, start: Expr, result: Expr, assumption: Expr, needed: Sequence[Rule] | None = None
+) -> Derivation:
+    """The steps are not checked yet. `needed` has the lines without which the engine does not give the result."""
+    start, assumption = inline_lets(start), inline_lets(assumption)
+    needed = _needed(engine, start, result, assumption) if needed is None else needed
+    rules = [rule for rule in needed if type(rule) is Rule]
+    steps: list[Step] = []
+    term, (moves, is_whole) = start, _Search(engine, rules, result, assumption).path(start)
+    for move in moves:
+        respelling = small_steps(engine, move.site, move.spelled, assumption)
+        steps += [replace(step, term=move.on(term, step.term)) for step in respelling]
+        used, term = move.application, move.on(term)
+        steps.append(Step(term, used.before, cast(Expr, used.after), _by(used), used))
+    if is_whole:
+        steps += small_steps(engine, term, result, assumption)
+    else:
+        names = ", ".join(rule.name for rule in rules)
+        steps.append(Step(result, term, result, f"the analyses together with {names}" if names else "the analyses"))
+    lines = [line for line in needed if isinstance(line, BoundsLine)]
+    steps = in_words(engine, _without_loops(start, steps), assumption, lines)
+    return Derivation(start, tuple(steps), assumption, engine.book.fast_math)
+
+
+def _needed(engine: Engine, start: Expr, result: Expr, assumption: Expr) -> list[Rule]:
+    def suffice(other: Engine) -> bool:
+        return shown_equal(other, [(start, result)], assumption)[0]
+
+    if suffice(only(engine)):
+        return []
+    suffice(whole := only(engine, engine.book.running))
+    fired = whole.fired
+    rules = [rule for rule in engine.book.running if type(rule) is Rule and fired[rule.name]]
+    return minimal(rules, lambda kept: suffice(only(engine, [rule for rule in rules if rule in kept])))
+
+
+def _by(used: Application) -> str:
+    conditions = " && ".join(to_infix(each) for each in used.conditions.values() if each)
+    said = [f"with {used.substitution}"] * bool(used.substitution) + [f"since {conditions}"] * bool(conditions)
+    return ", ".join([used.rule.name + " from right to left" * used.instance.is_reversed, *said])
+
+
+def _without_loops(start: Expr, steps: Sequence[Step]) -> list[Step]:
+    kept: list[Step] = []
+    for step in steps:
+        terms = [start, *(each.term for each in kept)]
+        kept = kept[: terms.index(step.term)] if step.term in terms else [*kept, step]
+    return kept
+
+
+class _Search:
+    def __init__(self, engine: Engine, rules: Sequence[Rule], result: Expr, assumption: Expr) -> None:
+        self._bare, self._whole = only(engine), only(engine, engine.book.running)
+        self._result, self._assumption = result, assumption
+        self._instances = [
+            (rule, each) for rule in rules for type_ in rule.types for each in engine.book.instances(rule, type_)
+        ]
+
+    def path(self, start: Expr) -> tuple[Sequence[_Move], bool]:
+        """The moves, and whether the analyses alone go on from there."""
+        order, seen = count(), {start}
+        pending: list[tuple[int, int, Expr, tuple[_Move, ...]]] = [(0, next(order), start, ())]
+        for _ in range(_MOST_TERMS if self._instances else 0):
+            if not pending:
+                break
+            *_, term, path = heapq.heappop(pending)
+            found: dict[Expr, tuple[_Move, ...]] = {}
+            for move in self._moves(term):
+                if (new := move.on(term)) not in seen:
+                    found.setdefault(new, (*path, move))
+            nearest = sorted(found, key=lambda new: self._distance(new, found[new]))[:_MOVES_PER_TERM]
+            for new, is_done in zip(nearest, self._are_done(nearest), strict=True):
+                if is_done:
+                    return found[new], True
+                seen.add(new)
+                heapq.heappush(pending, (self._distance(new, found[new]), next(order), new, found[new]))
+        return (), self._are_done([start])[0] or not self._instances
+
+    def _distance(self, term: Expr, path: Sequence[_Move]) -> int:
+        respelled = sum(move.site is not move.spelled for move in path)
+        rules = len({move.application.rule for move in path})
+        return (term is not self._result) * (2 * (count_nodes(term) - _NEW_RULE * rules) + len(path) + respelled + 1000)
+
+    def _are_done(self, terms: Sequence[Expr]) -> list[bool]:
+        return shown_equal(self._bare, [(term, self._result) for term in terms], self._assumption)
+
+    def _moves(self, term: Expr) -> list[_Move]:
+        graph, _ = saturated(self._bare, [term], scope_of(self._assumption))
+        moves = [move for move in self._candidates(term, graph) if move.spelled is not move.rewritten]
+        asked = dict.fromkeys(each for move in moves for each in move.application.conditions.values() if each)
+        pairs = [(each, as_term(True, each)) for each in asked]
+        proved = {pair[0] for pair, is_so in zip(pairs, self._shown(pairs), strict=True) if is_so}
+        return [move for move in moves if proved.issuperset(move.application.conditions.values())]
+
+    def _shown(self, guards: Sequence[tuple[Expr, Expr]]) -> list[bool]:
+        return shown_equal(self._whole, guards, self._assumption)
+
+    def _candidates(self, term: Expr, graph: Spellings) -> Iterator[_Move]:
+        parts = [cast(Expr, part) for part in walk(term) if part in graph.class_of]
+        for part in parts:
+            for rule, instance in self._instances:
+                for used in applications(rule, instance, part):
+                    if used.is_possible and used.after:
+                        yield _Move(part, part, used.after, used)
+        sites = {graph.class_of[part]: part for part in reversed(parts)}
+        via = graph.below(sites)
+        for eclass in via:
+            for rule, instance in self._instances:
+                for used in graph.matches(rule, instance, eclass):
+                    if used.is_possible and used.after:
+                        top, sides = eclass, [used.before, used.after]
+                        while above := via[top]:
+                            node, place = above
+                            around = [graph.usual[child] for child in node.children]
+                            sides = [graph.term(node, [*around[:place], side, *around[place + 1 :]]) for side in sides]
+                            top = node.eclass
+                        yield _Move(sites[top], sides[0], sides[1], used)

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, cast
 
 from ..engine.direct import MIRRORED
 from ..engine.direct.matching import head_of
 from ..ir import build
-from ..ir.nodes import Call, Const, Expr, Load, Node, Op, Reduce, Variable
+from ..ir.nodes import Call, Const, Expr, Load, Op, Reduce, Variable
 from ..ir.operators import OPERATORS
 from ..ir.printer import to_infix
-from ..ir.traversal import children, transform, walk
-from ..ir.types import I32
+from ..ir.traversal import children, walk
 from ..rules.language import is_constant_wildcard, vector_form
 
 _MOST_PATTERNS, _MOST_LETTERS = 24, 160
+_STATED_TYPE = re.compile(r"\((?:u?int|float)[0-9x]+\)(?:intrinsic::)?")
 
 
 class Likeness(NamedTuple):
@@ -44,12 +45,7 @@ def shown(expr: Expr) -> str:
 def as_written(pattern: Expr) -> str:
     """A part of a rule, without the types of one instance."""
 
-    def untyped(node: Node) -> Node:
-        if isinstance(node, Const) and node.type.is_integer and I32.lowest <= node.value <= I32.highest:
-            return Const(I32, node.value)
-        return Variable(I32, node.name) if isinstance(node, Variable) else node
-
-    return to_infix(transform(pattern, untyped)).replace("`", "")
+    return _STATED_TYPE.sub("", to_infix(pattern)).replace("`", "")
 
 
 def _outline(pattern: Expr) -> tuple[str, ...]:

@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import TypeVar
 
 from .. import progress
+from ..check import Verdict, check_rules
 from ..engine import Engine
 from ..engine.saturation import Equality, Ledger, Source
-from ..rules.language import Rule
+from ..rules.language import BoundsLine, OperatorLine, Rule
 from .engines import apart
 from .judging import Judgement, Status, judge, refutations
 from .search import derive
@@ -71,13 +72,11 @@ def _guilty(engine: Engine, equality: Equality, source: Source, suspects: Sequen
 
 def _of_lines_without_steps(suspects: Sequence[Rule], task: str) -> Verification:
     """A `bounds` line, a law or an operator's text leaves no pair of terms to check, so the line itself is."""
-    from ..check import Verdict, check_rules
-
-    lines = [rule for rule in suspects if type(rule) is not Rule or rule.has_binder]
+    lines = [rule for rule in suspects if isinstance(rule, BoundsLine | OperatorLine) or rule.has_binder]
     reports = check_rules(lines, warnings=False) if lines else []
-    statuses = dict(zip(Verdict, Status, strict=True))
+    statuses = {Verdict.PROVED: Status.VERIFIED, Verdict.DISPROVED: Status.FALSE}
     doubts = (str(each) for each in reports if each.verdict is not Verdict.PROVED)
-    found = Verification.of((statuses[each.verdict] for each in reports), doubts)
+    found = Verification.of((statuses.get(each.verdict, Status.UNKNOWN) for each in reports), doubts)
     if false := {each.rule: str(each.counterexample) for each in reports if each.counterexample}:
         first = next(each for each in reports if each.counterexample)
         assert first.counterexample

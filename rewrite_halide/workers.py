@@ -88,6 +88,12 @@ class Worker:
         (result,) = self.stream(_once, work, *arguments)
         return result  # type: ignore[no-any-return]
 
+    def reply(self, answer: object) -> None:
+        """To the item that the child passed to `ask`."""
+        assert self._child
+        with suppress(OSError):
+            _send(self._child.process.stdin, answer)
+
     def _next(self, child: _Child) -> tuple[str, Any]:
         while True:
             if self.is_cancelled or time.monotonic() > self.deadline:
@@ -198,9 +204,10 @@ def _usable_cores() -> int:
 
 
 _idle: list[Worker] = []
-# These three are for the child's side.
+# These four are for the child's side.
 _answers: IO[bytes] | None = None
 _answering = threading.Lock()
+_requests: SimpleQueue[bytes] = SimpleQueue()
 _allowed_megabytes = float("inf")  # which holds for a worker's own workers too
 
 
@@ -236,14 +243,13 @@ def serve() -> None:
     # A pipeline's script must neither read the requests nor print among the answers.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    requests: SimpleQueue[bytes] = SimpleQueue()
 
     def listen() -> None:
-        _relay(questions, requests)
+        _relay(questions, _requests)
         os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    while data := requests.get():
+    while data := _requests.get():
         try:
             if (request := pickle.loads(data)) is None:
                 return
@@ -260,6 +266,12 @@ def serve() -> None:
 def tell(item: object) -> None:
     """Put an item into the parent's stream at once, from a callback in the child that can't yield it."""
     _answer("item", item)
+
+
+def ask(question: object) -> Any:
+    """As `tell`, and then wait for the parent's `reply`."""
+    tell(question)
+    return pickle.loads(_requests.get())
 
 
 def _answer(kind: str, content: object) -> None:

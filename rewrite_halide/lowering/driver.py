@@ -47,6 +47,7 @@ from .vector import (
     join_neighbours,
     prefetch_streams,
     vectorize_loops,
+    vectorize_scans,
     vectorize_scatters,
 )
 
@@ -143,7 +144,7 @@ def _lowered(placed: Placed, pipeline: Pipeline, engine: Engine, target: Target)
         body, _ = simplify_statements(partitioned, engine, kept_lets | partitioning.cuts, body)
     after("simplify partitions", body)
     body = after("gpu levels", normalize_gpu_loops(body, engine))
-    body = compute_in_phases(vectorize_loops(body), target.vector_bits)
+    body = vectorize_scans(compute_in_phases(vectorize_loops(body), target.vector_bits), engine, target.vector_bits)
     body = after("vectorize", rewrite_vectors(interleave_accesses(body, engine), engine))
     body = after("select", select_instructions(body, engine))
     body = after("neighbours", join_neighbours(vectorize_scatters(body, engine), engine))
@@ -177,16 +178,6 @@ def loop_nest_text(pipeline: Pipeline, engine: Engine, target: Target) -> str:
     """The loops that the schedule gives, as Halide's `print_loop_nest` shows them."""
     with engine.reading_directly():
         return with_schedule(pipeline, engine, target, lambda placed: outline(placed.tree))
-
-
-def schedule_text(pipeline: Pipeline, engine: Engine, target: Target) -> str:
-    """The automatic schedule, as Python calls. Any pass may refuse one, so all are run."""
-    from ..schedule.automatic import script_of
-
-    lowered = lower(pipeline, engine, target)
-    assert lowered.automatic
-    comments = "".join(f"# {repr(as_typed(reason))[1:-1]}\n" for reason in lowered.set_aside)
-    return comments + script_of(pipeline, lowered.automatic)
 
 
 def _region(tree: LoopTree, box: Box) -> MinsAndExtents:

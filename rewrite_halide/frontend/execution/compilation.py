@@ -19,7 +19,6 @@ from ...ir.nodes import Stmt, Variable
 from ...process import collecting_rarely, usable_cores
 from ..options import Options
 from . import stored
-from .assumptions import statement_of
 
 if TYPE_CHECKING:
     from ...derivations import Reason, Verification
@@ -71,10 +70,10 @@ class Built:
 
 
 def _added_rules(options: Options) -> list[Rule]:
-    from ...rules.language import parse_rules
+    from ...rules.language import parse_files
 
     texts = ((content.decode(errors="replace"), path) for path, content in options.rule_files)
-    return [rule for text, path in texts for rule in parse_rules(text, path)]
+    return parse_files(texts)
 
 
 @lru_cache(maxsize=64)
@@ -169,6 +168,15 @@ def _lower(pipeline: Pipeline, options: Options, target: Target) -> Compilation:
     return Compilation(lowered, fired, verification, (pipeline, options, target))
 
 
+def forget() -> None:
+    """For timing a compilation: the next finds no program, and no table that was made for its choice of rules."""
+    from ...engine.direct.tables import tables
+    from ...engine.saturation import rulebook
+
+    for remembering in (_lower, rulebook, tables):
+        remembering.cache_clear()
+
+
 def lower(pipeline: Pipeline, options: Options, device: backend.Device | None, variant: Variant) -> Compilation:
     with _compiling(pipeline):
         _check_added_rules(options, device)
@@ -222,14 +230,3 @@ def loop_nest_text(pipeline: Pipeline, options: Options, device: backend.Device 
         return lowering.loop_nest_text(
             _specialised(pipeline, variant), _engine(options), _target(pipeline, device, variant)
         )
-
-
-def schedule_text(pipeline: Pipeline, options: Options, device: backend.Device | None, variant: Variant) -> str:
-    from ... import lowering
-
-    with _compiling(pipeline):
-        _check_added_rules(options, device)
-        text = lowering.schedule_text(
-            _specialised(pipeline, variant), _engine(options), _target(pipeline, device, variant)
-        )
-        return text + statement_of(pipeline, variant)

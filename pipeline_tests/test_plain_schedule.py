@@ -8,7 +8,7 @@ from rewrite_halide.engine import Engine
 from rewrite_halide.fuzz.comparisons.passes import Arguments
 from rewrite_halide.fuzz.workloads import random_workload
 from rewrite_halide.ir.nodes import ForKind
-from rewrite_halide.lowering import Target, lower, schedule_text
+from rewrite_halide.lowering import Target, lower
 from rewrite_halide.lowering.choice import with_schedule
 from rewrite_halide.lowering.driver import loop_nests
 from rewrite_halide.schedule.automatic import Automatic
@@ -197,7 +197,7 @@ def test_a_candidate_that_is_far_above_gives_way_to_the_next(monkeypatch):
 
 def test_the_plain_schedule_comes_after_three_and_is_the_one_printed(monkeypatch):
     offering(monkeypatch, *map(two_windows, (recomputed, idle, roomy)))
-    lines = schedule_text(pipeline_of(two_windows()), Engine(), Target()).splitlines()
+    lines = two_windows().schedule_source().splitlines()
     for line, cause in zip(lines, ("mostly in operations", "mostly in iterations", "it needs 538 MB"), strict=False):
         assert line.startswith("# automatic schedule") and cause in line
     assert any(line.startswith("wave.compute_root()") for line in lines)

@@ -44,7 +44,7 @@ def test_rewritten_says_why_nothing_was(keywords, reason, capsys):
     out[x] = hl.f32(x) * 0.5
     text = out.compute_root().rewritten(**keywords)
     assert capsys.readouterr().out == text
-    assert reason in text.replace("\n#   ", " ")
+    assert reason in text
     names = {"hl": hl, "pipeline": hl.Pipeline(out)}
     exec(text, names)
     assert np.array_equal(names["out_raise"].interpret([3]), [0, 0.5, 1])

@@ -43,8 +43,8 @@ def rewritten_text(
             script = _joined([*source.lines(), "", redefinition])
             return _commented(_account(rewriting, variant)) + script + statement_of(pipeline, variant, True)
         reason = _why_not(pipeline, options, variant, lowered)
-    remark = f"{pipeline.name} was not rewritten: {reason}. These are its definitions as written."
-    return _commented([remark]) + _joined(Source(as_defined).lines())
+    remarks = [f"{pipeline.name} was not rewritten: {reason}.", "These are its definitions as written."]
+    return _commented(remarks) + _joined(Source(as_defined).lines())
 
 
 def _account(rewriting: Rewriting, variant: Variant) -> list[str]:
@@ -74,7 +74,7 @@ def _why_not(pipeline: Pipeline, options: Options, variant: Variant, lowered: Lo
 
 
 def _commented(remarks: list[str]) -> str:
-    return _joined([line for remark in remarks for line in comment(as_typed(remark))])
+    return _joined([comment(as_typed(remark)) for remark in remarks])
 
 
 def _joined(lines: list[str]) -> str:

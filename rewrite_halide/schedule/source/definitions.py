@@ -14,8 +14,9 @@ from ...ir.names import as_typed
 from ...ir.nodes import TRUE, Call, CallKind, Expr, Op, Variable
 from ...ir.traversal import inline_lets, walk
 from .expressions import Spelling
-from .identifiers import WIDTH, Identifiers, quoted
+from .identifiers import Identifiers, quoted
 
+_WIDTH = 100
 _IN_PLACE = {"add": "+=", "sub": "-=", "mul": "*="}
 _Stage = tuple[str, int]  # a Func, and the index of one of its stages
 
@@ -126,7 +127,7 @@ class Source:
             for condition in conditions:
                 self._lines.append(f"{rdom}.where({spelling(condition)})")
         start, codes = f"{func}[{spelling.coordinates(args)}] {operator}", list(map(spelling, values))
-        if values[1:] and len(start + ", ".join(codes)) > WIDTH:
+        if values[1:] and len(start + ", ".join(codes)) > _WIDTH:
             self._lines += [f"{start} (", *(f"    {code}," for code in codes), ")"]
         else:
             self._lines.append(f"{start} {', '.join(codes)}")

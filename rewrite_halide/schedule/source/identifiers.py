@@ -8,11 +8,8 @@ import keyword
 import re
 from collections.abc import Collection, Hashable
 from itertools import count
-from textwrap import wrap
 
 from ...ir.names import as_typed
-
-WIDTH = 100
 
 
 class Identifiers(dict[Hashable, str]):
@@ -34,7 +31,6 @@ def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False) if text.isprintable() else repr(text)
 
 
-def comment(text: str) -> list[str]:
-    """Lines that stay a comment, whatever the text holds."""
-    shown = text if text.isprintable() else repr(text)[1:-1]
-    return [f"# {line}" for line in wrap(shown, WIDTH, subsequent_indent="  ", break_on_hyphens=False)]
+def comment(text: str) -> str:
+    """A line that stays a comment, whatever the text holds."""
+    return f"# {text if text.isprintable() else repr(text)[1:-1]}"

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import islice
 from typing import cast
 
-from ...extract import CPU, CostModel, extract_dag
+from ...extract import CPU, CostModel, Policy
 from ...extract.costs import DEVICE_COSTS
 from ...ir import build
 from ...ir.nodes import TRUE, Expr, Node, Op, Stmt
@@ -34,6 +34,7 @@ from ..saturation import (
 )
 from ..screening import FEW_POINTS, MANY_POINTS, Piece, Screened, Shell, Shells, narrowed, possible_truths
 from .batches import STATEMENTS, STEADY, WARY, in_batches
+from .choosing import chosen, exported_costs
 from .layers import FOR_PROOFS, FOR_REWRITING, Extent, Layers, may_be_long
 from .lets import expose_lets
 
@@ -63,9 +64,10 @@ class Engine:
         without: Iterable[str] = (),
         limits: Limits | None = None,
         costs: CostModel = CPU,
+        policy: Policy | None = None,
     ) -> None:
         self.book = rulebook(builtin_rules() if rules is None else tuple(rules), frozenset(without), fast_math)
-        self.limits, self.costs = limits or Limits(), costs
+        self.limits, self.costs, self.policy = limits or Limits(), costs, policy or Policy()
         self.reports: list[Report] = []
         self.ledger: Ledger | None = None  # set it to have each answer's claims kept
         self._screens: dict[Rulebook, Screened] = {}
@@ -120,10 +122,10 @@ class Engine:
 
     def extract(self, run: Run, numbers: Sequence[int], *, exact_integers: bool = False) -> list[Node]:
         """The cheapest node equal to each of these input terms."""
-        exported = Exported(run.snapshot(), run.terms, self.costs)
+        exported = Exported(run.snapshot(), run.terms, exported_costs(self.policy, self.costs))
         roots = [exported.class_of[number] for number in numbers]
         graph = exported.without_overflow(variables_are_exact=exact_integers)
-        choice = extract_dag(graph, roots, exported.given)
+        choice = chosen(self.policy, exported, graph, roots, exported.given)
         if self.ledger:
             self.ledger.extracted(self.book, exported, choice, roots)
         return decode(choice, roots, run.terms)

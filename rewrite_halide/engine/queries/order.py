@@ -13,6 +13,7 @@ from ...ir.traversal import inline_lets, walk
 from ...ir.types import F64, I32, I64
 from ..egglog import Snapshot
 from ..encoding import Context, Exported, Terms, decode
+from .choosing import chosen, exported_costs
 from .engine import Engine
 
 # For a variable, the loop that binds it, and for a load, the innermost loop that it may not leave. 0 is none.
@@ -91,12 +92,13 @@ def _pose(terms: Terms, exprs: Iterable[Expr], depth: Depth) -> Context:
 
 
 def _read(engine: Engine, snapshot: Snapshot, context: Context) -> Orders:
-    exported = Exported(snapshot, context.terms, engine.costs)
+    exported = Exported(snapshot, context.terms, exported_costs(engine.policy, engine.costs))
     orders, series, depths = (dict(snapshot.rows(table)) for table in ("order", "plane", "varies-at"))
     monomials = {row[-1]: row[:-1] for row in snapshot.rows("Monomial")}
     # A coefficient is widened so that it fits, but its int32 parts are not. Its class may also hold terms like x - x.
     safe = exported.without_overflow(variables_are_exact=False, types=("i32",))
-    choice = extract_tree({eclass: nodes for eclass, nodes in safe.items() if not depths.get(eclass)})
+    steady = {eclass: nodes for eclass, nodes in safe.items() if not depths.get(eclass)}
+    choice = extract_tree(steady)
     constant, coefficients = set(), {}
     for node, number in context.numbers.items():
         eclass = exported.class_of[number]
@@ -109,6 +111,7 @@ def _read(engine: Engine, snapshot: Snapshot, context: Context) -> Orders:
             if all(coefficient in choice for coefficient in found.values()):
                 coefficients[node] = found
     roots = list({eclass for found in coefficients.values() for eclass in found.values()})
+    choice = choice if engine.policy.is_usual else chosen(engine.policy, exported, steady, roots, choice)
     term_of = dict(zip(roots, cast(list[Expr], decode(choice, roots, context.terms)), strict=True))
 
     def plane(found: dict[int, int]) -> Plane:

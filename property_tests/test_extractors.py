@@ -1,6 +1,7 @@
 """The extractors against brute force, on small graphs with cycles."""
 
 import math
+from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -58,6 +59,18 @@ def test_each_extractor_keeps_its_promise(problem):
     assert ilp[1] == pytest.approx(min(cost for _, cost in terms), rel=1e-9, abs=0)
     assert results["ilp"][1] == pytest.approx(ilp[1], rel=1e-9, abs=0)
     assert greedy[1] <= tree[1] * (1 + 1e-9)
+
+
+@given(problems(), st.randoms(use_true_random=True))
+def test_negative_costs_count_only_in_a_term_that_the_roots_use(problem, random):
+    graph, roots = problem
+    graph = {c: [replace(n, cost=n.cost * random.choice([1, 1, -1])) for n in nodes] for c, nodes in graph.items()}
+    terms = [cost for _, (_, cost) in every_term(graph, roots)]
+    assume(terms)
+    choice, bound = extract_ilp(graph, roots)
+    exactly = pytest.approx(min(terms), abs=1e-9 * max(abs(n.cost) for nodes in graph.values() for n in nodes))
+    assert costs(choice, roots)[1] == exactly and bound == exactly
+    assert costs(extract_dag(graph, roots), roots)
 
 
 @given(problems(), st.integers(0, 1000))

@@ -66,7 +66,7 @@ def test_extract_from_anothers_graph(theirs, extractor, costs):
     ("old", "new", "message"),
     [
         ('["big"]', '["gone"]', "node 'left-shared' has the child 'gone'"),
-        ('"cost": 5', '"cost": -5', "\"cost\" of node 'big' must be a number, zero or more"),
+        ('"cost": 5', '"cost": "5"', "\"cost\" of node 'big' must be a number"),
         ('["root"]', "[]", "name one with --root"),
         ('["left", "right-shared"]', '["loop"]', "the root 'root' has no finite term"),
         ('"nodes":', '"nodes"', "bad.json:1:10: this is not JSON"),

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+PLUGIN = "A PLUGIN is FILE.py:NAME, MODULE:NAME or the name of an entry point."
 # By setting: its type, its flag, what its value is called, and its help.
 _FLAGS: dict[str, tuple[Any, str, str | None, str]] = {
     "rules": (list[Path], "--rules", "FILE", "Add the rules of this file."),
@@ -21,13 +22,14 @@ _FLAGS: dict[str, tuple[Any, str, str | None, str]] = {
         None,
         "Use the built-in rule files. Default: on.",
     ),
+    "baseline": (bool, "--baseline", None, "Only rules and constant folding: no other analysis, and no commutativity."),
     "phases": (
         list[str],
         "--phase",
         "SETS[:N]",
         "Run these rule sets, for N iterations. Repeat it for more phases.",
     ),
-    "scheduler": (str, "--scheduler", "plain|backoff", "Default: backoff."),
+    "scheduler": (str, "--scheduler", "plain|backoff|PLUGIN", f"Default: backoff. {PLUGIN}"),
     "match_limit": (int, "--match-limit", "N", "Back-off bans a rule with more matches. Default: 1000."),
     "ban_length": (int, "--ban-length", "N", "The iterations of a first ban. Default: 5."),
     "stop_at_goal": (bool, "--stop-at-goal/--no-stop-at-goal", None, "Default: on."),
@@ -36,8 +38,8 @@ _FLAGS: dict[str, tuple[Any, str, str | None, str]] = {
     "max_nodes": (int, "--max-nodes", "N", "Default: 20000."),
     "max_seconds": (float, "--max-seconds", "S", "Default: no limit."),
     "max_megabytes": (int, "--max-megabytes", "N", "Default: 1200."),
-    "cost": (str, "--cost", "size|cpu|gpu", "Default: size."),
-    "extractor": (str, "--extractor", "tree|greedy|ilp", "Default: greedy."),
+    "cost": (str, "--cost", "size|cpu|gpu|PLUGIN", "Default: size."),
+    "extractor": (str, "--extractor", "tree|greedy|ilp|PLUGIN", "Default: greedy."),
     "extractor_seconds": (float, "--extractor-seconds", "S", "The time limit of ilp. Default: 10."),
     "seed": (int, "--seed", "N", "For ilp. Default: 0."),
 }

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from ..ir.errors import HalideError
-from .flags import with_settings
+from .flags import PLUGIN, with_settings
 from .reasoning import Assume, CheckRules, FastMath, Rules, Without
 
 Expression = Annotated[str, typer.Argument(metavar="EXPR", help="In the infix form, or as an s-expression.")]
@@ -32,7 +32,10 @@ def saturate(
     write_egg: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a program for egglog.")] = None,
     **settings: Any,
 ) -> None:
-    """Grow an expression's e-graph, and print the best term and what each iteration and rule did."""
+    """Grow an expression's e-graph, and print the best term and what each iteration and rule did.
+
+    Exit status 1 if unchecked rules derived something false.
+    """
     from .. import experiments
     from ..experiments.files import write_text
 
@@ -43,6 +46,8 @@ def saturate(
     if write_json:
         result.egraph.write(write_json)
     typer.echo(json.dumps(result.to_json(), indent=2) if as_json else result)
+    if result.unsoundness:
+        raise typer.Exit(1)
 
 
 @with_settings
@@ -66,12 +71,14 @@ def show(
         write_text(output, result.egraph.to_svg(result.best))
     else:
         write_text(output, page(expression, f"<h2><code>{escape(expression)}</code></h2>{result._repr_html_()}"))
-    typer.echo(f"{result.best.term}\nWrote {output}")
+    typer.echo(f"{result.unsoundness or result.best.term}\nWrote {output}")
+    if result.unsoundness:
+        raise typer.Exit(1)
 
 
 def extract(
     file: Annotated[Path, typer.Argument(metavar="FILE.json", help="An e-graph as egraph-serialize JSON.")],
-    extractor: Annotated[str, typer.Option(metavar="tree|greedy|ilp")] = "greedy",
+    extractor: Annotated[str, typer.Option(metavar="tree|greedy|ilp|PLUGIN", help=PLUGIN)] = "greedy",
     seconds: Annotated[float, typer.Option("--extractor-seconds", "--seconds", help="The time limit of ilp.")] = 10,
     root: Annotated[list[str] | None, typer.Option(metavar="ID", help="A class. Default: the file's roots.")] = None,
     as_json: AsJson = False,
@@ -89,12 +96,17 @@ def experiment(
     workers: Annotated[int | None, typer.Option(help="Local processes. Default: one a core.")] = None,
     dask: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
 ) -> None:
-    """Run each input under each variant, and write tables, plots and a report. Run it again to resume."""
+    """Run each input under each variant, and write tables, plots and a report. Run it again to resume.
+
+    Exit status 1 if a trial is unsound.
+    """
     from ..experiments import run_experiment
 
     with _progress("trials") as progress:
         results = run_experiment(config, output=output, workers=workers, dask=dask, progress=progress)
     typer.echo(f"{results}\n\nWrote {results.folder / 'report.html'}")
+    if results.unsound:
+        raise typer.Exit(1)
 
 
 def suggest(
@@ -137,11 +149,12 @@ def suggest(
 
 def _require_separate(outputs: dict[str, Path | None], settings: dict[str, Any]) -> None:
     from ..experiments.files import require_separate
-    from ..experiments.saturation.jobs import files_read
+    from ..experiments.saturation.jobs import added_rules, files_read
     from ..experiments.settings import settings_of
 
     named = {f"{flag} {path}": path for flag, path in outputs.items()}
-    require_separate({"printing": "/dev/stdout", **named}, files_read(settings_of(settings)))
+    chosen = settings_of(settings | {"check_rules": False})
+    require_separate({"printing": "/dev/stdout", **named}, files_read(chosen, added_rules(chosen)))
 
 
 @contextmanager

@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
-import math
-import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
-from ..extract.costs import COST_MODELS, CostModel
-from ..extract.extractors import EXTRACTORS
-from ..ir.errors import HalideError
-from ..ir.operators import OPERATORS
-
-# Gives the value as it is kept, or raises ValueError with what was expected.
-Check = Callable[[Any], Any]
+from ..extract import SIZE, Cost, Extractor
+from ..plugins import Plugin
+from ..setting_checks import SEARCH_CHECKS, Check, checked, ours_or_plugin, switch, texts, whole
 
 
 class Phase(NamedTuple):
@@ -24,60 +17,6 @@ class Phase(NamedTuple):
 
     def __str__(self) -> str:
         return ",".join(self.rules or ["all"]) + (f":{self.iterations}" if self.iterations else "")
-
-
-class NodeInfo(NamedTuple):
-    """What a cost function is told of a node."""
-
-    op: str  # "add", "select", "const", "var" and so on
-    type: str  # of its result's elements: "i32", "f32", "bool"; "none" for a statement
-    constants: tuple[int | float | None, ...]  # for each operand, its value if it is a constant
-
-
-Cost = CostModel | Callable[[NodeInfo], float]
-
-
-def whole(least: int, most: int = 10**12) -> Check:
-    def check(value: Any) -> int:
-        if type(value) is not int or not least <= value <= most:
-            raise ValueError(f"a whole number from {least} to {most:,}")
-        return value
-
-    return check
-
-
-def positive(value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= 1e9:
-        raise ValueError("a number above 0")
-    return float(value)
-
-
-def text(value: Any) -> str:
-    if not isinstance(value, str):
-        raise ValueError("text in quotes")
-    return value
-
-
-def one_of(choices: Iterable[str]) -> Check:
-    def check(value: Any) -> Any:
-        if not isinstance(value, str) or value not in choices:
-            raise ValueError("one of " + ", ".join(map(repr, choices)))
-        return value
-
-    return check
-
-
-def texts(value: Any) -> tuple[str, ...]:
-    listed = value if isinstance(value, list | tuple) else [value]
-    if not all(isinstance(each, str | os.PathLike) for each in listed):
-        raise ValueError("text in quotes, or a list of texts")
-    return tuple(map(os.fspath, listed))
-
-
-def _switch(value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise ValueError("true or false")
-    return value
 
 
 def _names(value: Any) -> tuple[str, ...]:
@@ -100,62 +39,43 @@ def _phase(value: Any) -> Phase:
     return Phase(() if "all" in rules else rules, None if count is None else whole(1)(count))
 
 
-def _cost(value: Any) -> Cost:
-    if callable(value):
-        return value  # type: ignore[no-any-return]
-    if not isinstance(value, Mapping):
-        return COST_MODELS[one_of(COST_MODELS)(value)]
-    known = {*OPERATORS, "const", "var", "default"}
-    if unknown := value.keys() - known:
-        raise ValueError(f"costs by operator, but there is no {min(unknown)!r}{nearest(min(unknown), known)}")
-    if not all(type(price) in (int, float) and 0 <= price < math.inf for price in value.values()):
-        raise ValueError("costs that are numbers, zero or more")
-    return CostModel({**COST_MODELS["size"].operators, **value}, {}, value.get("default", 1))
-
-
-def _setting(default: Any, check: Check) -> Any:
+def _setting(default: Any, check: Check | None = None) -> Any:
+    """One with no check of its own is shared with the compiler."""
     return field(default_factory=lambda: default, metadata={"check": check})
 
 
 @dataclass(frozen=True)
 class Settings:
     rules: tuple[str, ...] = _setting((), texts)
-    builtin_rules: bool = _setting(True, _switch)
-    check_rules: bool = _setting(True, _switch)
+    builtin_rules: bool = _setting(True)
+    baseline: bool = _setting(False)
+    check_rules: bool = _setting(True, switch)
     without: tuple[str, ...] = _setting((), _names)
-    fast_math: bool = _setting(False, _switch)
+    fast_math: bool = _setting(False, switch)
     phases: tuple[Phase, ...] = _setting((Phase(),), _phases)
-    scheduler: str = _setting("backoff", one_of(("plain", "backoff")))
+    scheduler: str | Plugin = _setting("backoff", ours_or_plugin("scheduler", ("plain", "backoff")))  # noqa: RUF009
     match_limit: int = _setting(1000, whole(1))
     ban_length: int = _setting(5, whole(1))
-    stop_at_goal: bool = _setting(True, _switch)
+    stop_at_goal: bool = _setting(True, switch)
     pulse: int = _setting(0, whole(0))
-    max_iterations: int = _setting(10, whole(0))
-    max_nodes: int = _setting(20_000, whole(1))
-    max_seconds: float | None = _setting(None, positive)
-    max_megabytes: int = _setting(1200, whole(200))
-    cost: Cost = _setting(COST_MODELS["size"], _cost)  # noqa: RUF009
-    extractor: str = _setting("greedy", one_of(EXTRACTORS))
-    extractor_seconds: float = _setting(10.0, positive)
-    seed: int = _setting(0, whole(0, 2**31 - 1))
+    max_iterations: int = _setting(10)
+    max_nodes: int = _setting(20_000)
+    max_seconds: float | None = _setting(None)
+    max_megabytes: int = _setting(1200)
+    cost: Cost = _setting(SIZE)  # noqa: RUF009
+    extractor: Extractor = _setting("greedy")  # noqa: RUF009
+    extractor_seconds: float = _setting(10.0)
+    seed: int = _setting(0)
+
+    @property
+    def plugins(self) -> list[Plugin]:
+        parts = self.scheduler, self.extractor, getattr(self.cost, "plugin", None)
+        return [part for part in parts if isinstance(part, Plugin)]
 
 
-SETTINGS: dict[str, Check] = {each.name: each.metadata["check"] for each in fields(Settings)}
-
-
-def checked(name: str, value: Any, checks: Mapping[str, Check] = SETTINGS) -> Any:
-    if name not in checks:
-        raise HalideError(f"there is no setting {name!r}{nearest(name, checks) or '; use ' + ', '.join(checks)}")
-    try:
-        return checks[name](value)
-    except ValueError as error:
-        raise HalideError(f"{name} is {repr(value)[:80]}; expected {error}") from None
+SETTINGS: dict[str, Check] = {f.name: f.metadata["check"] or SEARCH_CHECKS[f.name] for f in fields(Settings)}
 
 
 def settings_of(given: Mapping[str, Any]) -> Settings:
     """None stands for the default."""
-    return Settings(**{k: checked(k, v) for k, v in given.items() if v is not None or k not in SETTINGS})
-
-
-def nearest(name: str, known: Iterable[str]) -> str:
-    return "".join(f"; did you mean {match!r}?" for match in difflib.get_close_matches(name, sorted(known), 1))
+    return Settings(**{k: checked(k, v, SETTINGS) for k, v in given.items() if v is not None or k not in SETTINGS})

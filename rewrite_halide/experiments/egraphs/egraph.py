@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...extract import Choice, Graph, extract_tree
-from ...extract.extractors import EXTRACTORS, Problem
-from ...extract.graph import chosen_classes, dag_cost, reachable, tree_cost
+from ...extract import Choice, Problem, solve, usable_part
+from ...extract.graph import chosen_classes, dag_cost, tree_cost
 from ...ir.errors import HalideError
+from ...setting_checks import SEARCH_CHECKS, checked
 from ..files import PathLike, read_text, require_separate, write_text
 from . import serialized
 from .drawing import draw
@@ -27,14 +27,17 @@ class Extraction:
     extractor: str
     tree_cost: float  # a subterm is paid for at each use
     dag_cost: float  # a subterm is paid for once
-    gap: float | None  # for ilp: the fraction of `dag_cost` that a better choice might yet save; 0 if it is optimal
+    gap: float | None  # if the extractor gives a bound: the fraction of `dag_cost` that a better choice might yet save
     seconds: float
     term: str | None  # None for a graph that was read from a file
     choices: dict[str, str] = field(repr=False)  # the node of each class in use, by their ids
 
     def to_json(self) -> dict[str, Any]:
         """A tree cost too large for a float is null."""
-        finite = {name: None if value == math.inf else value for name, value in vars(self).items()}
+        finite = {
+            name: None if isinstance(value, float) and not math.isfinite(value) else value
+            for name, value in vars(self).items()
+        }
         return {"version": RESULT_VERSION, **finite}
 
     def __str__(self) -> str:
@@ -47,15 +50,11 @@ class EGraph:
 
     def __init__(self, named: Named, known: Choice | None = None, spell: Callable[[Choice], str] | None = None) -> None:
         self.sources: Sequence[Path] = ()  # the files that it was made from
-        finite = extract_tree(named.graph)
-        if endless := [root for root in named.roots if root not in finite]:
+        usable = usable_part(named.graph, named.roots)
+        if endless := [root for root in named.roots if not usable[root]]:
             name = named.class_ids[endless[0]]
             raise HalideError(f"the root {name!r} has no finite term: each of its nodes needs a cycle, or is left out")
-        usable: Graph = {
-            eclass: [node for node in named.graph[eclass] if all(child in finite for child in node.children)]
-            for eclass in finite
-        }
-        self._named = named._replace(graph=reachable(usable, named.roots))
+        self._named = named._replace(graph=usable)
         self._known = known and {eclass: node for eclass, node in known.items() if eclass in self._named.graph}
         self._spell = spell
 
@@ -67,20 +66,22 @@ class EGraph:
     def classes(self) -> int:
         return len(self._named.graph)
 
-    def extract(self, extractor: str = "greedy", *, seconds: float = 10, seed: int = 0) -> Extraction:
-        """By "tree", "greedy" or "ilp". `seconds` and `seed` are for the last."""
-        if extractor not in EXTRACTORS:
-            raise HalideError(f"there is no extractor {extractor!r}; choose from {', '.join(EXTRACTORS)}")
+    def extract(
+        self, extractor: str | Callable[..., Any] = "greedy", *, seconds: float = 10, seed: int = 0
+    ) -> Extraction:
+        """By "tree", "greedy", "ilp" or a user's extractor. `seconds` and `seed` are for the last two."""
+        chosen = checked("extractor", extractor, SEARCH_CHECKS)
         if not seconds >= 0:
             raise HalideError(f"the extractor's time limit must be zero or more, not {seconds}")
         graph, roots, ids, _ = self._named
         started = time.perf_counter()
-        choice, bound = EXTRACTORS[extractor](Problem(graph, roots, self._known, seconds, seed))
+        choice, bound = solve(chosen, Problem(graph, roots, self._known, seconds, seed))
         elapsed, cost = time.perf_counter() - started, dag_cost(choice, roots)
-        gap = None if bound is None else (cost - bound) / (cost or 1)
+        gap = None if bound is None else (cost - bound) / (max(abs(cost), abs(bound)) or 1)
         choices = {ids[eclass]: choice[eclass].data for eclass in chosen_classes(choice, roots)}
         term = self._spell(choice) if self._spell else None
-        return Extraction(extractor, tree_cost(choice, roots), cost, gap, elapsed, term, choices)
+        name = chosen if isinstance(chosen, str) else chosen.name
+        return Extraction(name, tree_cost(choice, roots), cost, gap, elapsed, term, choices)
 
     def write(self, path: PathLike) -> None:
         """As egraph-serialize JSON. A file that the graph was made from is refused."""

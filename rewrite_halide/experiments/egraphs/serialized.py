@@ -67,8 +67,8 @@ def _read(document: Any, given_roots: Sequence[str]) -> Named:
         if missing := [child for child in children if str(child) not in known]:
             raise ValueError(f"node {id_!r} has the child {missing[0]!r}, but no node has that id")
         cost = math.inf if cost is None else cost  # as serde writes infinity
-        if not isinstance(cost, int | float) or not cost >= 0:
-            raise ValueError(f'"cost" of node {id_!r} must be a number, zero or more, not {cost!r}')
+        if not isinstance(cost, int | float) or not cost > -math.inf:
+            raise ValueError(f'"cost" of node {id_!r} must be a number, not {cost!r}')
         if math.isfinite(cost) and not node.get("subsumed"):
             operands = tuple([known[str(child)] for child in children])
             graph[class_of[id_]].append(ENode(class_of[id_], str(node.get("op", "")), operands, float(cost), id_))

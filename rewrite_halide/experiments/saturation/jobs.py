@@ -11,6 +11,7 @@ from ...check import require_sound
 from ...engine.encoding import OPEN_SCOPE, Scope, Terms
 from ...engine.queries import expose_lets
 from ...engine.saturation import Rulebook, rulebook
+from ...engine.saturation.choices import chosen_rules
 from ...engine.screening import possible_truths
 from ...ir.errors import HalideError
 from ...ir.nodes import TRUE
@@ -22,8 +23,10 @@ from ...ir.types import BOOL
 from ...reasoning import Reasoner
 from ...rules import library
 from ...rules.language import Rule, load_rules
+from ...rules.language.analyses import AnalysisLine
 from ...rules.library import builtin_rules
-from ..settings import Phase, Settings, nearest
+from ...setting_checks import nearest
+from ..settings import Phase, Settings
 
 
 class Encoded(NamedTuple):
@@ -63,8 +66,9 @@ def read_query(
     *,
     file: str = "<expression>",
     line: int = 1,
+    is_condition: bool = False,
 ) -> Query:
-    expr, assumption = Reasoner(assume=assume).question(text, file=file, line=line)
+    expr, assumption = Reasoner(assume=assume).question(text, is_condition=is_condition, file=file, line=line)
     if goal is None:
         return Query(to_text(expr), to_text(assumption))
     types = {variable.name: variable.type for part in (assumption, expr) for variable in free_variables(part)}
@@ -83,7 +87,7 @@ class Job:
 
 def added_rules(settings: Settings) -> tuple[Rule, ...]:
     """Read and check the rule files, and the names that the settings mention."""
-    added = tuple(rule for path in settings.rules for rule in load_rules(path))
+    added = tuple(load_rules(*settings.rules))
     rulebook_of(settings, added)
     known = {name for rule in (*builtin_rules(), *added) for name in (rule.name, rule.rule_set)}
     for name in (name for phase in settings.phases for name in phase.rules if name not in known):
@@ -93,14 +97,22 @@ def added_rules(settings: Settings) -> tuple[Rule, ...]:
     return added
 
 
-def files_read(settings: Settings) -> list[Path]:
-    """The added rule files, the built-in ones and the analyses, by paths that outlast a change of folder."""
-    return [*(Path(path).absolute() for path in settings.rules), *library.files()]
+def files_read(settings: Settings, added: Sequence[Rule]) -> list[Path]:
+    """The user's files, and the built-in rules and analyses, by paths that outlast a change of folder."""
+    return [*own_files(settings, added), *library.files()]
+
+
+def own_files(settings: Settings, added: Sequence[Rule]) -> list[Path]:
+    analyses = (Path(line.file).parent / line.path for line in added if isinstance(line, AnalysisLine))
+    code = filter(None, (plugin.file for plugin in settings.plugins))
+    return [Path(path).absolute() for paths in (settings.rules, analyses, code) for path in paths]
 
 
 def rulebook_of(settings: Settings, added: Sequence[Rule]) -> Rulebook:
-    rules = (*(builtin_rules() if settings.builtin_rules else ()), *added)
-    return rulebook(rules, frozenset(settings.without), settings.fast_math)
+    chosen = chosen_rules(
+        added, settings.without, has_builtin_rules=settings.builtin_rules, is_baseline=settings.baseline
+    )
+    return rulebook(*chosen, settings.fast_math)
 
 
 def rules_of(phase: Phase, rules: Iterable[Rule]) -> set[Rule]:

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import math
 import pickle
 
 from ...engine.encoding import TYPES, Exported, constant_of, decode
-from ...extract import SIZE, Choice, CostModel, ENode
+from ...extract import SIZE, Choice, Cost, CostModel, ENode, NodeInfo
 from ...extract.graph import chosen_classes, reachable
-from ...ir.errors import HalideError
 from ...ir.nodes import Const, Expr, Node, Variable
 from ...ir.operators import OPERATORS
 from ...ir.printer import to_infix, to_text
 from ..egraphs.egraph import EGraph
 from ..egraphs.serialized import Named
-from ..settings import Cost, NodeInfo
 from .jobs import Query
 
 
@@ -57,12 +54,8 @@ class Priced:
 
     def _priced(self, node: ENode, id_: str) -> ENode:
         values = tuple([self._constants[c].value if c in self._constants else None for c in node.children])
-        if isinstance(self._cost, CostModel):
-            cost = self._weights.get(node, 1) * self._cost.cost(node.op, bool(values) and values[-1] is not None)
-        else:
-            cost = self._cost(info := NodeInfo(node.op, node.data[1], values))
-            if not isinstance(cost, int | float) or not 0 <= cost < math.inf:
-                raise HalideError(f"the cost function gave {cost!r} for {info}; expected a number, zero or more")
+        weight = self._weights.get(node, 1) if isinstance(self._cost, CostModel) else 1
+        cost = weight * self._cost.of(NodeInfo(node.op, node.data[1], values))
         return ENode(node.eclass, self._label(node), node.children, float(cost), id_)
 
     def _label(self, node: ENode) -> str:

@@ -7,8 +7,9 @@ import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ...derivations import AUDITED_TABLES
 from ...engine import Stop as EngineStop
-from ...engine.encoding import COLUMNS, EXPORTED_TABLES
+from ...engine.encoding import COLUMNS
 from ...engine.saturation import SteppedRun, stepped
 from .jobs import Encoded, Job, rulebook_of, rules_of
 from .reports import Iteration, Stop
@@ -48,6 +49,7 @@ def run_pulse(job: Job, earlier: Sequence[Iteration], seconds: float | None) -> 
 class _Pulse:
     def __init__(self, job: Job, encoded: Encoded, run: SteppedRun, earlier: Sequence[Iteration]) -> None:
         self.settings, self.encoded, self.run = job.settings, encoded, run
+        self.has_cases = "cases" not in job.settings.without and not job.settings.baseline
         self.first = self.number = earlier[-1].number if earlier else 0
         self.phase = earlier[-1].phase if earlier else 1
         self.in_phase = sum(each.step == "rewrite" and each.phase == self.phase for each in earlier)
@@ -61,7 +63,7 @@ class _Pulse:
         yield from self.record("analyses")
         stop = yield from self.rewrite()
         is_open = self.encoded.may_be_decided and not self.is_at_goal
-        if stop in (Stop.SATURATED, Stop.ITERATIONS) and is_open and "cases" not in self.settings.without:
+        if stop in (Stop.SATURATED, Stop.ITERATIONS) and is_open and self.has_cases:
             self.run.prove_by_cases()
             yield from self.record("cases")
             return self.reason() or stop
@@ -80,7 +82,7 @@ class _Pulse:
             if settings.pulse and self.number - self.first == settings.pulse:
                 return None
             matches = run.count(rules_of(settings.phases[self.phase - 1], run.rules))
-            chosen = scheduler.choose(matches)
+            chosen = scheduler.choose(self.number + 1, matches)
             if (total := sum(matches[rule] for rule in chosen)) > _MATCHES_PER_NODE * settings.max_nodes:
                 self.note = f"the next iteration has {total:,} matches, and was not begun"
                 return Stop.NODES
@@ -88,7 +90,7 @@ class _Pulse:
             banned = sorted(rule.name for rule in matches.keys() - chosen)
             self.number, self.in_phase = self.number + 1, self.in_phase + 1
             yield from self.record("rewrite", banned)
-            is_saturated = not has_changed and not banned
+            is_saturated = not has_changed and not any(matches[rule] for rule in matches.keys() - chosen)
             if not has_changed:
                 scheduler.skip_lull()
         return stop
@@ -108,7 +110,7 @@ class _Pulse:
             self.note = f"the next step reached {nodes:,} nodes, and was undone"
             return
         snapshot = run.snapshot()
-        tables = CopiedTables({table: snapshot.rows(table) for table in (*EXPORTED_TABLES, "unfolded")})
+        tables = CopiedTables({table: snapshot.rows(table) for table in (*AUDITED_TABLES, "unfolded")})
         classes = len({row[-1] for table in (*COLUMNS, "Skip") for row in tables[table]})
         class_of, verdict = dict(tables["Input"]), run.truths().get(root)
         self.is_at_goal = verdict is not None if goal is None else class_of[root] == class_of[goal]

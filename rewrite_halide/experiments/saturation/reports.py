@@ -38,6 +38,8 @@ class Report:
     iterations: tuple[Iteration, ...]
     seconds: float  # with any step that was cut short
     note: str  # on a last step that is not among the iterations
+    added: tuple[str, ...] = ()  # the names of the user's rules that were on
+    built_in: tuple[str, ...] = ()  # and of ours
 
     @property
     def nodes(self) -> int:
@@ -49,8 +51,8 @@ class Report:
 
     @property
     def rules(self) -> dict[str, Effort]:
-        """Matches and seconds over the whole run, the slowest first."""
-        totals: dict[str, Effort] = {}
+        """Matches and seconds over the whole run, the slowest first. A rule that never matched has 0."""
+        totals = dict.fromkeys((*self.added, *self.built_in), Effort(0, 0))
         for iteration in self.iterations:
             for name, (matches, seconds) in iteration.rules.items():
                 so_far = totals.get(name, Effort(0, 0))
@@ -89,12 +91,14 @@ class Report:
             | {"classes": each.classes, "ms": each.seconds * 1000, "banned": " ".join(each.banned)}
             for each in self.iterations
         ]
-        # A rule that never matched is listed only if its search took a noticeable part of the run.
+        # Most built-in rules never match. They share a row, unless a search took a noticeable part of the run.
         rules = [
             {"rule": name, "matches": n, "ms": spent * 1000}
             for name, (n, spent) in self.rules.items()
-            if n or spent > self.seconds / 20
+            if n or name in self.added or spent > self.seconds / 20
         ]
+        if idle := {*self.built_in} - {row["rule"] for row in rules}:
+            rules.append({"rule": f"{len(idle)} other built-in rules", "matches": 0, "ms": None})
         return [steps, rules]
 
     def __str__(self) -> str:

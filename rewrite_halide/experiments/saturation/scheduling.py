@@ -3,10 +3,43 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
 
+from ...plugins import Plugin
 from ...rules.language import Rule
+from ...workers import ask
 from ..settings import Settings
+
+# In a worker's settings, it stands for a user's function that can't leave the parent process.
+IN_PARENT = "in the parent"
+
+
+class Turn(NamedTuple):
+    """What a user's scheduler is asked."""
+
+    starts_phase: bool
+    iteration: int
+    matches: dict[str, int]
+
+
+class UserScheduler:
+    """A function is called as it is. A class gets a new instance for each phase and pulse, which is called."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        self._plugin = self._current = plugin
+
+    def __call__(self, turn: Turn) -> set[str]:
+        plugin = self._plugin
+        if turn.starts_phase and isinstance(plugin.function, type):
+            self._current = Plugin(plugin.kind, plugin(), plugin.name)
+        answer = self._current(turn.iteration, dict(turn.matches))
+        if isinstance(answer, str) or not isinstance(answer, Iterable):
+            raise plugin.refusal(f"gave {repr(answer)[:80]}; expected the names of the rules to apply")
+        names = Plugin(plugin.kind, list, plugin.name)(answer)  # a generator runs only now
+        for name in (name for name in names if not isinstance(name, str) or name not in turn.matches):
+            raise plugin.refusal(f"chose {repr(name)[:80]}, which is not one of the rules that it was offered")
+        return set(names)
 
 
 class Scheduler:
@@ -15,11 +48,21 @@ class Scheduler:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self._settings, self._is_new = settings, True
         self._bans: Counter[Rule] = Counter()
         self._banned_for: Counter[Rule] = Counter()  # iterations
+        kind = settings.scheduler
+        self._users: Callable[[Turn], set[str]] | None = (
+            UserScheduler(kind) if isinstance(kind, Plugin) else ask if kind == IN_PARENT else None
+        )
 
-    def choose(self, matches: Mapping[Rule, int]) -> set[Rule]:
+    def choose(self, iteration: int, matches: Mapping[Rule, int]) -> set[Rule]:
+        if self._users:
+            by_name = Counter[str]()
+            for rule in sorted(matches, key=lambda rule: rule.name):
+                by_name[rule.name] += matches[rule]
+            names, self._is_new = self._users(Turn(self._is_new, iteration, dict(by_name))), False
+            return {rule for rule in matches if rule.name in names}
         if self._settings.scheduler == "plain":
             return set(matches)
         self._banned_for -= Counter(self._banned_for.keys())

@@ -15,7 +15,7 @@ from ...ir.printer import to_infix
 from ...ir.traversal import inline_lets
 from ...reasoning import Options, Question, Reasoner
 from ...rules.language import parse_rules
-from ..settings import checked, positive
+from ...setting_checks import checked, positive
 from .subgoals import Equality, equalities, parts_of, size_of
 
 SECONDS = 30.0

@@ -13,27 +13,24 @@ from dataclasses import dataclass
 from itertools import islice, product
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, get_args
 
+from ...frontend.options import Schedule
 from ...ir.errors import HalideError
+from ...plugins import anchored
 from ...rules.language import Rule
-from ..files import PathLike, numbered_queries, read_text
-from ..saturation.jobs import Query, added_rules, read_query
-from ..settings import SETTINGS, Check, Settings, checked, one_of, positive, settings_of, text, texts, whole
+from ...setting_checks import SEARCH_CHECKS, Check, checked, one_of, positive, text, texts, whole
+from ..files import PathLike, read_text
+from ..saturation.jobs import added_rules, own_files
+from ..settings import SETTINGS, Settings, settings_of
 from .generators import GENERATORS
+from .inputs import TABLES, Input, Listed, expression_input, graph_inputs, lines_of, rows_of
 from .migration import migrated
 
 CONFIG_VERSION = 1
 _MOST_TRIALS = 1_000_000
-
-
-@dataclass(frozen=True)
-class Input:
-    source: str  # a file, a generator or a pipeline, as the config names it
-    number: int  # its line, or its place among those generated
-    text: str
-    query: Query | None  # None for a pipeline, which each trial lowers under its own rules
-    script: Path | None = None
+_FOR_COMPILING = {*SEARCH_CHECKS, "rules", "check_rules", "without", "fast_math"}
+_MAY_NAME_A_SCRIPT = ("cost", "extractor", "scheduler")
 
 
 @dataclass(frozen=True)
@@ -42,6 +39,18 @@ class Variant:
     given: dict[str, Any]  # the settings as written
     settings: Settings
     added: tuple[Rule, ...]
+    folder: Path  # that its paths start from
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """For a compilation. What the config doesn't set stays as the compiler has it, and not as `saturate` does."""
+        stated = self.given.keys() & SEARCH_CHECKS.keys() - {"max_megabytes"}  # that one is for the whole worker
+        return {name: anchored(self.given[name], self.folder) for name in stated} | {
+            "rules": [str(Path(path).absolute()) for path in self.settings.rules],
+            "check_rules": False,  # reading the config has done that
+            "without": self.settings.without,
+            "fast_math": self.settings.fast_math,
+        }
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,7 @@ class Config:
     text: str
     title: str
     timeout: float
+    rounds: int  # of timing
     inputs: list[Input]
     variants: list[Variant]
     files: list[Path]  # itself, and those that it names
@@ -73,18 +83,42 @@ def _version(value: Any) -> int:
     return CONFIG_VERSION
 
 
+def _sizes(value: Any) -> tuple[int, ...]:
+    if not isinstance(value, list) or not all(type(size) is int and size > 0 for size in value):
+        raise ValueError("a list of sizes, as realize takes them")
+    return tuple(value)
+
+
+def _answers(value: Any) -> str | list[str]:
+    if not all(isinstance(each, str | int) for each in (value if isinstance(value, list) else [value])):
+        raise ValueError('true, false, "depends" or an expression, or a list of those')
+    spelled = [
+        str(each).lower() if isinstance(each, int) else each for each in (value if isinstance(value, list) else [value])
+    ]
+    return spelled if isinstance(value, list) else spelled[0]
+
+
 _TOP: dict[str, Check] = {
     "version": _version,
     "title": text,
     "seed": SETTINGS["seed"],
     "timeout": positive,
+    "rounds": whole(6, 1000),
     "inputs": _tables,
     "settings": _table,
     "sweep": _table,
     "variants": _tables,
 }
-_SOURCES: dict[str, Check] = {"file": text, "expressions": texts, "generate": one_of(GENERATORS), "pipeline": text}
-_INPUT = _SOURCES | {"count": whole(1, _MOST_TRIALS), "assume": texts}
+_SOURCES: dict[str, Check] = {
+    "file": text,
+    "expressions": texts,
+    "generate": one_of(GENERATORS),
+    "pipeline": text,
+    "graphs": text,
+}
+_OF_EXPRESSIONS: dict[str, Check] = {"count": whole(1, _MOST_TRIALS), "assume": texts, "expect": _answers}
+_OF_PIPELINES: dict[str, Check] = {"sizes": _sizes, "schedule": one_of(get_args(Schedule))}
+_INPUT = _SOURCES | _OF_EXPRESSIONS | _OF_PIPELINES
 
 
 def read_config(path: PathLike) -> Config:
@@ -109,8 +143,13 @@ class _Reader:
             raise HalideError(f"{self.path}: this makes {trials:,} trials; expected 1 to {_MOST_TRIALS:,}")
         title, timeout = top.get("title", self.path.stem), top.get("timeout", 60.0)
         variants = self.variants(top, seed)
-        files = dict.fromkeys([*self.files, *(Path(path) for each in variants for path in each.settings.rules)])
-        return Config(self.path, self.text, title, timeout, inputs, variants, [path.absolute() for path in files])
+        if any(each.is_timed for each in inputs):
+            for key in (key for variant in variants for key in variant.given if key not in _FOR_COMPILING):
+                with self.at(key):
+                    raise HalideError(f"{key} has no meaning in a compilation, and this config times a pipeline")
+        named = [*self.files, *(path for each in variants for path in own_files(each.settings, each.added))]
+        files = list(dict.fromkeys(path.absolute() for path in named))
+        return Config(self.path, self.text, title, timeout, top.get("rounds", 15), inputs, variants, files)
 
     def parsed(self) -> dict[str, Any]:
         try:
@@ -143,8 +182,11 @@ class _Reader:
                 if key not in checks and key in (other := SETTINGS if checks is _TOP else _TOP):
                     home = "above the first heading" if other is _TOP else "under [settings]"
                     raise HalideError(f"{key} belongs {home}")
-                values[key] = checked(key, value, checks)
+                values[key] = checked(key, self.anchored(key, value), checks)
         return values
+
+    def anchored(self, key: str, value: Any) -> Any:
+        return anchored(value, self.path.parent) if key in _MAY_NAME_A_SCRIPT else value
 
     def inputs(self, table: dict[str, Any], index: int, seed: int) -> list[Input]:
         given = self.checked(table, _INPUT, "inputs", index)
@@ -153,28 +195,37 @@ class _Reader:
             if len(kinds) != 1:
                 raise HalideError(f"expected exactly one of {', '.join(_SOURCES)}")
             kind, value, count = kinds[0], given[kinds[0]], given.get("count")
+            allowed = {"pipeline": _OF_PIPELINES.keys(), "graphs": {"count"}}.get(kind, _OF_EXPRESSIONS.keys())
+            if others := given.keys() - {kind, *allowed}:
+                raise HalideError(f"{min(others)} does not go with {kind}, which takes {', '.join(allowed)}")
             if kind == "pipeline":
                 return [self.pipeline(value, given)]
+            if kind == "graphs":
+                graphs = graph_inputs(value, (self.path.parent / value).absolute())[:count]
+                self.files += filter(None, (each.graph for each in graphs))
+                return graphs
+            # A table is someone else's, so a row that can't be read is a failed trial, and no reason to refuse it all.
+            is_table = kind == "file" and Path(value).suffix.lower() in TABLES
             if kind == "file":
                 self.files.append(self.path.parent / value)
-                source, lines = value, numbered_queries(self.files[-1])
-            elif kind == "generate":
-                source, lines = value, list(enumerate(islice(GENERATORS[value](Random(seed)), count or 20), 1))
+                listed = list((rows_of if is_table else lines_of)(self.files[-1]))
             else:
-                source, lines = "expressions", list(enumerate(value, 1))
-            return [
-                Input(source, n, line.strip(), read_query(line, given.get("assume", ()), file=source, line=n))
-                for n, line in lines[:count]
-            ]
+                found = islice(GENERATORS[value](Random(seed)), count or 20) if kind == "generate" else value
+                listed = [Listed(*each) for each in enumerate(found, 1)]
+            source, assume = kind if kind == "expressions" else value, given.get("assume", ())
+            listed = _expecting(listed, given.get("expect", ""))[:count]
+            return [expression_input(source, each, assume, may_fail=is_table) for each in listed]
 
     def pipeline(self, value: str, given: Mapping[str, Any]) -> Input:
         script, _, name = value.rpartition(":")
-        if not script or not name.isidentifier() or len(given) > 1:
-            raise HalideError('expected pipeline = "script.py:name" alone, where name is a Func or returns one')
+        if not script or not name.isidentifier():
+            raise HalideError('expected pipeline = "script.py:name", where name is a Func or returns one')
+        if "schedule" in given and "sizes" not in given:
+            raise HalideError("schedule is for a pipeline that is timed, so give its sizes too")
         path = (self.path.parent / script).absolute()
         read_text(path)
         self.files.append(path)
-        return Input(value, 1, name, None, path)
+        return Input(value, 1, name, script=path, sizes=given.get("sizes"), schedule=given.get("schedule"))
 
     def axes(self, top: Mapping[str, Any]) -> dict[str, list[Any]]:
         axes: dict[str, list[Any]] = top.get("sweep", {})
@@ -204,7 +255,7 @@ class _Reader:
                         raise HalideError(f"two variants are called {name!r}")
                     given = {"seed": seed} | shared | own | point
                     settings = self.settings(given)
-                    found[name] = Variant(name, given, settings, added_rules(settings))
+                    found[name] = Variant(name, given, settings, added_rules(settings), self.path.parent.absolute())
         return list(found.values())
 
     def examine(self, own: Mapping[str, Any], others: Mapping[str, Any], *place: Any) -> None:
@@ -219,7 +270,19 @@ class _Reader:
 
     def settings(self, given: Mapping[str, Any]) -> Settings:
         files = [self.path.parent / path for path in texts(given.get("rules") or ())]
-        return migrated(settings_of({**given, "rules": files}))
+        return migrated(
+            settings_of({key: self.anchored(key, value) for key, value in given.items()} | {"rules": files})
+        )
+
+
+def _expecting(listed: list[Listed], expect: str | list[str]) -> list[Listed]:
+    """One answer is for all the inputs, and a list has one for each. An input's own answer comes first."""
+    answers = expect if isinstance(expect, list) else [expect] * len(listed)
+    if len(answers) != len(listed):
+        raise HalideError(f"expect lists {len(answers)} answers for {len(listed)} inputs")
+    return [
+        each._replace(expected=each.expected or answer or None) for each, answer in zip(listed, answers, strict=True)
+    ]
 
 
 def _stray_in(line: str, column: int) -> str:

@@ -5,17 +5,17 @@ from __future__ import annotations
 import io
 import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 from ...workers import Worker
-from .trials import Row
+from .summaries import Variants, pipeline_names
 
-Variants = Mapping[str, Sequence[Row]]  # the finished trials of each
-
-PLOTS = ("solved", "growth", "rules")
+PLOTS = ("solved", "growth", "rules", "kernels", "costs")
+_COLOURS = {"slower": "#b91c1c", "faster": "#15803d", "within noise": "#475569", "identical": "#cbd5e1"}
 _MOST_RULES, _MOST_LINES, _MOST_LETTERS = 12, 20, 48
+_MOST_VARIANTS, _MOST_PIPELINES = 60, 8
 _MARKERS, _DASHES = "osD^vP", ("-", "--", "-.", ":")
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -50,12 +50,20 @@ def _drawn(variants: Variants) -> list[Plot]:
     solving = "Conditions decided within each time. If none was, runs that saturated."
     growing = "The geometric mean over inputs. A run that has stopped keeps its last size."
     costing = "Over all trials: the dearest rules, and below them the analyses."
-    parts = [
-        ("Solved against time", solving, _svg(_solved, variants)),
-        ("Growth per iteration", growing, _svg(_growth, variants)),
-        ("Cost per rule", costing, _svg(_rules, variants, height=7)),
-    ]
-    return [Plot(name, *each) for name, each in zip(PLOTS, parts, strict=True)]
+    timing = "Each time over the first variant's, with its 95% interval. The band is noise. Pale: the same code."
+    extracting = "For each variant, its DAG costs above the least that any variant found, in rising order."
+    grown = {name: [r for r in rows if r["status"] == "ok" and "stop" in r] for name, rows in variants.items()}
+    rows, plots = [row for each in variants.values() for row in each], []
+    if any(grown.values()):
+        plots.append(Plot("solved", "Solved against time", solving, _svg(_solved, grown)))
+        plots.append(Plot("growth", "Growth per iteration", growing, _svg(_growth, grown)))
+        plots.append(Plot("rules", "Cost per rule", costing, _svg(_rules, grown, height=7)))
+    if len(variants) > 1 and any("ratio" in row for row in rows):
+        height = 1.2 + 0.22 * min(len(variants), _MOST_VARIANTS)
+        plots.append(Plot("kernels", "Kernel time, with intervals", timing, _svg(_kernels, variants, height)))
+    if any("dag_cost" in row and "stop" not in row for row in rows):
+        plots.append(Plot("costs", "Cost above the best", extracting, _svg(_costs, variants)))
+    return plots
 
 
 def _svg(draw: Callable[[Any, Variants], None], variants: Variants, height: float = 4) -> str:
@@ -116,6 +124,43 @@ def _rules(figure: Any, variants: Variants) -> None:
             axes.set_yticks(range(len(top)), [_label(name) for name, _ in top])
             axes.set(xlabel=unit, xmargin=0.15, ymargin=0.01)
             axes.grid(visible=False, axis="y")
+
+
+def _kernels(figure: Any, variants: Variants) -> None:
+    from matplotlib.ticker import MaxNLocator, NullLocator
+
+    names = list(variants)[1:_MOST_VARIANTS]
+    columns = zip(*(variants[name] for name in names), strict=True)
+    timed = [rows for rows in columns if any("ratio" in row for row in rows)][:_MOST_PIPELINES]
+    panels = figure.subplots(1, len(timed), sharey=True, squeeze=False)[0] if timed else []
+    for axes, rows, title in zip(panels, timed, pipeline_names([rows[0] for rows in timed]), strict=True):
+        noise = 1 + max(row.get("noise", 0) for row in rows)
+        axes.axvspan(1 / noise, noise, color="#f1f5f9")
+        axes.axvline(1, color="#94a3b8", lw=0.8)
+        for place, row in ((place, row) for place, row in enumerate(rows) if "ratio" in row):
+            colour = _COLOURS[row["change"]]
+            axes.plot([row["ratio_low"], row["ratio_high"]], [place, place], color=colour, lw=1.2)
+            axes.plot(row["ratio"], place, "o", color=colour, ms=4)
+        low, high = axes.get_xlim()
+        if high > 3 * max(low, 0.5):
+            axes.set_xscale("log", base=2)
+            axes.xaxis.set_minor_locator(NullLocator())
+        else:
+            axes.xaxis.set_major_locator(MaxNLocator(3))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.set_title(_label(title), fontsize=9.5)
+        axes.set_yticks(range(len(names)), list(map(_label, names)))
+        axes.set_ylim(len(names) - 0.5, -0.5)
+
+
+def _costs(figure: Any, variants: Variants) -> None:
+    excess: dict[str, list[float]] = {name: [] for name in variants}
+    for rows in zip(*variants.values(), strict=True):
+        costs = {r["variant"]: r["dag_cost"] for r in rows if r.get("dag_cost") is not None and "stop" not in r}
+        for name, cost in costs.items():
+            excess[name].append(100 * (cost - min(costs.values())) / (abs(min(costs.values())) or 1))
+    curves = {name: (range(1, len(some) + 1), sorted(some)) for name, some in excess.items()}
+    _lines(figure, curves, "graphs", "% above the best", "default").xaxis.get_major_locator().set_params(integer=True)
 
 
 def _lines(figure: Any, curves: Mapping[str, tuple[Any, Any]], across: str, up: str, style: str) -> Any:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
+from itertools import groupby
 from pathlib import Path
 
 from ...ir.errors import HalideError
+from ...setting_checks import checked, whole
 from ...workers import Crew
 from ..files import PathLike
-from ..settings import checked, whole
-from .config import read_config
+from .config import Config, read_config
 from .journal import Journal
 from .results import JOURNAL, Results, require_room
+from .timing import timed_rows
 from .trials import Row, Trial, current_rows, run_trial, trial_key, trials_of
 
 _CONNECT_SECONDS = 15
@@ -40,7 +42,7 @@ def run_experiment(
         done = current_rows(trials, journal.rows)
         missing = [trial for trial in trials if trial.key not in done]
         tell(len(done), len(trials))
-        with closing(_on_cluster(missing, dask) if dask and missing else _locally(missing, count)) as rows:
+        with closing(_rows(missing, study, count, dask)) as rows:
             for row in rows:
                 journal.append(row)
                 done[trial_key(row)] = row
@@ -49,6 +51,14 @@ def run_experiment(
         results = Results(study, [done[t.key] | {"number": t.input.number} for t in trials], folder)
         results.write()
     return results
+
+
+def _rows(trials: Sequence[Trial], study: Config, count: int | None, dask: str | None) -> Generator[Row, None, None]:
+    """Timed trials come last, on this machine, when the workers of the others have ended."""
+    if others := [trial for trial in trials if not trial.input.is_timed]:
+        yield from _on_cluster(others, dask) if dask else _locally(others, count)
+    for _, group in groupby((trial for trial in trials if trial.input.is_timed), lambda trial: id(trial.input)):
+        yield from timed_rows(list(group), study)
 
 
 def _locally(trials: Sequence[Trial], count: int | None) -> Generator[Row, None, None]:

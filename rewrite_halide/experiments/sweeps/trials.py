@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 import platform
-import runpy
 import sys
 import time
 from collections import Counter
@@ -14,23 +13,28 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from ...disk_cache import source_digest
 from ...extract.ilp import start_solver
-from ...frontend.execution.realization import Realizable
 from ...ir.errors import HalideError
 from ...ir.printer import to_text
 from ...rules import library
 from ...rules.language import load_rules
-from ...workers import Crash, OutOfMemory, Overtime, Worker, borrowed_worker, tell
-from ..egraphs.egraph import RESULT_VERSION
+from ...rules.language.analyses import analyses_of
+from ...workers import Crash, OutOfMemory, Overtime, Worker, borrowed_worker
+from ..egraphs.egraph import RESULT_VERSION, read_egraph
 from ..files import read_text
+from ..saturation.audits import audited
 from ..saturation.jobs import Job, Query
-from ..saturation.runs import Outcome, Saturation, supervise
+from ..saturation.runs import Saturation
+from ..saturation.supervision import Outcome
 from ..settings import Settings
-from .config import Config, Input, Variant
-from .dependencies import Used, fingerprint, watched
+from .config import Config, Variant
+from .dependencies import Used, fingerprint
+from .inputs import VERDICTS, Input
+from .scripts import pipeline_of
 
 Row = dict[str, Any]
 
@@ -55,22 +59,46 @@ class Trial:
             "variant": self.variant.name,
             "settings": self.variant.given,
             "seed": self.variant.settings.seed,
+            **({"expected": self.input.expected} if self.input.expected else {}),
             **(measured or {}),
             **circumstances,
         }
 
+    def failure(self, error: Exception, worker: Worker) -> tuple[str, str]:
+        """The status that an error gives, and its text."""
+        if isinstance(error, Overtime):
+            return "timeout", f"no result in {self.timeout:g} seconds"
+        if isinstance(error, OutOfMemory):
+            return "crash", f"the worker took more than {worker.megabytes} megabytes"
+        return "crash" if isinstance(error, Crash) else "error", str(error)
+
 
 def trials_of(config: Config) -> list[Trial]:
     trials, seen = [], Counter[str]()
+    variants = [_described(variant) for variant in config.variants]
     for each in config.inputs:
-        content = read_text(each.script) if each.script else repr(each.query)
-        for variant in config.variants:
-            rules = [(rule.name, rule.text) for rule in variant.added]
-            parts = [each.source, each.text, content, variant.name, variant.given, rules, config.timeout]
-            identity = _digest(json.dumps([*parts, versions()["rules"]], sort_keys=True).encode())
+        content = read_text(each.script) if each.script else _content(each.graph) if each.graph else repr(each.query)
+        # A time is given as a share of the first variant's.
+        timing = [each.sizes, each.schedule, config.rounds, variants[0]] if each.is_timed else None
+        for variant, described in zip(config.variants, variants, strict=True):
+            parts = [each.source, each.text, content, *described, config.timeout, versions()["rules"]]
+            identity = _digest(json.dumps([*parts, *filter(None, [each.expected, timing])], sort_keys=True).encode())
             seen[identity] += 1  # an input may be listed twice
             trials.append(Trial(f"{identity}-{seen[identity]}", each, variant, config.timeout))
     return trials
+
+
+def _described(variant: Variant) -> list[Any]:
+    rules = [(rule.name, rule.source if analyses_of(rule) else rule.text) for rule in variant.added]
+    code = [_content(plugin.file) for plugin in variant.settings.plugins if plugin.file]
+    return [variant.name, variant.given, rules, *code]
+
+
+def _content(path: Path) -> str:
+    try:
+        return _digest(path.read_bytes())
+    except OSError as error:
+        raise HalideError(f"cannot read {path}: {error.strerror}") from None
 
 
 def trial_key(row: Row) -> str:
@@ -112,21 +140,29 @@ def run_trial(trial: Trial, worker: Worker | None = None) -> Row:
         row = _attempt(trial, worker)
     finally:
         worker.stop()
-    # Lowering reads the rule files again, unchecked.
-    files, checked = trial.variant.settings.rules, trial.variant.added
-    if tuple(rule for path in files for rule in load_rules(path)) != checked:
-        raise HalideError(f"{' or '.join(files)} changed during the experiment; run it again")
+    require_same_rules(trial.variant)
     return row
+
+
+def require_same_rules(variant: Variant) -> None:
+    """Lowering reads the rule files again, unchecked."""
+    files = variant.settings.rules
+    if tuple(load_rules(*files)) != variant.added:
+        raise HalideError(f"{' or '.join(files)} changed during the experiment; run it again")
 
 
 def _attempt(trial: Trial, worker: Worker) -> Row:
     settings, query = trial.variant.settings, trial.input.query
     used: Used = {}
     row = partial(trial.row, used=used)
+    if trial.input.error:
+        return row("error", trial.input.error)
     try:
         worker.deadline, worker.megabytes = float("inf"), settings.max_megabytes
-        worker.call(_load, settings.extractor)  # starting a process is not the trial's time
+        worker.call(_load, not trial.input.graph, settings.extractor == "ilp")  # that is not the trial's time
         worker.deadline = time.monotonic() + trial.timeout
+        if trial.input.graph:
+            return row("ok", None, worker.call(_extracted, trial.input.graph, settings))
         for news in () if query else worker.stream(_lowered, trial.input, settings):
             if isinstance(news, Query):
                 query = news
@@ -134,48 +170,54 @@ def _attempt(trial: Trial, worker: Worker) -> Row:
                 used |= news
         assert query is not None
         job = Job(query, settings, trial.variant.added)
-        outcome = supervise(job, worker)
-        return row("ok", None, worker.call(_measured, job, outcome))
-    except Overtime:
-        return row("timeout", f"no result in {trial.timeout:g} seconds")
-    except OutOfMemory:
-        return row("crash", f"the worker took more than {settings.max_megabytes} megabytes")
-    except Crash as error:
-        return row("crash", str(error))
-    except HalideError as error:
-        return row("error", str(error))
+        return row(*_judged(worker.call(_measured, job, audited(job, worker)), trial.input.expected))
+    except (Overtime, OutOfMemory, HalideError) as error:
+        return row(*trial.failure(error, worker))
+
+
+def _judged(measured: Row, expected: str | None) -> tuple[str, str | None, Row]:
+    """A status, what is wrong, and the rest of the row."""
+    status, verdict = measured.pop("status"), measured["verdict"]
+    error = measured.pop("detail", None)
+    if expected in VERDICTS:
+        measured["as_expected"] = status == "ok" and verdict is VERDICTS[expected]
+        if verdict is not None and not measured["as_expected"]:
+            status, error = "unsound", f"the expected answer is {expected}, but the run derived {str(verdict).lower()}"
+    elif expected:
+        measured["as_expected"] = measured["is_at_goal"]
+    return status, error, measured
 
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:20]
 
 
-def _load(extractor: str) -> None:
+def _load(saturates: bool, solves: bool) -> None:
     from ...engine.saturation import borrowed
 
-    with borrowed((), ()):
-        pass
-    if extractor == "ilp":
+    if saturates:
+        with borrowed((), ()):
+            pass
+    if solves:
         start_solver()
 
 
 def _lowered(given: Input, settings: Settings) -> Iterator[Query | Used]:
-    """The pipeline's loops after partitioning, which is what the compiler's last simplification is given.
-
-    What the script uses is told before that, as it comes, since the script may crash or hang.
-    """
-    assert given.script is not None
+    """The pipeline's loops after partitioning, which is what the compiler's last simplification is given."""
     options: Any = {name: getattr(settings, name) for name in ("without", "fast_math")}
     options["rules"] = [os.path.abspath(path) for path in settings.rules]  # the script may change the folder
-    with watched(given.script, tell):
-        sys.argv = [str(given.script)]
-        sys.path.insert(0, str(given.script.parent))
-        found = runpy.run_path(str(given.script)).get(given.text)
-        func = found if isinstance(found, Realizable) or not callable(found) else found()
-    if not isinstance(func, Realizable):
-        raise HalideError(f"{given.source} is not a Func or a Pipeline, nor a function that returns one")
-    yield Query(to_text(dict(func.lower(check_rules=False, **options).passes)["partition"]), is_statement=True)
+    passes = pipeline_of(given).lower(check_rules=False, **options).passes
+    yield Query(to_text(dict(passes)["partition"]), is_statement=True)
 
 
 def _measured(job: Job, outcome: Outcome) -> Row:
-    return Saturation(job, outcome).to_json()
+    """The built-in rules that never matched would be most of a row."""
+    row, idle = Saturation(job, outcome).to_json(), {"matches": 0, "seconds": 0}
+    return row | {"rules": {name: n for name, n in row["rules"].items() if n != idle or name in outcome.report.added}}
+
+
+def _extracted(path: Path, settings: Settings) -> Row:
+    graph = read_egraph(path)
+    found = graph.extract(settings.extractor, seconds=settings.extractor_seconds, seed=settings.seed).to_json()
+    costs = {name: found[name] for name in ("tree_cost", "dag_cost", "gap")}
+    return {"nodes": graph.nodes, "classes": graph.classes, **costs, "extractor_seconds": round(found["seconds"], 6)}

@@ -9,9 +9,9 @@ from typing import NamedTuple, cast
 from ..engine.direct import MIRRORED
 from ..engine.direct.matching import head_of
 from ..ir import build
-from ..ir.nodes import Call, Const, Expr, Load, Op, Reduce, Variable
+from ..ir.nodes import Call, Const, Expr, Load, Node, Op, Reduce, Variable
 from ..ir.operators import OPERATORS
-from ..ir.printer import to_infix
+from ..ir.printer import to_infix, to_text
 from ..ir.traversal import children, walk
 from ..rules.language import is_constant_wildcard, vector_form
 
@@ -21,13 +21,13 @@ _STATED_TYPE = re.compile(r"\((?:u?int|float)[0-9x]+\)(?:intrinsic::)?")
 
 class Likeness(NamedTuple):
     term: Expr
-    agreeing: int = 0  # operators and constants of the pattern
+    agreeing: int = 0  # two for each operator of the pattern, and one for each constant or repeat
     differences: tuple[str, ...] = ()
     bound: tuple[tuple[Variable, Expr], ...] = ()
 
     @property
-    def rank(self) -> tuple[bool, int]:
-        return not self.differences, self.agreeing - len(self.differences)
+    def rank(self) -> tuple[bool, int, int]:
+        return not self.differences, self.agreeing, -len(self.differences)
 
 
 def nearest(patterns: Sequence[Expr], terms: Iterable[Expr]) -> Likeness | None:
@@ -37,9 +37,10 @@ def nearest(patterns: Sequence[Expr], terms: Iterable[Expr]) -> Likeness | None:
     return max(found, key=lambda likeness: likeness.rank, default=None)
 
 
-def shown(expr: Expr) -> str:
-    text = to_infix(expr)
-    return text if len(text) <= _MOST_LETTERS else text[:_MOST_LETTERS] + " ..."
+def shown(node: Node) -> str:
+    """On one line, and without its middle if it is long."""
+    text = to_infix(node) if isinstance(node, Expr) else to_text(node).strip().partition("\n")[0]
+    return text if len(text) <= _MOST_LETTERS else f"{text[: _MOST_LETTERS // 2]} ... {text[-_MOST_LETTERS // 2 :]}"
 
 
 def as_written(pattern: Expr) -> str:
@@ -62,7 +63,7 @@ def _compared(pattern: Expr, term: Expr, so_far: Likeness) -> Likeness:
     def differing(words: str) -> Likeness:
         return so_far._replace(differences=(*so_far.differences, words))
 
-    agreeing = so_far._replace(agreeing=so_far.agreeing + 1)
+    agreeing = so_far._replace(agreeing=so_far.agreeing + 1 + bool(children(pattern)))
     if isinstance(pattern, Variable):
         if is_constant_wildcard(pattern) and build.constant_of(term) is None:
             return differing(f"{pattern.name} stands for a constant, but finds {shown(term)}")

@@ -14,6 +14,7 @@ from ..rules.language import Rule
 from .applications import Application, replays
 from .engines import as_term
 from .judging import UNKNOWN, VERIFIED, Judgement, Status, judge, sampled, worst_of
+from .nearest import shown
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ class Derivation:
     @property
     def verification(self) -> Verification:
         doubts = (
-            f"{to_infix(step.before)} => {to_infix(step.after)}, by {step.by}: {step.check}"
+            f"{step.judgement.status}: {shown(step.before)} => {shown(step.after)}, "
+            f"by {step.application.rule.name if step.application else step.by}"
             for step in self.steps
             if step.judgement.status is not Status.VERIFIED
         )

@@ -10,10 +10,16 @@ from typing import TypeVar
 from .. import progress
 from ..check import Verdict, check_rules
 from ..engine import Engine
+from ..engine.encoding import conjuncts
 from ..engine.saturation import Equality, Ledger, Source
+from ..ir import build
+from ..ir.nodes import Load, Variable
+from ..ir.traversal import free_variables, walk
+from ..ir.traversal import replace as swapped
 from ..rules.language import BoundsLine, OperatorLine, Rule
 from .engines import apart
 from .judging import Judgement, Status, judge, refutations
+from .nearest import shown
 from .search import derive
 from .steps import Derivation, Verification, checked
 from .unsoundness import UnsoundError, Unsoundness, claim_of, guilty_of
@@ -40,7 +46,7 @@ def verified(engine: Engine, work: Callable[[], _T], unchecked: Sequence[Rule], 
     suspects = [rule for rule in unchecked if fired[rule.name]]
     if doubtful and (judgement := judgements[first := doubtful[0]]).status is Status.FALSE:
         guilty = _guilty(engine, first, ledger.entries[first], suspects)
-        raise UnsoundError(Unsoundness(claim_of(first), judgement, guilty, report=str(report)), task)
+        raise UnsoundError(Unsoundness(*_in_short(first, judgement), guilty, report=str(report)), task)
     report += _of_lines_without_steps(suspects, task)
     if report.unknown or report.false:
         progress.erase()
@@ -59,7 +65,24 @@ def _looked_into(
             return found
     elif engine and judgement.status is Status.UNKNOWN and all(rule.name != source.what for rule in unchecked):
         return Verification(verified=1)  # the direct matcher applied a proved line, and no analysis took part
-    return Verification.of([judgement.status], [f"{claim_of(equality)}, by {source.what}: {judgement.status}"])
+    return Verification.of(
+        [judgement.status],
+        [f"{judgement.status}: {shown(equality.before)} => {shown(equality.after)}, by {source.what}"],
+    )
+
+
+def _in_short(equality: Equality, judgement: Judgement) -> tuple[str, Judgement]:
+    """A false claim, with letters for its loads and no assumption about other things, if it stays false so."""
+    loads = [node for node in walk(equality.before) if isinstance(node, Load) and node in set(walk(equality.after))]
+    letters = {load: Variable(load.type, f"load{number}") for number, load in enumerate(loads, 1)}
+    before, after = (swapped(side, letters) for side in equality[:2])
+    used = free_variables(before) | free_variables(after)
+    assumption = build.all_of(part for part in conjuncts(equality.assumption) if used & free_variables(part))
+    (found,) = judge([short := Equality(before, after, assumption, (), equality.fast_math)])
+    if found.status is not Status.FALSE:
+        return claim_of(equality), judgement
+    legend = (f"; {letter.name} is {shown(load)}" for load, letter in letters.items() if letter in used)
+    return claim_of(short) + "".join(legend), found
 
 
 def _guilty(engine: Engine, equality: Equality, source: Source, suspects: Sequence[Rule]) -> dict[Rule, str]:

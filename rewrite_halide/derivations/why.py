@@ -5,26 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import Any, cast
 
-from ..engine import Engine, Limits, Stop
+from ..engine import Engine, Limits, Report, Stop
 from ..engine.encoding import Scope
 from ..engine.queries import expose_lets
 from ..engine.screening import Shells
+from ..ir import build
 from ..ir.errors import HalideError
-from ..ir.nodes import Expr, Stmt
-from ..ir.printer import to_text
-from ..ir.traversal import children, count_nodes, inline_lets, walk
+from ..ir.nodes import Allocate, Expr, For, Node, ProducerConsumer, Realize, Stmt
+from ..ir.traversal import children, count_nodes, inline_lets, walk, with_children
 from ..rules.language import OperatorLine, Rule, Stage
+from ..rules.library import builtin_rules
 from .engines import apart, only, without
-from .nearest import nearest
+from .nearest import nearest, shown
 from .obstacles import Cause, Obstacle, Site, patterns_of, without_a_match
 from .spellings import scope_of
 
 Passes = Sequence[tuple[str, Stmt]]
 
-_MOST_SITES, _MOST_NODES, _MOST_LETTERS = 6, 400, 200
+_MOST_SITES, _MOST_NODES = 6, 400
 _MORE_ROUNDS = 16
 _PASSES_BEFORE = {Stage.SIMPLIFY: ("unroll", "partition"), Stage.SELECT: ("vectorize",)}
 
@@ -70,19 +71,26 @@ def why_in_expression(
     return Reason(name, found.cause, matches, found.lines)
 
 
-def why_in_pipeline(engine: Engine, name: str, lower: Callable[[Engine], Passes]) -> Reason:
+def why_in_pipeline(
+    engine: Engine, name: str, lower: Callable[[Engine], Passes], passes: Passes = (), reports: Sequence[Report] = ()
+) -> Reason:
+    """`passes` and `reports` are what `lower` gave with such an engine."""
     if not (rules := _named(engine, name)):
         return _switched_off(name)
     if not any(engine.book.device in rule.settings.devices for rule in rules):
         devices = ", ".join(sorted({device for rule in rules for device in rule.settings.devices}))
         return Reason(name, Cause.DEVICE, 0, (f"it is for {devices}, and this compile is for {engine.book.device}",))
-    passes, matches = lower(whole := apart(engine)), whole.fired[name]
+    if all(rule.settings.stages == {Stage.DEFINE} for rule in rules):
+        return Reason(name, Cause.STAGE, 0, (f"{_stages(rules)}, after lowering, as the OpenCL C is written",))
+    (whole := apart(engine)).reports = list(reports)
+    passes = passes or lower(whole)
+    matches = whole.fired[name]
     if matches and (others := lower(without(engine, rules)))[-1][1] is not passes[-1][1]:
         return Reason(name, Cause.EFFECT, matches, _difference(passes, others))
     found = _held_back(whole, name) or _in_statements(engine, rules, passes)
     if found.cause is Cause.EFFECT or (matches and found.cause in (Cause.NO_MATCH, Cause.TYPE)):
         found = _past_the_site(rules, matches, found)
-    if any(report.stop is not Stop.SATURATED for report in whole.reports) and found.cause is Cause.NO_MATCH:
+    if engine.limits != Limits() or any(rule.settings.rounds and rule not in builtin_rules() for rule in rules):
         found = _with_more_rounds(whole, rules, lambda other: lower(other)[-1][1]) or found
     return Reason(name, found.cause, matches, found.lines)
 
@@ -137,11 +145,16 @@ def _with_more_rounds(engine: Engine, rules: Sequence[Rule], answer: Callable[[E
 
 
 def _difference(passes: Passes, others: Passes) -> tuple[str, ...]:
+    ours: Node
+    theirs: Node
     name, ours, theirs = next((a[0], a[1], b[1]) for a, b in zip(passes, others, strict=False) if a[1] is not b[1])
-    lines = zip_longest(*(map(str.strip, to_text(each).splitlines()) for each in (ours, theirs)), fillvalue="")
-    pair = next(((a, b) for a, b in lines if a != b), ("", ""))
-    cut = [line if len(line) <= _MOST_LETTERS else line[:_MOST_LETTERS] + " ..." for line in pair]
-    return f"the statement first differs after the pass {name!r}", f"with it: {cut[0]}", f"without it: {cut[1]}"
+    while len(parts := children(theirs)) == len(children(ours)) and with_children(ours, parts) is theirs:
+        differing = [pair for pair in zip(children(ours), parts, strict=True) if pair[0] is not pair[1]]
+        if isinstance(ours, Expr) and differing[1:]:
+            break
+        ours, theirs = differing[0]
+    first = f"the statement first differs after the pass {name!r}"
+    return first, f"with it: {shown(ours)}", f"without it: {shown(theirs)}"
 
 
 def _in_statements(engine: Engine, rules: Sequence[Rule], passes: Passes) -> Obstacle:
@@ -165,7 +178,14 @@ def _in_statements(engine: Engine, rules: Sequence[Rule], passes: Passes) -> Obs
 
 
 def _sites(root: Stmt) -> Iterator[tuple[Expr, Scope]]:
-    for shell in Shells(cast(Stmt, expose_lets(root))):
+    """The host's checks, around the rest, are not rewritten."""
+
+    def is_host(node: Node) -> bool:
+        return isinstance(node, Stmt) and not isinstance(node, Allocate | For | ProducerConsumer | Realize)
+
+    outermost = walk(root, below=lambda node: children(node) if is_host(node) else ())
+    body = build.block(*(node for node in outermost if isinstance(node, Stmt) and not is_host(node)))
+    for shell in Shells(cast(Stmt, expose_lets(body))):
         exprs = (inline_lets(part) for part in children(shell.stmt) if isinstance(part, Expr))
         yield from ((expr, shell.scope) for expr in exprs if expr.type.short_name != "handle")
 

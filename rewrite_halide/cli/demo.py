@@ -53,7 +53,7 @@ def demo(
         typer.secho(f"\n{title}", bold=True)
         typer.echo("\n".join(_outline(passes[name])))
     typer.secho("\nRules that fired, with their matches", bold=True)
-    typer.echo(_wrapped(", ".join(f"{name}:{times}" for name, times in compilation.fired.most_common())))
+    typer.echo(_wrapped(", ".join(f"{name}:{times}" for name, times in (+compilation.fired).most_common())))
 
     expected = np.asarray(blur.interpret(sizes))
     typer.secho("\nTime", bold=True)

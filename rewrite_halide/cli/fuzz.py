@@ -24,12 +24,14 @@ _WORST_SHOWN = 10
 _SHOWN = {
     "pipelines": {"pass loop nests": "", "the device": "on the device", "Halide": "against Halide"},
     "expressions": {"the simplifier": "", "the prover": "put to the prover", "the device": "on the device"},
+    "formulas": {"the device": "", "the rewritten definitions": "rewritten"},
 }
 
 
 class Subject(StrEnum):
     EXPRESSIONS = "expressions"
     PIPELINES = "pipelines"
+    FORMULAS = "formulas"
 
 
 def fuzz(
@@ -40,11 +42,9 @@ def fuzz(
     seconds: Annotated[
         float | None, typer.Option(metavar="S", min=0, help="Stop searching then. Default: 60, unless --rounds.")
     ] = None,
-    rounds: Annotated[
-        int | None, typer.Option(metavar="N", min=0, help="A round is a pipeline and a batch of expressions.")
-    ] = None,
+    rounds: Annotated[int | None, typer.Option(metavar="N", min=0, help="A round has one case of each kind.")] = None,
     start: Annotated[int, typer.Option(metavar="N", min=0, help="The first round, to resume a run.")] = 0,
-    only: Annotated[Subject | None, typer.Option(help="Leave the other kind of case out.")] = None,
+    only: Annotated[Subject | None, typer.Option(help="Leave the other kinds of case out.")] = None,
     speed: Annotated[
         bool, typer.Option("--speed", help="Time automatic schedules against the plain one, at megapixel sizes.")
     ] = False,
@@ -55,7 +55,7 @@ def fuzz(
     step_seconds: Annotated[float, typer.Option(metavar="S", min=1, help="A longer step counts as a hang.")] = 120,
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each case.")] = False,
 ) -> None:
-    """Compare random pipelines and expressions with the interpreter. Exit status 1 if any fails."""
+    """Compare random pipelines, formulas and expressions with the interpreter. Exit status 1 if any fails."""
     from .. import fuzz as fuzzing
 
     if seconds is None:
@@ -101,6 +101,9 @@ def fuzz(
             typer.echo(f"round {tally.next_round}: {tally}", err=True)
         if trial.failure and not keep_going:
             break
+    if tally.laws:
+        uses = ", ".join(f"{law} {count}" for law, count in tally.laws.most_common())
+        typer.echo(f"formulas by law: {uses}", err=as_json)
     typer.echo(f"{tally}\nto go on: --seed {seed} --start {tally.next_round}", err=as_json)
     if tally.failures:
         raise typer.Exit(1)
@@ -110,9 +113,11 @@ class _Tally:
     def __init__(self, subjects: list[str], start: int) -> None:
         self.passed: dict[str, Counter[str]] = {subject: Counter() for subject in subjects}
         self.next_round, self.skipped, self.failures = start, 0, 0
+        self.laws: Counter[str] = Counter()
 
     def add(self, trial: Trial) -> None:
         self.passed[trial.subject] += trial.passed
+        self.laws.update(trial.laws)
         self.skipped += bool(trial.skipped and not trial.passed["the device"])
         self.failures += trial.failure is not None
         self.next_round = trial.round + bool(trial.failure or trial.subject == list(self.passed)[-1])
@@ -144,7 +149,7 @@ def _record(trial: Trial, seed: int, script: Path | None) -> dict[str, object]:
     found = trial.failure
     failure = found and {"step": found.step, "detail": found.detail, "rules": found.rules, "script": str(script)}
     place = {"seed": seed, "round": trial.round, "subject": trial.subject}
-    return place | {"passed": trial.passed, "skipped": trial.skipped or None, "failure": failure}
+    return place | {"passed": trial.passed, "laws": trial.laws, "skipped": trial.skipped or None, "failure": failure}
 
 
 def _report_speed(timed: Iterable[SpeedTrial], seed: int, start: int, folder: Path, as_json: bool) -> None:

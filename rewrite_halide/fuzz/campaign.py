@@ -11,11 +11,12 @@ from itertools import count
 
 from ..ir.errors import HalideError
 from ..rules.language import Rule
-from .cases import Case, PathLike, Setup
+from .cases import Case, PathLike, Setup, laws_of
 from .chance import Chance
 from .diagnosis import Failure, diagnose
 from .generators.accesses import random_accesses
 from .generators.expressions import random_expressions
+from .generators.formulas import random_formula
 from .generators.pipelines import random_pipeline
 from .trials import OutOfTime, Trials
 
@@ -31,6 +32,7 @@ def _random_pipeline(chance: Chance, added: Sequence[Rule]) -> Case:
 SUBJECTS: dict[str, Callable[[Chance, Sequence[Rule]], Case]] = {
     "expressions": random_expressions,
     "pipelines": _random_pipeline,
+    "formulas": random_formula,
 }
 
 
@@ -41,6 +43,7 @@ class Trial:
     passed: Counter[str] = field(default_factory=Counter)  # by step, the pipelines or expressions that came through
     skipped: str = ""  # why it stopped short, as when the pipeline overflows int32
     failure: Failure | None = None
+    laws: tuple[str, ...] = ()  # by which the algebra rewrote a formula
 
 
 def fuzz(
@@ -57,7 +60,7 @@ def fuzz(
 ) -> Iterator[Trial]:
     """Each case as it ends, until the time or the rounds are spent. The added rules are not checked beforehand."""
     if unknown := set(subjects) - SUBJECTS.keys():
-        raise HalideError(f"cannot fuzz {min(unknown)!r}: choose {' or '.join(SUBJECTS)}")
+        raise HalideError(f"cannot fuzz {min(unknown)!r}: choose from {', '.join(SUBJECTS)}")
     deadline, setup = time.monotonic() + seconds, Setup.of(rules, without)
     added = setup.added_rules()
     setup.check()
@@ -71,4 +74,5 @@ def fuzz(
                 except OutOfTime:
                     return
                 failure = outcome.fault and diagnose(case, outcome.fault, setup, trials, shrink_seconds)
-                yield Trial(number, subject, Counter(dict(outcome.passed)), outcome.unfit, failure)
+                passed = Counter({step.name: step.size for step in outcome.passed})
+                yield Trial(number, subject, passed, outcome.unfit, failure, laws_of(outcome.passed))

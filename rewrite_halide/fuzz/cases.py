@@ -33,7 +33,7 @@ class Setup(NamedTuple):
         return cls(tuple(map(os.path.abspath, paths)), tuple(" ".join(names).replace(",", " ").split()))
 
     def added_rules(self) -> list[Rule]:
-        return [rule for path in self.rules for rule in load_rules(path)]
+        return load_rules(*self.rules)
 
     def check(self) -> None:
         """A wrong name or a missing device is the user's to mend, and no finding."""
@@ -46,6 +46,11 @@ class Step(NamedTuple):
 
     name: str
     size: int = 1  # pipelines or expressions
+    laws: tuple[str, ...] = ()  # those that the algebra used, if the step tries its work
+
+
+def laws_of(steps: Iterable[Step]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(law for step in steps for law in step.laws))
 
 
 class Mismatch(AssertionError):

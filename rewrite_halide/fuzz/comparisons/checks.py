@@ -11,8 +11,9 @@ from ...ir.errors import HalideError
 from ...ir.nodes import TRUE
 from ...ir.parser import parse_expr
 from ...ir.traversal import free_variables
-from ..cases import Mismatch, PathLike, Setup, Step, Unfit
+from ..cases import Mismatch, PathLike, Setup, Step, Unfit, laws_of
 from .expressions import ExpressionsCase
+from .formulas import Compiling, Formula, formula_comparisons
 from .pipelines import Builder, Manner, comparisons, repeatable
 from .posing import Posing
 
@@ -39,6 +40,24 @@ def check_pipeline(
     _follow(comparisons(repeatable(pipeline), Setup.of(rules, without), manner, Posing(**posing)))
 
 
+def check_formula(
+    formula: Formula,
+    *,
+    rules: PathLike | Iterable[PathLike] = (),
+    without: str | Iterable[str] = (),
+    fast_math: bool = False,
+    candidate: int | None = None,
+    **posing: bool,
+) -> tuple[str, ...]:
+    """Raise AssertionError if an automatic schedule disagrees with the definitions. Give the laws that it used.
+
+    `formula(hl)` gives a Func or a Pipeline, a min and an extent for each dimension, the Params' values for each run,
+    and the ImageParams to cut to what the definitions read of them.
+    """
+    steps = formula_comparisons(formula, Setup.of(rules, without), Compiling(fast_math, candidate), Posing(**posing))
+    return laws_of(_follow(steps))
+
+
 def check_expressions(
     texts: Sequence[str],
     points: Mapping[str, ArrayLike],
@@ -60,12 +79,12 @@ def check_expressions(
     _follow(case.compare(Setup.of(rules, without)))
 
 
-def _follow(steps: Iterator[Step]) -> None:
-    name = ""
+def _follow(steps: Iterator[Step]) -> list[Step]:
+    taken: list[Step] = []
     try:
-        for step in steps:
-            name = step.name
+        taken += steps
     except Mismatch as mismatch:
-        raise AssertionError(f"{name}: {mismatch}") from mismatch.__cause__
+        raise AssertionError(f"{taken[-1].name}: {mismatch}") from mismatch.__cause__
     except Unfit as reason:
         raise HalideError(f"nothing can be compared: {reason}") from reason.__cause__
+    return taken

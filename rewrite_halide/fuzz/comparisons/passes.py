@@ -9,9 +9,9 @@ from ...frontend.execution.assembly import values_of
 from ...frontend.execution.realization import Realizable
 from ...frontend.language.buffer import Buffer
 from ...frontend.options import Keywords
-from ...interpreter import StoreObserver, run_program
+from ...interpreter import StoreObserver, run_pipeline, run_program
 from ...ir.buffers import Array, HostBuffer
-from ...ir.definitions import Program
+from ...ir.definitions import Pipeline, Program
 from ...ir.nodes import Expr, Stmt
 
 Region = Sequence[tuple[int, int]]  # a min and an extent for each dimension
@@ -66,6 +66,23 @@ class Arguments:
             Buffer._of(results[each.name], "").cropped(asked) for output, asked in pairs for each in output.buffers
         )
         return [part._host.array.T for part in parts]
+
+    def meet(self, conditions: Sequence[Expr]) -> bool:
+        return all(values_of(conditions, self.values, self._inputs))
+
+    def defined(self, pipeline: Pipeline | None = None) -> tuple[list[Array], dict[str, Region]]:
+        """What the definitions give, its own or another pipeline's, and the region that they read of each input."""
+        results, read = self.new_outputs(), dict[str, Region]()
+
+        def note(name: str, box: Sequence[range]) -> None:
+            known = read.get(name) or [(axis.start, len(axis)) for axis in box]
+            ends = (
+                (min(low, new.start), max(low + size, new.stop)) for (low, size), new in zip(known, box, strict=True)
+            )
+            read[name] = [(start, stop - start) for start, stop in ends]
+
+        run_pipeline(pipeline or self._assembly.pipeline, self._inputs | results, self._params, note)
+        return self.cropped(results), read
 
     def interpret(self, body: Stmt, on_store: StoreObserver | None = None) -> list[Array]:
         pipeline, results = self._assembly.pipeline, self.new_outputs()

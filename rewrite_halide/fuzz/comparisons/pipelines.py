@@ -93,7 +93,7 @@ def repeatable(builder: Builder) -> Builder:
 def defined_values(builder: Builder) -> list[Array]:
     """Without the schedule, since `rfactor` changes the definitions."""
     try:
-        func, region = builder(_our_module(), False)
+        func, region = builder(our_module(), False)
         arguments = Arguments(func, region)
         results = arguments.new_outputs()
         func.interpret([Buffer._of(buffer, name) for name, buffer in results.items()])
@@ -119,7 +119,7 @@ def comparisons(
     if manner.with_halide and importlib.util.find_spec("halide"):
         yield Step("Halide")
         found, region = _in_halide(builder)
-        _require_equal(found, expected, region, lambda a, b: agree(a, b) | (a == b))
+        require_equal(found, expected, region, lambda a, b: agree(a, b) | (a == b))
 
 
 def _compiled(
@@ -133,10 +133,10 @@ def _compiled(
 
     try:
         yield Step("lowering")
-        func, region = builder(_our_module(), True)
+        func, region = builder(our_module(), True)
         if options["schedule"] != "written":  # `lower` then gives the variant that this run came to
             with suppress(HalideError):
-                _realized(func, region, Arguments(func, region, options=options), options)
+                realized(func, region, Arguments(func, region, options=options), options)
         lowered = func.lower(**options).lowered
         if lowered.was_refused:
             raise HalideError(lowered.set_aside[-1])
@@ -146,7 +146,7 @@ def _compiled(
             try:
                 if body is not before:
                     found = arguments.interpret(body, count_store if before is None else None)
-                    _require_equal(found, expected, region, agree)
+                    require_equal(found, expected, region, agree)
             except InternalError:
                 raise
             except HalideError as error:
@@ -158,16 +158,16 @@ def _compiled(
                 raise
             before = body
         yield Step("the device")
-        _require_equal(_realized(func, region, arguments, options), expected, region, agree)
+        require_equal(realized(func, region, arguments, options), expected, region, agree)
     except HalideError as error:
         raise Mismatch.of(error) from error
 
 
-def _our_module() -> ModuleType:
+def our_module() -> ModuleType:
     return importlib.import_module("rewrite_halide")
 
 
-def _realized(func: Any, region: Region, arguments: Arguments, options: Keywords) -> list[Array]:
+def realized(func: Any, region: Region, arguments: Arguments, options: Keywords) -> list[Array]:
     if not any(low for low, _ in region):
         return _arrays(func.realize([extent for _, extent in region], **options))
     results = arguments.new_outputs()
@@ -194,7 +194,7 @@ def _arrays(result: Any) -> list[Array]:
     return [np.array(buffer) for buffer in (result if isinstance(result, tuple | list) else [result])]
 
 
-def _require_equal(found: Sequence[Array], expected: Sequence[Array], region: Region, agree: _Agreement) -> None:
+def require_equal(found: Sequence[Array], expected: Sequence[Array], region: Region, agree: _Agreement) -> None:
     for index, (ours, right) in enumerate(zip(found, expected, strict=True)):
         if ours.dtype != right.dtype:
             raise Mismatch(f"the output has type {ours.dtype}, but the definitions give {right.dtype}")

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 
 def smaller_scripts(source: str) -> Iterator[str]:
+    return _cut(source, _earlier_outputs, _fewer_statements, _smaller_expressions, _smaller_numbers)
+
+
+def smaller_formulas(source: str) -> Iterator[str]:
+    first = _earlier_outputs, _fewer_entries, _fewer_statements
+    return _cut(source, *first, _smaller_expressions, _smaller_numbers, _shorter_domains)
+
+
+def _cut(source: str, *kinds: Callable[[ast.AST], Iterator[None]]) -> Iterator[str]:
     tree = ast.parse(source)
-    for cuts in (_earlier_outputs, _fewer_statements, _smaller_expressions, _smaller_numbers):
+    for cuts in kinds:
         for _ in cuts(tree):  # each changes the tree for as long as it is suspended
             yield without_unused(ast.unparse(tree))
 
@@ -35,6 +44,15 @@ def _earlier_outputs(tree: ast.AST) -> Iterator[None]:
             output, *rest = result.value.elts  # type: ignore[union-attr]
             if name < ast.unparse(output):
                 with _changed(result, "value", ast.Tuple([ast.Name(name), *rest])):
+                    yield
+
+
+def _fewer_entries(tree: ast.AST) -> Iterator[None]:
+    """Of the lists that are returned: outputs, runs, and inputs to cut."""
+    for result in (node for node in ast.walk(tree) if isinstance(node, ast.Return)):
+        for entries in [node for node in ast.walk(result) if isinstance(node, ast.List)]:
+            for index in [i for i, entry in enumerate(entries.elts) if not isinstance(entry, ast.Tuple)]:
+                with _changed(entries, "elts", entries.elts[:index] + entries.elts[index + 1 :]):
                     yield
 
 
@@ -85,8 +103,16 @@ def _smaller_expressions(tree: ast.AST) -> Iterator[None]:
 
 def _smaller_numbers(tree: ast.AST) -> Iterator[None]:
     """Those of the region."""
-    for result in (node for node in ast.walk(tree) if isinstance(node, ast.Return)):
-        for node in ast.walk(result):
+    return _halved([node for node in ast.walk(tree) if isinstance(node, ast.Return)])
+
+
+def _shorter_domains(tree: ast.AST) -> Iterator[None]:
+    return _halved([node for node in ast.walk(tree) if isinstance(node, ast.Call) and "RDom" in ast.unparse(node.func)])
+
+
+def _halved(parts: Sequence[ast.AST]) -> Iterator[None]:
+    for part in parts:
+        for node in ast.walk(part):
             if isinstance(node, ast.Constant) and isinstance(node.value, int) and node.value > 1:
                 for smaller in sorted({1, node.value // 2, node.value - 1}):
                     with _changed(node, "value", smaller):

@@ -41,7 +41,7 @@ def patterns_at(rule: Rule, type_: Type | None) -> list[Instance]:
         return [Instance(type_, bound.lhs, bound.lhs, TRUE) for bound in rule.bounds_at(type_)]
     if isinstance(rule, OperatorLine):
         return [Instance(type_, m.value, m.value, m.guard, m.is_real) for m in rule.meanings_at(type_)]
-    return [instance for instance in rule.instances_at(type_) if not instance.shape]
+    return [instance for instance in rule.instances_at(type_) if not (instance.shape or rule.has_binder)]
 
 
 def example_of(instance: Instance, chance: Chance, suffix: str = "") -> Example:

@@ -12,6 +12,7 @@ from ...ir.nodes import Call, Node
 from ...ir.schedule import FuncSchedule, Loop, StageSchedule
 from ...ir.traversal import transform
 from ..accesses import map_function
+from ..recurrences import can_step
 from .model import needs_storage
 
 ACCUMULATOR = ".accumulator"  # ends the name of a Func's updates, once a copy of them has taken its own
@@ -21,7 +22,9 @@ def with_accumulators(pipeline: Pipeline) -> tuple[Pipeline, dict[str, str]]:
     """The pipeline, and the name of the accumulators of each copy."""
     functions, names = [], {}
     for function in pipeline.functions:
-        if function.stages[1:] and not needs_storage(function) and function.name not in pipeline.kept:
+        # In the rows of a copy, a scan can have its producers beside it.
+        is_scan = can_step(function) and pipeline.is_output(function) and function.vars[1:]
+        if function.stages[1:] and (is_scan or not needs_storage(function)) and function.name not in pipeline.kept:
             name = names[function.name] = function.name + ACCUMULATOR
             updates = renamed(redirected(function, function.name, name), name)
             functions.append(replace(updates, schedule=FuncSchedule()))

@@ -23,6 +23,7 @@ from .sizes import MOST_CHANNELS, SIDE, Region, Sizes, volume
 _LANES = 8  # points, which fill a vector
 _SPARSE = 16  # a Func with so many times the points of any buffer is hardly needed at all of them
 _LARGEST_BLOCK = 64
+_STEP = 3  # of a reduction, which are as much work as the step of its recurrence
 
 
 def needs_storage(function: Function) -> bool:
@@ -53,6 +54,12 @@ class Profile:
     @property
     def name(self) -> str:
         return self.function.name
+
+    @cached_property
+    def is_scan(self) -> bool:
+        """Whether it steps along a Var that says how far its reduction goes. A run then starts with little to do."""
+        tested = (variable.name for stage in self.function.stages for variable in free_variables(stage.predicate))
+        return self.runs_along in tested
 
     @cached_property
     def sizes(self) -> dict[str, float]:
@@ -137,7 +144,8 @@ class Graph:
 
         def weight(profile: Profile, body: Body) -> float:
             bits = sum(work.bits for work in body.code.work) + profile.bits
-            return min(prod(profile.sizes[var] for var in body.pure), most) * body.steps * bits
+            steps = min(body.steps, _STEP) if profile.step else body.steps
+            return min(prod(profile.sizes[var] for var in body.pure), most) * steps * bits
 
         return {name: sum(weight(profile, body) for body in profile.bodies) for name, profile in self.profiles.items()}
 

@@ -188,7 +188,13 @@ class Choices:
         room = volume(tuple(span for form, span in pairs if form.scattered and any(k % 1 for _, k in form.slopes)))
         if room * self._graph.bytes[self._name] > _MOST_ROOM:
             return None
-        stages = (replace(part, site=site, point=point, is_copy=is_copy) for part in reversed(self._stages(layout)))
+        scan, *others = {part.scan_around if site else None for part in nest.users(self._name)}
+        stages = [replace(p, site=site, point=point, is_copy=is_copy, within=scan) for p in self._stages(layout)[::-1]]
+        # Each row of a scan computes its producers afresh.
+        if others or (
+            scan and any(stages[0].slides_along(var) for var in nest.tilings.sizes if var != nest.host.across)
+        ):
+            return None
         return replace(nest, parts=(*nest.parts, *stages))
 
 

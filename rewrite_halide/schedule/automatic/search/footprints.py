@@ -22,7 +22,7 @@ class Footprints:
         self._pieces, self._points, self._part = pieces, points, pieces.part
         self._tally = tally = pieces.part.tally
         self._are_outside = reductions_are_outside(tally, pieces.part.across)
-        self._targets = tally.needs | {tally.profile.name: tally.stores[0].point}
+        self._targets = ({} if pieces.part.starts_scan else tally.needs) | {tally.profile.name: tally.stores[0].point}
 
     def touches(self, rows: Numbers) -> dict[str, Touch]:
         """If it computes so many rows at once."""

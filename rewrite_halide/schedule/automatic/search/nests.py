@@ -53,7 +53,8 @@ class Nest:
         """What a point of the host needs of a Func, in one iteration of the reductions around a site."""
         graph, host = self.host.tally.graph, self.host.profile
         points = []
-        for part in self.users(profile.name):
+        users = self.users(profile.name)
+        for part in [each for each in users if not each.starts_scan] or users:
             values = dict(zip(part.profile.function.vars, part.point, strict=False))
             points.append(tuple(form.at(values) for form in part.tally.needs[profile.name]))
         fixed = {rvar for name in site if name != ROW for rvar in graph.profiles[name].bodies[1].sizes}

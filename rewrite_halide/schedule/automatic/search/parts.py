@@ -45,6 +45,7 @@ class Part:
     site: Site | None = None  # None for the host of a nest
     point: Point = ()  # what a point of the host needs of it
     is_copy: bool = False  # whether only this nest stores the Func, which the others inline
+    within: str | None = None  # the scan in whose own rows it is computed, where those are the host's
     works: dict[bytes, Work] = field(default_factory=dict, init=False, repr=False)  # by the host's rows
 
     @property
@@ -58,6 +59,16 @@ class Part:
     @property
     def across(self) -> str | None:
         return self.tally.across(self.lanes_along)
+
+    @property
+    def starts_scan(self) -> bool:
+        return self.profile.is_scan and not self.tally.is_step
+
+    @property
+    def scan_around(self) -> str | None:
+        """The scan in whose rows its producers can go. A row of the host would need all their rows so far."""
+        is_own = self.profile.is_scan and self.site == (ROW,) and self.lanes_along != self.profile.runs_along
+        return self.within or (self.name if is_own else None)
 
     @cached_property
     def has_steps(self) -> bool:

@@ -13,6 +13,7 @@ from .tilings import Tilings
 
 Extents = Mapping[str, Numbers | float]
 
+_LONG_WINDOW = 128  # steps
 NEVER = 1e15  # runs, for a place that makes no sense at some tiling
 
 
@@ -31,15 +32,24 @@ class Pieces:
             self.moves = dict.fromkeys(part.profile.sizes, tilings.ones == 0) | tilings.is_down
         else:
             self._place(part.site)
+        self.share_of_steps: Numbers | float = 1  # of its reduction's, that a point is taken to run
         if var := part.tally.slice_of:
             self._keep_first_slices(var)
 
     def _keep_first_slices(self, var: str) -> None:
         """Each run of a recurrence has one."""
-        part, tilings = self.part, self.tilings
+        part, tilings, body, length = self.part, self.tilings, self.part.tally.body, self.piece[var]
         if part.site and part.site[-1] == ROW:
             runs_on = sum(is_down & part.runs_on(var, down) for down, is_down in tilings.is_down.items())
-            self.pieces = np.where(runs_on * (sum(self.moves.values()) == 1), self.wholes, self.pieces)
+            runs_on = runs_on * (sum(self.moves.values()) == 1)
+            self.pieces, length = (
+                np.where(runs_on, self.wholes, self.pieces),
+                np.where(runs_on, self.whole[var], length),
+            )
+        if part.profile.is_scan:
+            self.share_of_steps = 1 - length / part.profile.sizes[var] + 1 / body.steps
+        elif body.is_open:  # a window may be far longer than it is thought to be
+            self.share_of_steps = max(_LONG_WINDOW / body.steps, 1)
         self.piece, self.whole = ({**extents, var: 1} for extents in (self.piece, self.whole))
 
     def sizes(self, name: str, point: Point, extents: Extents) -> list[Numbers | float]:

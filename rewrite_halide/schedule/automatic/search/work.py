@@ -15,7 +15,6 @@ from .tilings import Tilings
 _UNFIT = 1e9  # times the work, for a shape that a piece cannot take
 _PASSES = 1.5  # times the work, for a member of a GPU's block: its last pass leaves threads idle
 _LONG_ROW, _PLAIN_ROW, _WITH_EDGES = 512, 0.3, 3  # points; and the starts that a row counts for, by its kind
-_LONG_WINDOW = 128  # steps
 _WINDOW_OPERATORS = 15  # the bounds of a window take as long to compile as so many
 
 
@@ -33,10 +32,8 @@ def _work(pieces: Pieces) -> Work:
     factors = np.array([[shape.factors.get(var, 1) for var in pure] for shape in shapes], float)[:, :, None]
     piece = np.array([pieces.piece[var] * ones for var in pure]).reshape(len(pure), len(ones))
     rows = np.where(np.array([pieces.moves[var] for var in pure], bool).reshape(piece.shape), factors, 1).prod(1)
-    points = pieces.pieces * piece.prod(0)
+    points = pieces.pieces * piece.prod(0) * pieces.share_of_steps
     computed = _waste(pieces, factors, piece, rows) * points
-    if part.tally.slice_of and part.tally.body.is_open:  # its window may be far longer than it is thought to be
-        computed = computed * max(_LONG_WINDOW / part.tally.body.steps, 1)
     lines = np.array([prod(n for var, n in shape.factors.items() if var != part.across) for shape in shapes])
     starts = _starts(pieces, points) / lines[:, None]
     counts, operators = np.array([shape.counts for shape in shapes]), np.array([shape.operators for shape in shapes])

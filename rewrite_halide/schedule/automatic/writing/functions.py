@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ....ir.definitions import Function, Pipeline
 from ....ir.nodes import ForKind
 from ....ir.remarks import remark
-from ....ir.schedule import ROOT, FuncSchedule, LoopLevel, StageSchedule
+from ....ir.schedule import OUTERMOST, ROOT, FuncSchedule, LoopLevel, StageSchedule
 from ...nesting import plain_loops
 from ...races import Races
 from ..accumulators import copy_of, redirected, renamed
@@ -92,6 +92,9 @@ class Writer:
                 if part.site and part.site[-1] == ROW and part.slides_along(nest.tiling.down or "")
                 else computed
             )
+            if part.within and part.site == (ROW,):
+                scan = next(each.profile for each in nest.parts if each.name == part.within)
+                computed = kept = LoopLevel(self._names.get(scan.name, scan.name), scan.runs_along or OUTERMOST)
             order = _order(variables, dense or 0)
             self._places[name] = FuncSchedule(computed, None if kept == computed else kept, storage_order=order)
             if part.is_copy:

@@ -90,8 +90,8 @@ class _Stage:
         if not is_outside:
             self.add_reductions(is_cut=True)
         self.add(across)
-        if is_outside and (self.part.profile.needs_storage or self.part.site is None):
-            self.add_reductions(is_cut=False)
+        if is_outside and (self.part.profile.needs_storage or tally.slice_of):
+            self.add_reductions(is_cut=bool(tally.slice_of and self.part.profile.needs_storage))
 
 
 def cpu_host(nest: Nest) -> Written:
@@ -135,7 +135,7 @@ def cpu_member(nest: Nest, part: Part) -> Written:
     stage.add(*(var for var in list(stage.left) if var not in moving))
     rows = next((stage.left[var] for var in moving if var in stage.left), None)
     stage.add(*moving)
-    if reductions_are_outside(tally, part.across) and not part.profile.needs_storage:
+    if reductions_are_outside(tally, part.across) and not (part.profile.needs_storage or tally.slice_of):
         stage.add_reductions(is_cut=False)
     step = next((loop.var for loop in stage.loops.loops if loop.is_reduction), OUTERMOST)
     return Written(stage.loops.schedule(), step, rows or step, _around(stage))

@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 
 import rewrite_halide as hl
+from pipeline_tests.simulator import needs_oclgrind, simulate
 from property_tests.lowered_statements import Interpreted
+from rewrite_halide.engine import Engine
+from rewrite_halide.ir.buffers import HostBuffer
+from rewrite_halide.lowering import Target, lower
 
 x, y, xo, xi, yo, yi = map(hl.Var, ["x", "y", "xo", "xi", "yo", "yi"])
 Tail = hl.TailStrategy
@@ -152,6 +156,20 @@ def test_no_long_reduction_is_left_quadratic(schedule):
     np.testing.assert_array_equal(out.realize([500, 100], schedule=schedule), expected)
     stages = out.lower(schedule=schedule).lowered.tree.root.stages_inside()
     assert sum(stage.is_step for stage in stages) == 2
+
+
+@needs_oclgrind
+def test_a_gpu_gives_each_line_of_a_scan_a_thread():
+    out = scan(scan(func("wide", hl.u32(picture(300, 300)[x, y])), 300, name="rows"), 300, y, name="out")
+    assembly = out._runner().assembly
+    lowered = lower(assembly.pipeline, Engine(), Target(is_gpu=True, group_size=64))
+    steps = [stage for stage in lowered.tree.root.stages_inside() if stage.is_step]
+    assert [stage.definition.has_gpu_loops for stage in steps] == [True, True] and not lowered.set_aside
+    buffers, params = assembly.bind()
+    result = HostBuffer(np.zeros((9, 5), np.uint32, "F"), (0, 0))
+    (found,), report = simulate([(lowered.program, buffers | {"out": result}, params)])
+    assert report == ""
+    np.testing.assert_array_equal(found["out"].array.T, np.asarray(picture(300, 300))[:5, :9].cumsum(0).cumsum(1))
 
 
 def test_a_printed_schedule_takes_the_steps_again(capsys):

@@ -155,7 +155,7 @@ def offering(monkeypatch, *outputs):
     """These pipelines' written schedules stand for the scheduler's candidates."""
     candidates = [Automatic(pipeline_of(output)) for output in outputs]
     monkeypatch.setattr(
-        "rewrite_halide.schedule.automatic.schedule_automatically", lambda _, target, __: candidates[target.candidate]
+        "rewrite_halide.schedule.automatic.schedule_automatically", lambda _, target, *__: candidates[target.candidate]
     )
 
 

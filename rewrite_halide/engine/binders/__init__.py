@@ -1,7 +1,7 @@
 """An e-graph of terms with reductions: it applies the laws, and extracts the term that takes the least work."""
 
 from .coordinates import Linear, linear, tidied, written
-from .extraction import RUNNING, STORED, Choice, Extractor, Paid, Prices
+from .extraction import Choice, Extractor, Funcs, Paid, Prices
 from .graph import Graph
 from .saturation import Rewritten, Saturation
 from .scope import Scope
@@ -9,11 +9,12 @@ from .shapes import Use, use_of
 from .wrapping import is_coordinate, is_ring
 
 __all__ = [
-    "RUNNING",
-    "STORED",
+    "Choice",
     "Extractor",
+    "Funcs",
     "Graph",
     "Linear",
+    "Paid",
     "Prices",
     "Rewritten",
     "Saturation",
@@ -21,10 +22,8 @@ __all__ = [
     "Use",
     "is_coordinate",
     "is_ring",
-    "use_of",
-    "Choice",
-    "Paid",
     "linear",
     "tidied",
+    "use_of",
     "written",
 ]

@@ -7,11 +7,13 @@ from typing import NamedTuple, cast
 
 from ...ir import build
 from ...ir.nodes import Call, Const, Expr, Load, Node, Op, Reduce, Variable
+from ...ir.operators import TAGS
 from ...ir.traversal import children, fold, walk, with_children
 from ...ir.types import I32
 from ..direct.constants import computed
 
-_MARKERS = ("likely", "likely_if_innermost", "strict_float")
+# A device may round the other operators of floats otherwise than the interpreter does.
+_EXACT = ("add", "sub", "mul", "div", "cast")
 
 
 class Linear(NamedTuple):
@@ -44,7 +46,9 @@ def linear(expr: Expr) -> Linear:
         elif parts := _addends(node):
             first, second = forms[parts[0]], forms[parts[1]]
             if (name := cast(Op, node).op) == "mul":
-                forms[node] = ZERO.plus(second, first.constant) if second.multiples else ZERO.plus(first, second.constant)
+                forms[node] = (
+                    ZERO.plus(second, first.constant) if second.multiples else ZERO.plus(first, second.constant)
+                )
             else:
                 forms[node] = first.plus(second, 1 if name == "add" else -1)
         else:
@@ -86,11 +90,15 @@ def tidied(term: Expr, values: Mapping[Expr, Expr] = {}) -> Expr:
 
     def combine(node: Node, new: list[Node]) -> Node:
         if type(node) is Reduce and (hidden := build.variable(node.name)) in values:
-            new[-1] = tidied(node.body, {variable: value for variable, value in values.items() if variable is not hidden})
+            new[-1] = tidied(
+                node.body, {variable: value for variable, value in values.items() if variable is not hidden}
+            )
         node = with_children(node, new)
         if type(node) is not Op:
             return node
-        if node.op not in _MARKERS and all(type(arg) is Const for arg in new):
+        if (node.op in _EXACT or not (node.type.is_float or node.op in TAGS)) and all(
+            type(arg) is Const for arg in new
+        ):
             return computed(node.op, node.type, cast("list[Const]", new)) or node
         return written(linear(node)) if _addends(node) and not reads(node, holds_data) else node
 
@@ -98,7 +106,7 @@ def tidied(term: Expr, values: Mapping[Expr, Expr] = {}) -> Expr:
 
 
 def with_binders_named(term: Expr, stem: str) -> Expr:
-    """Tidied, with each reduction's variable named for how many lie inside it. Terms that differ only there get equal."""
+    """Tidied, with each reduction's variable named for how many lie inside it. So names make no difference."""
     heights: dict[Node, int] = {}
 
     def height(node: Node) -> int:

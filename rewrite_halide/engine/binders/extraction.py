@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 from ...extract.costs import TypedCosts
 from ...ir import build
 from ...ir.contents import conjuncts
-from ...ir.nodes import Call, CallKind, Const, Expr, Load, Op, Reduce, Variable
+from ...ir.nodes import Call, Const, Expr, Load, Op, Reduce, Variable
 from ...ir.traversal import children, unwind, walk, with_children
 from ...ir.types import I32, Type
 from .laws import Builder, calls_under
@@ -22,8 +22,6 @@ from .saturation import Saturation, Step
 from .shapes import Use
 from .wrapping import Exactness, is_ring
 
-# Intrinsics that mark the choices in an extracted term: stored(term), and running(term, the same from its neighbour).
-STORED, RUNNING = "stored", "running"
 _STORE = 2  # loads
 
 
@@ -44,32 +42,41 @@ class Prices(NamedTuple):
         return self.costs.cost(name, result, last.type, constant) / self.costs.unit(I32)
 
 
+class Funcs(Protocol):
+    """What makes Funcs of terms, and gives calls in their place."""
+
+    def called(self, term: Expr) -> Expr:
+        """With a call for each reduction."""
+
+    def stored(self, term: Expr) -> Expr: ...
+
+    def running(self, term: Expr, from_neighbour: Expr) -> Expr: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Choice:
     work: float
     parts: Sequence[Choice]
-    make: Callable[[Sequence[Expr]], Expr]  # from the parts' terms
+    make: Callable[[Sequence[Expr], Funcs], Expr]  # from the parts' terms
     laws: frozenset[str] = frozenset()
     stored: Use | None = None  # if it becomes a Func
 
-    def all(self) -> list[Choice]:
-        """Itself, after those that it is made of."""
-        return cast("list[Choice]", list(walk(self, below=lambda choice: choice.parts)))  # type: ignore[arg-type, attr-defined]
+    def term(self, funcs: Funcs, known: dict[Choice, Expr]) -> Expr:
+        """Its term. Those of its parts are kept in `known`."""
 
-    @cached_property
-    def terms(self) -> dict[Choice, Expr]:
-        terms: dict[Choice, Expr] = {}
-        for choice in self.all():
-            terms[choice] = choice.make([terms[part] for part in choice.parts])
-        return terms
+        def made(choice: Choice) -> Generator[Any, Expr, Expr]:
+            if choice not in known:
+                parts = []
+                for part in choice.parts:
+                    parts.append((yield made(part)))
+                known[choice] = choice.make(parts, funcs)
+            return known[choice]
+
+        return unwind(made(self))
 
 
-Paid = Mapping[Expr, tuple[Use, Expr]]  # by shape, the Funcs that are computed anyway, as extracted terms
+Paid = Mapping[Expr, tuple[Use, Expr]]  # by shape, a use and its call, of each Func that is computed anyway
 _Search = Generator[Any, Any, Choice | None]
-
-
-def _marked(name: str, *terms: Expr) -> Expr:
-    return Call(terms[0].type, name, terms, CallKind.INTRINSIC)
 
 
 def _cheapest(choices: Iterable[Choice | None]) -> Choice | None:
@@ -79,9 +86,7 @@ def _cheapest(choices: Iterable[Choice | None]) -> Choice | None:
 class Extractor:
     """`may_store` says which terms can be Funcs."""
 
-    def __init__(
-        self, saturation: Saturation, prices: Prices, may_store: Callable[[Expr], bool], paid: Paid = {}
-    ) -> None:
+    def __init__(self, saturation: Saturation, prices: Prices, may_store: Callable[[Expr], bool], paid: Paid) -> None:
         self._saturation, self._graph, self._scope = saturation, saturation.graph, saturation.scope
         self._prices, self._may_store, self._paid = prices, may_store, paid
         self._exactness = Exactness(self._graph, saturation.exact)
@@ -127,13 +132,19 @@ class Extractor:
             if not isinstance(node, Op | Reduce):
                 choices.append(self._leaf(node, count))
             elif self._is_allowed(node, term) and not self._is_guard(node):
-                choices.append((yield (self._reduction if type(node) is Reduce else self._operator)(node, count, loops)))
+                is_loop = isinstance(node, Reduce)
+                search = (
+                    self._reduction(cast(Reduce, node), count, loops)
+                    if is_loop
+                    else self._operator(cast(Op, node), count, loops)
+                )
+                choices.append((yield search))
         return _cheapest(choices)
 
     def _leaf(self, node: Expr, count: float) -> Choice:
         loads = [part.type for part in walk(node) if isinstance(part, Call | Load)]
         laws = self._saturation.laws.get(node, frozenset())
-        return Choice(count * sum(map(self._prices.load, loads)), (), lambda _: node, laws)
+        return Choice(count * sum(map(self._prices.load, loads)), (), lambda *_: node, laws)
 
     def _is_allowed(self, node: Op | Reduce, term: Expr) -> bool:
         scope, find = self._scope, self._graph.find
@@ -162,7 +173,9 @@ class Extractor:
         is_address = self._scope.has_loops and node.args[-1].type is I32 and not self._scope.reads(node)
         price = 0 if is_address and is_ring(node) else self._prices.operator(node.op, node.type, node.args[-1])
         work = count * price + sum(part.work for part in set(parts))
-        return Choice(work, parts, lambda args: with_children(node, args), self._saturation.laws.get(node, frozenset()))
+        return Choice(
+            work, parts, lambda args, _: with_children(node, args), self._saturation.laws.get(node, frozenset())
+        )
 
     def _reduction(self, node: Reduce, count: float, loops: tuple[Variable, ...]) -> _Search:
         variable = build.variable(node.name)
@@ -172,7 +185,7 @@ class Extractor:
             return None
         work = body.work + steps * self._prices.operator(node.op, node.type, node.body)
         laws = self._saturation.laws.get(node, frozenset())
-        return Choice(work, [body], lambda parts: self._scope.reduction(node, parts[0]), laws)
+        return Choice(work, [body], lambda parts, _: self._scope.reduction(node, parts[0]), laws)
 
     def _body(self, term: Expr, identity: Expr, count: float, loops: tuple[Variable, ...]) -> _Search:
         choices = [(yield self._best(term, count, loops))]
@@ -192,24 +205,24 @@ class Extractor:
         use, loads = saturation.use(term), count * prices.load(term.type)
         if use.shape in self._paid:
             source, made = self._paid[use.shape]
-            return Choice(loads, (), lambda _: source.at(made, use.args))
+            return Choice(loads, (), lambda *_: source.at(made, use.args))
         home = saturation.homes.get(use.shape, term)
         if self._graph.find(home) is not term and self._graph.find(home) in self._open:
             return None
         points, sharers = self._scope.points(use.args), saturation.sharers.get(use.shape, 1)
         is_own = self._graph.find(home) is term
 
-        def moved(parts: Sequence[Expr]) -> Expr:
-            return parts[0] if is_own else saturation.use(home).at(parts[0], use.args)
+        def moved(found: Expr) -> Expr:
+            return found if is_own else saturation.use(home).at(found, use.args)
 
         self._open.add(self._graph.find(home))
         choices = []
         if not is_own and (found := (yield self._in_place(self._graph.find(home), count, self._dense_loop(home)))):
-            choices.append(Choice(found.work, [found], moved))
+            choices.append(Choice(found.work, [found], lambda parts, _: moved(parts[0])))
         is_worth = points < count * sharers or self._graph.find(home) in self._steps
         if is_worth and (found := (yield self._func(self._graph.find(home), points))):
             work = loads + (found.work + prices.func + points * _STORE * prices.load(term.type)) / sharers
-            choices.append(Choice(work, [found], lambda parts: _marked(STORED, moved(parts)), stored=use))
+            choices.append(Choice(work, [found], lambda parts, funcs: moved(funcs.stored(parts[0])), stored=use))
         if not is_own:
             self._open.remove(self._graph.find(home))
         return _cheapest(choices)
@@ -231,7 +244,11 @@ class Extractor:
 
     def _running(self, step: Step, points: float) -> _Search:
         """Both sides get one choice for each body, so that the step reads what the definition does."""
-        (terms, functions), prices, (left, right) = step.binding, self._prices, (step.law.instance.lhs, step.law.instance.rhs)
+        (terms, functions), prices, (left, right) = (
+            step.binding,
+            self._prices,
+            (step.law.instance.lhs, step.law.instance.rhs),
+        )
         above = [node for node in walk(left, right) if any(calls_under(node, {})) and type(node) is not Call]
         exact = [*terms.values(), *(() if all(map(is_ring, above)) else (each.body for each in functions.values()))]
         if not all(map(self._exactness.of, exact)):
@@ -243,10 +260,13 @@ class Extractor:
         if None in parts:
             return None
 
-        def make(bodies: Sequence[Expr]) -> Expr:
-            chosen = {name: each._replace(body=body) for (name, each), body in zip(functions.items(), bodies, strict=True)}
+        def make(bodies: Sequence[Expr], funcs: Funcs) -> Expr:
+            bodies = list(map(funcs.called, bodies))
+            chosen = {
+                name: each._replace(body=body) for (name, each), body in zip(functions.items(), bodies, strict=True)
+            }
             builder = Builder(step.binding._replace(functions=chosen), self._scope, {})
-            return _marked(RUNNING, builder.built(left), builder.built(right))
+            return funcs.running(builder.built(left), builder.built(right))
 
         price = (len(uses) + 1) * prices.load(left.type)
         price += prices.serial_step if step.use.pivots[step.slot] is prices.dense else prices.step

@@ -157,7 +157,7 @@ def _matches(pattern: Expr, term: Expr, around: Mapping[Expr, Expr], binding: Bi
 def _function(
     args: Sequence[Expr], term: Expr, around: Mapping[Expr, Expr], binding: Binding, scope: Scope
 ) -> Function | None:
-    """The f for which `f(args)` is the term. Each argument must be one bound variable, or its opposite, and an offset."""
+    """The f for which `f(args)` is the term. Each argument is an offset plus or minus one bound variable."""
     parameters: dict[Variable, Expr] = {}
     for arg in args:
         form = linear(arg)
@@ -230,7 +230,9 @@ class Builder:
             parameters, body = self._binding.functions[pattern.name]
             self._outside(body, {name: each for name, each in bound.items() if each not in parameters})
             values: dict[Expr, Expr] = {p: arg for p, arg in zip(parameters, parts, strict=False) if p is not arg}
-            self.calls.append(Called(pattern.name, parts[: len(parameters)], around, _substituted(body, values, self._scope)))
+            self.calls.append(
+                Called(pattern.name, parts[: len(parameters)], around, _substituted(body, values, self._scope))
+            )
             return self.calls[-1].term
         if type(pattern) is Op and all(type(part) is Const for part in parts):
             if (value := computed(pattern.op, pattern.type, cast("list[Const]", parts))) is None:

@@ -108,7 +108,9 @@ class Saturation:
 
         def is_due(rule: Rule, law: Law) -> bool:
             rounds = rule.settings.rounds
-            return (is_late or not law.substitutes) if rounds is None else law.substitutes == is_late and number < rounds
+            return (
+                (is_late or not law.substitutes) if rounds is None else law.substitutes == is_late and number < rounds
+            )
 
         due = [self._watch(rule, law) for rule, law in self._applicable() if is_due(rule, law)]
         if not due and not self._watched:
@@ -158,7 +160,9 @@ class Saturation:
         laws = frozenset([rule.name]).union(*(self.laws[graph.node(atom, match)] for atom in law.atoms))
         after = right.built(law.instance.rhs)
         if law.substitutes:
-            neighbour, slot, is_descending = self._neighbour(before, right) if self.scope.has_loops else (None, 0, False)
+            neighbour, slot, is_descending = (
+                self._neighbour(before, right) if self.scope.has_loops else (None, 0, False)
+            )
             self._check_reach(left.calls + [call for call in right.calls if neighbour in call.around], right.calls)
             if neighbour:
                 self.steps[root].append(Step(law, binding, laws, self.use(before), slot, is_descending))
@@ -176,7 +180,9 @@ class Saturation:
 
     def _may_substitute(self, term: Expr, root: Expr, watched: _Watched, binding: Binding) -> bool:
         for parameters, body in binding.functions.values() if self.guards else ():
-            guards = (part for part in walk(body) if self.graph.find(cast(Expr, part)) in map(self.graph.find, self.guards))
+            guards = (
+                part for part in walk(body) if self.graph.find(cast(Expr, part)) in map(self.graph.find, self.guards)
+            )
             if any(not self.scope.counters(guard).isdisjoint(parameters) for guard in guards):
                 raise NoResult("it would take a body apart from the `where` that guards it")
         return watched.rule.settings.rounds is None or self._is_new_window(term, root, watched)
@@ -219,7 +225,9 @@ class Saturation:
 
         for name, args, *_ in {call.name: call for call in allowed}.values() if scope.has_loops else ():
             for place, arg in enumerate(args):
-                origin = tidied(arg, {each: scope.ranges[each][0] for each in scope.counters(arg) & scope.ranges.keys()})
+                origin = tidied(
+                    arg, {each: scope.ranges[each][0] for each in scope.counters(arg) & scope.ranges.keys()}
+                )
                 (least, most), (low, high) = (hull(calls, name, place, origin) for calls in (allowed, wanted))
                 if not -inf < least <= low or not high <= most < inf:
                     raise NoResult("its right side would read where its left side does not")

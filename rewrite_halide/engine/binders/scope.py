@@ -7,7 +7,7 @@ from math import prod
 
 from ...ir import build
 from ...ir.nodes import Expr, Node, Reduce, Variable
-from ...ir.traversal import fold, substitute
+from ...ir.traversal import fold, substitute, transform
 from .coordinates import linear, reads
 
 Variables = frozenset[Variable]
@@ -54,6 +54,11 @@ class Scope:
         self.declare(variable, start, extent)
         return variable
 
+    def counter(self, name: str) -> Variable:
+        """A variable for a new Func's loop."""
+        self.sizes.setdefault(variable := build.variable(name), 1)
+        return variable
+
     def declare(self, variable: Variable, start: Expr, extent: Expr) -> None:
         self.ranges[variable], self.sizes[variable] = (start, extent), max(self.usual(extent), 0)
 
@@ -62,6 +67,10 @@ class Scope:
         variable = self.binder(like.min, like.extent)
         renamed = substitute(body, {like.name: variable})
         return build.reduction(like.op, variable.name, like.min, like.extent, renamed)
+
+    def renamed(self, term: Expr) -> Expr:
+        """With variables for its reductions that no other term has."""
+        return transform(term, lambda node: self.reduction(node, node.body) if type(node) is Reduce else node)
 
     def counters(self, term: Node) -> Variables:
         """Those that are free in a term."""

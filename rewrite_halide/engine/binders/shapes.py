@@ -39,7 +39,9 @@ class Use:
     def at(self, equal: Expr, point: Sequence[Expr]) -> Expr:
         """A term that equals this one, moved to where the args have other values."""
         values: dict[Expr, Expr] = dict.fromkeys(self.others, build.i32(0))
-        rests = [tidied(arg, {**values, pivot: build.i32(0)}) for arg, pivot in zip(self.args, self.pivots, strict=True)]
+        rests = [
+            tidied(arg, {**values, pivot: build.i32(0)}) for arg, pivot in zip(self.args, self.pivots, strict=True)
+        ]
         for pivot, place, rest in zip(self.pivots, point, rests, strict=True):
             values[pivot] = written(linear(place).plus(linear(rest), -1))
         return tidied(equal, values)
@@ -72,7 +74,9 @@ def use_of(term: Expr, scope: Scope) -> Use:
     }
     while True:
         known = _forms(term, scope, whole) if whole else forms
-        members = list(dict.fromkeys(atom for form in known for atom in form.multiples if atom in free or atom in whole))
+        members = list(
+            dict.fromkeys(atom for form in known for atom in form.multiples if atom in free or atom in whole)
+        )
         groups = list(_groups(members, known, scope))
         grouped = {atom for group in groups for atom in group.multiples}
         apart = {

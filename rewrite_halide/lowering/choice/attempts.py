@@ -71,7 +71,9 @@ class Attempts(Generic[_T]):
         target = replace(self._target, candidate=number)
         reason = "the automatic schedule found no gain in it. print_schedule() shows what it chose"
         return self._attempt(
-            lambda: automatic.schedule_automatically(self._pipeline, target, self._engine), reason, is_guarded=True
+            lambda: automatic.schedule_automatically(self._pipeline, target, self._engine, self._census),
+            reason,
+            is_guarded=True,
         )
 
     def _plainly(self) -> _T:
@@ -90,6 +92,8 @@ class Attempts(Generic[_T]):
             remark(None, reason)
             chosen = choose()
             found = self._placed(chosen.pipeline)
+            for condition in chosen.rewriting.assumed if chosen.rewriting else ():
+                found.tree.host.require(condition, "the arguments are not such as the definitions were rewritten for")
             if is_guarded and (excess := self._excess(found)):
                 raise _Cliff(excess)
             found.remarks, found.set_aside, found.was_refused = remarks, tuple(self._set_aside), self._was_refused

@@ -1,4 +1,4 @@
-"""Puts the steps together: factor the reductions that need it, search, and write the best plan into the Funcs."""
+"""Puts the steps together: rewrite, factor the reductions that need it, search, and write the best plan."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ...ir.definitions import Function, Pipeline
 from ...ir.remarks import Remarks, collecting_remarks, remark
 from ...ir.traversal import inline_lets
 from ..accesses import map_function, needed_by
-from ..algebra import Rewriting
+from ..algebra import Rewriting, rewritings
 from ..plain import Census, with_inlined
 from ..target import Target
 from .accumulators import with_accumulators
@@ -51,28 +51,37 @@ class _Form(NamedTuple):
     factorings: tuple[Factoring, ...]
     accumulators: Mapping[str, str]
     unstorable: frozenset[str]
+    rewriting: Rewriting | None
 
 
-def schedule_automatically(pipeline: Pipeline, target: Target, engine: Engine) -> Automatic:
-    """The target's candidate, or the last if there are fewer."""
-    key = pipeline, replace(target, candidate=0), engine.book.fast_math, bool(engine.book.lacking)
+def schedule_automatically(
+    pipeline: Pipeline, target: Target, engine: Engine, census: Census | None = None
+) -> Automatic:
+    """The target's candidate, or the last if there are fewer. The census is the pipeline's."""
+    census = census or Census(pipeline, target)
+    key = pipeline, replace(target, candidate=0), engine.book.fast_math, engine.book.offered, engine.book.without
     if not target.candidate:
-        chosen = next(_candidates(pipeline, target, engine))
+        chosen = next(_candidates(pipeline, target, engine, census))
     else:
         if key not in _latest:
             _latest.clear()
-            _latest[key] = list(islice(_candidates(pipeline, target, engine), _CANDIDATES))
+            _latest[key] = list(islice(_candidates(pipeline, target, engine, census), _CANDIDATES))
         chosen = _latest[key][: target.candidate + 1][-1]
     for subject, reason in chosen.remarks.items():
         remark(subject, reason)
     return chosen
 
 
-def _candidates(pipeline: Pipeline, target: Target, engine: Engine) -> Iterator[Automatic]:
+def _candidates(pipeline: Pipeline, target: Target, engine: Engine, census: Census) -> Iterator[Automatic]:
     # Without some rules, the size of a block's local memory might not be proved.
     machine = Machine.of(replace(target, local_memory=0) if engine.book.lacking else target, pipeline)
-    forms = list(_forms(pipeline, target, machine, engine))
-    machine = machine.for_run_of(sum(forms[0].graph.weights.values()))
+    needed = needed_by(pipeline.outputs, pipeline.functions)  # a constant may have taken away the last read of one
+    pipeline = replace(pipeline, functions=tuple(map_function(f, inline_lets) for f in needed))
+    pipeline = with_inlined(pipeline, census.addresses) if census.addresses else pipeline
+    forms = list(_forms(pipeline, census, None, target, machine, engine))
+    for rewriting, own in rewritings(pipeline, census, target, engine):
+        forms += _forms(rewriting.pipeline, own, rewriting, target, machine, engine)
+    machine = machine.for_run_of(min(map(_weight, forms)))
     first, *rest = _plans(forms, machine)
     yield _written(*first, machine, engine)
     # The prices may be wrong, so plans that would be best at others are worth timing. Those that are alike are not.
@@ -86,11 +95,9 @@ def _candidates(pipeline: Pipeline, target: Target, engine: Engine) -> Iterator[
             yield _written(form, plan, machine, engine)
 
 
-def _forms(pipeline: Pipeline, target: Target, machine: Machine, engine: Engine) -> Iterator[_Form]:
-    needed = needed_by(pipeline.outputs, pipeline.functions)  # a constant may have taken away the last read of one
-    pipeline = replace(pipeline, functions=tuple(map_function(f, inline_lets) for f in needed))
-    census = Census(pipeline, target)
-    pipeline = with_inlined(pipeline, census.addresses) if census.addresses else pipeline
+def _forms(
+    pipeline: Pipeline, census: Census, rewriting: Rewriting | None, target: Target, machine: Machine, engine: Engine
+) -> Iterator[_Form]:
     sizes = {name: entry.sizes for name, entry in census.entries.items()}
     graph = Graph(pipeline, target, {}, sizes)
     for factored, factorings in factored_forms(graph, machine, engine):
@@ -103,13 +110,24 @@ def _forms(pipeline: Pipeline, target: Target, machine: Machine, engine: Engine)
         )
         is_same = not (factorings or accumulators)
         yield _Form(
-            graph if is_same else Graph(parted, target, origins, sizes), tuple(factorings), accumulators, unstorable
+            graph if is_same else Graph(parted, target, origins, sizes),
+            tuple(factorings),
+            accumulators,
+            unstorable,
+            rewriting,
         )
 
 
+def _weight(form: _Form) -> float:
+    return sum(form.graph.weights.values())
+
+
 def _plans(forms: list[_Form], machine: Machine) -> list[tuple[_Form, Plan]]:
-    width = beam_width(sum(len(form.graph.profiles) for form in forms))
-    found = [(f, plan) for f in forms for plan in search(f.graph, machine, width, f.accumulators, f.unstorable)]
+    """A form with far more work than another gets a hasty search."""
+    hopeful = [form for form in forms if _weight(form) <= _WORTH_TIMING * min(map(_weight, forms))]
+    width = beam_width(sum(len(form.graph.profiles) for form in hopeful))
+    widths = ((form, width if any(form is each for each in hopeful) else 1) for form in forms)
+    found = [(f, plan) for f, n in widths for plan in search(f.graph, machine, n, f.accumulators, f.unstorable)]
     return sorted(found, key=lambda each: each[1].cycles)
 
 
@@ -123,7 +141,7 @@ def _written(form: _Form, plan: Plan, machine: Machine, engine: Engine) -> Autom
         pipeline = writer.pipeline(plan.closed)
     named = {counted.name.lower(): float(counts[counted]) for counted in Counted}
     cycles = float(counts[: Counted.OPERATOR] @ machine.prices[: Counted.OPERATOR])
-    return Automatic(pipeline, form.factorings, writer.copies, named, cycles, remarks)
+    return Automatic(pipeline, form.factorings, writer.copies, named, cycles, remarks, form.rewriting)
 
 
 def _with_sizes(output: Function, sizes: Mapping[str, float]) -> Function:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from math import inf, prod
 
 from ...engine.direct import Bounds
@@ -62,7 +62,7 @@ class Census:
     """
 
     def __init__(self, pipeline: Pipeline, target: Target, is_sparing: bool = False) -> None:
-        self._usual, self._is_sparing = UsualValues(pipeline, target), is_sparing
+        self.usual, self._is_sparing = UsualValues(pipeline, target), is_sparing
         pipeline = replace(pipeline, functions=tuple(map_function(f, inline_lets) for f in pipeline.functions))
         self._pipeline = pipeline = as_params(pipeline)[0]
         self._values = value_bounds(pipeline)
@@ -77,6 +77,7 @@ class Census:
         self._near_overwritten = {image.name for image in [target.overwritten(pipeline)] if image}
         for name, reads in self._reads.items() if self._near_overwritten else ():
             self._near_overwritten.update(name for read in reads if read.target in self._near_overwritten)
+        self._images: list[tuple[Mapping[str, _Span], list[Access]]] = []  # what each stage reads, over what ranges
         self._demands: dict[str, _Demand] = defaultdict(_Demand)
         self._boxed: set[str] = set()  # those whose boxes have no corner that is not needed
         self._linked: dict[str, int] = {}  # the nodes that a run of inlined pointwise Funcs has, up to each
@@ -96,12 +97,26 @@ class Census:
         unbounded = {name for name, entry in self.entries.items() if not prod(entry.sizes.values()) <= I32.highest}
         return unbounded | (self._skewed - self._boxed)
 
+    def reads_within(self, other: Census) -> bool:
+        """Whether it reads each image only inside the box that another pipeline does."""
+        return all(
+            name in other._image_boxes and _hull([box, other._image_boxes[name]]) == other._image_boxes[name]
+            for name, box in self._image_boxes.items()
+        )
+
+    @cached_property
+    def _image_boxes(self) -> dict[str, list[_Span]]:
+        boxes = defaultdict(list)
+        for access, box in (each for spans, accesses in self._images for each in self._boxes(spans, accesses)):
+            boxes[access.target].append(box)
+        return {name: _hull(each) for name, each in boxes.items()}
+
     def _box_of(self, buffer: BufferArgument) -> list[_Span]:
         return [self._span(buffer.min(d), buffer.extent(d)) for d in range(buffer.dimensions)]
 
     def _span(self, start: Expr, extent: Expr) -> _Span:
-        low = float(self._usual.of(start))
-        return low, low + float(self._usual.of(extent)) - 1
+        low = float(self.usual.of(start))
+        return low, low + float(self.usual.of(extent)) - 1
 
     def _enter(self, function: Function, demand: _Demand) -> None:
         name, box = function.name, _hull(demand.boxes)
@@ -112,7 +127,9 @@ class Census:
         for index, stage in reversed([*enumerate(function.stages)]):
             pure = pure_dimensions(function, stage)
             domain = {rvar.name: self._span(rvar.min, rvar.extent) for rvar in stage.domain}
-            boxes = self._boxes({function.vars[d]: box[d] for d in pure} | domain, self._accesses[name][index])
+            spans, accesses = {function.vars[d]: box[d] for d in pure} | domain, self._accesses[name][index]
+            self._images.append((spans, [each for each in accesses if each.target not in self._accesses]))
+            boxes = self._boxes(spans, [each for each in accesses if each.target in self._accesses])
             wider = _hull([box, *(each for access, each in boxes if access.target == name)])
             reached.append((index, _volume(box[d] for d in pure), _volume(domain.values()), boxes))
             box = [box[d] if d in pure else wider[d] for d in range(len(box))]
@@ -133,15 +150,14 @@ class Census:
                     asked.reads[name, index].append(access)
 
     def _boxes(self, spans: Mapping[str, _Span], accesses: Sequence[Access]) -> list[tuple[Access, list[_Span]]]:
-        """Of what a stage touches of Funcs."""
         ranges = {build.variable(var): (_as_end(low), _as_end(high)) for var, (low, high) in spans.items()}
         bounds = cache(lambda limits: Bounds(ranges, limits, self._values))  # type: ignore[arg-type]
 
         def span(access: Access, arg: Expr) -> _Span:
             low, high, _ = bounds(access.limits).of(arg)
-            return float(self._usual.of(low)) if low else -inf, float(self._usual.of(high)) if high else inf
+            return float(self.usual.of(low)) if low else -inf, float(self.usual.of(high)) if high else inf
 
-        return [(each, [span(each, arg) for arg in each.args]) for each in accesses if each.target in self._accesses]
+        return [(each, [span(each, arg) for arg in each.args]) for each in accesses]
 
     def _is_boxed(self, demand: _Demand) -> bool:
         ((reader, _), reads), *others = demand.reads.items()

@@ -71,6 +71,7 @@ def recognise(func: str, definition: Definition, engine: Engine) -> Reduction | 
     step = _Step(update)
     rules = engine.book.offered
     laws = Engine(rules, fast_math=True, without=engine.book.without, limits=_LIMITS).at(Stage.ASSOCIATIVITY)
+    laws.ledger = engine.ledger
     groups = step.groups()
     exact = [step.exact_part(group) for group in groups]
     found = _confirm([[] if part else list(step.guesses(g)) for g, part in zip(groups, exact, strict=True)], laws)

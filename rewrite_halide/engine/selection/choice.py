@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, cast
 
-from ...extract import SIZE, ENode, extract_dag
+from ...extract import SIZE, ENode
 from ...extract.costs import DEVICE_COSTS, TypedCosts
 from ...extract.graph import reachable
 from ...ir import build
@@ -17,6 +17,7 @@ from ...ir.types import Type
 from ...rules.language import Aim, Meaning, OperatorLine, Rule, Stage
 from ..encoding import TYPES, Exported, Terms, decode, operation_of
 from ..queries import Engine
+from ..queries.choosing import describer
 from ..saturation import Run
 from .offers import Offer, meanings_of, offering
 from .prospects import Prospects
@@ -79,7 +80,7 @@ class _Stage:
     """The rules of the stage, for a program whose values have these types."""
 
     def __init__(self, engine: Engine, types: Collection[Type]) -> None:
-        self._device = DEVICE_COSTS[engine.book.device or "cpu"]
+        self._device = engine.policy.device_costs or DEVICE_COSTS[engine.book.device or "cpu"]
         self._offers: dict[str, Offer] = {}
         self._engine = engine.at(Stage.SELECT)
         running = self._engine.book.running
@@ -139,10 +140,13 @@ class _Stage:
         depth = max(_depth(expr) for question in questions for expr in question.exprs)
         with engine.run(terms, analyses=_ANALYSES) as run:
             finite = [rule for rule in rules if _has_end(rule) or rule in self._operators]
-            _run_to_the_end(run, finite, depth)
-            if len(finite) < len(rules):
-                run.rewrite(_ANALYSES)
+            if engine.limits.bounds_rounds:
+                run.rewrite(_ANALYSES, rounds=_LEAST_ITERATIONS)
+            else:
                 _run_to_the_end(run, finite, depth)
+                if len(finite) < len(rules):
+                    run.rewrite(_ANALYSES)
+                    _run_to_the_end(run, finite, depth)
             exported = Exported(run.snapshot(), terms, SIZE)
         for is_vector in {question.is_vector for question in questions}:
             alike = [question for question in questions if question.is_vector == is_vector]
@@ -155,8 +159,16 @@ class _Stage:
         types = {eclass: TYPES[nodes[0].data[1]] for eclass, nodes in exported.graph.items()}
         leaves = (node for nodes in exported.graph.values() for node in nodes if node.op == "const")
         constants = {node.eclass: node.data[2] for node in leaves if types[node.eclass].is_integer}
+        policy = self._engine.policy
+        stated = None if policy.device_costs else policy.cost  # a user's costs take the place of the device's
+        described = describer(exported) if stated else None
 
         def priced(node: ENode) -> ENode:
+            if stated and described:
+                offer = self._offers.get(node.op)
+                own = replace(node, children=node.children[: len(offer.instruction.parameters)]) if offer else node
+                info = described(own)._replace(op=offer.instruction.name if offer else node.op)
+                return replace(own, cost=stated.of(info) + _TIE_BREAK * node.cost)
             if offer := self._offers.get(node.op):
                 operands = node.children[: len(offer.instruction.parameters)]
                 unit = costs.unit(*(types[eclass] for eclass in (node.eclass, *operands)))
@@ -171,7 +183,9 @@ class _Stage:
         given = {eclass: priced(node) for eclass, node in exported.given.items()}
         safe = reachable(exported.without_overflow(variables_are_exact=False), roots)
         graph = {eclass: [*map(priced, nodes)] for eclass, nodes in safe.items()}
-        choice = extract_dag(graph, roots, {eclass: node for eclass, node in given.items() if eclass in graph})
+        choice = policy.choose(graph, roots, {eclass: node for eclass, node in given.items() if eclass in graph})
+        if ledger := self._engine.ledger:
+            ledger.extracted(self.whole.book, exported, choice, roots, lambda expr: transform(expr, selected))
         return [cast(Expr, transform(expr, selected)) for expr in decode(choice, roots, exported.terms)]
 
 

@@ -18,6 +18,7 @@ class Stage(StrEnum):
     """A part of the compiler that reads rules."""
 
     SIMPLIFY = "simplify"  # the simplifier and the prover
+    PROVE = "prove"  # the prover alone, in its last attempt
     LIKELY = "likely"
     ASSOCIATIVITY = "associativity"
     ALGEBRA = "algebra"  # on a pipeline's definitions, before it is scheduled automatically

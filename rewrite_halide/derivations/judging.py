@@ -18,10 +18,11 @@ from ..check.smt.solver import Solver
 from ..engine.saturation import Equality
 from ..interpreter import evaluate_each
 from ..ir.names import as_typed
-from ..ir.nodes import TRUE, Expr, Op, Variable
+from ..ir.nodes import TRUE, Const, Expr, Node, Op, Variable
 from ..ir.printer import to_infix
 from ..ir.records import from_json, to_json
-from ..ir.traversal import walk
+from ..ir.traversal import transform, walk
+from ..ir.types import F32, F64
 from ..rules.language import Rule
 from ..workers import borrowed_worker
 from .scalars import Unknowns, lane_by_lane
@@ -146,11 +147,16 @@ class _Judge:
             return Finding()
         from ..check.scalars.reals import decide_real
 
-        is_exact = not claim.run(random_points(claim, 512)).refutes.any()
-        return Finding(
-            (is_exact and decide(claim, self._solver, QUICK).is_proved)
-            or decide_real(replace(claim, is_real=True), self._solver).is_proved
-        )
+        if not claim.run(random_points(claim, 512)).refutes.any() and decide(claim, self._solver, QUICK).is_proved:
+            return Finding(is_proved=True)
+        real = replace(claim, is_real=True)
+        # On the reals 0.1f is a tenth, but an analysis that widens it takes the value that it has.
+        widened = replace(real, lhs=transform(claim.lhs, _widened), rhs=transform(claim.rhs, _widened))
+        return Finding(any(decide_real(each, self._solver).is_proved for each in dict.fromkeys((real, widened))))
+
+
+def _widened(node: Node) -> Node:
+    return Op(F32, "cast", (Const(F64, node.value),)) if isinstance(node, Const) and node.type == F32 else node
 
 
 def _beyond_rounding(claim: Claim) -> Points | None:

@@ -53,7 +53,9 @@ class Choices:
         self._tally = cache(lambda stage, stepped: Tally(graph, stepped or profile, stage))
         self._shapes: dict[object, list[Shape]] = {}
         self._is_stored = self._is_output or profile.needs_storage
-        self._is_inlined = not self._is_stored and (is_unstorable or _is_huge(profile))
+        self._is_inlined = not self._is_stored and (is_unstorable or any(s.size >= FAR for s in profile.region))
+        # A tile may hold a part of a Func that is too large for the root, such as the differences at each of many shifts.
+        self._fits_root = self._is_stored or volume(profile.region) <= _MOST_ELEMENTS
         if self._is_kept and not self._is_output:
             self._is_stored = profile.function.schedule.compute_at is not None or profile.needs_storage
             self._is_inlined = not self._is_stored
@@ -61,13 +63,13 @@ class Choices:
             self._is_stored, self._is_inlined = False, True
         can_step = bool(profile.stepped) and not (self._is_kept or self._is_inlined)
         # A reduction whose length only a run knows may be of any length.
-        self._must_step = can_step and any(body.is_open for body in profile.bodies)
+        self._must_step = can_step and self._fits_root and any(body.is_open for body in profile.bodies)
         self._ways = [False] * (not self._must_step) + [True] * can_step
 
     def after(self, users: Nests) -> Iterator[Nests]:
         """What can take the place of the nests that read it."""
         parts = [part for nest in users for part in nest.users(self._name)]
-        if self._is_hasty and not (self._is_stored or self._is_inlined) and self._is_link(parts):
+        if self._is_hasty and not (self._is_stored or self._is_inlined) and self._fits_root and self._is_link(parts):
             layout, is_short = self._layouts(users)[0], parts[0].tally.operators < _LINKED_OPERATORS
             (nest,) = users
             yield (
@@ -84,7 +86,7 @@ class Choices:
             readers = tuple(self._reading(nest, layout.dense) for nest in users)
             for each in (layout._replace(is_stepped=way) for way in self._ways):
                 # Accumulators have a copy that can be at the root.
-                if self._is_stored or each.is_stepped or not self._profile.bodies[1:]:
+                if self._fits_root and (self._is_stored or each.is_stepped or not self._profile.bodies[1:]):
                     yield (*readers, *self._alone(each))
                 if len(users) == 1 and not (self._is_output or self._is_kept):
                     yield from ((nest,) for nest in self._members(readers[0], each, is_copy=False))
@@ -202,7 +204,3 @@ def readers_in(nest: Nest, name: str) -> set[str]:
     """The Funcs whose definitions call one, among those that a nest computes or inlines."""
     computed = {each for part in nest.parts for each in (part.profile.name, *part.tally.inlined)}
     return computed.intersection(nest.host.tally.graph.readers[name])
-
-
-def _is_huge(profile: Profile) -> bool:
-    return any(span.size >= FAR for span in profile.region) or volume(profile.region) > _MOST_ELEMENTS

@@ -8,13 +8,15 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from ..ir import build
-from ..ir.nodes import TRUE, Expr, Op
+from ..ir.nodes import TRUE, Expr, Op, Variable
 from ..ir.operators import OPERATORS
 from ..ir.traversal import free_variables
 from ..ir.types import Type
 from ..rules.language import BoundsLine, Instance, Rule
 from .bounds.case import BoundsCase
 from .cases import Case
+from .reductions.laws import Law
+from .reductions.search import LONGEST
 from .reports import RuleReport, Verdict
 from .scalars.claims import Claim
 from .smt.bits import APPROXIMATE
@@ -27,6 +29,8 @@ _FLOAT_ARITHMETIC = {"add", "sub", "mul", "div", "mod", "fma", "sqrt"}
 
 _IN_STEPS = "try smaller rules that give the same result in steps, or numbers in place of wildcards"
 _IN_PARTS = "try a line for each operator of the pattern, or a guard that leaves a constant values from -64 to 64"
+_BY_LEMMAS = "try a step of its proof as a line above it: the proof of a law may use the proved lines before it"
+_UNTRIED = f"no counterexample was found at extents up to {LONGEST:,}, but it may fail at a longer one"
 
 _Ranges = dict[str, tuple[int, int]]  # by wildcard
 
@@ -38,11 +42,13 @@ def advice_on(report: RuleReport, solver: Solver) -> tuple[str, ...]:
     proved = tuple(type_ for type_, verdict in verdicts.items() if type_ and verdict is Verdict.PROVED)
     unproved = [case for type_, some in cases_of(rule).items() if type_ not in proved for case in some]
     advice = list(_obstacles(unproved))
+    if rule.has_binder:
+        advice.append(_UNTRIED)
     if solver.ran_out_of_time:
         advice.append("the solver ran out of time, so it may get further on a less busy machine")
     remedies = [*_fewer_types(rule, proved), *_bounded_wildcards(rule), *_real_reading(rule)]
     if not remedies and not any(_operators(case) & APPROXIMATE for case in unproved):
-        remedies = [_IN_PARTS if isinstance(rule, BoundsLine) else _IN_STEPS]
+        remedies = [_IN_PARTS if isinstance(rule, BoundsLine) else _BY_LEMMAS if rule.has_binder else _IN_STEPS]
     return (*advice, *remedies)
 
 
@@ -84,7 +90,7 @@ def _fewer_types(rule: Rule, proved: tuple[Type, ...]) -> Iterator[str]:
 def _bounded_wildcards(rule: Rule) -> Iterator[str]:
     types: dict[str, list[Type]] = defaultdict(list)
     for instance in (each for each in rule.instances if not each.shape):
-        for wildcard in Claim.of(instance).wildcards:
+        for wildcard in _wildcards(instance):
             types[wildcard.name].append(wildcard.type)
     integers = {name: each for name, each in sorted(types.items()) if all(type_.is_integer for type_ in each)}
     for limit in _LIMITS if integers else ():
@@ -100,8 +106,14 @@ def _bounded_wildcards(rule: Rule) -> Iterator[str]:
             return
 
 
+def _wildcards(instance: Instance) -> list[Variable]:
+    """Those worth a bound. Of a law, they are its extents."""
+    law = Law.of(instance)
+    return law.sizes if law.reductions else Claim.of(instance).wildcards
+
+
 def _within(ranges: _Ranges, instance: Instance) -> Instance:
-    wildcards = {each.name: each for each in Claim.of(instance).wildcards}
+    wildcards = {each.name: each for each in _wildcards(instance)}
     conditions: list[Expr] = [] if instance.guard is TRUE else [instance.guard]
     for name, (low, high) in ranges.items():
         conditions += [build.op("le", low, wildcards[name]), build.op("le", wildcards[name], high)]

@@ -45,6 +45,10 @@ class Case(ABC):
         """Values at which it brings in an overflow, in words."""
         return None
 
+    def caution(self) -> str | None:
+        """Something that it changes although it is true, in words."""
+        return None
+
 
 def as_text(value: object) -> str:
     return str(value).lower()

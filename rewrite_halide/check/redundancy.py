@@ -24,6 +24,8 @@ _MOST_LANES = 16
 
 def is_derived(rule: Rule, companions: Sequence[Rule]) -> bool:
     """Whether the built-in rules and the `companions` equate its sides without it, at every type that it claims."""
+    if rule.has_binder:  # the simplifier knows no laws
+        return False
     by_place = {_place(each): each for each in (*companions, *builtin_rules())}
     others = [each for place, each in by_place.items() if place != _place(rule)]
     is_found = False

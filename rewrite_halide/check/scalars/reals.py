@@ -37,11 +37,11 @@ _ALGEBRA: dict[str, Callable[..., Any]] = {
 # These are computed only at a point. Between symbols they are left to z3.
 _DECISIONS: dict[str, Callable[..., Any]] = {
     **{
-        name: lambda a, b, name=name: sympy.Integer(bool(getattr(operator, name)(_sign(a - b), 0)))
+        name: lambda a, b, name=name: sympy.Integer(bool(getattr(operator, name)(exact_sign(a - b), 0)))
         for name in ("eq", "ne", "lt", "le", "gt", "ge")
     },
-    "min": lambda a, b: a if _sign(a - b) < 0 else b,
-    "max": lambda a, b: a if _sign(a - b) > 0 else b,
+    "min": lambda a, b: a if exact_sign(a - b) < 0 else b,
+    "max": lambda a, b: a if exact_sign(a - b) > 0 else b,
     "trunc": lambda a: sympy.sign(a) * sympy.floor(abs(a)),
     "round": lambda a: sympy.Integer(round(a)),
     "is_nan": lambda a: sympy.S.Zero,
@@ -52,7 +52,7 @@ _TRIED = 16  # points, of each kind, that are worked out exactly
 _HUGE = 10**60
 
 
-class _CannotTell(Exception):
+class CannotTell(Exception):
     pass
 
 
@@ -79,15 +79,15 @@ def _is_identity(claim: Claim, question: Question) -> bool:
         if isinstance(node, Variable) and node.type.is_float:
             return symbol(node)
         if isinstance(node, Const) and node.type.is_float:
-            return _exact(node)
+            return exact_constant(node)
         if isinstance(node, Op) and node.type.is_float and node.op in _ALGEBRA:
             return _ALGEBRA[node.op](*args)
-        raise _CannotTell
+        raise CannotTell
 
     translated: dict[Node, Any] = {}
     try:
         difference = fold(claim.lhs, translate, translated) - fold(claim.rhs, translate, translated)
-    except _CannotTell:
+    except CannotTell:
         return False
     return any(normalise(difference) == 0 for normalise in (sympy.cancel, sympy.expand, sympy.simplify))
 
@@ -111,22 +111,22 @@ def _refutes(claim: Claim, point: Points) -> bool:
     """The sides differ here both in floats and in exact arithmetic."""
     if not claim.run(point).refutes[0] or not all(np.isfinite(each[0]) for each in point.values()):
         return False
-    values = {each.name: _exact(Const(each.type, point[each.name].item())) for each in claim.wildcards}
+    values = {each.name: exact_constant(Const(each.type, point[each.name].item())) for each in claim.wildcards}
     try:
-        right, holds, left, *folds = [_value(expr, values) for expr in (claim.rhs, *claim.given)]
-    except _CannotTell:
+        right, holds, left, *folds = [exact_value(expr, values) for expr in (claim.rhs, *claim.given)]
+    except CannotTell:
         return False
-    return bool(holds) and None not in (left, *folds) and (right is None or _sign(left - right) != 0)
+    return bool(holds) and None not in (left, *folds) and (right is None or exact_sign(left - right) != 0)
 
 
-def _value(expr: Expr, values: Mapping[str, Any]) -> Any:
+def exact_value(expr: Expr, values: Mapping[str, Any]) -> Any:
     """The exact value, or None if there is no real one."""
 
     def compute(node: Node, args: list[Any]) -> Any:
         if isinstance(node, Variable):
             return values[node.name]
         if isinstance(node, Const):
-            return _exact(node)
+            return exact_constant(node)
         assert isinstance(node, Op)
         if node.op == "select":
             return None if args[0] is None else args[1 if args[0] else 2]
@@ -134,10 +134,10 @@ def _value(expr: Expr, values: Mapping[str, Any]) -> Any:
             deciding = {"and": sympy.S.Zero, "or": sympy.S.One}.get(node.op)
             return deciding if deciding in args else None
         if node.op in ("reinterpret", *APPROXIMATIONS) or (node.op == "pow" and abs(args[1]) > 1024):
-            raise _CannotTell
+            raise CannotTell
         if node.op == "cast" and node.args[0].type.is_float and not node.type.is_float:
             whole = min(max(_DECISIONS["trunc"](*args), node.type.lowest), node.type.highest)
-            return sympy.Integer(_sign(*args) != 0 if node.type.is_bool else whole)
+            return sympy.Integer(exact_sign(*args) != 0 if node.type.is_bool else whole)
         if not node.type.is_float and not node.args[-1].type.is_float:
             constants = [build.const(arg.type, int(value)) for arg, value in zip(node.args, args, strict=True)]
             return sympy.Integer(int(evaluate_each(with_children(node, constants))[0]))
@@ -145,18 +145,18 @@ def _value(expr: Expr, values: Mapping[str, Any]) -> Any:
         if result.is_real is False or result is sympy.nan:
             return None
         if not result.is_real or abs(result.evalf(5)) > _HUGE:
-            raise _CannotTell
+            raise CannotTell
         return result
 
     return fold(expr, compute)
 
 
-def _exact(constant: Const) -> Any:
+def exact_constant(constant: Const) -> Any:
     if not constant.is_finite:
-        raise _CannotTell
+        raise CannotTell
     return sympy.Rational(as_written(constant.type, constant.value) if constant.type.is_float else int(constant.value))
 
 
-def _sign(value: Any) -> int:
+def exact_sign(value: Any) -> int:
     approximate = value if value.is_Rational else value.evalf(60, chop=1e-45)
     return int(sympy.sign(approximate))

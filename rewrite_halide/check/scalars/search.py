@@ -99,7 +99,7 @@ def smallest(wildcards: Sequence[Variable], points: Points, test: Test) -> Point
         if not wildcards:
             return points
         best, best_size = select_points(points, [index]), size[index]
-        changes = {each.name: _simpler(each.type, best[each.name].item()) for each in wildcards}
+        changes = {each.name: simpler(each.type, best[each.name].item()) for each in wildcards}
         points = {
             name: np.concatenate([new if other == name else value.repeat(len(new)) for other, new in changes.items()])
             for name, value in best.items()
@@ -107,7 +107,7 @@ def smallest(wildcards: Sequence[Variable], points: Points, test: Test) -> Point
     return best
 
 
-def _simpler(type_: Type, value: int | float) -> Array:
+def simpler(type_: Type, value: int | float) -> Array:
     if type_.is_float:
         rounded = [float(f"{value:.{digits}g}") for digits in range(1, 9)]
         near = [*rounded, abs(value), *(value * 2.0**-shift for shift in (-32, -8, -1, 1, 8, 32))]

@@ -39,7 +39,8 @@ ON_REALS = _ORDERED | {
     "is_inf": "false",
     "is_finite": "true",
 }
-_UNDEFINED = {
+# Where an operator has no real value.
+PARTIAL = {
     "div": "(= {1} 0)",
     "mod": "(= {1} 0)",
     "sqrt": "(< {0} 0)",
@@ -183,7 +184,7 @@ class Reals(Theory):
         return operand if node.args[0].type.is_float else f"(to_real {operand})"
 
     def fails(self, name: str, type_: Type, args: Sequence[str], result: str) -> str | None:
-        return _UNDEFINED[name].format(*args) if name in _UNDEFINED else None
+        return PARTIAL[name].format(*args) if name in PARTIAL else None
 
 
 class OpaqueFloats(Theory):

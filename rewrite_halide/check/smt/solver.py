@@ -34,6 +34,7 @@ class Solver:
     def __init__(self) -> None:
         self.impossible: set[str] = set()
         self.proved: set[Hashable] = set()  # whole claims that a caller will meet again
+        self.unproved: set[Hashable] = set()
         self.ran_out_of_time = False
 
     @cached_property
@@ -68,6 +69,8 @@ class Solver:
             self.impossible.add(question)
         if result != z3.sat:
             return Answer(is_impossible=result == z3.unsat)
+        if not wanted:
+            return Answer(model={})
         model = solver.model()
         found = {
             declaration.name(): model.eval(declaration(), True) for declaration in model if not declaration.arity()

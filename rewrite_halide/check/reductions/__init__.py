@@ -1,0 +1,1 @@
+"""Laws: rewrites that hold a reduction."""

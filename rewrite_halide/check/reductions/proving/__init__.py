@@ -1,0 +1,1 @@
+"""Proves a law at every extent."""

@@ -111,7 +111,11 @@ class Explanation:
     def _repr_html_(self) -> str:
         from .derivations import as_html
 
-        return as_html(self.derivation, self.result, self._needs(), str(self.unsoundness or ""))
+        return as_html(self.derivation, self.result, self._needs(), self._alarm())
+
+    def _alarm(self) -> str:
+        aside = "\n  the steps below do not rest on that" * (not self.verification.doubts)
+        return f"{self.unsoundness}{aside}" if self.unsoundness else ""
 
     def _needs(self) -> list[str]:
         """The steps of one analysis share a line."""
@@ -123,7 +127,7 @@ class Explanation:
         return lines + [f"{', '.join(names)}: {words}" for words, names in steps.items()]
 
     def __str__(self) -> str:
-        head = str(self.unsoundness) if self.unsoundness else "\n  ".join([self.result, *self._needs()])
+        head = self._alarm() or "\n  ".join([self.result, *self._needs()])
         return f"{head}\n\n{self.derivation}"
 
 

@@ -81,7 +81,7 @@ class _Parts:
                     yield step
                     term = step.term
         else:
-            for place, operand in self._simpler_operands(term):
+            for place, operand in self._simpler_operands(term, goal):
                 if build.constant_of(operand) is None and self._whole_operand(term, goal):
                     break
                 for step in self._inside(term, place, operand):
@@ -99,9 +99,10 @@ class _Parts:
     def _are_equal(self, term: Expr, operands: Sequence[Expr]) -> bool:
         return all(self._best(a) is self._best(b) for a, b in zip(_operands(term), operands, strict=True))
 
-    def _simpler_operands(self, term: Expr) -> list[tuple[int, Expr]]:
+    def _simpler_operands(self, term: Expr, goal: Expr) -> list[tuple[int, Expr]]:
         """Constants come first, since one may make the other operands needless."""
-        best = [(place, each, self._best(each)) for place, each in enumerate(_operands(term))]
+        wanted = set(walk(goal))
+        best = [(place, each, self._best(each)) for place, each in enumerate(_operands(term)) if each not in wanted]
         found = [(place, new) for place, old, new in best if size(new) < size(old) or _is_settled(old, new)]
         return sorted(found, key=lambda pair: build.constant_of(pair[1]) is None)
 
@@ -168,6 +169,14 @@ def _evident(before: Expr, after: Expr) -> str | None:
         return "turning the comparison round" if before.op in MIRRORED else f"commuting {symbol}"
     if children(before) and all(isinstance(part, Const) for part in children(before)) and isinstance(after, Const):
         return "constant folding"
+    if (
+        isinstance(after, Const)
+        and before.type.is_bool
+        and len(children(before)) == 2
+        and len({*children(before)}) == 1
+    ):
+        is_comparison = cast(Op, before).args[0].type.is_integer
+        return "comparing a term with itself" if is_comparison else None
     if isinstance(before, Op) and {before.op, getattr(after, "op", "")} == {"ne", "not"} and size(before) < size(after):
         return "the meaning of !="
     return None
@@ -177,7 +186,7 @@ def _of_bounds(engine: Engine, before: Expr, after: Expr, assumption: Expr) -> s
     title = "bounds" if assumption is TRUE else "the assumptions"
     if not (isinstance(before, Op) and before.op in (*MIRRORED, "eq", "ne") and before.args[0].type.is_integer):
         is_single = before.type.is_integer and isinstance(after, Const)
-        return f"{title}: {to_infix(before)} can only be {to_infix(after)}" if is_single else title
+        return f"{title}: {shown(before)} can only be {to_infix(after)}" if is_single else title
     if build.constant_of(after) is None:
         return "linear forms: both compare the same sum with zero" if assumption is TRUE else title
     left, right = before.args
@@ -186,7 +195,7 @@ def _of_bounds(engine: Engine, before: Expr, after: Expr, assumption: Expr) -> s
     ranges = engine.constant_bounds(terms, assumption) if terms and not before.type.is_vector else []
     if _is_by_residues(before, after, terms, ranges):
         return f"{title if assumption is not TRUE else 'residues'}: the sides leave different remainders"
-    told = [_range(to_infix(term), *ends) for term, ends in zip(terms, ranges, strict=False) if ends != (None, None)]
+    told = [_range(shown(term), *ends) for term, ends in zip(terms, ranges, strict=False) if ends != (None, None)]
     return f"{title}: {' and '.join(told)}" if told else title
 
 

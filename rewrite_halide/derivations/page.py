@@ -12,7 +12,7 @@ from .steps import Derivation, Step
 _STYLE = """
 .derivation { font: 15px/1.5 system-ui, sans-serif; color: #0f172a; background: #fff; max-width: 60rem;
   margin: 2rem auto; padding: 0 1rem; text-align: left; overflow-wrap: anywhere }
-.derivation h1 { font-size: 1.25rem; font-weight: 500 } .derivation h2 { font-size: 1rem; margin: 1.8rem 0 .4rem }
+.derivation h1 { font-size: 1.15rem; font-weight: 400 } .derivation h2 { font-size: 1rem; margin: 1.8rem 0 .4rem }
 .derivation p, .derivation .by { color: #475569 }
 .derivation code { font-family: ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace; font-size: .95em }
 .derivation ol { list-style: none; padding: 0; margin: 1.2rem 0 } .derivation ul { padding-left: 1.2rem; margin: 0 }
@@ -33,7 +33,7 @@ _STYLE = """
 def as_html(derivation: Derivation, result: str, needed: Sequence[str], unsound: str = "") -> str:
     """A fragment, for a notebook or for `as_page`."""
     start = escape(to_infix(derivation.start))
-    parts = [f"<h1><code>{start}</code> is <code>{escape(result)}</code></h1>"]
+    parts = [f"<h1><code>{start}</code><br>= <code><b>{escape(result)}</b></code></h1>"]
     if unsound:
         parts = [f"<h1><code>{start}</code></h1><pre>{escape(unsound)}</pre>"]
     if derivation.assumption is not TRUE:

@@ -19,12 +19,13 @@ from ..ir.traversal import count_nodes, fold, inline_lets, walk, with_children
 from ..rules.language import BoundsLine, Rule
 from .analyses import in_words, small_steps
 from .applications import Application, applications
-from .engines import as_term, minimal, only, shown_equal
+from .engines import apart, as_term, minimal, only, shown_equal
 from .spellings import Spellings, saturated, scope_of
 from .steps import Derivation, Step
 
 _MOST_TERMS, _MOVES_PER_TERM = 64, 12
 _NEW_RULE = 4  # in nodes: each of the rules is needed, so the first use of one is progress
+_RESPELLING = 2 * _NEW_RULE + 1  # so a rule that matches as written goes first, needed or not
 
 
 class _Move(NamedTuple):
@@ -45,35 +46,41 @@ def derive(
 ) -> Derivation:
     """The steps are not checked yet. `needed` has the lines without which the engine does not give the result."""
     start, assumption = inline_lets(start), inline_lets(assumption)
-    needed = _needed(engine, start, result, assumption) if needed is None else needed
+    fired = _fired(engine, start, result, assumption) if needed is None or needed else []
+    if needed is None:
+        needed = minimal(
+            fired, lambda kept: _reaches(engine, [r for r in fired if r in kept], start, result, assumption)
+        )
     rules = [rule for rule in needed if type(rule) is Rule]
-    steps: list[Step] = []
-    term, (moves, is_whole) = start, _Search(engine, rules, result, assumption).path(start)
-    for move in moves:
-        respelling = small_steps(engine, move.site, move.spelled, assumption)
-        steps += [replace(step, term=move.on(term, step.term)) for step in respelling]
-        used, term = move.application, move.on(term)
-        steps.append(Step(term, used.before, cast(Expr, used.after), _by(used), used))
-    if is_whole:
-        steps += small_steps(engine, term, result, assumption)
-    else:
-        names = ", ".join(rule.name for rule in rules)
-        steps.append(Step(result, term, result, f"the analyses together with {names}" if names else "the analyses"))
+    if (steps := _Search(engine, rules, fired, result, assumption).steps(start)) is None:
+        # Both ends may have been rewritten to one term, or the result to the input.
+        if (back := _Search(engine, rules, fired, start, assumption).steps(result)) is not None:
+            steps = _reversed(result, back)
+        else:
+            steps = [Step(result, start, result, f"the analyses together with {', '.join(r.name for r in rules)}")]
     lines = [line for line in needed if isinstance(line, BoundsLine)]
     steps = in_words(engine, _without_loops(start, steps), assumption, lines)
     return Derivation(start, tuple(steps), assumption, engine.book.fast_math)
 
 
-def _needed(engine: Engine, start: Expr, result: Expr, assumption: Expr) -> list[Rule]:
-    def suffice(other: Engine) -> bool:
-        return shown_equal(other, [(start, result)], assumption)[0]
+def _reaches(engine: Engine, rules: Sequence[Rule], start: Expr, result: Expr, assumption: Expr) -> bool:
+    return shown_equal(only(engine, rules), [(start, result)], assumption)[0]
 
-    if suffice(only(engine)):
-        return []
-    suffice(whole := only(engine, engine.book.running))
-    fired = whole.fired
-    rules = [rule for rule in engine.book.running if type(rule) is Rule and fired[rule.name]]
-    return minimal(rules, lambda kept: suffice(only(engine, [rule for rule in rules if rule in kept])))
+
+def _fired(engine: Engine, start: Expr, result: Expr, assumption: Expr) -> list[Rule]:
+    """The rewrites that match on the way."""
+    shown_equal(whole := apart(engine), [(start, result)], assumption)
+    matches = whole.fired
+    return [rule for rule in engine.book.running if type(rule) is Rule and matches[rule.name]]
+
+
+def _reversed(start: Expr, steps: Sequence[Step]) -> list[Step]:
+    terms = [start, *(step.term for step in steps)]
+    turned = (
+        Step(term, step.after, step.before, step.by and f"{step.by}, undone", step.application)
+        for term, step in zip(terms, steps, strict=False)
+    )
+    return list(turned)[::-1]
 
 
 def _by(used: Application) -> str:
@@ -91,15 +98,31 @@ def _without_loops(start: Expr, steps: Sequence[Step]) -> list[Step]:
 
 
 class _Search:
-    def __init__(self, engine: Engine, rules: Sequence[Rule], result: Expr, assumption: Expr) -> None:
-        self._bare, self._whole = only(engine), only(engine, engine.book.running)
-        self._result, self._assumption = result, assumption
-        self._instances = [
-            (rule, each) for rule in rules for type_ in rule.types for each in engine.book.instances(rule, type_)
-        ]
+    """`rules` are needed. The `others` may shorten a term as it is written, which saves respelling it for those."""
 
-    def path(self, start: Expr) -> tuple[Sequence[_Move], bool]:
-        """The moves, and whether the analyses alone go on from there."""
+    def __init__(
+        self, engine: Engine, rules: Sequence[Rule], others: Sequence[Rule], result: Expr, assumption: Expr
+    ) -> None:
+        self._bare, self._whole = only(engine), apart(engine)
+        self._rules, self._result, self._assumption = rules, result, assumption
+        self._instances, self._others = (
+            [(rule, each) for rule in some for type_ in rule.types for each in engine.book.instances(rule, type_)]
+            for some in (rules, [rule for rule in others if rule not in rules])
+        )
+
+    def steps(self, term: Expr) -> list[Step] | None:
+        if (moves := self._path(term)) is None:
+            return None
+        steps: list[Step] = []
+        for move in moves:
+            respelling = small_steps(self._bare, move.site, move.spelled, self._assumption)
+            steps += [replace(step, term=move.on(term, step.term)) for step in respelling]
+            used, term = move.application, move.on(term)
+            steps.append(Step(term, used.before, cast(Expr, used.after), _by(used), used))
+        return steps + small_steps(self._bare, term, self._result, self._assumption)
+
+    def _path(self, start: Expr) -> Sequence[_Move] | None:
+        """The moves to a term from which the analyses alone go on."""
         order, seen = count(), {start}
         pending: list[tuple[int, int, Expr, tuple[_Move, ...]]] = [(0, next(order), start, ())]
         for _ in range(_MOST_TERMS if self._instances else 0):
@@ -113,15 +136,15 @@ class _Search:
             nearest = sorted(found, key=lambda new: self._distance(new, found[new]))[:_MOVES_PER_TERM]
             for new, is_done in zip(nearest, self._are_done(nearest), strict=True):
                 if is_done:
-                    return found[new], True
+                    return found[new]
                 seen.add(new)
                 heapq.heappush(pending, (self._distance(new, found[new]), next(order), new, found[new]))
-        return (), self._are_done([start])[0] or not self._instances
+        return () if not self._instances or self._are_done([start])[0] else None
 
     def _distance(self, term: Expr, path: Sequence[_Move]) -> int:
         respelled = sum(move.site is not move.spelled for move in path)
-        rules = len({move.application.rule for move in path})
-        return (term is not self._result) * (2 * (count_nodes(term) - _NEW_RULE * rules) + len(path) + respelled + 1000)
+        rules = len({move.application.rule for move in path}.intersection(self._rules))
+        return 2 * (count_nodes(term) - _NEW_RULE * rules) + len(path) + _RESPELLING * respelled
 
     def _are_done(self, terms: Sequence[Expr]) -> list[bool]:
         return shown_equal(self._bare, [(term, self._result) for term in terms], self._assumption)
@@ -131,11 +154,9 @@ class _Search:
         moves = [move for move in self._candidates(term, graph) if move.spelled is not move.rewritten]
         asked = dict.fromkeys(each for move in moves for each in move.application.conditions.values() if each)
         pairs = [(each, as_term(True, each)) for each in asked]
-        proved = {pair[0] for pair, is_so in zip(pairs, self._shown(pairs), strict=True) if is_so}
+        shown = shown_equal(self._whole, pairs, self._assumption)
+        proved = {pair[0] for pair, is_so in zip(pairs, shown, strict=True) if is_so}
         return [move for move in moves if proved.issuperset(move.application.conditions.values())]
-
-    def _shown(self, guards: Sequence[tuple[Expr, Expr]]) -> list[bool]:
-        return shown_equal(self._whole, guards, self._assumption)
 
     def _candidates(self, term: Expr, graph: Spellings) -> Iterator[_Move]:
         parts = [cast(Expr, part) for part in walk(term) if part in graph.class_of]
@@ -143,6 +164,10 @@ class _Search:
             for rule, instance in self._instances:
                 for used in applications(rule, instance, part):
                     if used.is_possible and used.after:
+                        yield _Move(part, part, used.after, used)
+            for rule, instance in self._others:
+                for used in applications(rule, instance, part):
+                    if used.is_possible and used.after and count_nodes(used.after) < count_nodes(part):
                         yield _Move(part, part, used.after, used)
         sites = {graph.class_of[part]: part for part in reversed(parts)}
         via = graph.below(sites)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import Any
 
 from ..engine.saturation import Equality
@@ -136,7 +137,11 @@ def checked(derivations: Sequence[Derivation], unchecked: Collection[Rule]) -> l
 def _owed(derivation: Derivation, step: Step, unchecked: Collection[Rule]) -> list[Equality] | None:
     """What is left to show of a step once its rule is replayed. None if a replay does not vouch for it."""
     used = step.application
-    if not used or used.rule in unchecked or not replays(used, step.before, step.after):
+    if (
+        not used
+        or used.rule in unchecked
+        or not any(replays(used, *sides) for sides in permutations((step.before, step.after)))
+    ):
         return None
     if sampled(derivation.equality(step.before, step.after)).status is Status.FALSE:
         return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 import warnings
@@ -9,6 +10,7 @@ import warnings
 import typer
 
 from ..ir.errors import HalideError, reporting_bugs
+from ..process import collecting_rarely
 from .check import check
 from .demo import demo, devices
 from .fuzz import fuzz
@@ -37,9 +39,11 @@ def main() -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        with reporting_bugs("running this command"), warnings.catch_warnings():
+        with reporting_bugs("running this command"), collecting_rarely(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: typer.echo(f"warning: {message}", err=True)
             app(prog_name="rewrite-halide")
     except HalideError as error:
         typer.echo(f"error: {error}", err=True)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or Python would look through every rule and term for cycles as it exits

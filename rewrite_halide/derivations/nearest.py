@@ -12,7 +12,7 @@ from ..ir import build
 from ..ir.nodes import Call, Const, Expr, Load, Node, Op, Reduce, Variable
 from ..ir.operators import OPERATORS
 from ..ir.printer import to_infix, to_text
-from ..ir.traversal import children, walk
+from ..ir.traversal import children, free_variables, walk
 from ..rules.language import is_constant_wildcard, vector_form
 
 _MOST_PATTERNS, _MOST_LETTERS = 24, 160
@@ -89,7 +89,16 @@ def _compared(pattern: Expr, term: Expr, so_far: Likeness) -> Likeness:
         found.append(start)
         for part, operand in zip(wanted, order, strict=False):
             found[-1] = _compared(part, operand, found[-1])
-    return max(found, key=lambda likeness: likeness.rank)
+    best = max(found, key=lambda likeness: likeness.rank)
+    if not (isinstance(pattern, Reduce) and isinstance(term, Reduce)):
+        return best
+    inside = set(walk(pattern.body)) - {build.variable(pattern.name)}
+    caught = (
+        f"{wildcard.name} may not use {pattern.name}, but finds {shown(value)}"
+        for wildcard, value in best.bound
+        if wildcard in inside and build.variable(term.name) in free_variables(value)
+    )
+    return best._replace(differences=(*best.differences, *caught))
 
 
 def _operands(term: Expr) -> tuple[Expr, ...]:

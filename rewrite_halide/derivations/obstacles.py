@@ -16,7 +16,7 @@ from ..ir import build
 from ..ir.nodes import Expr, Node, Op, Variable
 from ..ir.traversal import children, replace, walk
 from ..ir.types import SCALAR_TYPES
-from ..rules.language import BoundsLine, OperatorLine, Rule
+from ..rules.language import BoundsLine, OperatorLine, Rule, Stage
 from .applications import Application, applications
 from .engines import as_term, only
 from .nearest import as_written, nearest, shown
@@ -24,6 +24,7 @@ from .spellings import saturated
 
 _MOST_MATCHES = 200
 _NOISE = 0.005  # less than this tells costs apart only to break ties
+_NOT_FAST = "but it is true of the reals only, and fast math is off"
 
 
 class Cause(StrEnum):
@@ -54,6 +55,10 @@ class Obstacle(NamedTuple):
         return list(Cause).index(self.cause), self.nearness
 
 
+def is_law(rule: Rule) -> bool:
+    return rule.has_binder or rule.settings.stages == {Stage.ALGEBRA}
+
+
 def patterns_of(rule: Rule) -> list[Expr]:
     if isinstance(rule, BoundsLine):
         return [bound.lhs for type_ in rule.types for bound in rule.bounds_at(type_)]
@@ -62,22 +67,33 @@ def patterns_of(rule: Rule) -> list[Expr]:
     return [instance.lhs for instance in rule.instances]
 
 
-def without_a_match(rule: Rule, terms: Sequence[Expr]) -> Obstacle:
+def without_a_match(rule: Rule, terms: Sequence[Expr], fast_math: bool) -> Obstacle:
+    """For a line that was applied to none of the terms. EFFECT says that nothing in a term stood in its way."""
     patterns = patterns_of(rule)
     if not (found := nearest(patterns, terms)):
         cause = "there is no operator here" if any(map(children, patterns)) else "its left side has no operator"
         return Obstacle(Cause.NO_MATCH, (f"{cause}, so nothing is near",), -1000)
     if found.differences:
         return Obstacle(Cause.NO_MATCH, (f"nearest: {shown(found.term)}", *found.differences), found.rank[1])
+    alike = f"{shown(found.term)} has the form of the left side"
     used = {(node.name, node.type) for node in walk(*patterns) if isinstance(node, Variable)}
     for wildcard, term in found.bound:
         if (wildcard.name, term.type.element) not in used:
             allowed = ", ".join(each.short_name for each in SCALAR_TYPES if (wildcard.name, each) in used)
             misfit = f"{wildcard.name} = {shown(term)} is {term.type.short_name}, and the rule takes only {allowed}"
-            break
-    else:
-        misfit = "the types or the lanes of its parts are in no combination that the rule is for"
-    return Obstacle(Cause.TYPE, (f"{shown(found.term)} has the form of the left side", f"but {misfit}"))
+            return Obstacle(Cause.TYPE, (alike, f"but {misfit}"))
+    types = {(wildcard.name, term.type.element) for wildcard, term in found.bound}
+    fitting = [
+        each
+        for each in rule.instances
+        if each.lhs.type == found.term.type.element
+        and types <= {(node.name, node.type) for node in walk(each.lhs) if isinstance(node, Variable)}
+    ]
+    if fitting and not fast_math and all(each.is_real for each in fitting):
+        return Obstacle(Cause.FAST_MATH, (alike, _NOT_FAST))
+    if (fitting and is_law(rule)) or not rule.instances:
+        return Obstacle(Cause.EFFECT, (alike,))
+    return Obstacle(Cause.TYPE, (alike, "but its types or its lanes are in no combination that the rule is for"))
 
 
 class Site:
@@ -99,7 +115,7 @@ class Site:
             spelled = [
                 term for eclass in self._classes for p in patterns for term in self._graph.spelled_like(eclass, p)
             ]
-            return without_a_match(rule, [*self._parts, *spelled])
+            return without_a_match(rule, [*self._parts, *spelled], self._engine.book.fast_math)
         asked = dict.fromkeys(each for used, _ in matches for each in used.conditions.values() if each)
         pairs = [(each, as_term(True, each)) for each in asked]
         holds = self._engine.equal_all(pairs, self._assumption) if pairs else []
@@ -132,7 +148,7 @@ class Site:
         nodes = used.after and self._graph.nodes_of(used.after)
         is_applied = bool(nodes and used.after and nodes[used.after].eclass == eclass)
         if instance.is_real and not self._engine.book.fast_math:
-            return Obstacle(Cause.FAST_MATH, ("but it is true of the reals only, and fast math is off",))
+            return Obstacle(Cause.FAST_MATH, (_NOT_FAST,))
         if self._is_linear(used):
             return Obstacle(Cause.NO_MATCH, ("but under `nonlinear` it leaves a product by a constant alone",), 1000)
         if overflowing := used.overflowing_constants:

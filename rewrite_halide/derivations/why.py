@@ -19,8 +19,9 @@ from ..ir.traversal import children, count_nodes, inline_lets, walk, with_childr
 from ..rules.language import OperatorLine, Rule, Stage
 from ..rules.library import builtin_rules
 from .engines import apart, only, without
+from .laws import in_the_algebra
 from .nearest import nearest, shown
-from .obstacles import Cause, Obstacle, Site, patterns_of, without_a_match
+from .obstacles import Cause, Obstacle, Site, is_law, patterns_of, without_a_match
 from .spellings import scope_of
 
 Passes = Sequence[tuple[str, Stmt]]
@@ -66,7 +67,7 @@ def why_in_expression(
         return Reason(name, Cause.EFFECT, matches, tuple(details))
     found = _obstacle(Site(apart(engine), expr, scope, is_exact=True), rules)
     if found.cause is Cause.EFFECT or (matches and not _is_rewrite(rules)):
-        found = Obstacle(Cause.NEEDLESS, (*found.lines[:-1], f"but the result is {result} without it too"))
+        found = Obstacle(Cause.NEEDLESS, (*found.lines[:1], f"but the result is {result} without it too"))
     found = _held_back(whole, name) or _with_more_rounds(whole, rules, answer) or found
     return Reason(name, found.cause, matches, found.lines)
 
@@ -87,6 +88,9 @@ def why_in_pipeline(
     matches = whole.fired[name]
     if matches and (others := lower(without(engine, rules)))[-1][1] is not passes[-1][1]:
         return Reason(name, Cause.EFFECT, matches, _difference(passes, others))
+    if all(map(is_law, rules)):
+        found = in_the_algebra(whole, rules)
+        return Reason(name, found.cause, matches, found.lines)
     found = _held_back(whole, name) or _in_statements(engine, rules, passes)
     if found.cause is Cause.EFFECT or (matches and found.cause in (Cause.NO_MATCH, Cause.TYPE)):
         found = _past_the_site(rules, matches, found)
@@ -167,8 +171,8 @@ def _in_statements(engine: Engine, rules: Sequence[Rule], passes: Passes) -> Obs
     patterns = [pattern for rule in rules for pattern in patterns_of(rule)]
     near = {expr: found for expr in sites if (found := nearest(patterns, cast(Iterator[Expr], walk(expr))))}
     ranked = sorted(near, key=lambda expr: (near[expr].rank, -count_nodes(expr)), reverse=True)
-    if not ranked or not _is_rewrite(rules) or any(rule.has_binder for rule in rules):
-        return without_a_match(rules[0], [near[expr].term for expr in ranked[:1]])
+    if not ranked or not _is_rewrite(rules):
+        return without_a_match(rules[0], [near[expr].term for expr in ranked[:1]], engine.book.fast_math)
     asked = only(engine, dict.fromkeys([*engine.book.running, *rules]))
     found = []
     for expr in islice(ranked, _MOST_SITES):
@@ -196,6 +200,8 @@ def _past_the_site(rules: Sequence[Rule], matches: int, found: Obstacle) -> Obst
     if matches:
         said = "the statement comes out the same without it"
         return Obstacle(Cause.NEEDLESS, (*lines, f"but {said}" if lines else f"it was applied, but {said}"))
+    if not _is_rewrite(rules):
+        return Obstacle(Cause.NEEDLESS, (*lines, "but the compiler had no use for it there"))
     if not any(rule.settings.runs_in(Stage.SIMPLIFY) for rule in rules):
         return Obstacle(Cause.STAGE, (*lines, f"but {_stages(rules)}, which did not meet that term, or passed it over"))
     said = "but the screen, which reads terms as they are written, kept that from the e-graph"

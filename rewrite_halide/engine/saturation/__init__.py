@@ -4,7 +4,7 @@ from .books import Rulebook, rulebook
 from .ledger import Equality, Ledger, Source
 from .pool import borrowed
 from .program import named_analysis_rules
-from .runs import ALL_ANALYSES, CASE_ANALYSES, GOAL_ANALYSES, Limits, Report, Run, Stop, running
+from .runs import ALL_ANALYSES, CASE_ANALYSES, GOAL_ANALYSES, LawNotes, Limits, Report, Run, Stop, running
 from .standalone import standalone_program
 from .stepping import Effort, SteppedRun, stepped
 
@@ -14,6 +14,7 @@ __all__ = [
     "GOAL_ANALYSES",
     "Effort",
     "Equality",
+    "LawNotes",
     "Ledger",
     "Limits",
     "Report",

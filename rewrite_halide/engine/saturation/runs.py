@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from ...ir.nodes import Expr
 from ...rules.language import Rule
 from ..egglog import Snapshot
 from ..encoding import COLUMNS, Terms
@@ -60,6 +61,16 @@ class Stop(StrEnum):
 
 
 @dataclass
+class LawNotes:
+    """What it takes to say why a law had no effect."""
+
+    terms: Sequence[Expr]  # as they were given
+    refusals: Mapping[str, str]  # by law, why a match came to nothing
+    open_guards: Mapping[str, Expr]  # by law, a part of its guard that was not shown
+    work: tuple[float, float] | None = None  # as written, and of the cheapest form
+
+
+@dataclass
 class Report:
     stop: Stop = Stop.SATURATED
     rounds: int = 0
@@ -67,6 +78,7 @@ class Report:
     seconds: float = 0.0
     matches: Counter[str] = field(default_factory=Counter)
     cut_short: tuple[str, ...] = ()  # the rules with no `rounds` setting that were still firing at the stop
+    laws: LawNotes | None = None  # of a run of the algebra
 
     def __str__(self) -> str:
         return f"{self.stop} after {self.rounds} rounds, {self.nodes} nodes, {self.seconds * 1000:.0f} ms"

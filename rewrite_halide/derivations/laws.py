@@ -1,0 +1,39 @@
+"""What kept a law from changing a pipeline's definitions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import cast
+
+from ..engine import Engine, Stop
+from ..ir.nodes import Expr
+from ..ir.traversal import walk
+from ..rules.language import Rule
+from .nearest import shown
+from .obstacles import Cause, Obstacle, without_a_match
+
+
+def in_the_algebra(engine: Engine, rules: Sequence[Rule]) -> Obstacle:
+    """The engine has the reports of a compile that came out the same without the law."""
+    name, runs = rules[0].name, [(report, report.laws) for report in engine.reports if report.laws]
+    if not runs:
+        said = "laws run only under an automatic schedule, on reductions that are a fair part of the work"
+        return Obstacle(Cause.STAGE, (f"{said}, and this compile had none",))
+    for report, notes in runs:
+        if report.matches[name] and notes.work:
+            works = "{:.3g} as written, and {:.3g} in the cheapest form that was found".format(*notes.work)
+            return Obstacle(
+                Cause.COST, (f"it was applied; the cost is {works}", "the form that was taken has no need of it")
+            )
+    for _, notes in runs:
+        if name in notes.open_guards:
+            return Obstacle(Cause.GUARD, (f"it matches, but {shown(notes.open_guards[name])} is not proved",))
+        if refusal := notes.refusals.get(name):
+            return Obstacle(Cause.OVERFLOW if "overflow" in refusal else Cause.GUARD, (f"it matches, but {refusal}",))
+    terms = list(cast(Iterator[Expr], walk(*(term for _, notes in runs for term in notes.terms))))
+    found = without_a_match(rules[0], terms, engine.book.fast_math)
+    if found.cause is not Cause.EFFECT:
+        return found
+    stops = [report for report, _ in runs if report.stop is not Stop.SATURATED]
+    cause = f"rewriting stopped at the {stops[0].stop}" if stops else "it gave nothing new, or its window is too small"
+    return Obstacle(Cause.LIMIT if stops else Cause.NEEDLESS, (found.lines[0], f"but {cause}"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple, cast
 
 from ...ir import build
@@ -37,6 +38,7 @@ def _addends(node: Node) -> Sequence[Expr]:
     return node.args if is_scaled or node.op in ("add", "sub") else ()
 
 
+@lru_cache(maxsize=4096)
 def linear(expr: Expr) -> Linear:
     """Of an int32 term."""
     forms: dict[Node, Linear] = {}
@@ -77,6 +79,11 @@ def written(form: Linear) -> Expr:
     return build.op("add" if constant > 0 else "sub", total, number(abs(constant))) if constant else total
 
 
+@lru_cache(maxsize=4096)
+def _respelled(coordinate: Expr) -> Expr:
+    return written(linear(coordinate))
+
+
 def reads(term: Node, memo: dict[Node, bool]) -> bool:
     """Whether it holds data. An int32 term that does not is a coordinate."""
     if term in memo:
@@ -100,7 +107,7 @@ def tidied(term: Expr, values: Mapping[Expr, Expr] = {}) -> Expr:
             type(arg) is Const for arg in new
         ):
             return computed(node.op, node.type, cast("list[Const]", new)) or node
-        return written(linear(node)) if _addends(node) and not reads(node, holds_data) else node
+        return _respelled(node) if _addends(node) and not reads(node, holds_data) else node
 
     return cast(Expr, fold(term, combine, cast("dict[Node, Node]", dict(values))))
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, Protocol, cast
 
 from ...extract.costs import TypedCosts
@@ -22,6 +22,7 @@ from .saturation import Saturation, Step
 from .shapes import Use
 from .wrapping import Exactness, is_ring
 
+_SURE_GAIN = 2  # evaluations for each point, above which a reduction is always stored
 _STORE = 2  # loads
 
 
@@ -88,8 +89,9 @@ class Extractor:
 
     def __init__(self, saturation: Saturation, prices: Prices, may_store: Callable[[Expr], bool], paid: Paid) -> None:
         self._saturation, self._graph, self._scope = saturation, saturation.graph, saturation.scope
-        self._prices, self._may_store, self._paid = prices, may_store, paid
-        self._exactness = Exactness(self._graph, saturation.exact)
+        self._prices, self._may_store, self._paid = prices, cache(may_store), paid
+        self._points = cache(lambda term: self._scope.points(saturation.use(term).args))
+        self._exactness = Exactness(self._graph, saturation.exact, saturation.is_portable)
         self._guards = set(map(self._graph.find, saturation.guards))
         self._known: dict[tuple[object, ...], Choice | None] = {}
         self._open: set[Expr] = set()
@@ -122,7 +124,7 @@ class Extractor:
                 return cast("Choice | None", found)
             return _cheapest([found, (yield self._elsewhere(term, count))])
         stored = yield self._elsewhere(term, count)
-        if stored and 4 * self._scope.points(self._saturation.use(term).args) < count:
+        if stored and _SURE_GAIN * self._points(term) < count:
             return cast(Choice, stored)  # which spares a search in each nest of loops
         return _cheapest([(yield self._in_place(term, count, loops)), stored])
 
@@ -206,10 +208,10 @@ class Extractor:
         if use.shape in self._paid:
             source, made = self._paid[use.shape]
             return Choice(loads, (), lambda *_: source.at(made, use.args))
-        home = saturation.homes.get(use.shape, term)
+        home = saturation.homes.get(use.shape, term) if saturation.is_portable else term
         if self._graph.find(home) is not term and self._graph.find(home) in self._open:
             return None
-        points, sharers = self._scope.points(use.args), saturation.sharers.get(use.shape, 1)
+        points, sharers = self._points(term), saturation.sharers.get(use.shape, 1)
         is_own = self._graph.find(home) is term
 
         def moved(found: Expr) -> Expr:
@@ -217,7 +219,11 @@ class Extractor:
 
         self._open.add(self._graph.find(home))
         choices = []
-        if not is_own and (found := (yield self._in_place(self._graph.find(home), count, self._dense_loop(home)))):
+        if (
+            not is_own
+            and _SURE_GAIN * points >= count
+            and (found := (yield self._in_place(self._graph.find(home), count, self._dense_loop(home))))
+        ):
             choices.append(Choice(found.work, [found], lambda parts, _: moved(parts[0])))
         is_worth = points < count * sharers or self._graph.find(home) in self._steps
         if is_worth and (found := (yield self._func(self._graph.find(home), points))):

@@ -63,10 +63,16 @@ class Saturation:
         self.homes: dict[Expr, Expr] = {}  # for each shape, the term on which the laws have worked
         self.sharers: dict[Expr, int] = {}  # for each shape, how many of its shifts stand in one term
         self.guards: set[Expr] = set()  # the conditions of `where`, outside which a body must not be evaluated
+        self._rests_on_ranges = False
         self.binders: Binders = {}
         self._uses: dict[Expr, Use] = {}
         self._watched: dict[Law, _Watched] = {}
         self._seen: set[tuple[object, ...]] = set()
+
+    @property
+    def is_portable(self) -> bool:
+        """Whether what is extracted for a term may serve a shift of it. A guard that held by a range forbids that."""
+        return bool(self.homes) and not self._rests_on_ranges
 
     def use(self, term: Expr) -> Use:
         if term not in self._uses:
@@ -80,7 +86,9 @@ class Saturation:
 
     def share(self, terms: Iterable[Expr]) -> None:
         """Take note of terms that are used together."""
-        for shape, count in Counter(self.use(term).shape for term in set(terms)).items():
+        terms = set(terms)
+        kinds = Counter(getattr(term, "extent", None) for term in terms)
+        for shape, count in Counter(self.use(t).shape for t in terms if kinds[getattr(t, "extent", None)] > 1).items():
             self.sharers[shape] = max(count, self.sharers.get(shape, 1))
 
     def run(self) -> None:
@@ -155,7 +163,7 @@ class Saturation:
         before = left.built(law.instance.lhs)
         if law.substitutes and not self._may_substitute(before, root, watched, binding):
             return False
-        if not all(map(self.scope.holds, conjuncts(left.built(law.instance.guard)))):
+        if not all(map(self._holds, conjuncts(left.built(law.instance.guard)))):
             raise NoResult("its guard is not known to hold")
         laws = frozenset([rule.name]).union(*(self.laws[graph.node(atom, match)] for atom in law.atoms))
         after = right.built(law.instance.rhs)
@@ -170,6 +178,8 @@ class Saturation:
                 return False
             self.share(right.reductions.values())
             self._mark_exact(right.calls, binding)
+        if any(graph.find(cast(Expr, part)) is root for part in walk(*graph.parts(after), below=graph.parts)):
+            return False  # as in `x => 0 + x`, which would never end
         new = graph.add(after)
         self.laws |= dict.fromkeys(new, laws)
         if graph.unite(root, after):
@@ -177,6 +187,13 @@ class Saturation:
             self.applied.append(Rewritten(rule.name, before, after, binding))
             return True
         return bool(new)
+
+    def _holds(self, condition: Expr) -> bool:
+        if self.scope.holds(condition):
+            return True
+        holds = self.scope.holds_in_range(condition)
+        self._rests_on_ranges |= holds
+        return holds
 
     def _may_substitute(self, term: Expr, root: Expr, watched: _Watched, binding: Binding) -> bool:
         for parameters, body in binding.functions.values() if self.guards else ():
@@ -207,7 +224,11 @@ class Saturation:
         """The part of the right side's pattern that is the left side at the next point, and in which direction."""
         use = self.use(before)
         for pattern, term in right.reductions.items():
-            offsets = self.use(term).offsets_from(use) if use.args else []
+            is_alike = type(before) is Reduce and (before.op, before.extent) == (
+                cast(Reduce, term).op,
+                cast(Reduce, term).extent,
+            )
+            offsets = self.use(term).offsets_from(use) if is_alike else None
             if offsets and sum(map(abs, offsets)) == 1:
                 slot = next(n for n, offset in enumerate(offsets) if offset)
                 return pattern, slot, offsets[slot] > 0

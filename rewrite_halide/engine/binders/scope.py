@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from math import prod
 
 from ...ir import build
@@ -33,12 +33,16 @@ class Scope:
         """Whether a guard is true for all values of the counters."""
         raise NotImplementedError
 
+    def holds_in_range(self, condition: Expr) -> bool:
+        """Whether it is true while the reductions' variables keep to their ranges."""
+        return False
+
     def reach(self, coordinate: Expr) -> tuple[float, float]:
         """Its usual ends, over the ranges of the reductions' variables and any values of the other counters."""
         raise NotImplementedError
 
-    def fits(self, term: Expr, variable: Variable | None = None) -> bool:
-        """Whether an int32 or int64 term can't overflow, over the range of a variable and any values of the others."""
+    def fits(self, term: Expr, variables: Collection[Variable] = ()) -> bool:
+        """Whether an int32 or int64 term can't overflow, over the ranges of some variables and any values of the others."""
         raise NotImplementedError
 
     def usual(self, extent: Expr) -> float:

@@ -33,8 +33,9 @@ def is_coordinate(term: Expr, scope: Scope) -> bool:
 
 
 class Exactness:
-    def __init__(self, graph: Graph, computed: Collection[Expr]) -> None:
-        self._graph, self._computed = graph, computed
+    def __init__(self, graph: Graph, computed: Collection[Expr], is_portable: bool) -> None:
+        """A term that `is_portable` may be moved to other points, so its free variables have no ranges."""
+        self._graph, self._computed, self._is_portable = graph, computed, is_portable
         self._known: dict[Expr, bool] = {}
 
     def allows(self, node: Op | Reduce) -> bool:
@@ -62,4 +63,5 @@ class Exactness:
         return (member.op == "cast" or not is_ring(member)) and self.allows(member)
 
     def _fits(self, term: Expr, variable: Variable | None) -> bool:
-        return self._graph.scope.fits(self._graph.find(term), variable)
+        scope, term = self._graph.scope, self._graph.find(term)
+        return scope.fits(term, scope.counters(term) & {variable} if self._is_portable else scope.counters(term))

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from math import inf
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import count
+from math import inf, prod
 from typing import Any, cast
 
+import numpy as np
+
 from ...engine.binders import Scope, linear
-from ...engine.direct import Bounds, Interval, span_of, whole
+from ...engine.direct import Bounds, Interval, constant, span_of, whole
+from ...engine.direct.intervals import end_type
+from ...interpreter import evaluate_each
 from ...ir import build
 from ...ir.definitions import Function, Pipeline
-from ...ir.nodes import TRUE, Call, Const, Expr, Node, Reduce, Variable
-from ...ir.traversal import transform, walk
+from ...ir.nodes import FALSE, TRUE, Call, Const, Expr, Node, Op, Reduce, Variable
+from ...ir.traversal import children, free_variables, replace, transform, walk
+from ...ir.types import U64, Type
 from ..plain import UsualValues
 
+_MOST_POINTS = 1 << 16  # at which a weight is tried
+_MODERATE = 2.0**-40, 2.0**40  # the sizes of a float whose sign is assumed
 _STRIP = 128  # rows, of which a core takes so many at a time
 _MOST_OVERLAP = 1.25
 
@@ -44,8 +52,9 @@ class Knowledge(Scope):
         self._usual, self.may_assume = usual, may_assume
         self.assumed: dict[Expr, None] = {}
         self.dense: Variable | None = None
+        self._tables = count()
         self._values = _Values(pipeline.functions)
-        self._holding: dict[Expr, Expr | None] = {}
+        self._enough: dict[tuple[Expr, bool], list[Expr]] = {}  # for each guard, what it needs of the arguments
         for function in pipeline.functions:
             names = (*function.vars, *(rvar.name for stage in function.stages for rvar in stage.domain))
             self.sizes |= dict.fromkeys(map(build.variable, names), 1)
@@ -60,15 +69,65 @@ class Knowledge(Scope):
         return float(self._usual.of(extent))
 
     def holds(self, condition: Expr) -> bool:
-        if condition not in self._holding:
-            self._holding[condition] = self._interval(condition, {}).min
-        enough = self._holding[condition]
-        if enough is None or type(enough) is Const:
-            return enough is TRUE
-        if self.may_assume and self._usual.of(enough):
-            self.assumed[enough] = None
-            return True
-        return False
+        return self._is_true(condition, False)
+
+    def holds_in_range(self, condition: Expr) -> bool:
+        return not self.counters(condition).isdisjoint(self.ranges) and self._is_true(condition, True)
+
+    def _is_true(self, condition: Expr, in_range: bool) -> bool:
+        if (condition, in_range) not in self._enough:
+            term, signs = self._with_known_parts(condition, in_range)
+            enough = self._interval(term, self._spans(self.counters(term) if in_range else ())).min or FALSE
+            self._enough[condition, in_range] = [each for each in (*signs, enough) if each is not TRUE]
+        needed = self._enough[condition, in_range]
+        if not all(self.may_assume and self._usual.of(each) for each in needed):
+            return False
+        self.assumed |= dict.fromkeys(needed)
+        return True
+
+    def _with_known_parts(self, term: Expr, in_range: bool) -> tuple[Expr, list[Expr]]:
+        """With values of constant bounds for some parts, and the conditions for that.
+
+        A float of the arguments is taken to have its usual sign. A part that only constant ranges move is tried at
+        every point.
+        """
+        known: dict[Node, Expr] = {}
+        signs = []
+
+        def below(node: Node) -> Sequence[Node]:
+            if type(node) not in (Op, Variable):
+                return ()
+            assert isinstance(node, Expr)
+            if node.type.is_float and not (self.reads(node) or self.counters(node)) and free_variables(node):
+                low, high = _MODERATE if self._usual.of(node) > 0 else (-_MODERATE[1], -_MODERATE[0])
+                signs.append(build.and_(build.le(low, node), build.le(node, high)))
+                known[node] = self._between(node.type, low, high)
+            elif in_range and type(node) is Op and (table := self._table(node)):
+                known[node] = table
+            return () if node in known else children(node)
+
+        list(walk(term, below=below))
+        return replace(term, known), signs
+
+    def _between(self, type_: Type, low: float, high: float) -> Expr:
+        name = f"known.{next(self._tables)}"
+        self._values[name, 0] = Interval(build.const(end_type(type_), low), build.const(end_type(type_), high))
+        return Call(type_, name, ())
+
+    def _table(self, term: Op) -> Expr | None:
+        variables = sorted(free_variables(term), key=lambda variable: variable.name)
+        ranges = [tuple(map(constant, self.ranges.get(variable, (None, None)))) for variable in variables]
+        if self.reads(term) or not ranges or any(None in each for each in ranges):
+            return None
+        axes = [range(start, start + extent) for start, extent in cast("list[tuple[int, int]]", ranges)]
+        if not 0 < prod(map(len, axes)) <= _MOST_POINTS or term.type is U64:
+            return None
+        found, overflowed = evaluate_each(
+            term, {v.name: grid for v, grid in zip(variables, np.meshgrid(*axes), strict=True)}
+        )
+        if np.any(overflowed) or not np.isfinite(found).all():
+            return None
+        return self._between(term.type, found.min().item(), found.max().item())
 
     def reach(self, coordinate: Expr) -> tuple[float, float]:
         return self._ends(coordinate, self._spans(self.counters(coordinate)))
@@ -79,8 +138,11 @@ class Knowledge(Scope):
         low, high = self._ends(atom, spans | self._spans(counters))
         return high - low + 1
 
-    def fits(self, term: Expr, variable: Variable | None = None) -> bool:
-        ends = self._interval(term, self._spans([variable] if variable else ())).constants
+    def fits(self, term: Expr, variables: Collection[Variable] = ()) -> bool:
+        spans = self._spans(variables)
+        if self.counters(term) <= spans.keys():
+            term = (type(term) is Op and self._table(term)) or term
+        ends = self._interval(term, spans).constants
         return ends is not None and term.type.lowest < ends[0] and ends[1] < term.type.highest
 
     def points(self, coordinates: Iterable[Expr]) -> float:

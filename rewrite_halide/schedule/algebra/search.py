@@ -107,7 +107,7 @@ class _Search:
         stage = root.stage or 0
         sizes = {build.variable(var): max(size, 1) for var, size in entry.sizes.items()}
         sizes |= {build.variable(r.name): max(scope.usual(r.extent), 1) for r in function.stages[stage].domain}
-        count = entry.points[stage] * entry.steps[stage]
+        count = min(entry.points[stage], prod(entry.sizes.values())) * entry.steps[stage]
         places, long = (
             scope.places(root.terms[0]),
             (var for var in map(build.variable, function.vars) if sizes[var] >= _LONG_ROW),
@@ -186,7 +186,10 @@ class _Search:
                 made: dict[Choice, Expr] = {}
                 function = definitions.changed(function, [choice.term(definitions, made) for choice in choices])
                 laws.update(*(choice.laws for choice in made))
-                paid |= {choice.stored.shape: (choice.stored, call) for choice, call in made.items() if choice.stored}
+                if each.saturation.is_portable:
+                    paid |= {
+                        choice.stored.shape: (choice.stored, call) for choice, call in made.items() if choice.stored
+                    }
                 assumed |= dict.fromkeys(each.assumed)
                 is_changed = True
             definitions.keep(function)

@@ -15,12 +15,11 @@ _STORE = 2  # operations
 def _operations(census: Census, name: str) -> Iterator[tuple[Expr, int, float]]:
     """Each load and operator of a Func, with its weight and the times that it is done. An accumulator is no load."""
     entry = census.entries[name]
-    stages = [
-        (s, points * steps) for s, points, steps in zip(entry.function.stages, entry.points, entry.steps, strict=True)
-    ]
+    points = [min(each, prod(entry.sizes.values())) for each in entry.points]
+    stages = [(stage, n * steps) for stage, n, steps in zip(entry.function.stages, points, entry.steps, strict=True)]
     if recurrence := entry.function.recurrence:
         first = [(stage, times / max(entry.sizes[recurrence.var], 1)) for stage, times in stages]
-        stages = [*first, (replace(stages[0][0], values=(recurrence.step,), predicate=TRUE), entry.points[0])]
+        stages = [*first, (replace(stages[0][0], values=(recurrence.step,), predicate=TRUE), points[0])]
     for stage, times in stages:
         for node, weight in operations_in(stage):
             if weight and not (type(node) is Call and node.name == name and node.args == stage.args):
@@ -28,7 +27,8 @@ def _operations(census: Census, name: str) -> Iterator[tuple[Expr, int, float]]:
 
 
 def _work(census: Census, name: str) -> float:
-    stores = _STORE * census.entries[name].points[0] * bool(census.entries[name].function.origin)
+    entry = census.entries[name]
+    stores = _STORE * min(entry.points[0], prod(entry.sizes.values())) if entry.function.origin else 0
     return stores + sum(weight * times for _, weight, times in _operations(census, name))
 
 

@@ -94,7 +94,9 @@ class Census:
     @property
     def unstorable(self) -> set[str]:
         """The Funcs whose boxes have no bounds, or would read more of an image than the outputs need."""
-        unbounded = {name for name, entry in self.entries.items() if not prod(entry.sizes.values()) <= I32.highest}
+        unbounded = {
+            name for name, entry in self.entries.items() if not max(entry.sizes.values(), default=0) <= I32.highest
+        }
         return unbounded | (self._skewed - self._boxed)
 
     def reads_within(self, other: Census) -> bool:

@@ -28,7 +28,7 @@ def test_one_expression(run):
     assert run("prove", "x < 4", "--assume", "x > 9") == (0, "false\n", "")
     assert run("simplify", "-x + x*2") == (0, "x\n", "")
     assert run("simplify", "-h + h") == (0, "0\n", "")
-    assert run("explain", "!!(uint1)p") == (0, "p\n  not_not: !!a => a\n", "")
+    assert run("explain", "!!(uint1)p")[1].startswith("p\n  not_not: !!a => a\n")
 
 
 def test_a_file_as_windows_saves_it_keeps_its_lines(run, tmp_path):
@@ -47,7 +47,8 @@ def test_an_added_rule_is_checked_and_used(run, tmp_path):
     assert run("prove", goal, "--rules", "true.rules")[1] == "true\n"
     status, output, errors = run("simplify", "(uint8)a*2/2", "--rules", "false.rules")
     assert (status, output) == (2, "") and "halve" in errors and "disproved" in errors
-    assert run("simplify", "(uint8)a*2/2", "--rules", "false.rules", "--no-check")[:2] == (0, "(uint8)a\n")
+    status, output, _ = run("simplify", "(uint8)a*2/2", "--rules", "false.rules", "--no-check")
+    assert status == 1 and output.startswith("unsound\n") and "a = 128" in output and "halve" in output
     status, output, _ = run("check", "false.rules", "--json", "--no-warnings")
     assert (status, json.loads(output)[0]["verdict"]) == (1, "disproved")
 

@@ -23,7 +23,8 @@ def in_the_algebra(engine: Engine, rules: Sequence[Rule]) -> Obstacle:
         if report.matches[name] and notes.work:
             works = "{:.3g} as written, and {:.3g} in the cheapest form that was found".format(*notes.work)
             return Obstacle(
-                Cause.COST, (f"it was applied; the cost is {works}", "the form that was taken has no need of it")
+                Cause.COST,
+                (f"it was applied; the cost is {works}", "but the form with the least modelled time does without it"),
             )
     for _, notes in runs:
         if name in notes.open_guards:

@@ -73,8 +73,11 @@ def without_a_match(rule: Rule, terms: Sequence[Expr], fast_math: bool) -> Obsta
     if not (found := nearest(patterns, terms)):
         cause = "there is no operator here" if any(map(children, patterns)) else "its left side has no operator"
         return Obstacle(Cause.NO_MATCH, (f"{cause}, so nothing is near",), -1000)
+    own = [each for each in rule.instances if each.lhs.type == found.term.type.element]
     if found.differences:
-        return Obstacle(Cause.NO_MATCH, (f"nearest: {shown(found.term)}", *found.differences), found.rank[1])
+        is_off = bool(own) and not fast_math and all(each.is_real for each in own)
+        lines = (*found.differences, *["and at that type it needs fast math, which is off"] * is_off)
+        return Obstacle(Cause.NO_MATCH, (f"nearest: {shown(found.term)}", *lines), found.rank[1])
     alike = f"{shown(found.term)} has the form of the left side"
     used = {(node.name, node.type) for node in walk(*patterns) if isinstance(node, Variable)}
     for wildcard, term in found.bound:
@@ -85,9 +88,8 @@ def without_a_match(rule: Rule, terms: Sequence[Expr], fast_math: bool) -> Obsta
     types = {(wildcard.name, term.type.element) for wildcard, term in found.bound}
     fitting = [
         each
-        for each in rule.instances
-        if each.lhs.type == found.term.type.element
-        and types <= {(node.name, node.type) for node in walk(each.lhs) if isinstance(node, Variable)}
+        for each in own
+        if types <= {(node.name, node.type) for node in walk(each.lhs) if isinstance(node, Variable)}
     ]
     if fitting and not fast_math and all(each.is_real for each in fitting):
         return Obstacle(Cause.FAST_MATH, (alike, _NOT_FAST))

@@ -3,6 +3,7 @@
 from .arithmetic import FUNCTIONS, OVERFLOWS, convert
 from .expressions import Evaluator, Overflow, evaluate, evaluate_each
 from .pipelines import run_pipeline
+from .reductions import Steps
 from .statements import StoreObserver, execute, run_program
 from .whole_numbers import LONGEST_SHIFT, ON_WHOLE_NUMBERS
 
@@ -13,6 +14,7 @@ __all__ = [
     "OVERFLOWS",
     "Evaluator",
     "Overflow",
+    "Steps",
     "StoreObserver",
     "convert",
     "evaluate",

@@ -1,4 +1,4 @@
-"""The ways to compile a program of either suite. Each imports only its own library."""
+"""The ways to compile a program of a suite. Each imports only its own library."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ def _autoscheduled(halide: Any, autoscheduler: str, define: Define) -> tuple[Any
     return pipeline, output
 
 
-def ready(contender: str, define: Define) -> tuple[Run, np.ndarray, float]:
+def ready(contender: str, define: Define, **keywords: Any) -> tuple[Run, np.ndarray, float]:
     """Makes the first call. It gives the call, the array that it fills, and the seconds that it took."""
     hl = importlib.import_module("rewrite_halide" if contender in OURS else "halide")
     try:
@@ -86,7 +86,7 @@ def ready(contender: str, define: Define) -> tuple[Run, np.ndarray, float]:
             program, output = _autoscheduled(hl, contender, define)
         else:
             program, output = define(hl, contender != "auto")
-        run = partial(program.realize, hl.Buffer(output), **REALIZE_KEYWORDS[hl.__name__])
+        run = partial(program.realize, hl.Buffer(output), **REALIZE_KEYWORDS[hl.__name__], **keywords)
         return run, output, seconds_of(run)
     except hl.HalideError as error:
         raise Failure("refused", " ".join(str(error).split())[:300]) from None

@@ -25,6 +25,8 @@ class Figures:
     run: float | None = None  # the median of the turns
     failure: str | None = None
     reason: str | None = None
+    operations: Sequence[float] = field(default_factory=list)  # for a point of the output, before and after the algebra
+    laws: Sequence[str] = field(default_factory=list)
 
     def compare(self, output: np.ndarray, expected: np.ndarray) -> None:
         """Notes the difference from Halide's result, and raises a Failure if it is too large."""

@@ -13,12 +13,12 @@ from .figures import Results, least, speeds, why_not
 Column = list[str]
 
 
-def _print(columns: Mapping[str, Column]) -> None:
+def print_columns(columns: Mapping[str, Column]) -> None:
     filled = {title: cells for title, cells in columns.items() if any(cells)}
     print_markdown(list(filled), list(zip(*filled.values(), strict=True)))
 
 
-def _times(results: Results, contender: str) -> Column:
+def time_column(results: Results, contender: str) -> Column:
     return [
         f"{seconds * 1e3:.2f}" if (seconds := least(row, [contender])) else why_not(row, [contender])
         for row in results.values()
@@ -30,7 +30,7 @@ def _errors(results: Results, contender: str) -> Column:
     return ["" if error is None else f"{error:.1e}" if error else "none" for error in errors]
 
 
-def _ratios(results: Results, subject: str, rivals: Sequence[str], time: str) -> Column:
+def ratio_column(results: Results, subject: str, rivals: Sequence[str], time: str) -> Column:
     """A run is shown as a speed, and a first call as a multiple. The column ends with the mean and the worst."""
     found = speeds(results, [subject], rivals, time)
 
@@ -53,25 +53,29 @@ def _ratios(results: Results, subject: str, rivals: Sequence[str], time: str) ->
 def print_report(title: str, results: Results) -> None:
     print(f"## {title}\n")
     contenders = dict.fromkeys(name for row in results.values() for name in row)
-    _print(
+    print_columns(
         {"Run time, ms": list(results)}
-        | {name: _times(results, name) for name in contenders}
+        | {name: time_column(results, name) for name in contenders}
         | {f"Difference, {name}": _errors(results, name) for name in OURS}
     )
     print(f"A difference is from Halide's result, as a share of its largest value. Floats may have {TOLERANCE:g}.\n")
     first_calls = [least(row, [REFERENCE], "first_call") for row in results.values()]
-    _print(
+    print_columns(
         {
             "Program": [*results, "Geometric mean", "Worst"],
-            "Halide by hand, ms": [*_times(results, REFERENCE), "", ""],
-            "Our speed, same schedule": _ratios(results, "hand", [REFERENCE], "run"),
-            "No schedule": _ratios(results, "auto", [REFERENCE], "run"),
-            "No schedule, against Halide's best autoscheduler": _ratios(results, "auto", AUTOSCHEDULERS, "run"),
+            "Halide by hand, ms": [*time_column(results, REFERENCE), "", ""],
+            "Our speed, same schedule": ratio_column(results, "hand", [REFERENCE], "run"),
+            "No schedule": ratio_column(results, "auto", [REFERENCE], "run"),
+            "No schedule, against Halide's best autoscheduler": ratio_column(results, "auto", AUTOSCHEDULERS, "run"),
             "Halide's first call, s": [*(f"{seconds:.1f}" if seconds else "" for seconds in first_calls), "", ""],
-            "Our cold first call, same schedule": _ratios(results, "hand", [REFERENCE], "first_call"),
-            "Our cold first call, no schedule": _ratios(results, "auto", [REFERENCE], "first_call"),
+            "Our cold first call, same schedule": ratio_column(results, "hand", [REFERENCE], "first_call"),
+            "Our cold first call, no schedule": ratio_column(results, "auto", [REFERENCE], "first_call"),
         }
     )
+    print_failures(results)
+
+
+def print_failures(results: Results) -> None:
     failures = [
         f"- {program}, {contender}: {figures.failure}: {figures.reason}"
         for program, row in results.items()

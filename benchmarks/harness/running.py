@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from .contenders import AUTOSCHEDULERS
-from .figures import DIFFERS, Figures, Row, save
+from .figures import DIFFERS, Figures, Results, Row, save
 from .report import print_report
 
 Programs = Mapping[str, Collection[str]]  # the names in each group, by its title
@@ -22,11 +22,15 @@ Contenders:
             Halide's autoschedulers, with true estimates and the inputs' shapes.
             `--contenders hand auto` leaves them out.
 
+With REWRITE_HALIDE_WITHOUT=algebra in the environment, `auto` schedules the definitions as they are written.
+
 The exit status is 1 if one of our results differs from Halide's, or a hand schedule gives none.
 """
 
 
-def suite_parser(command: str, about: str, programs: Programs, contenders: Sequence[str]) -> argparse.ArgumentParser:
+def suite_parser(
+    command: str, about: str, programs: Programs, contenders: Sequence[str], epilog: str = _EPILOG
+) -> argparse.ArgumentParser:
     names = [name for group in programs.values() for name in group]
 
     def program(name: str) -> str:
@@ -35,7 +39,7 @@ def suite_parser(command: str, about: str, programs: Programs, contenders: Seque
         return name
 
     parser = argparse.ArgumentParser(
-        f"python -m {command}", description=about, epilog=_EPILOG, formatter_class=argparse.RawDescriptionHelpFormatter
+        f"python -m {command}", description=about, epilog=epilog, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("programs", nargs="*", type=program, default=names, metavar="PROGRAM", help=", ".join(names))
     parser.add_argument("--contenders", nargs="+", choices=contenders, default=list(contenders), metavar="NAME")
@@ -50,7 +54,12 @@ def _is_fault(contender: str, figures: Figures) -> bool:
     return figures.failure == DIFFERS if contender == "auto" else figures.failure is not None
 
 
-def run_suite(options: argparse.Namespace, programs: Programs, measure: Callable[[str], Row]) -> int:
+def run_suite(
+    options: argparse.Namespace,
+    programs: Programs,
+    measure: Callable[[str], Row],
+    report: Callable[[str, Results], None] = print_report,
+) -> int:
     """Measures the chosen programs, prints each group's tables, and gives the exit status."""
     groups: dict[str, dict[str, Row]] = {}
     for title, names in programs.items():
@@ -61,6 +70,6 @@ def run_suite(options: argparse.Namespace, programs: Programs, measure: Callable
                 if options.json:
                     save(groups, options.json)
     for title, results in groups.items():
-        print_report(title, results)
+        report(title, results)
     rows = (row for results in groups.values() for row in results.values())
     return int(any(_is_fault(*entry) for row in rows for entry in row.items()))

@@ -5,9 +5,8 @@ from __future__ import annotations
 import sys
 
 from ..cold_start import compile_bytecode
-from ..harness import CONTENDERS, run_suite, suite_parser
+from ..harness import CONTENDERS, Limits, run_suite, suite_parser
 from .measuring import measure
-from .processes import Limits
 from .programs import GROUPS
 
 

@@ -9,9 +9,9 @@ from functools import partial
 
 import numpy as np
 
-from ..harness import AUTOSCHEDULERS, CORES, OURS, REFERENCE, Failure, Figures, Row
+from ..harness import AUTOSCHEDULERS, CORES, OURS, REFERENCE, Child, Failure, Figures, Limits, Row, Run, ready, started
 from ..timing import REST, take_turns
-from .processes import Child, Limits, started
+from .programs import PROGRAMS
 
 PATIENCE = 2.0  # seconds of timed calls, after which a contender sits out the remaining rounds
 BEHIND = 1.5  # an autoscheduler is not the best if each of its turns takes this many times each of another's
@@ -28,7 +28,13 @@ def sits_out(contender: str, row: Row) -> bool:
     return any(min(own.turns) > BEHIND * max(other.turns) for other in others if other.turns)
 
 
-def _turn(contender: str, child: Child, row: Row) -> float | None:
+def ready_program(contender: str, program: str, small: bool) -> tuple[Run, np.ndarray, float]:
+    module = PROGRAMS[program]
+    size = module.SMALL if small else module.REAL
+    return ready(contender, lambda hl, by_hand: module.build(hl, size, by_hand))
+
+
+def take_turn(contender: str, child: Child, row: Row) -> float | None:
     if sits_out(contender, row):
         return None
     try:
@@ -44,7 +50,7 @@ def measure(program: str, contenders: Sequence[str], small: bool, rounds: int, l
     row, turns = {REFERENCE: Figures()}, {}
 
     def enter(name: str, expected: np.ndarray | None) -> np.ndarray | None:
-        child = children.enter_context(started(name, program, small, limits))
+        child = children.enter_context(started(partial(ready_program, name, program, small), limits))
         try:
             first_call, output = child.answer(), child.answer()
             row[name].compare(output, output if expected is None else expected)
@@ -52,7 +58,7 @@ def measure(program: str, contenders: Sequence[str], small: bool, rounds: int, l
             row[name].fail(failure)
             return None
         row[name].first_call = None if name in AUTOSCHEDULERS else first_call
-        turns[name] = partial(_turn, name, child, row)
+        turns[name] = partial(take_turn, name, child, row)
         return output
 
     # The children are ended before the pool is waited for, so an interrupt need not wait for a compile.

@@ -8,17 +8,20 @@ import os
 import platform
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
+import numpy as np
 import psutil
 
 from ..cold_start import caches_in
-from ..harness import Failure, ready
 from ..timing import seconds_of
-from .programs import PROGRAMS
+from .contenders import Failure, Run
+
+# Makes the first call, and gives the call, its output and what it measured. It must pickle.
+Prepare = Callable[[], tuple[Run, np.ndarray, Any]]
 
 SLOW_CALL = 0.5  # seconds; beside that, cold caches and sleeping threads cost nothing
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
@@ -38,13 +41,11 @@ def _keep_freed_memory() -> None:
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
-def _serve(parent: Connection, caches: str, contender: str, program: str, small: bool) -> None:
-    """Sends the first call's seconds, then its output, then a turn's seconds for each request."""
+def _serve(parent: Connection, caches: str, prepare: Prepare) -> None:
+    """Sends what was measured of the first call, then its output, then a turn's seconds for each request."""
     os.environ.update(caches_in(caches))
-    module = PROGRAMS[program]
-    size = module.SMALL if small else module.REAL
     try:
-        run, output, first_call = ready(contender, lambda hl, by_hand: module.build(hl, size, by_hand))
+        run, output, first_call = prepare()
     except Failure as failure:
         parent.send(failure)
         return
@@ -94,11 +95,11 @@ class Child:
 
 
 @contextmanager
-def started(contender: str, program: str, small: bool, limits: Limits) -> Iterator[Child]:
+def started(prepare: Prepare, limits: Limits) -> Iterator[Child]:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as caches, ours:
-        process = context.Process(target=_serve, args=(theirs, caches, contender, program, small))
+        process = context.Process(target=_serve, args=(theirs, caches, prepare))
         with theirs:
             process.start()
         child = Child(ours, process, limits)

@@ -1,0 +1,1 @@
+"""The programs that the laws and the prices were chosen on."""

@@ -1,5 +1,7 @@
 """Other definitions in a pipeline's place: `redefine`, `rewritten`, and the script of their schedule."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -48,3 +50,30 @@ def test_rewritten_says_why_nothing_was(keywords, reason, capsys):
     names = {"hl": hl, "pipeline": hl.Pipeline(out)}
     exec(text, names)
     assert np.array_equal(names["out_raise"].interpret([3]), [0, 0.5, 1])
+
+
+def box(radius):
+    edged = hl.BoundaryConditions.repeat_edge(hl.Buffer(np.arange(200 * 200, dtype=np.uint16).reshape(200, 200)))
+    r, out = hl.RDom([(-radius, 2 * radius + 1)] * 2), hl.Func("out")
+    out[x, y] = hl.sum(edged[x + r.x, y + r.y])
+    return out
+
+
+def test_new_definitions_are_printed_with_their_laws_and_their_schedule(capsys):
+    radius = hl.Param(hl.Int(32), "radius", 10)
+    text = (out := box(radius)).rewritten()
+    laws, operations, assumed = text.split("\n")[:3]
+    before, after = (float(each.replace(",", "")) for each in re.findall(r"([\d,.]+) (?:before|after)", operations))
+    assert laws.startswith("# Laws used: sum_") and before > 400 > 10 * after and "assume" in assumed
+    for source in (text, out.schedule_source()):
+        names = {"hl": hl, "pipeline": hl.Pipeline(box(radius))}
+        exec(source, names)
+        assert np.array_equal(names["pipeline"].outputs()[0].interpret([9, 7]), out.interpret([9, 7]))
+    scripted = names["pipeline"]
+    chosen, written = (each.lower().lowered for each in (out, scripted))
+    loops = (
+        re.findall(r"(?m)^ *(?:for|parallel|\w+ed|realize) ", repr(each.passes[0][1])) for each in (chosen, written)
+    )
+    assert written.automatic is None and next(loops) == next(loops) != []
+    radius.set(1)
+    assert np.array_equal(scripted.interpret([9, 7]), out.interpret([9, 7]))

@@ -22,6 +22,7 @@ from .shapes import Use, use_of
 
 _MOST_ROUNDS = 24  # of each kind
 _MOST_TERMS = 1500  # that the rounds of each kind may add
+_ENDLESS = 10**7  # a round that no `rounds` setting reaches
 _LEAST_WINDOW = 5  # points, for which a law with a `rounds` setting is worth a substitution
 
 
@@ -101,6 +102,20 @@ class Saturation:
                     self.report.stop = Stop.NODES if len(self.graph.numbers) > most else Stop.ROUNDS
                     self.graph.search()
                     break
+        self.report.nodes = len(self.graph.numbers)
+
+    def run_alone(self, most_terms: int) -> None:
+        """For a lone expression. A law that substitutes and has `rounds` may never stop, so it has one round, last."""
+        most = len(self.graph.numbers) + most_terms
+        for number in range(_MOST_ROUNDS):
+            regrouped = self._round(number, False, most)
+            if not (regrouped or self._round(_ENDLESS, True, most) or self.unite_renamings()):
+                break
+            if len(self.graph.numbers) > most:
+                self.report.stop = Stop.NODES
+                break
+        self._round(0, True, len(self.graph.numbers) + most_terms)
+        self.unite_renamings()
         self.report.nodes = len(self.graph.numbers)
 
     def unite_renamings(self) -> bool:
@@ -202,7 +217,8 @@ class Saturation:
             )
             if any(not self.scope.counters(guard).isdisjoint(parameters) for guard in guards):
                 raise NoResult("it would take a body apart from the `where` that guards it")
-        return watched.rule.settings.rounds is None or self._is_new_window(term, root, watched)
+        is_free = watched.rule.settings.rounds is None or not self.scope.has_loops
+        return is_free or self._is_new_window(term, root, watched)
 
     def _is_new_window(self, term: Expr, root: Expr, watched: _Watched) -> bool:
         """Whether its neighbours may do some of its work, and the law has met no shift of it."""

@@ -13,6 +13,8 @@ from .bounds.case import BoundsCase
 from .cases import Case, Refutation
 from .operators.bench import Bench
 from .operators.case import OperatorCase
+from .reductions.case import LawCase
+from .reductions.lemmas import Lemmas
 from .reports import Counterexample, RuleReport, Verdict
 from .scalars.case import ScalarCase
 from .scalars.claims import may_overflow
@@ -22,13 +24,18 @@ from .vectors.case import VectorCase
 
 
 def check_rule(
-    rule: Rule, *, warnings: bool = True, solver: Solver | None = None, device: str | None = None
+    rule: Rule,
+    *,
+    warnings: bool = True,
+    solver: Solver | None = None,
+    device: str | None = None,
+    earlier: Sequence[Rule] = (),
 ) -> RuleReport:
-    """The verdict, with the warnings that need no other rule."""
+    """The verdict, with the warnings that need no other rule. A law may use the `earlier` lines that are proved."""
     if analyses_of(rule):
         return report_on_trust(rule)
     solver = solver or Solver()
-    cases = cases_of(rule, device)
+    cases = cases_of(rule, device, earlier)
     by_type: dict[Type | None, Verdict] = {}
     counterexamples: dict[Type | None, Counterexample] = {}
     for type_ in _narrowest_first(rule):
@@ -49,11 +56,11 @@ def check_rule(
     return RuleReport(rule, {_name(type_): by_type[type_] for type_ in cases}, shown, remarks, tuple(obstacles))
 
 
-def is_proved(rule: Rule, *, is_patient: bool = True) -> bool:
+def is_proved(rule: Rule, *, is_patient: bool = True, earlier: Sequence[Rule] = ()) -> bool:
     """Whether `check_rule` proves it. This stops at the first doubt, and without patience gives up sooner."""
     if analyses_of(rule):
         return False
-    solver, cases = Solver(), cases_of(rule)
+    solver, cases = Solver(), cases_of(rule, earlier=earlier)
     return all(case.decide(solver, is_patient) is True for type_ in _narrowest_first(rule) for case in cases[type_])
 
 
@@ -62,7 +69,10 @@ def can_fire(rule: Rule) -> bool:
     return not all(case.never_applies(solver) for some in cases_of(rule).values() for case in some)
 
 
-def cases_of(rule: Rule, device: str | None = None) -> dict[Type | None, Sequence[Case]]:
+def cases_of(rule: Rule, device: str | None = None, earlier: Sequence[Rule] = ()) -> dict[Type | None, Sequence[Case]]:
+    if rule.has_binder:
+        lemmas = Lemmas(rule, earlier, lambda line, before: is_proved(line, earlier=before))
+        return {type_: [LawCase(each, lemmas) for each in rule.instances_at(type_)] for type_ in rule.types}
     if isinstance(rule, OperatorLine):
         bench = Bench(rule, device)
         return {type_: [OperatorCase(each, bench) for each in rule.meanings_at(type_)] for type_ in rule.types}
@@ -115,6 +125,8 @@ def _warnings(cases: dict[Type | None, Sequence[Case]], solver: Solver) -> tuple
     if every and all(case.never_applies(solver) for _, case in every):
         return (f"{every[0][1].never_applies(solver)}, so it never fires",)
     for type_, case in every:
+        if caution := case.caution():
+            return (_scope(type_, case) + caution,)
         if where := case.new_overflow(solver):
             return (f"it can introduce overflow: {_scope(type_, case)}{where}",)
     return ()

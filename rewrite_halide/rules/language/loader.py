@@ -164,10 +164,10 @@ class _Reader:
         if not self._is_trusted:
             line.validate()
         if line.has_binder:
-            if others := sorted((settings.stages or set()) - {Stage.ALGEBRA}):
+            if others := sorted((settings.stages or set()) - {Stage.ALGEBRA, Stage.QUESTIONS}):
                 cause = f"a rule with a reduction runs only in the stage algebra, but this is under `stage {others[0]}`"
                 raise tokens.error(f"{cause}; put `stage algebra` above it", 0)
-            settings = replace(settings, stages=frozenset({Stage.ALGEBRA}))
+            settings = replace(settings, stages=settings.stages or frozenset({Stage.ALGEBRA}))
 
         text = re.sub(r"""(`[^`]*`|"(?:[^"\\]|\\.)*")|#.*""", r"\1", tokens.text[start:]).strip()
         own = {Bounds: f"bounds _: {text}", Operator: f"operator {name}{text}"}.get(type(line), f"_: {text}")

@@ -22,6 +22,7 @@ class Stage(StrEnum):
     LIKELY = "likely"
     ASSOCIATIVITY = "associativity"
     ALGEBRA = "algebra"  # on a pipeline's definitions, before it is scheduled automatically
+    QUESTIONS = "questions"  # on the reductions that `prove` and `simplify` are given, beside the lines of `algebra`
     DIRECT = "direct"  # as the ends of intervals and the lanes of a loop are built
     LIMITS = "limits"  # on the conditions that narrow what is read
     COORDINATES = "coordinates"  # where the host checks that no arithmetic overflows

@@ -35,7 +35,7 @@ def check_files(
     *paths: str | os.PathLike[str], warnings: bool = True, progress: Progress | None = None, device: str | None = None
 ) -> list[RuleReport]:
     """A report on each rule of the files, in order. With no file, on each built-in rule."""
-    rules = [rule for path in paths for rule in load_rules(path)] if paths else builtin_rules()
+    rules = load_rules(*paths) if paths else builtin_rules()
     return check_rules(rules, warnings=warnings, progress=progress, device=device)
 
 
@@ -46,8 +46,16 @@ def check_rules(
 
     The OpenCL text of an `operator` line runs on `device`, which is named as in PYOPENCL_CTX.
     """
+    rules = list(rules)
+    return _check_some(rules, rules, warnings, progress, device)
+
+
+def _check_some(
+    rules: Sequence[Rule], among: Sequence[Rule], warnings: bool, progress: Progress | None, device: str | None
+) -> list[RuleReport]:
     with closing(Crew()) as crew:
-        reports = _each(crew, partial(_checked, warnings=warnings, device=device), list(rules), "checking", progress)
+        check = partial(_checked, among=among, warnings=warnings, device=device)
+        reports = _each(crew, check, rules, "checking", progress)
         if not warnings:
             return reports
         proved = [report.rule for report in reports if report.verdict is Verdict.PROVED]
@@ -65,16 +73,21 @@ def require_sound(rules: Iterable[Rule], device: Device | None = None) -> None:
     kind = device and device.kind
     used = [rule for rule in rules if not (kind and has_opencl(rule) and kind not in rule.settings.devices)]
     devices = {rule: _device_of(rule, device) for rule in used}
-    known = {rule: cache.recall(rule, devices[rule]) for rule in used}
+    known = {rule: cache.recall(rule, devices[rule], _earlier(rule, used)) for rule in used}
     if unknown := [rule for rule, report in known.items() if report is None]:
-        reports = check_rules(unknown, warnings=False, device=selector_of(device) if device else None)
+        reports = _check_some(unknown, used, False, None, selector_of(device) if device else None)
         for rule, report in zip(unknown, reports, strict=True):
-            cache.remember(report, devices[rule])
+            cache.remember(report, devices[rule], _earlier(rule, used))
             known[rule] = report
     refused = [report for report in known.values() if report and report.verdict is not Verdict.PROVED]
     if refused:
         is_in_doubt = any(report.verdict is Verdict.TESTED for report in refused)
         raise HalideError("\n".join([_REFUSAL, *map(str, refused), *[_WAY_ROUND] * is_in_doubt]))
+
+
+def _earlier(rule: Rule, among: Sequence[Rule]) -> list[Rule]:
+    """The lines above a law in its file, which its proof may use."""
+    return [each for each in among if each.file == rule.file and each.line < rule.line] if rule.has_binder else []
 
 
 def _device_of(rule: Rule, device: Device | None) -> Device | None:
@@ -101,9 +114,9 @@ def _each(
     return [results[rule] for rule in rules]
 
 
-def _checked(rule: Rule, worker: Worker, warnings: bool, device: str | None) -> RuleReport:
+def _checked(rule: Rule, worker: Worker, among: Sequence[Rule], warnings: bool, device: str | None) -> RuleReport:
     try:
-        return worker.call(_report, rule, warnings, device)
+        return worker.call(_report, rule, _earlier(rule, among), warnings, device)
     except Crash as crash:
         if not (has_opencl(rule) and "process ended" in str(crash)):
             raise
@@ -111,7 +124,7 @@ def _checked(rule: Rule, worker: Worker, warnings: bool, device: str | None) -> 
         return RuleReport(rule, {type_.short_name if type_ else None: Verdict.DISPROVED for type_ in rule.types}, found)
 
 
-def _report(rule: Rule, warnings: bool, device: str | None) -> RuleReport:
+def _report(rule: Rule, earlier: Sequence[Rule], warnings: bool, device: str | None) -> RuleReport:
     from hypothesis.configuration import set_hypothesis_home_dir
 
     from .advice import advice_on
@@ -120,7 +133,7 @@ def _report(rule: Rule, warnings: bool, device: str | None) -> RuleReport:
 
     set_hypothesis_home_dir(os.devnull)  # or it leaves a cache in the user's current folder
     solver = Solver()
-    report = check_rule(rule, warnings=warnings, solver=solver, device=device)
+    report = check_rule(rule, warnings=warnings, solver=solver, device=device, earlier=earlier)
     needs_advice = report.verdict is Verdict.TESTED and not report.advice
     return replace(report, advice=advice_on(report, solver)) if needs_advice else report
 

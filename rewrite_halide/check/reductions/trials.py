@@ -12,8 +12,7 @@ from typing import cast
 
 import numpy as np
 
-from ...interpreter import Evaluator
-from ...interpreter.reductions import Steps
+from ...interpreter import Evaluator, Steps
 from ...ir.buffers import Array
 from ...ir.errors import HalideError
 from ...ir.limits import MAX_REDUCTION_STEPS

@@ -12,7 +12,7 @@ from typing import cast
 from ....ir.build import all_of
 from ....ir.nodes import TRUE, Call, Expr, Node, Op, Reduce
 from ....ir.traversal import substitute, walk
-from .functions import facts_of_functions, facts_of_products
+from .functions import closed_form, facts_of_functions, facts_of_products, facts_of_quotients
 from .goals import Ranges
 from .terms import (
     INTEGER,
@@ -75,9 +75,19 @@ class Facts:
             for point in dict.fromkeys(points):
                 self._try(binder, point)
             done += 1
-        for fact in [*facts_of_functions(self._facts), *(facts_of_products(self._facts) if is_wide else ())]:
+        for fact in [
+            *facts_of_functions(self._facts),
+            *facts_of_quotients(self._facts),
+            *(facts_of_products(self._facts) if is_wide else ()),
+        ]:
             self._add(fact)
         return list(self._facts)
+
+    def with_bounds(self) -> list[Expr]:
+        """With the bounds of each sum and product, and of those in their bodies."""
+        while self._folds and len(self._facts) < _MOST_FACTS:
+            self._bound(self._folds.pop())
+        return self.grow(is_wide=False)
 
     def _add(self, fact: Expr, *owners: Reduce) -> None:
         """The `owners` are the reductions that it is a fact about."""
@@ -119,6 +129,8 @@ class Facts:
         elif is_asserted:
             self._add(implies(le(binder.extent, ZERO), same(binder, identity(binder.op, binder.type))))
             self._folds.append(binder)
+            for fact in closed_form(binder):
+                self._add(fact)
 
     def _witness(self) -> Expr:
         self._witnesses.append(self._fresh())
@@ -130,6 +142,9 @@ class Facts:
 
     def _open(self, fold: Reduce) -> None:
         self._add(implies(lt(ZERO, fold.extent), same(fold, peeled(fold))))
+        self._bound(fold)
+
+    def _bound(self, fold: Reduce) -> None:
         if not is_number(fold):
             return
         zero, count = number(0, fold.type), converted(fold.extent, fold.type)
@@ -138,7 +153,7 @@ class Facts:
             self._somewhere(fold, lambda value: le(mul(count, value), fold))
         else:  # the least factor settles the sign, and a zero product has a zero factor
             self._somewhere(
-                fold, lambda value: all_of(implies(below(zero, value), below(zero, fold)) for below in (lt, le))
+                fold, lambda value: all_of(implies(test(zero, value), test(zero, fold)) for test in (lt, le))
             )
             self._somewhere(fold, lambda value: implies(eq(fold, zero), eq(value, zero)))
             self._binders[fold] = set()

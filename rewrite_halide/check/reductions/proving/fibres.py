@@ -13,7 +13,7 @@ from itertools import permutations, product
 from typing import cast
 
 from ....ir.build import all_of
-from ....ir.nodes import FALSE, TRUE, Call, Expr, Reduce, Variable
+from ....ir.nodes import FALSE, TRUE, Call, Expr, Op, Reduce, Variable
 from ....ir.traversal import replace, substitute, walk
 from ...scalars.claims import conjuncts
 from .terms import (
@@ -158,6 +158,7 @@ class Fibres:
 
     def _only_values(self, name: str, part: _Part, is_sure: bool) -> Iterator[Expr]:
         """Unit slopes come first, since they bring in no division."""
+        variable = Variable(INTEGER, name)
         for condition in part.conditions:
             if not (is_op(condition, "eq", "le") and condition.args[0] is ZERO):
                 continue
@@ -167,14 +168,14 @@ class Fibres:
             if slope in (1, -1):
                 if condition.op == "eq":
                     yield root
-            elif not is_sure and (
-                (slope and condition.op == "eq") or self._follows(part.conditions, eq(Variable(INTEGER, name), root))
-            ):
+            elif is_sure:
+                continue
+            elif (slope and condition.op == "eq") or ((not slope or _is_strip(condition, part)) and self._follows(part.conditions, eq(variable, root))):
                 yield root
         if not is_sure:
             zeros = [each.args[1] for each in part.conditions if is_op(each, "eq") and each.args[0] is ZERO]
             for guess in undivided(name, zeros):
-                if self._follows(part.conditions, eq(Variable(INTEGER, name), guess)):
+                if self._follows(part.conditions, eq(variable, guess)):
                     yield guess
 
     def _total(self, part: _Part) -> Expr:
@@ -194,6 +195,12 @@ class Fibres:
             others = all_of(each for each in own if each not in lows and each not in highs)
             value = tidy(bind(self._op, name, low, add(sub(high, low), ONE), select(others, value, neutral)))
         return select(all_of(conditions), value, neutral)
+
+
+def _is_strip(bound: Op, part: _Part) -> bool:
+    """Whether another condition bounds the same quantity from the other side, a constant away."""
+    others = (each for each in part.conditions if is_op(each, "le") and each.args[0] is ZERO)
+    return any(constant(add(bound.args[1], cast(Op, each).args[1])) is not None for each in others)
 
 
 def _product(parts: Sequence[_Part]) -> _Part:

@@ -9,7 +9,7 @@ from itertools import count, product
 from typing import cast
 
 from ....ir.build import all_of
-from ....ir.nodes import TRUE, Call, Expr, Op, Reduce, Variable
+from ....ir.nodes import TRUE, Call, Const, Expr, Op, Reduce, Variable
 from ....ir.traversal import children, replace, substitute, walk
 from ...smt.solver import Solver
 from .facts import Facts
@@ -41,6 +41,7 @@ from .terms import (
     same,
     sub,
     tidy,
+    unbound,
 )
 
 Given = tuple[Expr, ...]
@@ -62,7 +63,7 @@ class _OutOfQuestions(Exception):
 def proves(goal: Goal, solver: Solver, effort: Effort) -> bool:
     if goal not in solver.proved and (goal, effort) not in solver.unproved:
         prover = _Prover(goal, solver, effort)
-        with suppress(_OutOfQuestions):
+        with suppress(_OutOfQuestions, RecursionError):
             if all(prover.equal(goal.given, *equation, _DEPTH) for equation in goal.equations):
                 solver.proved.add(goal)
         solver.unproved.add((goal, effort))
@@ -90,7 +91,7 @@ class _Prover:
         if not depth or not (has_binder(left) or has_binder(right)):
             is_proved = self._settles(given, same(left, right))
         else:
-            steps = [self._by_dividend, self._by_fibres, self._by_facts, self._by_operands]
+            steps = [self._by_dividend, self._by_bounds, self._by_fibres, self._by_facts, self._by_operands]
             steps += [] if self._is_glance else [self._by_induction, self._by_more_facts]
             is_proved = any(step(given, left, right, depth - 1) for step in steps)
         if is_proved:
@@ -104,13 +105,26 @@ class _Prover:
         facts, asked = Facts([*given, not_(claim)], self._ranges, self._fresh), None
         for done in range(1 if self._is_glance else rounds):
             statements, as_bits = facts.grow(is_wide=done > 0), reads_bits and done == 1 and has_floats(claim)
-            if statements != asked or as_bits:
-                self._questions_left -= 1 + len(statements) // _FACTS_IN_A_QUESTION
-                if self._questions_left < 0:
-                    raise _OutOfQuestions
-                if is_impossible(asked := statements, self._solver, as_bits):
-                    return True
+            if (statements != asked or as_bits) and self._is_impossible(asked := statements, as_bits):
+                return True
         return False
+
+    def _is_impossible(self, statements: list[Expr], as_bits: bool = False) -> bool:
+        self._questions_left -= 1 + len(statements) // _FACTS_IN_A_QUESTION
+        if self._questions_left < 0:
+            raise _OutOfQuestions
+        return is_impossible(statements, self._solver, as_bits)
+
+    def _by_bounds(self, given: Given, left: Expr, right: Expr, depth: int) -> bool:
+        """Finds totals that are too small to wrap."""
+        unwrapped: dict[Expr, Expr] = {}
+        for node in walk(left, right, below=unbound) if self._ranges else ():
+            if is_op(node, "mod") and node.type is INTEGER and has_binder(node) and isinstance(node.args[1], Const):
+                total, span = node.args
+                facts = Facts([*given, not_(between(ZERO, total, sub(span, ONE)))], self._ranges, self._fresh)
+                if self._is_impossible(facts.with_bounds()):
+                    unwrapped[node] = total
+        return bool(unwrapped) and self.equal(given, _swapped(left, unwrapped), _swapped(right, unwrapped), depth + 1)
 
     def _by_facts(self, given: Given, left: Expr, right: Expr, depth: int) -> bool:
         return self._settles(given, same(left, right), 1 if _extents(left, right) else 3, False)

@@ -24,7 +24,8 @@ COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 SAME, RETYPED = "same", "retyped"
 Polynomial = Mapping[tuple[Expr, ...], Fraction]  # the coefficient of each product of atoms
 
-_MOST_UNROLLED = 600  # nodes
+_MOST_STEPS, _MOST_NODES = 64, 600  # of a reduction that is unrolled
+_MOST_MONOMIALS = 256  # of a product that is expanded
 _remembered = lru_cache(1 << 16)
 
 
@@ -141,7 +142,8 @@ def polynomial(term: Expr) -> Polynomial:
         return _collected([*left.items(), *((atoms, c if term.op == "add" else -c) for atoms, c in right.items())])
     if is_op(term, "mul"):
         left, right = map(polynomial, term.args)
-        return _collected(((*a, *b), c * d) for a, c in left.items() for b, d in right.items())
+        if min(len(left), len(right)) == 1 or len(left) * len(right) <= _MOST_MONOMIALS:
+            return _collected(((*a, *b), c * d) for a, c in left.items() for b, d in right.items())
     if term.type is REAL and is_op(term, "cast") and term.args[0].type is INTEGER:
         whole = polynomial(term.args[0]).items()
         return _collected((tuple(Op(REAL, "cast", (each,)) for each in atoms), c) for atoms, c in whole)
@@ -163,7 +165,11 @@ def constant(term: Expr) -> Fraction | None:
 
 
 def combined(name: str, terms: Iterable[Expr], type_: Type) -> Expr:
-    return reduce(partial(op, name), list(terms) or [identity(name, type_)])
+    """Floats are folded from the left. The rest make a balanced tree, which recursion can go down."""
+    parts = list(terms) or [identity(name, type_)]
+    if len(parts) <= 4 or (type_.is_float and type_ is not REAL):
+        return reduce(partial(op, name), parts)
+    return op(name, *(combined(name, half, type_) for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :])))
 
 
 def written(monomials: Polynomial, type_: Type) -> Expr:
@@ -263,14 +269,26 @@ def _compared(name: str, difference: Expr) -> Expr:
     return TRUE if ON_WHOLE_NUMBERS[name](0, value) else FALSE
 
 
+def _divided(dividend: Expr, modulus: Fraction) -> tuple[Expr, Expr]:
+    """`whole` and `rest`, with the least coefficients in `rest`, such that the dividend is `whole * modulus + rest`."""
+    half, monomials = (modulus - 1) // 2, polynomial(dividend).items()
+    whole = _collected((atoms, Fraction((c + half * bool(atoms)) // modulus)) for atoms, c in monomials)
+    rest = _collected((atoms, c - whole.get(atoms, 0) * modulus) for atoms, c in monomials)
+    return written(whole, INTEGER), written(rest, INTEGER)
+
+
+def _quotient(dividend: Expr, divisor: Expr) -> Expr:
+    if (modulus := constant(divisor)) is None or modulus <= 0:
+        return div(dividend, divisor)
+    whole, rest = _divided(dividend, modulus)
+    return whole if isinstance(rest, Const) else _expanded(add(whole, div(rest, divisor)))
+
+
 def _remainder(dividend: Expr, divisor: Expr) -> Expr:
     if (modulus := constant(divisor)) is None or modulus <= 0:
         return mod(dividend, divisor)
-    half = modulus // 2
-    least = written(
-        _collected((atoms, (c + half) % modulus - half) for atoms, c in polynomial(dividend).items()), INTEGER
-    )
-    return tidy(mod(least, divisor)) if isinstance(least, Const) else mod(least, divisor)
+    rest = _divided(dividend, modulus)[1]
+    return rest if isinstance(rest, Const) else mod(rest, divisor)
 
 
 _ON_INTEGERS: dict[str, Callable[[Expr, Expr], Expr]] = {
@@ -280,7 +298,7 @@ _ON_INTEGERS: dict[str, Callable[[Expr, Expr], Expr]] = {
     "gt": lambda a, b: tidy(lt(b, a)),
     "eq": lambda a, b: _compared("eq", sub(b, a)),
     "ne": lambda a, b: tidy(not_(eq(a, b))),
-    "div": lambda a, b: a if b is ONE else div(a, b),
+    "div": _quotient,
     "mod": _remainder,
     "min": partial(op, "min"),
     "max": partial(op, "max"),
@@ -289,7 +307,7 @@ _ON_INTEGERS: dict[str, Callable[[Expr, Expr], Expr]] = {
 
 def _tidy_reduction(binder: Reduce) -> Expr:
     extent, type_ = constant(binder.extent), binder.type
-    if extent is not None and extent * count_nodes(binder.body) <= _MOST_UNROLLED:
+    if extent is not None and extent <= min(_MOST_STEPS, _MOST_NODES // count_nodes(binder.body)):
         values = [body_at(binder, add(binder.min, number(step))) for step in range(int(extent))]
         if not is_extreme(binder):
             return tidy(combined(binder.op, [identity(binder.op, type_), *values], type_))

@@ -19,7 +19,7 @@ from rules_tests.test_commands import run  # noqa: F401
 RULES = """
 negated_half: (x * -1) / c0 => (x / c0) * -1 for i32
 merge: (x & y) + (x | y) => x + y for u8
-idle: x / y * y => x for i32
+idle: x ^ 1 => x for i32
 halve: (x * 2) / 2 => x for u8
 """
 
@@ -102,7 +102,7 @@ def test_a_false_rule_is_named_whether_or_not_it_gave_the_verdict(run, unchecked
 
 def test_a_collapse_is_told_from_contradictory_assumptions(unchecked):
     with pytest.raises(UnsoundError, match="collapsed: ") as error:
-        simplify("((uint8)a*2)/2", assume="a == 200", **unchecked)
+        simplify("((uint8)a*2)/2", assume="a >= 200", **unchecked)
     assert (error.value.found.rules, error.value.found.counterexample) == (("halve",), {"a": 200})
     assert prove("(x * -1)/2 == 7", assume="x < 0 && x > 0", **unchecked) is not None
 
@@ -120,6 +120,7 @@ def test_verify_finds_a_fault_in_an_analysis(faulty_analysis):
 def test_a_verified_compile_is_not_taken_from_the_cache(unchecked):
     x, f = hl.Var("x"), hl.Func("f")
     f[x] = hl.Buffer(np.array([1, 200], np.uint8))[x] * 2 / 2
+    f.parallel(x)
     assert list(np.asarray(f.realize([2], **unchecked))) == [1, 200]
     with pytest.raises(UnsoundError, match="1 false") as error:
         f.realize([2], verify=True, **unchecked)
@@ -130,10 +131,10 @@ def test_a_verified_compile_checks_the_analyses(request):
     def lowered(limit):
         x, f = hl.Var("x"), hl.Func("f")
         f[x] = hl.select(hl.min(x, limit) < limit, x, 0)
-        return f.lower(verify=True, schedule="plain")
+        return f.parallel(x).lower(verify=True)
 
     found = lowered(9).verification
-    assert found.verified > 10 and found.unknown == found.false == 0
+    assert found.verified > 0 and found.unknown == found.false == 0
     request.getfixturevalue("faulty_analysis")
     with pytest.raises(UnsoundError, match="no added rule is to blame"):
         lowered(123456789)

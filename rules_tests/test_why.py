@@ -9,6 +9,7 @@ from rewrite_halide.reasoning import Limits, why
 from rules_tests.test_commands import run  # noqa: F401
 
 RULES = """
+rounds 3
 excess: select(x > y, x - y, 0) => max(x, y) - y for u8, u16
 dearer: x - y => x + (0 - y) for u8
 rounded: x / y * y => x - x % y if y > 0 && x >= 0 for i32
@@ -58,7 +59,7 @@ def test_in_a_pipeline(added):
     x, f = hl.Var("x"), hl.Func("f")
     image, black, n = hl.ImageParam(hl.UInt(16), 1, "image"), hl.Param(hl.UInt(16), "black"), hl.Param(hl.Int(32), "n")
     f[x] = hl.select(image[x] > black, image[x] - black, 0) + hl.u16(x / n * n)
-    lowered = f.lower(schedule="plain", **added)
+    lowered = f.parallel(x).lower(**added)
     assert lowered.why("excess").details[1].startswith("with it: max(")
     assert [lowered.why(rule).cause for rule in ("dearer", "rounded")] == ["type", "guard"]
     assert dict(lowered.fired)["rounded"] == 0

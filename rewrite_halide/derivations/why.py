@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import islice
 from typing import Any, cast
 
 from ..engine import Engine, Limits, Report, Stop
@@ -26,7 +25,7 @@ from .spellings import scope_of
 
 Passes = Sequence[tuple[str, Stmt]]
 
-_MOST_SITES, _MOST_NODES = 6, 400
+_MOST_SITES, _MOST_NODES = 4, 400
 _MORE_ROUNDS = 16
 _PASSES_BEFORE = {Stage.SIMPLIFY: ("unroll", "partition"), Stage.SELECT: ("vectorize",)}
 
@@ -175,7 +174,7 @@ def _in_statements(engine: Engine, rules: Sequence[Rule], passes: Passes) -> Obs
         return without_a_match(rules[0], [near[expr].term for expr in ranked[:1]], engine.book.fast_math)
     asked = only(engine, dict.fromkeys([*engine.book.running, *rules]))
     found = []
-    for expr in islice(ranked, _MOST_SITES):
+    for expr in ([expr for expr in ranked if not near[expr].differences] or ranked)[:_MOST_SITES]:
         part = expr if count_nodes(expr) <= _MOST_NODES else near[expr].term
         found.append(_obstacle(Site(asked, part, sites[expr], is_exact=False), rules))
     return max(found, key=lambda each: each.rank)

@@ -50,8 +50,8 @@ def test_costs_decide_the_term():
     choice = "select(x < y, x, y)"
     assert [saturate(choice, cost={"min": price}).best.term for price in (1, 3)] == ["min(x, y)", choice]
     assert saturate("x*2", cost=lambda node: 9 if node.constants == (None, 2) else 1).best.term == "2*x"
-    with pytest.raises(HalideError, match="the cost function gave -1"):
-        saturate("x + y", cost=lambda node: -1).best  # noqa: B018
+    with pytest.raises(HalideError, match="the cost function gave inf"):
+        saturate("x + y", cost=lambda node: float("inf")).best  # noqa: B018
 
 
 def test_back_off_bans_the_rule_that_plain_scheduling_applies():

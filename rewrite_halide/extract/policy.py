@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .costs import DEVICE_COSTS, Cost, DeviceCosts
 from .dag import extract_dag
 from .extractors import Extractor, Problem, solve
-from .graph import Choice, Graph
+from .graph import Choice, Graph, dag_cost
 from .tree import usable_part
 
 
@@ -42,4 +43,7 @@ class Policy:
             for eclass, nodes in usable.items()
             if known and (old := known.get(eclass))
         }
-        return solve(self.extractor, Problem(usable, roots, start or None, self.seconds, self.seed))[0]
+        choice, bound = solve(self.extractor, Problem(usable, roots, start or None, self.seconds, self.seed))
+        if self.extractor == "ilp" and bound is not None and bound < dag_cost(choice, roots):
+            warnings.warn(f"ilp did not show a choice to be optimal in {self.seconds:g} seconds", RuntimeWarning, 1)
+        return choice

@@ -6,6 +6,7 @@ import hashlib
 import math
 import os
 import time
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...backend import choose_device
+from ...extract.ilp import start_solver
 from ...frontend.execution import compilation
 from ...ir.errors import HalideError
 from ...ir.printer import to_text
@@ -57,15 +59,18 @@ def measure(given: Input, variants: Mapping[int, dict[str, Any]], rounds: int) -
     yield Begun(None)
     with suppress(HalideError):  # so that no variant pays for starting the compiler, and each knows the run's sizes
         func.realize(request, without=(), **schedule)
+    if any(keywords.get("extractor") == "ilp" for keywords in variants.values()):
+        start_solver()
     runs: dict[int, Callable[[], object]] = {}
     for number, keywords in variants.items():
         yield Begun(number)
         keywords = keywords | schedule
         try:
             compilation.forget()
-            started = time.perf_counter()
-            statement = func.lower(**keywords).statement
-            seconds = time.perf_counter() - started
+            with warnings.catch_warnings(record=True, action="always", category=RuntimeWarning) as said:
+                started = time.perf_counter()
+                statement = func.lower(**keywords).statement
+                seconds = time.perf_counter() - started
             for output, wanted in zip(outputs, expected, strict=True):
                 _spoil(np.asarray(output), np.asarray(wanted))
             (run := partial(func.realize, request, **keywords))()
@@ -81,6 +86,7 @@ def measure(given: Input, variants: Mapping[int, dict[str, Any]], rounds: int) -
             "compile_seconds": round(seconds, 6),
             "kernel": hashlib.sha256(code.encode()).hexdigest()[:12],
             "device": choose_device(None).name,
+            **({"warning": "; ".join(dict.fromkeys(str(each.message) for each in said))} if said else {}),
         }
         yield Compiled(number, "unsound" if difference else "ok", difference, measured)
         runs |= {} if difference else {number: run}

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...ir.errors import HalideError
+from ...ir.parser import parse_expr
 from ..files import numbered_queries, read_text
 from ..saturation.jobs import Query, read_query
 
@@ -50,8 +51,10 @@ class Listed(NamedTuple):
 
 def expression_input(source: str, listed: Listed, assume: Iterable[str], *, may_fail: bool = False) -> Input:
     number, text, expected = listed
-    goal = None if expected in VERDICTS else expected
     try:
+        if expected == "1" and parse_expr(read_query(text, assume, file=source, line=number).text).type.is_bool:
+            expected = "true"  # Caviar has no truth values
+        goal = None if expected in VERDICTS else expected
         query = read_query(text, assume, goal, file=source, line=number, is_condition=expected in VERDICTS)
     except HalideError as error:
         if not may_fail:
@@ -86,7 +89,7 @@ def rows_of(path: Path) -> Iterator[Listed]:
         for row in reader:
             cells = dict[int | None, str](enumerate(map(str.strip, row)))
             # Halide's 0 says only that it found no proof.
-            stated = cells.get(answer) or "true" * (cells.get(halide, "").lower() in ("1", "true"))
+            stated = cells.get(answer) or "1" * (cells.get(halide, "").lower() in ("1", "true"))
             if cells.get(expression):
                 expected = stated.lower() if stated.lower() in VERDICTS else stated
                 yield Listed(reader.line_num, cells[expression], expected or None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -144,6 +145,8 @@ def _kernels(figure: Any, variants: Variants) -> None:
         low, high = axes.get_xlim()
         if high > 3 * max(low, 0.5):
             axes.set_xscale("log", base=2)
+            base = 2 ** math.ceil(math.log2(high / max(low, 0.1)) / 4)
+            axes.set_xticks([tick for n in range(-4, 5) if axes.get_xlim()[0] <= (tick := base**n) <= high])
             axes.xaxis.set_minor_locator(NullLocator())
         else:
             axes.xaxis.set_major_locator(MaxNLocator(3))

@@ -30,6 +30,7 @@ _COLUMNS = (
 _RARER_COLUMNS = (
     *("expected", "as_expected", "counterexample", "guilty", "matches_interpreter", "compile_seconds"),
     *("kernel_seconds", "kernel_spread", "ratio", "ratio_low", "ratio_high", "noise", "change", "kernel", "device"),
+    "warning",
 )
 _ON_PAGE = (
     *("input", "variant", "expected", "stop", "iterations", "nodes", "seconds", "input_cost", "dag_cost", "term"),
@@ -42,12 +43,13 @@ _KERNEL_KEY = (
 _MOST_ROWS, _MOST_LETTERS = 1000, 160
 
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #0f172a; max-width: 72rem; margin: 2rem auto; padding: 0 1rem }
+body { font: 15px/1.5 system-ui, sans-serif; color: #0f172a; max-width: 80rem; margin: 2rem auto; padding: 0 1rem }
 h2 { margin-top: 2.2rem; font-size: 1.2rem } p { color: #475569 } img { max-width: 100% }
 .wide { overflow-x: auto } .alarm { color: #991b1b; background: #fef2f2; padding: .6rem 1rem; font-weight: 600 }
  table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 14px;
   margin-bottom: 1.2rem }
-th, td { padding: .25rem .7rem; border-bottom: 1px solid #e2e8f0; vertical-align: top } th { background: #f1f5f9 }
+th, td { padding: .25rem .7rem; border-bottom: 1px solid #e2e8f0; vertical-align: top; white-space: pre-line }
+ th { background: #f1f5f9 }
 pre { background: #f1f5f9; padding: 1rem; overflow-x: auto } summary { cursor: pointer }
 """
 
@@ -99,10 +101,15 @@ class Results:
     def _plots(self) -> list[Plot]:
         return plots_of(self._by_variant)
 
+    @property
+    def _warnings(self) -> list[str]:
+        """Those of the compilations, such as that a limit was met."""
+        return [f"warning: {r['input']} under {r['variant']}: {r['warning']}" for r in self.rows if "warning" in r]
+
     def __str__(self) -> str:
         kernels = [tables.as_text(self.kernels), textwrap.fill(_KERNEL_KEY, 120)] if self.kernels else []
         alarms = [f"unsound: {row['input']} under {row['variant']}: {row['error']}" for row in self.unsound[:10]]
-        return "\n\n".join([tables.as_text(self.summary), *kernels, *alarms])
+        return "\n\n".join([tables.as_text(self.summary), *kernels, *self._warnings, *alarms])
 
     def _repr_html_(self) -> str:
         config = self._config
@@ -118,11 +125,12 @@ class Results:
         alarm = f'<p class="alarm">Unsound: {len(self.unsound):,} of the trials gave a wrong answer. See Failures.</p>'
         parts = [
             f"<h1>{escape(config.title)}</h1>",
-            f"<p>{len(config.inputs):,} inputs under {len(config.variants):,} variants. Sums and means are over "
+            f"<p>{len(config.inputs):,} inputs under {len(config.variants):,} variants. Costs are summed over "
             f"the inputs that every variant finished.<br>{escape('; '.join(sorted(releases)))}</p>",
             *[alarm] * bool(self.unsound),
             _table(self.summary),
             *([f"<h2>Kernel time</h2><p>{escape(_KERNEL_KEY)}</p>", _table(self.kernels)] if self.kernels else []),
+            *(f"<p>{escape(warning)}</p>" for warning in self._warnings),
             *(["<h2>Failures</h2>", _table(failed[:_MOST_ROWS], 4 * _MOST_LETTERS)] if failed else []),
             *(
                 f"<h2>{plot.title}</h2><p>{plot.caption}</p>"

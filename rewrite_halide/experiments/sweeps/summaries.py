@@ -16,7 +16,7 @@ _CHANGES = ("identical", "within noise", "faster", "slower")
 
 
 def summary_of(variants: Variants) -> Table:
-    """A row for each variant. Sums and means are over the inputs that every variant finished, so they compare."""
+    """A row for each variant. Costs are summed over the inputs that every variant finished, so they compare."""
     is_common = [all(row["status"] == "ok" for row in rows) for rows in zip(*variants.values(), strict=True)]
     present = {name for rows in variants.values() for row in rows for name in (*row, row["status"])}
     summary = []
@@ -42,7 +42,7 @@ def summary_of(variants: Variants) -> Table:
         if "extractor_seconds" in present:
             line["extractor_ms"] = round(sum(row.get("extractor_seconds", 0) for row in done) * 1000)
         if "kernel" in present:
-            line |= _of_kernels(done, [row for row in common if "kernel_seconds" in row])
+            line |= _of_kernels([row for row in done if "kernel" in row])
         if "stop" in present or any(row["status"] != "ok" for each in variants.values() for row in each):
             stops = Counter(row.get("stop", "ok") if row["status"] == "ok" else row["status"] for row in rows)
             line["stops"] = ", ".join(f"{count} {stop}" for stop, count in stops.most_common())
@@ -50,16 +50,16 @@ def summary_of(variants: Variants) -> Table:
     return summary
 
 
-def _of_kernels(done: Sequence[Row], common: Sequence[Row]) -> dict[str, Any]:
-    """Identical code counts as exactly as fast."""
-    changes = Counter(row.get("change") for row in done)
-    ratios = [1 if row["change"] == "identical" else row["ratio"] for row in common if "ratio" in row]
-    return {
-        "compile_seconds": round(sum(row["compile_seconds"] for row in common), 3) if common else None,
-        "kernel_ms": round(sum(row["kernel_seconds"] for row in common) * 1000, 4) if common else None,
-        "ratio": round(geometric_mean(ratios), 3) if ratios else None,
-        **{change.replace(" ", "_"): changes[change] for change in _CHANGES},
+def _of_kernels(timed: Sequence[Row]) -> dict[str, Any]:
+    """Geometric means over the pipelines that the variant finished. Identical code counts as exactly as fast."""
+    changes = Counter(row.get("change") for row in timed)
+    figures = {
+        "compile_seconds": [row["compile_seconds"] for row in timed],
+        "kernel_ms": [row["kernel_seconds"] * 1000 for row in timed],
+        "ratio": [1 if row["change"] == "identical" else row["ratio"] for row in timed if "ratio" in row],
     }
+    means = {name: round(geometric_mean(values), 4) if values else None for name, values in figures.items()}
+    return means | {change.replace(" ", "_"): changes[change] for change in _CHANGES}
 
 
 def kernel_table(variants: Variants, is_timed: Sequence[bool]) -> Table:

@@ -22,7 +22,7 @@ from . import stored
 
 if TYPE_CHECKING:
     from ...derivations import Reason, Verification
-    from ...engine import Engine
+    from ...engine import Engine, Report
     from ...lowering import Lowered, Target
     from ...rules.language import Rule
     from .variants import Variant
@@ -40,6 +40,7 @@ class Compilation:
     fired: Counter[str]  # matches, by rule; 0 for one that was on and had none
     verification: Verification | None  # with `verify=True`
     request: tuple[Pipeline, Options, Target] = field(repr=False)
+    reports: tuple[Report, ...] = field(repr=False)
 
     def why(self, rule: str) -> Reason:
         """Whether a rule had an effect, and if not, why. It may compile again, without the rule."""
@@ -52,7 +53,7 @@ class Compilation:
             return lowering.lower(pipeline, engine, target).passes
 
         with _compiling(pipeline):
-            return why_in_pipeline(_engine(options).on(target.kind), rule, passes)
+            return why_in_pipeline(_engine(options).on(target.kind), rule, passes, self.passes, self.reports)
 
     @property
     def statement(self) -> Stmt:
@@ -165,7 +166,7 @@ def _lower(pipeline: Pipeline, options: Options, target: Target) -> Compilation:
         lowered, verification = lowering.lower(pipeline, engine, target), None
     fired = Counter(dict.fromkeys((rule.name for rule in engine.book.rules), 0))
     fired.update(engine.fired)
-    return Compilation(lowered, fired, verification, (pipeline, options, target))
+    return Compilation(lowered, fired, verification, (pipeline, options, target), tuple(engine.reports))
 
 
 def forget() -> None:

@@ -19,9 +19,9 @@ def in_strips(hl: Any, output: Any, lanes: int, rows: int = 32) -> tuple[Any, An
     return strip, row
 
 
-def padded(edge: Any, output: Any, strip: Any) -> None:
-    """Stores a boundary condition for each strip, so that no window clamps."""
-    edge.compute_at(output, strip).vectorize(edge.args()[0], 32)
+def padded(edge: Any, output: Any, strip: Any, row: Any = None) -> None:
+    """Stores a boundary condition for each strip, so that no window clamps. With a `row`, it slides."""
+    edge.store_at(output, strip).compute_at(output, strip if row is None else row).vectorize(edge.args()[0], 32)
 
 
 def taps(term: Callable[[int], Any], radius: int, join: Callable[[Any, Any], Any] = add) -> Any:

@@ -46,8 +46,9 @@ def factored(hl: Any, size: Size) -> tuple[Any, np.ndarray]:
     brightest[x, y] = taps(lambda i: inner[x, y + i], RADIUS, hl.max)
     opened[x, y] = taps(lambda i: brightest[x + i, y], RADIUS, hl.max)
 
-    for down, across in ((darkest, eroded.compute_root()), (brightest, opened)):
-        _, row = in_strips(hl, across, lanes=32)
+    for edge, down, across in ((outer, darkest, eroded.compute_root()), (inner, brightest, opened)):
+        strip, row = in_strips(hl, across, lanes=32)
+        padded(edge, across, strip)
         down.compute_at(across, row).vectorize(x, 32)
     return opened, blank(np.uint16, size.height, size.width)
 

@@ -22,7 +22,7 @@ def plain(hl: Any, size: Size, by_hand: bool) -> tuple[Any, np.ndarray]:
     blurred[x, y] = hl.u8((total + 32768) >> 16)
 
     if by_hand:
-        strip, _ = in_strips(hl, blurred, lanes=16)
+        strip, _ = in_strips(hl, blurred, lanes=8)
         padded(edge, blurred, strip)
     return blurred, blank(np.uint8, size.height, size.width)
 
@@ -34,7 +34,8 @@ def factored(hl: Any, size: Size) -> tuple[Any, np.ndarray]:
     down[x, y] = taps(lambda i: WEIGHTS[i] * hl.u16(edge[x, y + i]), RADIUS)
     blurred[x, y] = hl.u8((taps(lambda i: WEIGHTS[i] * hl.u32(down[x + i, y]), RADIUS) + 32768) >> 16)
 
-    _, row = in_strips(hl, blurred, lanes=32)
+    strip, row = in_strips(hl, blurred, lanes=32)
+    padded(edge, blurred, strip)
     down.compute_at(blurred, row).vectorize(x, 32)
     return blurred, blank(np.uint8, size.height, size.width)
 

@@ -32,7 +32,8 @@ def factored(hl: Any, size: Size) -> tuple[Any, np.ndarray]:
     down[x, y] = taps(lambda i: hl.u16(edge[x, y + i]), RADIUS)
     blurred[x, y] = hl.u8((taps(lambda i: down[x + i, y], RADIUS) + SIDE**2 // 2) / SIDE**2)
 
-    _, row = in_strips(hl, blurred, lanes=32)
+    strip, row = in_strips(hl, blurred, lanes=32)
+    padded(edge, blurred, strip)
     down.compute_at(blurred, row).vectorize(x, 32)
     return blurred, blank(np.uint8, size.height, size.width)
 

@@ -36,7 +36,8 @@ def factored(hl: Any, size: Size) -> tuple[Any, np.ndarray]:
     down[x, y] = taps(lambda i: edge[x, y + i], RADIUS, hl.max)
     brightest[x, y] = taps(lambda i: down[x + i, y], RADIUS, hl.max)
 
-    _, row = in_strips(hl, brightest, lanes=64)
+    strip, row = in_strips(hl, brightest, lanes=64)
+    padded(edge, brightest, strip)
     down.compute_at(brightest, row).vectorize(x, 64)
     return brightest, blank(np.uint8, size.height, size.width)
 

@@ -39,8 +39,9 @@ def factored(hl: Any, size: Size) -> tuple[Any, np.ndarray]:
     down[x, y] = taps(lambda i: weights[RADIUS + i] * edge[x, y + i], RADIUS)
     blurred[x, y] = taps(lambda i: weights[RADIUS + i] * down[x + i, y], RADIUS)
 
-    _, row = in_strips(hl, blurred, lanes=16)
-    down.compute_at(blurred, row).vectorize(x, 16)
+    strip, row = in_strips(hl, blurred, lanes=32)
+    padded(edge, blurred, strip, row)
+    down.compute_at(blurred, row).vectorize(x, 32)
     return blurred, blank(np.float32, size.height, size.width)
 
 

@@ -41,6 +41,7 @@ def factored(hl: Any, size: Size) -> tuple[Any, np.ndarray]:
     mean = hl.i32(total / AREA)
     variance[x, y] = hl.i32(hl.u32(squares - mean * (2 * hl.i32(total) - AREA * mean)) / AREA)
 
-    _, row = in_strips(hl, variance, lanes=16)
+    strip, row = in_strips(hl, variance, lanes=16)
+    padded(edge, variance, strip, row)
     down.compute_at(variance, row).vectorize(x, 16)
     return variance, blank(np.int32, size.height, size.width)

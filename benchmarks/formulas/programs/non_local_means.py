@@ -22,9 +22,9 @@ def plain(hl: Any, size: Size, by_hand: bool) -> tuple[Any, np.ndarray]:
     smooth[x, y] = hl.sum(weight[x, y, s.x, s.y] * edge[x + s.x, y + s.y]) / hl.sum(weight[x, y, s.x, s.y])
 
     if by_hand:
-        strip, _ = in_strips(hl, smooth, lanes=64, rows=16)
+        strip, _ = in_strips(hl, smooth, lanes=32, rows=16)
         padded(edge, smooth, strip)
-        weight.compute_at(smooth, x).vectorize(x, 64)
+        weight.compute_at(smooth, x).vectorize(x, 32)
     return smooth, blank(np.float32, size.height, size.width)
 
 

@@ -53,7 +53,8 @@ class _Watched(NamedTuple):
 
 
 class Saturation:
-    def __init__(self, book: Rulebook, scope: Scope) -> None:
+    def __init__(self, book: Rulebook, scope: Scope, guards: Collection[Expr] = ()) -> None:
+        """The `guards` are the conditions of `where`, outside which a body must not be evaluated."""
         self.graph, self.scope, self._book = Graph(scope), scope, book
         self.report = Report()
         self.applied: list[Rewritten] = []
@@ -63,7 +64,7 @@ class Saturation:
         self.steps: dict[Expr, list[Step]] = defaultdict(list)
         self.homes: dict[Expr, Expr] = {}  # for each shape, the term on which the laws have worked
         self.sharers: dict[Expr, int] = {}  # for each shape, how many of its shifts stand in one term
-        self.guards: set[Expr] = set()  # the conditions of `where`, outside which a body must not be evaluated
+        self.guards = guards
         self._rests_on_ranges = False
         self.binders: Binders = {}
         self._uses: dict[Expr, Use] = {}

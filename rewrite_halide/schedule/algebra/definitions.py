@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from math import inf
@@ -44,13 +44,10 @@ class _Made(NamedTuple):
 
 
 class Definitions:
-    def __init__(self, scope: Knowledge, regroups: Callable[[Type], bool]) -> None:
-        self._scope, self._regroups = scope, regroups
+    def __init__(self, scope: Knowledge) -> None:
+        self._scope = scope
         self.functions: dict[str, Function] = {}  # producers first
         self._made: dict[Expr, _Made] = {}
-
-    def keep(self, function: Function) -> None:
-        self.functions.setdefault(function.name, function)
 
     def begin(self, root: Root) -> None:
         self._root, self._done = root, dict[Node, Expr]()
@@ -91,12 +88,17 @@ class Definitions:
         return done[term]
 
     def _is_empty(self, term: Expr) -> bool:
-        return type(term) is Reduce and term.op == "add" and term.extent is build.i32(0) and self._regroups(term.type)
+        return (
+            type(term) is Reduce
+            and term.op == "add"
+            and term.extent is build.i32(0)
+            and self._scope.regroups(term.type)
+        )
 
     def _nest(self, outer: Reduce) -> _Nest:
         loops, conditions, body = [outer], [], outer.body
         identity = build.identity(outer.op, outer.type)
-        while self._regroups(outer.type) and not self._is_short(outer):
+        while self._scope.regroups(outer.type) and not self._is_short(outer):
             if (
                 type(body) is Op
                 and body.op == "select"
@@ -121,7 +123,7 @@ class Definitions:
     def _is_short(self, term: Reduce) -> bool:
         is_guarded = self._root.guards and type(term.body) is Op and term.body.op == "select"
         is_few = type(term.extent) is Const and term.extent.value <= _MOST_WRITTEN_OUT
-        return is_few and self._regroups(term.type) and not is_guarded
+        return is_few and self._scope.regroups(term.type) and not is_guarded
 
     def _reduction(self, term: Reduce) -> Expr:
         if not self._is_short(term):
@@ -160,7 +162,6 @@ class Definitions:
             ((axis, move),) = moves.items()
             step = without_overflow(step, self._scope)
             step = step if step.type is made.type else low_bits(step)
-            del self.functions[made.name]  # it follows the Funcs that only the step reads
             self.functions[made.name] = replace(
                 function, recurrence=Recurrence(function.vars[axis], step, move.constant > 0)
             )

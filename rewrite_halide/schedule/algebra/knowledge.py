@@ -47,9 +47,9 @@ class _Values(dict[tuple[str, int], Interval]):
 class Knowledge(Scope):
     """With `may_assume`, what holds of the usual arguments counts as true, and is kept in `assumed`."""
 
-    def __init__(self, pipeline: Pipeline, usual: UsualValues, may_assume: bool) -> None:
+    def __init__(self, pipeline: Pipeline, usual: UsualValues, fast_math: bool, may_assume: bool) -> None:
         super().__init__()
-        self._usual, self.may_assume = usual, may_assume
+        self._usual, self._fast_math, self.may_assume = usual, fast_math, may_assume
         self.assumed: dict[Expr, None] = {}
         self.dense: Variable | None = None
         self._tables = count()
@@ -58,6 +58,10 @@ class Knowledge(Scope):
         for function in pipeline.functions:
             names = (*function.vars, *(rvar.name for stage in function.stages for rvar in stage.domain))
             self.sizes |= dict.fromkeys(map(build.variable, names), 1)
+
+    def regroups(self, type_: Type) -> bool:
+        """Whether a reduction of a type may change its order."""
+        return type_.is_integer or (type_.is_float and self._fast_math)
 
     def learn(self, function: Function) -> None:
         """Take note of a new Func. Another form of the pipeline may have had one of that name."""

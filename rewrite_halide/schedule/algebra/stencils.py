@@ -7,20 +7,23 @@ row's common factor taken out.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from collections.abc import Sequence
+from functools import lru_cache, partial, reduce
 from math import gcd, isclose, isfinite
 from typing import NamedTuple, cast
 
 from ...engine.binders import linear, tidied, use_of
 from ...engine.direct.constants import value_of
+from ...engine.saturation import Rulebook
 from ...ir import build
-from ...ir.nodes import Call, Const, Expr, Node, Op, Variable
-from ...ir.traversal import children, walk, with_children
+from ...ir.nodes import TRUE, Call, Const, Expr, Node, Op, Variable
+from ...ir.traversal import children, replace, walk, with_children
 from ...ir.types import Type
+from ...rules.language import is_constant_wildcard
 from .knowledge import Knowledge
 
-_LEAST_TAPS = 6
+LEAST_TAPS = 6
+_EQUAL_ROWS = "(equal rows)"
 _LEAST_RUN = 5  # taps of one weight in a line, which become a reduction
 _ROUNDINGS = 4  # by which the weights of two rows of floats may differ: each was rounded, and is then divided
 
@@ -41,33 +44,36 @@ def _kind_of(node: Node) -> str | None:
 
 
 class Stencils:
-    """`regroups` says which types may change their order, and `factors` which may have a weight taken out."""
-
-    def __init__(self, scope: Knowledge, regroups: Callable[[Type], bool], factors: Callable[[Type], bool]) -> None:
-        self._scope, self._regroups, self._factors = scope, regroups, factors
+    def __init__(self, scope: Knowledge, book: Rulebook) -> None:
+        self._scope, self._book = scope, book
         self.rows: list[list[Expr]] = []  # of each stencil
-        self.wholes: dict[Expr, bool] = {}  # each stencil as it now is, and whether it has weights
-        self.parts: set[Expr] = set()  # the terms that the program did not have, but for those
+        self.laws: dict[Expr, frozenset[str]] = {}  # for each stencil as it now is
+        self.parts: set[Expr] = set()  # the other terms that the program did not have
 
     def arranged(self, term: Expr) -> Expr:
         nodes = list(walk(term, below=_operands))
-        if sum(type(node) is Call for node in nodes) < _LEAST_TAPS:
+        if sum(type(node) is Call for node in nodes) < LEAST_TAPS:
             return term
         tops = {term, *(part for node in nodes for part in _operands(node) if _kind_of(part) != _kind_of(node))}
         done: dict[Node, Node] = {}
         for node in nodes:
             new = with_children(node, [done[part] for part in children(node)]) if _operands(node) else node
-            if node in tops and _kind_of(node) and self._regroups(cast(Op, node).type) and self._scope.reads(node):
+            if (
+                node in tops
+                and _kind_of(node)
+                and self._scope.regroups(cast(Op, node).type)
+                and self._scope.reads(node)
+            ):
                 new = self._stencil(cast(Op, new))
             done[node] = new
         return cast(Expr, done[term])
 
     def _stencil(self, whole: Op) -> Expr:
         operator, weights = cast(str, _kind_of(whole)), _weights(whole)
-        if len(weights) < _LEAST_TAPS or not all(map(isfinite, weights.values())):
+        if len(weights) < LEAST_TAPS or not all(map(isfinite, weights.values())):
             return whole
         is_weighted = any(abs(weight) != 1 for weight in weights.values())
-        if is_weighted and not self._factors(whole.type):
+        if not (law := _factoring_law(self._book, whole.type) if is_weighted else _EQUAL_ROWS):
             return whole
         families: dict[tuple[object, ...], list[_Tap]] = defaultdict(list)
         for term, weight in weights.items():
@@ -77,7 +83,7 @@ class Stencils:
             families[key].append(_Tap(tuple(form.constant for form in forms), weight, term))
         found, parts = self._changes(), []
         for (pivots, *_), taps in families.items():
-            is_grid = len({tap.offsets for tap in taps}) == len(taps) >= _LEAST_TAPS
+            is_grid = len({tap.offsets for tap in taps}) == len(taps) >= LEAST_TAPS
             parts += [self._grid(taps, operator, cast("tuple[Variable, ...]", pivots))] if is_grid else taps
         if self._changes() == found:
             return whole
@@ -86,7 +92,7 @@ class Stencils:
             cast(Expr, node) for node in walk(result, below=lambda n: () if n in weights else _operands(n))
         )
         self.parts -= {result, *weights}
-        self.wholes[result] = is_weighted
+        self.laws[result] = frozenset([law])
         return result
 
     def _changes(self) -> tuple[int, int]:
@@ -144,6 +150,20 @@ class Stencils:
         variable = self._scope.binder(*ends)
         body = tidied(first.term, {pivot: build.add(pivot, build.mul(variable, stride))})
         return _joined([first._replace(term=build.reduction(operator, variable.name, *ends, body))], operator)
+
+
+@lru_cache(maxsize=64)
+def _factoring_law(book: Rulebook, type_: Type) -> str | None:
+    """The name of one that takes a constant factor out of a sum of two terms."""
+    x, y, c = (build.variable(name, type_) for name in ("x", "y", "c0"))
+    wanted = build.add(build.mul(x, c), build.mul(y, c)), build.mul(build.add(x, y), c), TRUE
+    for rule in book.running:
+        for law in book.instances(rule, type_) if "add" in rule.roots and type_ in rule.types else ():
+            wildcards = sorted((node for node in walk(law.lhs) if type(node) is Variable), key=is_constant_wildcard)
+            names = dict(zip(wildcards, (x, y, c), strict=False))
+            if (replace(law.lhs, names), replace(law.rhs, names), law.guard) == wanted:
+                return rule.name
+    return None
 
 
 def _are_alike(first: _Tap, second: _Tap) -> bool:

@@ -14,7 +14,6 @@ from ...ir.definitions import Definition, Function, Pipeline
 from ...ir.nodes import REDUCTIONS, TRUE, Call, CallKind, Const, Expr, Node, Op, Reduce
 from ...ir.operators import TAGS
 from ...ir.traversal import children, count_nodes, replace, substitute, transform, walk
-from ...ir.types import Type
 from ..accesses import calls_in, pure_dimensions
 from .knowledge import Knowledge
 
@@ -41,17 +40,14 @@ def _marked(name: str, term: Expr) -> Expr:
 
 
 class Lifting:
-    def __init__(self, pipeline: Pipeline, scope: Knowledge, fast_math: bool) -> None:
-        self._pipeline, self._scope, self._fast_math = pipeline, scope, fast_math
-        self._functions = {f.name: f for f in pipeline.functions if _may_change(f) and f.name not in pipeline.kept}
+    def __init__(self, pipeline: Pipeline, scope: Knowledge) -> None:
+        self._pipeline, self._scope = pipeline, scope
+        self._functions = {f.name: f for f in pipeline.functions if may_change(f) and f.name not in pipeline.kept}
         self._values: dict[str, tuple[Expr, ...] | None] = {}
         self._calls = Counter(output.name for output in pipeline.outputs for _ in range(2))
         for function in pipeline.functions:
             calls = calls_in(expr for stage in function.stages for expr in stage.expressions)
             self._calls.update(call.name for call in calls if call.name != function.name)
-
-    def regroups(self, type_: Type) -> bool:
-        return type_.is_integer or (type_.is_float and self._fast_math)
 
     def roots(self) -> list[Root]:
         """Producers first."""
@@ -163,7 +159,10 @@ class Lifting:
         """The value of one element after a stage. Floats keep their order, but for fast math."""
         if value is own:
             return first
-        regroups, guards = self.regroups(own.type), [_marked(_GUARD, each) for each in conjuncts(stage.predicate)]
+        regroups, guards = (
+            self._scope.regroups(own.type),
+            [_marked(_GUARD, each) for each in conjuncts(stage.predicate)],
+        )
         conditions = []
         if regroups and type(value) is Op and value.op == "select" and value.args[2] is own:
             conditions, value = [value.args[0]], value.args[1]
@@ -193,7 +192,7 @@ class Lifting:
         return body if first is identity and joint == kind else build.op(joint, first, body)
 
 
-def _may_change(function: Function) -> bool:
+def may_change(function: Function) -> bool:
     nodes = walk(*(expr for stage in function.stages for expr in stage.expressions))
     is_special = any(
         (type(node) is Op and node.op == "strict_float") or (type(node) is Call and node.kind is CallKind.INTRINSIC)

@@ -1,6 +1,6 @@
 """The schedules that need no search: every Func stored, and written schedules fitted to a GPU."""
 
-from .census import Census, with_inlined
+from .census import Census, Entry, with_inlined
 from .gpu_fit import spread_over_gpu, without_schedule
 from .operations import operations_in
 from .schedule import in_defined_order, schedule_plainly, takes_step
@@ -8,6 +8,7 @@ from .usual import UsualValues
 
 __all__ = [
     "Census",
+    "Entry",
     "UsualValues",
     "in_defined_order",
     "operations_in",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import filterfalse
 from math import inf
 from typing import NamedTuple, cast
 
@@ -59,6 +60,7 @@ class Saturation:
         self.report = Report()
         self.applied: list[Rewritten] = []
         self.refusals: dict[str, str] = {}  # by law, why a match came to nothing
+        self.open_guards: dict[str, Expr] = {}  # by law, a part of its guard that was not shown
         self.laws: dict[Expr, frozenset[str]] = {}  # those that led to each term
         self.exact: set[Expr] = set()  # the terms that the program computes, at some point or other
         self.steps: dict[Expr, list[Step]] = defaultdict(list)
@@ -179,7 +181,8 @@ class Saturation:
         before = left.built(law.instance.lhs)
         if law.substitutes and not self._may_substitute(before, root, watched, binding):
             return False
-        if not all(map(self._holds, conjuncts(left.built(law.instance.guard)))):
+        if part := next(filterfalse(self._holds, conjuncts(left.built(law.instance.guard))), None):
+            self.open_guards[rule.name] = part
             raise NoResult("its guard is not known to hold")
         laws = frozenset([rule.name]).union(*(self.laws[graph.node(atom, match)] for atom in law.atoms))
         after = right.built(law.instance.rhs)

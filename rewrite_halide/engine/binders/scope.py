@@ -42,7 +42,7 @@ class Scope:
         raise NotImplementedError
 
     def fits(self, term: Expr, variables: Collection[Variable] = ()) -> bool:
-        """Whether an int32 or int64 term can't overflow, over the ranges of some variables and any values of the others."""
+        """Whether an int32 or int64 term can't overflow, over some variables' ranges and any values of the rest."""
         raise NotImplementedError
 
     def usual(self, extent: Expr) -> float:

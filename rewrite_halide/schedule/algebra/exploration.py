@@ -7,7 +7,7 @@ from math import inf, prod
 from typing import cast
 
 from ...engine.binders import Choice, Extractor, Paid, Prices, Saturation
-from ...engine.saturation import Rulebook
+from ...engine.saturation import LawNotes, Rulebook
 from ...extract.costs import TypedCosts
 from ...ir import build
 from ...ir.nodes import Call, Const, Expr, Op, Reduce
@@ -59,6 +59,7 @@ class Exploration:
             saturation.share(rows)
         if has_reductions := any(map(scope.binders, self._terms)):
             saturation.run()
+            saturation.report.laws = LawNotes(self._terms, saturation.refusals, saturation.open_guards)
         self._is_hopeless = not (has_reductions or stencils.laws) and count_nodes(*self._terms) > _LARGEST_PLAIN
         extents = (node.extent for node in walk(*self._terms) if type(node) is Reduce)
         self.assumed = [*(build.gt(extent, 0) for extent in extents if type(extent) is not Const), *scope.assumed]
@@ -83,8 +84,10 @@ class Exploration:
         prices = self._prices._replace(step=step, serial_step=serial_step)
         extractor = Extractor(self.saturation, prices, self._may_store, paid)
         found = [choice for term in self._terms if (choice := extractor.best(term, self._points))]
-        is_gain = sum(choice.work for choice in found) < MOST_LEFT * self._work_as_written
-        return found if is_gain and len(found) == len(self._terms) else []
+        work = sum(choice.work for choice in found) if len(found) == len(self._terms) else inf
+        if notes := self.saturation.report.laws:
+            notes.work = self._work_as_written, work
+        return found if work < MOST_LEFT * self._work_as_written else []
 
     def _may_store(self, term: Expr) -> bool:
         """Not a condition or a coordinate, from which bounds are inferred; nor what an update is still changing."""

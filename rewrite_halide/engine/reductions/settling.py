@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from ...ir import build
@@ -46,11 +47,14 @@ class Settler:
 
     def __init__(self, scalar: Engine, laws: Rulebook, cost: Cost, trail: Sequence[Move] = ()) -> None:
         self.scalar, self._laws, self._cost, self.trail = scalar, laws, cost, list(trail)
+        # Each turn meets most of the last one's parts again.
+        self._verdicts = cache(scalar.prove_all)
+        self._simplest = cache(lambda expr, assumed: scalar.simplify_all([expr], assumed, exact_integers=True)[0])
         self._guards: dict[tuple[Expr, Expr], bool] = {}
 
     def decided(self, conditions: Sequence[Expr], assumption: Expr) -> list[bool | None]:
         *hidden, assumed = Atoms([*conditions, assumption]).hidden()
-        return self.scalar.prove_all(hidden, assumed)
+        return self._verdicts(tuple(hidden), assumed)
 
     def settled(self, expr: Expr, assumption: Expr, is_done: Callable[[Expr], bool] = lambda _: False) -> Expr:
         place, seen = Place(assumption), {expr}
@@ -89,7 +93,7 @@ class Settler:
         if not children(expr) or type(expr) is Reduce:
             return expr
         hidden, assumed = (atoms := Atoms([expr, place.assumption])).hidden()
-        new = atoms.shown(self.scalar.simplify_all([hidden], assumed, exact_integers=True)[0])
+        new = atoms.shown(self._simplest(hidden, assumed))
         # One from the assumption costs more than the variable that stood for it.
         return self.moved(expr, new, place) if set(outermost(new)) <= set(outermost(expr)) else expr
 

@@ -6,13 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, cast
 
+from ...engine.direct.constants import computed
 from ...ir import build
 from ...ir.contents import conjuncts
 from ...ir.definitions import Definition, Function, Pipeline
 from ...ir.effects import undef
 from ...ir.names import as_typed
-from ...ir.nodes import TRUE, Call, CallKind, Expr, Op, Variable
-from ...ir.traversal import inline_lets, walk
+from ...ir.nodes import TRUE, Call, CallKind, Const, Expr, Node, Op, Variable
+from ...ir.traversal import inline_lets, transform, walk
+from ...ir.types import I32
 from .expressions import Spelling
 from .identifiers import Identifiers, quoted
 
@@ -42,7 +44,7 @@ class Source:
         for name, index in cast(Iterator[_Stage], cast(Any, walk)(*stages, below=self._needed_before)):
             self._define(function := self._functions[name], index)
             if function.recurrence and not function.stages[index + 1 :]:
-                step = inline_lets(function.recurrence.step)
+                step = _plain(function.recurrence.step)
                 code = Spelling([step], partial(self._leaf, {}, {}), self._named)(step)
                 self._lines.append(f"{self.func(name)}.promise_step({self._var(function.recurrence.var)}, {code})")
 
@@ -53,7 +55,7 @@ class Source:
 
     def redefinition(self, outputs: Mapping[str, str], conditions: Sequence[Expr]) -> str:
         """The call that puts the Funcs in the `pipeline`. `outputs` has the identifier that stands for each."""
-        roots = list(map(inline_lets, conditions))
+        roots = list(map(_plain, conditions))
         spelling = Spelling(roots, partial(self._leaf, {}, outputs), lambda code: f"({code})")
         funcs = ", ".join(outputs.values())
         where = f", where=[{', '.join(map(spelling, roots))}]" if roots else ""
@@ -112,7 +114,7 @@ class Source:
         if not index:
             self._lines += ["", f"{func} = hl.Func({quoted(as_typed(function.name))})"]
         args, values, conditions = _as_written(stage)
-        ends = [inline_lets(end) for variable in stage.domain for end in (variable.min, variable.extent)]
+        ends = [_plain(end) for variable in stage.domain for end in (variable.min, variable.extent)]
         operator, first = "=", values[0]
         itself = Call(first.type, function.name, tuple(args))
         if not values[1:] and isinstance(first, Op) and first.op in _IN_PLACE and first.args[0] is itself:
@@ -133,10 +135,21 @@ class Source:
             self._lines.append(f"{start} {', '.join(codes)}")
 
 
+def _plain(expr: Expr) -> Expr:
+    """With no lets, and no int32 arithmetic on constants, which is the most awkward to spell."""
+
+    def folded(node: Node) -> Node:
+        if isinstance(node, Op) and node.op in _IN_PLACE and node.type == I32 and {*map(type, node.args)} == {Const}:
+            return computed(node.op, I32, cast("list[Const]", node.args)) or node
+        return node
+
+    return transform(inline_lets(expr), folded)
+
+
 def _as_written(stage: Definition) -> tuple[list[Expr], list[Expr], list[Expr]]:
     """The coordinates, the values and the conditions of `where`, in a form that the front end gives this meaning."""
-    args, values = list(map(inline_lets, stage.args)), list(map(inline_lets, stage.values))
-    predicate = inline_lets(stage.predicate)
+    args, values = list(map(_plain, stage.args)), list(map(_plain, stage.values))
+    predicate = _plain(stage.predicate)
     if not stage.domain:
         return args, values if predicate is TRUE else [build.select(predicate, v, undef(v.type)) for v in values], []
     rvars = [build.variable(variable.name) for variable in stage.domain]

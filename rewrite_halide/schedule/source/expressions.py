@@ -139,7 +139,7 @@ class Spelling:
         if _may_be_bare(b) and not (is_shift and cast(Const, b).value < 0):
             operands = self._part(a).at_least(left), _number(cast(Const, b))
         else:
-            is_bare = _may_be_bare(a) and precedence != _COMPARISON and not is_shift
+            is_bare = _may_be_bare(a) and not is_shift
             first = _number(cast(Const, a)) if is_bare else self._part(a).at_least(left)
             operands = first, self._part(b).at_least(max(left, precedence + 1))
         return _Text(f" {symbol} ".join(operands), precedence)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import islice
 from typing import cast
 
 import numpy as np
@@ -22,7 +21,7 @@ from .proving.prover import Effort, proves
 from .search import large_draws, middling_draws, plainest_first, shrunk, small_draws
 from .trials import SALT, Outcome
 
-_MOST_LEMMAS = 8
+_NEAREST_LEMMAS, _OTHER_LEMMAS = 2, 6
 
 
 class LawCase(Case):
@@ -47,8 +46,12 @@ class LawCase(Case):
         )
 
     def _follows_from_a_lemma(self, solver: Solver) -> bool:
-        restated = islice(self._lemmas.restatements(self.law, solver), _MOST_LEMMAS)
-        return any(has_equal_parts(each, solver) or _proves(each, solver, Effort.GLANCE) for each in restated)
+        efforts = [Effort.BRIEF] * _NEAREST_LEMMAS + [Effort.GLANCE] * _OTHER_LEMMAS
+        restated = zip(efforts, self._lemmas.restatements(self.law, solver), strict=False)
+        return any(
+            _proves(each, solver, Effort.GLANCE) or has_equal_parts(each, solver) or _proves(each, solver, effort)
+            for effort, each in restated
+        )
 
     def search(self) -> Refutation | None:
         """`decide` has looked already, since that costs less than a long search for a proof."""

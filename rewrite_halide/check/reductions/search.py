@@ -24,6 +24,8 @@ _MIDDLING, LONGEST = 1100, 70_000  # extents. The second is a little more than 1
 def small_draws(law: Law) -> Iterator[Draw]:
     random = np.random.default_rng(0)
     yield _draw(Trials(law, 8), random, 3, 256, is_tame=True)
+    if not law.is_real and law.lhs.type.is_float:  # small floats round alike in any order
+        yield _draw(Trials(law, 8), random, 3, 2048)
     yield _draw(Trials(law, 8), random, 9, 256)
 
 

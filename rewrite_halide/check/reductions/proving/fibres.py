@@ -165,12 +165,14 @@ class Fibres:
             if not (line := linear_in(name, condition.args[1])):
                 continue
             slope, (root,) = constant(line[0]), roots(name, condition.args[1])
-            if slope in (1, -1):
-                if condition.op == "eq":
-                    yield root
-            elif is_sure:
-                continue
-            elif (slope and condition.op == "eq") or ((not slope or _is_strip(condition, part)) and self._follows(part.conditions, eq(variable, root))):
+            is_equation = condition.op == "eq"
+            if is_sure or slope in (1, -1):
+                is_only = is_equation and slope in (1, -1)
+            elif slope and (is_equation or not _is_strip(condition, part)):
+                is_only = is_equation
+            else:
+                is_only = self._follows(part.conditions, eq(variable, root))
+            if is_only:
                 yield root
         if not is_sure:
             zeros = [each.args[1] for each in part.conditions if is_op(each, "eq") and each.args[0] is ZERO]

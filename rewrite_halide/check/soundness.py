@@ -15,6 +15,7 @@ from .operators.bench import Bench
 from .operators.case import OperatorCase
 from .reductions.case import LawCase
 from .reductions.lemmas import Lemmas
+from .reductions.products import ProductCase, has_wrapping_product
 from .reports import Counterexample, RuleReport, Verdict
 from .scalars.case import ScalarCase
 from .scalars.claims import may_overflow
@@ -88,7 +89,10 @@ def _rewrite_cases(instances: Sequence[Instance]) -> list[Case]:
     distinct: dict[object, Instance] = {}
     for instance in instances:
         distinct.setdefault(_what_it_claims(instance), instance)
-    return [(VectorCase if instance.shape else ScalarCase)(instance) for instance in distinct.values()]
+    return [
+        (VectorCase if each.shape else ProductCase if has_wrapping_product(each) else ScalarCase)(each)
+        for each in distinct.values()
+    ]
 
 
 def _what_it_claims(instance: Instance) -> object:

@@ -10,7 +10,7 @@ from ...ir import build
 from ...ir.nodes import Const, Expr, Instruction, Load, Node, Op, Variable
 from ...ir.operators import OPERATORS
 from ...ir.traversal import children, free_variables, walk
-from ...ir.types import Type
+from ...ir.types import SCALAR_TYPES, Type
 from ...rules.language import (
     Bound,
     BoundsLine,
@@ -25,6 +25,7 @@ from ...rules.language import (
 from .matching import MIRRORED, Matcher, head_of, matcher
 
 Key = tuple[str, Type, Type]  # what a term starts with, its element type, and that of its last operand
+_ORDER = (None, *SCALAR_TYPES)
 
 
 def key_of(term: Expr) -> Key:
@@ -63,6 +64,7 @@ class Tables:
                 found += [Rewrite(rule, each, matcher(each.lhs)) for each in offers if _fits(each.lhs, key)]
             elif (
                 type(rule) is Rule
+                and rule.has_shape == is_shaped
                 and rule.settings.runs_in(stage)
                 and (rule.settings.stages or (is_shaped and stage is Stage.DIRECT))
             ):
@@ -91,7 +93,7 @@ tables = lru_cache(maxsize=16)(Tables)
 
 def _types(rule: Rule, key: Key) -> Iterable[Type | None]:
     """A line whose wildcards have another type than its top operator must convert between them."""
-    return rule.types if rule.converts else (type_ for type_ in rule.types if type_ in (None, *key[1:]))
+    return rule.types if rule.converts else (each for each in _ORDER if each in (None, *key[1:]) and each in rule.types)
 
 
 def _offers(line: OperatorLine, key: Key) -> Iterator[Instance]:

@@ -2,6 +2,6 @@
 
 from .database import Database, Snapshot
 from .sexpressions import Expression, parts, read, write
-from .tuning import Tuner
+from .tuning import MIRROR, Tuner
 
-__all__ = ["Database", "Expression", "Snapshot", "Tuner", "parts", "read", "write"]
+__all__ = ["MIRROR", "Database", "Expression", "Snapshot", "Tuner", "parts", "read", "write"]

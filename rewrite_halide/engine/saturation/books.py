@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from math import inf
 from typing import NamedTuple
@@ -12,12 +13,16 @@ from typing import NamedTuple
 from ...ir.errors import HalideError
 from ...ir.types import SCALAR_TYPES, Type
 from ...rules.language import Instance, Rule, Stage
+from ...rules.language.analyses import analyses_of
 from ...rules.library import ANALYSES, builtin_rules
 from ..encoding import VECTORS, Operation, operations_in, with_consequences
 from .program import Program, named_analysis_rules, program
+from .reserve import Reserve
 
 # Without these no term has a type, and extraction can't tell what is safe.
 _ESSENTIAL = ("terms", "overflow")
+_MANY_RULES, _FEW_ROUNDS = 256, 3
+_VECTOR_SYMBOLS: set[object] = {"ramp", "broadcast", "shuffle"}
 OPTIONAL_ANALYSES = tuple(name for name in ANALYSES if name not in _ESSENTIAL)
 
 
@@ -45,8 +50,9 @@ class Rulebook:
         self.rules, self.lacking = _switched_on(rules, without) if without else (rules, without)
         self.running = sorted(
             (rule for rule in self.rules if rule.settings.runs_in(stage) and device in (None, *rule.settings.devices)),
-            key=lambda rule: (-(rule.settings.rounds or inf), rule.source, rule.settings.is_nonlinear),
+            key=precedence,
         )
+        self.unnarrowed = self  # of which `only` may have made this one
         self._chosen: dict[Entry, Rule] | None = None
         self._applicable: dict[frozenset[Operation], dict[Entry, Rule]] = {}
 
@@ -59,8 +65,38 @@ class Rulebook:
         other.running, other.lacking = list(running), self.lacking.union(lacking)
         return other
 
+    @cached_property
+    def reserve(self) -> Reserve:
+        """The added rewrites that have no `rounds` setting; and if they are many, all that an index can hold."""
+        if self.stage is Stage.LIKELY:  # whose runs are not in rounds
+            return _reserve((), self.fast_math)
+        ours = set(map(id, builtin_rules()))
+        added = [rule for rule in self.running if id(rule) not in ours and _can_wait(rule)]
+        if len(added) > _MANY_RULES:
+            return _reserve(tuple(added), self.fast_math, True)
+        return _reserve(tuple(rule for rule in added if is_unbounded(rule) and not rule.has_shape), self.fast_math)
+
+    @cached_property
+    def followers(self) -> Reserve:
+        """Its scalar rewrites, for a run to which the reserve has brought new kinds of terms."""
+        return _reserve(tuple(rule for rule in self.running if _can_wait(rule) and not rule.has_shape), self.fast_math)
+
+    @cached_property
+    def standing(self) -> Rulebook:
+        """Without its reserve."""
+        if not self.reserve:
+            return self
+        waiting = set(self.reserve.rules)
+        rest = (rule for rule in self.running if rule not in waiting)
+        other = self.with_running((for_few_rounds(r) if r.has_shape and self.reserve.is_large else r for r in rest), ())
+        other.reserve = _reserve((), self.fast_math)
+        return other
+
     def has_unbounded_rules(self, operations: frozenset[Operation]) -> bool:
-        """Whether terms of these operations can set off a rule that has no `rounds` setting."""
+        """Whether terms of these operations may set off a rule that has no `rounds` setting."""
+        if self.reserve:
+            is_met = any(map(self.reserve.has_unbounded_at, with_consequences(operations)))
+            return is_met or self.standing.has_unbounded_rules(operations)
         return self._has_any_unbounded and any(map(is_unbounded, self.applicable(operations).values()))
 
     @cached_property
@@ -76,7 +112,7 @@ class Rulebook:
         scalar = (
             rule
             for rule in self.running
-            if rule.has_shape
+            if rule.has_shape and not (rule.skeletons and _VECTOR_SYMBOLS.intersection(rule.skeletons[0]))
             if any(VECTORS not in operations_in(each.lhs) for each in rule.instances_at(rule.types[0]))
         )
         return {operations_in(each.lhs) for rule in scalar for each in rule.instances}
@@ -85,9 +121,9 @@ class Rulebook:
         return [each for each in rule.instances_at(type_) if self.fast_math or not each.is_real]
 
     def only(self, rules: dict[Entry, Rule]) -> Rulebook:
-        """One in which exactly these are applicable, whatever the terms."""
-        other = copy(self)
-        other._chosen = rules
+        """One in which exactly these are applicable, whatever the terms. It has the same reserve."""
+        other = copy(self.standing)
+        other._chosen, other.standing, other.reserve = rules, other, self.reserve
         return other
 
     def applicable(self, operations: frozenset[Operation]) -> dict[Entry, Rule]:
@@ -144,6 +180,22 @@ class Rulebook:
 
 
 rulebook = lru_cache(maxsize=64)(Rulebook)
+_reserve = lru_cache(maxsize=16)(Reserve)
+
+
+def _can_wait(rule: Rule) -> bool:
+    is_plain = type(rule) is Rule and not (rule.has_binder or analyses_of(rule))
+    return is_plain and bool(rule.skeletons or not rule.has_shape) and not rule.settings.aims and rule.roots != {""}
+
+
+@lru_cache(maxsize=4096)
+def for_few_rounds(rule: Rule) -> Rule:
+    return replace(rule, settings=replace(rule.settings, rounds=rule.settings.rounds or _FEW_ROUNDS))
+
+
+def precedence(rule: Rule) -> tuple[float, str, bool]:
+    """Of two rules that say the same, the first by this is the one that runs."""
+    return -(rule.settings.rounds or inf), rule.source, rule.settings.is_nonlinear
 
 
 def is_unbounded(rule: Rule) -> bool:

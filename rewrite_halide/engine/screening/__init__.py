@@ -1,6 +1,6 @@
 """Finds the parts of a statement in which the e-graph may have a choice. It only skips work, and rewrites nothing."""
 
-from .outlines import narrowed
+from .outlines import narrowed, outline_of, with_respellings
 from .pieces import Piece
 from .samples import Samples
 from .sampling import FEW_POINTS, MANY_POINTS, may_be_constant, possible_truths
@@ -17,5 +17,7 @@ __all__ = [
     "Shells",
     "may_be_constant",
     "narrowed",
+    "outline_of",
     "possible_truths",
+    "with_respellings",
 ]

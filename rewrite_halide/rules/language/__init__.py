@@ -14,7 +14,9 @@ from .model import (
     OperatorLine,
     Rule,
     Shape,
+    Skeleton,
     Stage,
+    Wildcard,
     end_of,
     folded,
     is_constant_wildcard,
@@ -22,10 +24,12 @@ from .model import (
     vector_form,
 )
 from .shapes import count_of
+from .skeletons import MIRROR_IMAGES, skeleton_of, symbol_of_number, symbol_of_operator
 from .unread import Unread
 
 __all__ = [
     "DIVISIONS",
+    "MIRROR_IMAGES",
     "ONE_LANE",
     "SHIFTS",
     "WHOLE",
@@ -38,8 +42,10 @@ __all__ = [
     "OperatorLine",
     "Rule",
     "Shape",
+    "Skeleton",
     "Stage",
     "Unread",
+    "Wildcard",
     "count_of",
     "domain_in_c",
     "end_of",
@@ -52,6 +58,9 @@ __all__ = [
     "parse_files",
     "parse_rules",
     "read_files",
+    "skeleton_of",
+    "symbol_of_number",
+    "symbol_of_operator",
     "vector_form",
     "within_c",
 ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Generic, TypeVar, cast
@@ -20,8 +20,9 @@ from ...ir.types import BOOL, FLOAT_TYPES, I32, INTEGER_TYPES, SCALAR_TYPES, Typ
 from . import words
 from .binders import check_functions, check_variables
 from .ends import Ends, said_to_be_number, spell_out_operands
-from .model import Bound, Instance, Meaning
+from .model import Bound, Instance, Meaning, Skeleton
 from .shapes import count_of, shape_of
+from .skeletons import skeleton_of_text
 from .wildcard_types import Objection, Overloads, Typing, WildcardTypes
 from .words import END_OF, FUNCTION, LANES, MENTION, TO_VARIABLE, VECTOR_HEADS
 
@@ -64,9 +65,12 @@ class Line(Generic[_T]):
         if self._typed.letters or not self._typed.is_open:
             _ = self.is_real
             return
-        for at, types, _ in self._claims or [(0, SCALAR_TYPES, False)]:
-            if all(map(self._objection_at, types)):
-                raise self._unfit(self._objection_at(I32 if I32 in types else types[0]), at)
+        for at, types, _ in self._unmet_claims():
+            raise self._unfit(self._objection_at(I32 if I32 in types else types[0]), at)
+
+    def _unmet_claims(self) -> Iterable[_Claim]:
+        claims = self._claims or [(0, SCALAR_TYPES, False)]
+        return (claim for claim in claims if all(map(self._objection_at, claim[1])))
 
     @cached_property
     def is_real(self) -> dict[Type | None, bool]:
@@ -79,11 +83,24 @@ class Line(Generic[_T]):
         return self._infer()
 
     def __call__(self, type_: Type | None) -> tuple[_T, ...]:
-        if type_ in self.is_real and type_ not in self._built:
+        if type_ not in self._built and self.fits(type_):
             typings = (typing for typing in self._typings(type_) if self._objection(typing) is None)
             built = tuple(dict.fromkeys(each for typing in typings for each in self._build(typing)))
             self._built[type_] = tuple(filter(self._says_something, built)) or built
         return self._built.get(type_, ())
+
+    def fits(self, type_: Type | None) -> bool:
+        """Whether that is one of its types, found without a look at the others."""
+        if type_ is None or not self._typed.is_open:
+            return type_ is None and not self._typed.is_open
+        self._fit_claims()
+        is_claimed = not self._claims or any(type_ in types for _, types, _ in self._claims)
+        return is_claimed and type_ in SCALAR_TYPES and self._objection_at(type_) is None
+
+    @property
+    def skeletons(self) -> tuple[Skeleton, ...]:
+        found = tuple(map(skeleton_of_text, self._matched))
+        return () if None in found else cast(Any, found)
 
     @property
     def roots(self) -> frozenset[str]:
@@ -235,14 +252,16 @@ class Line(Generic[_T]):
         """A type variable that is a float only by `real` makes the whole line one about reals."""
         exact = {type_ for _, types, real in self._claims if not real for type_ in types}
         as_reals = self._claims and any(type_ not in exact for _, type_ in typing.choices)
-        return bool(as_reals) or (self.is_real[typing.open] and (typing.open is not None or not typing.choices))
+        if typing.open is None:
+            return bool(as_reals) or (self.is_real[None] and not typing.choices)
+        return bool(as_reals) or (bool(self._claims) and typing.open not in exact)
 
 
 class Rewrite(Line[Instance]):
     def validate(self) -> None:
         super().validate()
         if self.has_shape:  # a mistake in the lanes shows when they are built
-            self(next(iter(self.is_real)))
+            self(next(filter(self.fits, (None, *SCALAR_TYPES))))
 
     def _read(self) -> Sequence[Term]:
         tokens = self.tokens
@@ -309,6 +328,8 @@ class Rewrite(Line[Instance]):
 class HalideRewrite(Rewrite):
     """`rewrite(left, right, guard)`. As in Halide, it need not fit all the types that it is tried on."""
 
+    _has_fitted = False
+
     @property
     def unfit_types(self) -> tuple[Type, ...]:
         return ()
@@ -326,15 +347,18 @@ class HalideRewrite(Rewrite):
         return lhs, comma, rhs
 
     def _fit_claims(self) -> None:
+        if self._has_fitted:
+            return
+        self._has_fitted = True
         if self._typed.is_open and not self._claims:
             self._claims = [(0, (I32,), False)]
-        elif self._claims[1:] and not self._typed.letters:
-            self._claims = [claim for claim in self._claims if self._fits(claim[1])] or self._claims
+        elif not (self._typed.is_open or self._typed.letters):
+            fixed = self._typed.fixed_types()
+            self._claims = [claim for claim in self._claims if not fixed.isdisjoint(claim[1])] or self._claims
 
-    def _fits(self, types: Sequence[Type]) -> bool:
-        if self._typed.is_open:
-            return any(self._objection_at(type_) is None for type_ in types)
-        return not self._typed.fixed_types().isdisjoint(types)
+    def _unmet_claims(self) -> Iterable[_Claim]:
+        is_met = any(self._objection_at(type_) is None for _, types, _ in self._claims for type_ in types)
+        return () if is_met else self._claims
 
 
 def _without_halide_predicates(guard: list[Term]) -> list[Term]:

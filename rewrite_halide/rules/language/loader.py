@@ -25,6 +25,7 @@ from .wildcard_types import Overloads
 __all__ = ["load_rules", "parse_files", "parse_rules", "read_files"]
 
 _NAME = re.compile(r"\s*(bounds\s+)?([\w.-]+)\s*:")
+_LONG = 4000  # characters; a shorter file is read sooner than it is looked up
 _PRELUDE = Path(__file__).parent.parent / "library" / "scalar" / "fixed_point.rules"
 
 
@@ -72,7 +73,25 @@ def _lines_of(text: str, file: str, is_trusted: bool) -> tuple[Rule | Unread, ..
     return tuple(replace(line, is_skipped=False) for line in found if isinstance(line, Unread))  # nothing would run
 
 
-_remembered = lru_cache(maxsize=64)(_lines_of)
+@lru_cache(maxsize=64)
+def _remembered(text: str, file: str, is_trusted: bool) -> tuple[Rule | Unread, ...]:
+    if is_trusted or len(text) < _LONG:
+        return _lines_of(text, file, is_trusted)
+    from .listings import Listing
+
+    listing = Listing(text, file)
+    if (lines := listing.recall(_unparsed)) is None:
+        listing.remember(lines := _lines_of(text, file, False))
+    return lines
+
+
+def _unparsed(source: str) -> dict[str, Any]:
+    """The fields of a rewrite that need its text read, which is left until one of them is used."""
+    return {
+        "types": _Types(lambda: _read_again(source).types, lambda type_: type_ in _read_again(source).types),
+        "unfit_types": _Types(lambda: _read_again(source).unfit_types),
+        "instances_at": _Portable(lambda type_: _read_again(source).instances_at(type_), source),
+    }
 
 
 def _lines_of_file(text: str, file: str, is_trusted: bool) -> tuple[Rule | Unread, ...]:
@@ -172,7 +191,7 @@ class _Reader:
         text = re.sub(r"""(`[^`]*`|"(?:[^"\\]|\\.)*")|#.*""", r"\1", tokens.text[start:]).strip()
         own = {Bounds: f"bounds _: {text}", Operator: f"operator {name}{text}"}.get(type(line), f"_: {text}")
         source = operators.source_of(tokens.first_line, own, line.mentioned)
-        place = name, rule_set, text, tokens.file, tokens.first_line, _Types(lambda: line.is_real)
+        place = name, rule_set, text, tokens.file, tokens.first_line, _Types(lambda: line.is_real, line.fits)
         known: dict[str, Any] = {
             "unfit_types": _Types(lambda: line.unfit_types),
             "settings": settings,
@@ -180,6 +199,7 @@ class _Reader:
         }
         known |= {
             "roots": line.roots,
+            "skeletons": () if self._is_trusted else line.skeletons,
             "converts": line.converts,
             "has_shape": line.has_shape,
             "has_binder": line.has_binder,
@@ -194,8 +214,9 @@ class _Reader:
 class _Types(Sequence[Any]):
     """Some of a line's types, which are found at the first look."""
 
-    def __init__(self, find: Callable[[], Iterable[Type | None]]) -> None:
-        self._find = find
+    def __init__(self, find: Callable[[], Iterable[Type | None]], has: Callable[[Any], bool] | None = None) -> None:
+        self._find, self._has = find, has or (lambda type_: type_ in self._found)
+        self._answers: dict[object, bool] = {}
 
     @cached_property
     def _found(self) -> tuple[Type | None, ...]:
@@ -208,7 +229,9 @@ class _Types(Sequence[Any]):
         return iter(self._found)
 
     def __contains__(self, type_: object) -> bool:
-        return type_ in self._found
+        if type_ not in self._answers:
+            self._answers[type_] = self._has(type_)
+        return self._answers[type_]
 
     def __len__(self) -> int:
         return len(self._found)
@@ -221,19 +244,23 @@ class _Types(Sequence[Any]):
 class _Portable:
     """What a line says at each type. It goes to another process as its text."""
 
-    line: Line[Any]
+    line: Callable[[Type | None], tuple[Any, ...]]
     source: str
 
     def __call__(self, type_: Type | None) -> tuple[Any, ...]:
         return self.line(type_)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _read_again, (self.source,)
+        return _meaning_of, (self.source,)
 
 
-@lru_cache(maxsize=4096)
-def _read_again(source: str) -> object:
-    rule = parse_rules(source, is_trusted=True)[-1]
+@lru_cache(maxsize=16384)
+def _read_again(source: str) -> Rule:
+    return parse_rules(source, is_trusted=True)[-1]
+
+
+def _meaning_of(source: str) -> object:
+    rule = _read_again(source)
     return getattr(rule, "meanings_at", None) or getattr(rule, "bounds_at", None) or rule.instances_at
 
 

@@ -7,11 +7,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from typing import NamedTuple
 
 from ...ir.nodes import Call, CallKind, Const, Expr, Node, Variable
 from ...ir.types import I32, I64, Type
 
 Choices = tuple[tuple[str, Type], ...]  # a type for each type variable
+
+
+class Wildcard(NamedTuple):
+    number: int  # in the order in which they first occur
+    is_constant: bool
+
+
+Symbol = str | int | Wildcard  # an operator, a number or a wildcard
+Skeleton = tuple[Symbol, ...]
 
 
 class Stage(StrEnum):
@@ -145,6 +155,11 @@ class Rule:
     has_shape: bool = field(default=False, compare=False, repr=False)  # whether its instances have one
     has_binder: bool = field(default=False, compare=False, repr=False)  # whether it has a reduction, and so is a law
     converts: bool = field(default=True, compare=False, repr=False)  # whether it may have parts of other types
+    # Of the sides that are matched, unless they depend on the types.
+    skeletons: tuple[Skeleton, ...] = field(default=(), compare=False, repr=False)
+
+    def __hash__(self) -> int:
+        return hash(self.source) ^ self.line
 
     @cached_property
     def instances(self) -> tuple[Instance, ...]:

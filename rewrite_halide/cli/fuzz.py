@@ -24,7 +24,12 @@ _WORST_SHOWN = 10
 _SHOWN = {
     "pipelines": {"pass loop nests": "", "the device": "on the device", "Halide": "against Halide"},
     "expressions": {"the simplifier": "", "the prover": "put to the prover", "the device": "on the device"},
-    "formulas": {"the device": "", "the rewritten definitions": "rewritten"},
+    "formulas": {
+        "the algebra": "",
+        "the rewritten definitions": "rewritten",
+        "the device": "on the device",
+        "the rewritten loops": "there as rewritten",
+    },
 }
 
 

@@ -47,14 +47,16 @@ def check_formula(
     without: str | Iterable[str] = (),
     fast_math: bool = False,
     candidate: int | None = None,
+    on_device: bool = True,
     **posing: bool,
 ) -> tuple[str, ...]:
-    """Raise AssertionError if an automatic schedule disagrees with the definitions. Give the laws that it used.
+    """Raise AssertionError if a rewritten form or the device disagrees with the definitions. Give the laws used.
 
     `formula(hl)` gives a Func or a Pipeline, a min and an extent for each dimension, the Params' values for each run,
     and the ImageParams to cut to what the definitions read of them.
     """
-    steps = formula_comparisons(formula, Setup.of(rules, without), Compiling(fast_math, candidate), Posing(**posing))
+    compiling = Compiling(fast_math, candidate, on_device)
+    steps = formula_comparisons(formula, Setup.of(rules, without), compiling, Posing(**posing))
     return laws_of(_follow(steps))
 
 

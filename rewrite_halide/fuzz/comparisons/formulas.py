@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...frontend.options import Candidate, Keywords
+from ...interpreter import Overflow
 from ...ir.buffers import Array
 from ...ir.errors import HalideError, InternalError
 from ..cases import Mismatch, Setup, Step, Unfit, keywords, same_bits
+from .forms import Forms
 from .passes import Arguments, Region
 from .pipelines import our_module, realized, require_equal
 from .posing import NO_POSING, Posing, posing_device
@@ -29,6 +31,7 @@ _EPSILONS = 8192  # by which a float may be off under fast math: a thousandth of
 class Compiling(NamedTuple):
     fast_math: bool = False
     candidate: int | None = None
+    on_device: bool = True  # or else only the algebra's forms are interpreted, which is far quicker
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,10 @@ class FormulaCase:
         yield from (replace(self, source=source) for source in smaller_formulas(self.source))
 
     def script(self, setup: Setup) -> str:
-        fast_math, candidate = self.compiling
+        fast_math, candidate, on_device = self.compiling
         options = keywords(rules=list(setup.rules), without=list(setup.without), fast_math=fast_math)
         options += keywords(**self.posing._asdict()) + f", candidate={candidate}" * (candidate is not None)
+        options += ", on_device=False" * (not on_device)
         return f"{_IMPORTS}\n\n{self.source}\n\n\ncheck_formula(formula{options})\n"
 
 
@@ -72,11 +76,14 @@ def formula_comparisons(formula: Formula, setup: Setup, compiling: Compiling, po
     options = Keywords(device=posing_device(posing), fast_math=compiling.fast_math, check_rules=False)
     options |= Keywords(rules=setup.rules, without=setup.without)
     options["schedule"] = "automatic" if compiling.candidate is None else Candidate(compiling.candidate)
-    for run in defined:
-        try:
+    try:
+        forms = Forms(func, options, compiling.candidate)
+        for run in defined:
+            yield from _forms_compared(func, region, run, options, forms)
+        for run in defined if compiling.on_device else ():
             yield from _compared(func, region, run, options)
-        except HalideError as error:
-            raise Mismatch.of(error) from error
+    except HalideError as error:
+        raise Mismatch.of(error) from error
 
 
 class _Run(NamedTuple):
@@ -101,33 +108,51 @@ def _defined(func: Any, region: Region, params: Bindings, images: Sequence[Any])
     return _Run(params, whole, cut, expected)
 
 
-def _on_device(func: Any, region: Region, run: _Run, options: Keywords) -> list[Array]:
-    """Bounds inference may ask for more than is read, as behind a mask. The plain schedule is then refused too."""
+def _forms_compared(func: Any, region: Region, run: _Run, options: Keywords, forms: Forms) -> Iterator[Step]:
+    """The interpreter reports an overflow that a device would wrap back, and each read outside an input."""
+    yield Step("the algebra")
+    _set([*run.params, *run.cut])
+    for form in forms.for_run(arguments := Arguments(func, region, options=options)):
+        yield Step("the rewritten definitions", laws=form.laws)
+        try:
+            found, _ = arguments.defined(form.pipeline)
+        except HalideError as error:
+            if isinstance(error, InternalError | Overflow) or not _is_refused_plainly(func, region, run.cut, options):
+                raise
+            _set(run.whole)
+            found, _ = Arguments(func, region, options=options).defined(form.pipeline)
+        require_equal(found, run.expected, region, _agreement(options))
 
-    def attempt(inputs: Bindings, options: Keywords) -> list[Array]:
-        _set([*run.params, *inputs])
-        return realized(func, region, Arguments(func, region, options=options), options)
 
+def _attempt(func: Any, region: Region, inputs: Bindings, options: Keywords) -> list[Array]:
+    _set(inputs)
+    return realized(func, region, Arguments(func, region, options=options), options)
+
+
+def _is_refused_plainly(func: Any, region: Region, inputs: Bindings, options: Keywords) -> bool:
+    """Bounds inference may ask for more than is read, as behind a mask. Any form may then read that much."""
     try:
-        return attempt(run.cut, options)
+        _attempt(func, region, inputs, options | Keywords(schedule="plain"))
     except InternalError:
         raise
     except HalideError:
-        plainly = options | Keywords(schedule="plain")
-        for inputs in (run.cut, run.whole):
-            try:
-                attempt(inputs, plainly)
-            except InternalError:
+        return True
+    return False
+
+
+def _on_device(func: Any, region: Region, run: _Run, options: Keywords) -> list[Array]:
+    _set(run.params)
+    for inputs in (run.cut, run.whole):
+        try:
+            return _attempt(func, region, inputs, options)
+        except HalideError as error:
+            if isinstance(error, InternalError) or not _is_refused_plainly(func, region, inputs, options):
                 raise
-            except HalideError as error:
-                refusal = error
-            else:
-                return attempt(inputs, options)
-        raise Unfit(f"the plain schedule is refused too: {refusal}") from refusal
+            refusal = error
+    raise Unfit(f"the plain schedule is refused too: {refusal}") from refusal
 
 
 def _compared(func: Any, region: Region, run: _Run, options: Keywords) -> Iterator[Step]:
-    agree = _are_near if options["fast_math"] else same_bits
     yield Step("lowering")
     found = _on_device(func, region, run, options)
     lowered = func.lower(**options).lowered
@@ -136,15 +161,16 @@ def _compared(func: Any, region: Region, run: _Run, options: Keywords) -> Iterat
     rewriting = lowered.automatic and lowered.automatic.rewriting
     arguments = Arguments(func, region, lowered.output_regions, options)
     if rewriting and arguments.meet(rewriting.assumed):
-        # A device hides an overflow that wraps back, and the interpreter does not.
-        yield Step("the rewritten definitions", laws=rewriting.laws)
-        require_equal(arguments.defined(rewriting.pipeline)[0], run.expected, region, agree)
+        yield Step("the rewritten loops", laws=rewriting.laws)
+        # Only loops show an overflow in a Func that follows from its neighbour.
         if rewriting.operations_after * prod(extent for _, extent in region) <= _MOST_OPERATIONS:
-            name, body = lowered.passes[0]
-            yield Step(f"pass {name}")
-            require_equal(arguments.interpret(body), run.expected, region, agree)
+            require_equal(arguments.interpret(lowered.passes[0][1]), run.expected, region, _agreement(options))
     yield Step("the device")
-    require_equal(found, run.expected, region, agree)
+    require_equal(found, run.expected, region, _agreement(options))
+
+
+def _agreement(options: Keywords) -> Callable[[Array, Array], Array]:
+    return _are_near if options["fast_math"] else same_bits
 
 
 def _are_near(a: Array, b: Array) -> Array:

@@ -39,11 +39,11 @@ class Arguments:
         self._assembly = func._runner(options).assembly
         self._outputs = self._assembly.pipeline.outputs
         self._asked = self._regions = regions_of(asked, len(self._outputs))
-        self._inputs, self._params = self._assembly.bind()
+        self.inputs, self.params = self._assembly.bind()
         while True:
-            self.values = self._assembly.values(self._inputs | self.new_outputs(), self._params)
+            self.values = self._assembly.values(self.inputs | self.new_outputs(), self.params)
             needed: list[Region] = [
-                [(a, b) for a, b in (values_of(axis, self.values, self._inputs) for axis in region)]
+                [(a, b) for a, b in (values_of(axis, self.values, self.inputs) for axis in region)]
                 for region in written.values()
             ]
             if not needed or needed == self._regions:
@@ -68,7 +68,7 @@ class Arguments:
         return [part._host.array.T for part in parts]
 
     def meet(self, conditions: Sequence[Expr]) -> bool:
-        return all(values_of(conditions, self.values, self._inputs))
+        return all(values_of(conditions, self.values, self.inputs))
 
     def defined(self, pipeline: Pipeline | None = None) -> tuple[list[Array], dict[str, Region]]:
         """What the definitions give, its own or another pipeline's, and the region that they read of each input."""
@@ -81,11 +81,11 @@ class Arguments:
             )
             read[name] = [(start, stop - start) for start, stop in ends]
 
-        run_pipeline(pipeline or self._assembly.pipeline, self._inputs | results, self._params, note)
+        run_pipeline(pipeline or self._assembly.pipeline, self.inputs | results, self.params, note)
         return self.cropped(results), read
 
     def interpret(self, body: Stmt, on_store: StoreObserver | None = None) -> list[Array]:
         pipeline, results = self._assembly.pipeline, self.new_outputs()
         program = Program(pipeline.name, pipeline.images, pipeline.output_buffers, pipeline.params, body)
-        run_program(program, self._inputs | results, self._params, on_store)
+        run_program(program, self.inputs | results, self.params, on_store)
         return self.cropped(results)

@@ -18,6 +18,7 @@ _FEW_POINTS = (1, 1, 2, 3, 5, 8)
 # By rank: sizes at which a rewriting pays, and those at which a run gets a schedule that is fitted to it.
 _SIDES, _LARGE_SIDES = ((33, 100, 257, 300), (9, 17, 33, 48, 70), (5, 9, 16)), ((17_000,), (130, 150, 260), (26,))
 _MOST_TERMS = 4_000_000  # for the interpreter, in one run
+_ON_DEVICE = 0.2  # the share that is compiled too, which takes ten times as long
 
 
 def random_formula(chance: Chance, added: Sequence[Rule] = ()) -> FormulaCase:
@@ -35,7 +36,8 @@ def random_formula(chance: Chance, added: Sequence[Rule] = ()) -> FormulaCase:
     lines = ["def formula(hl):", *(f"{name} = hl.Var({name!r})" for name in _VARS), *filter(None, sheet.lines), last]
     candidate = _candidate(chance) if size != "large" or chance.happens(0.3) else None
     posing = Posing(as_gpu=chance.happens(0.12), as_standard=chance.happens(0.05))
-    return FormulaCase(without_unused("\n    ".join(lines)), Compiling(sheet.is_real, candidate), posing)
+    compiling = Compiling(sheet.is_real, candidate, chance.happens(_ON_DEVICE))
+    return FormulaCase(without_unused("\n    ".join(lines)), compiling, posing)
 
 
 def _outputs(sheet: Sheet) -> list[str]:

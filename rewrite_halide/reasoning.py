@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar, Unpack, c
 
 from .check import require_sound
 from .engine import Engine, Limits
+from .engine.reductions import LawEngine
 from .engine.saturation import named_analysis_rules
 from .extract import SIZE
 from .ir.build import all_of, const, constant_of
@@ -290,7 +291,7 @@ class Reasoner:
         steps = named_analysis_rules().keys() & also_without
         # Built-in `bounds` lines run unless they are switched off by name.
         without = [*self._without, *steps, *(rule.name for rule in builtin_rules() if rule in dropped)]
-        return Engine(rules, fast_math=self._fast_math, without=without, limits=self._limits, costs=SIZE)
+        return LawEngine(rules, fast_math=self._fast_math, without=without, limits=self._limits, costs=SIZE)
 
     def _assumed(self, types: dict[str, Type]) -> Expr:
         conditions, types = [], dict(types)

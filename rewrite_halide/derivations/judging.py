@@ -15,6 +15,7 @@ from ..check.scalars.claims import Claim, Points, select_points
 from ..check.scalars.proofs import QUICK, Finding, decide
 from ..check.scalars.search import random_points
 from ..check.smt.solver import Solver
+from ..engine.reductions import Atoms, has_reductions
 from ..engine.saturation import Equality
 from ..interpreter import evaluate_each
 from ..ir.names import as_typed
@@ -26,6 +27,7 @@ from ..ir.types import F32, F64
 from ..rules.language import Rule
 from ..workers import borrowed_worker
 from .scalars import Unknowns, lane_by_lane
+from .trials import counterexample_to
 
 if TYPE_CHECKING:
     from ..ir.buffers import Array
@@ -96,12 +98,25 @@ class _Judge:
         self._found: dict[tuple[Claim, bool], Finding] = {}
 
     def judged(self, equality: Equality) -> Judgement:
+        if has_reductions(*equality[:3]):
+            return self._with_reductions(equality)
         worst = VERIFIED
         for lane in lane_by_lane(equality):
             if (found := self._scalar(lane)).status is Status.FALSE:
                 return found
             worst = worst if found is VERIFIED else found
         return worst
+
+    def _with_reductions(self, equality: Equality) -> Judgement:
+        if found := counterexample_to(equality):
+            return Judgement(Status.FALSE, *found)
+        before, after, assumption = Atoms(equality[:3]).hidden()
+        hidden = Equality(before, after, assumption, (), equality.fast_math)
+        if self.judged(hidden).status is Status.VERIFIED:
+            return VERIFIED
+        from .induction import is_proved_by_induction
+
+        return VERIFIED if self._solver and is_proved_by_induction(equality, self._solver) else UNKNOWN
 
     def _scalar(self, equality: Equality) -> Judgement:
         """Two stronger claims come first. They are smaller, and recur. Only the claim as made can be false."""

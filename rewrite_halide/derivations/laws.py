@@ -26,13 +26,18 @@ def in_the_algebra(engine: Engine, rules: Sequence[Rule]) -> Obstacle:
                 Cause.COST,
                 (f"it was applied; the cost is {works}", "but the form with the least modelled time does without it"),
             )
+    return unapplied(engine, rules[0], [term for _, notes in runs for term in notes.terms])
+
+
+def unapplied(engine: Engine, law: Rule, exprs: Sequence[Expr]) -> Obstacle:
+    """Why the engine's runs on these terms did not apply a law."""
+    name, runs = law.name, [(report, report.laws) for report in engine.reports if report.laws]
     for _, notes in runs:
         if name in notes.open_guards:
             return Obstacle(Cause.GUARD, (f"it matches, but {shown(notes.open_guards[name])} is not proved",))
         if refusal := notes.refusals.get(name):
             return Obstacle(Cause.OVERFLOW if "overflow" in refusal else Cause.GUARD, (f"it matches, but {refusal}",))
-    terms = list(cast(Iterator[Expr], walk(*(term for _, notes in runs for term in notes.terms))))
-    found = without_a_match(rules[0], terms, engine.book.fast_math)
+    found = without_a_match(law, list(cast(Iterator[Expr], walk(*exprs))), engine.book.fast_math)
     if found.cause is not Cause.EFFECT:
         return found
     stops = [report for report, _ in runs if report.stop is not Stop.SATURATED]

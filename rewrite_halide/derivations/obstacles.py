@@ -56,7 +56,7 @@ class Obstacle(NamedTuple):
 
 
 def is_law(rule: Rule) -> bool:
-    return rule.has_binder or rule.settings.stages == {Stage.ALGEBRA}
+    return rule.has_binder or rule.settings.stages == frozenset([Stage.ALGEBRA])
 
 
 def patterns_of(rule: Rule) -> list[Expr]:

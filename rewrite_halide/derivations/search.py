@@ -13,6 +13,7 @@ from itertools import count
 from typing import NamedTuple, cast
 
 from ..engine import Engine
+from ..engine.reductions import has_reductions
 from ..ir.nodes import Expr, Node, Op
 from ..ir.printer import to_infix
 from ..ir.traversal import count_nodes, fold, inline_lets, walk, with_children
@@ -20,7 +21,8 @@ from ..rules.language import BoundsLine, Rule
 from .analyses import in_words, small_steps
 from .applications import Application, applications
 from .engines import apart, as_term, minimal, only, shown_equal
-from .spellings import Spellings, saturated, scope_of
+from .reductions import derive_by_laws
+from .spellings import MOST_NODES_AT_ONCE, Spellings, saturated, scope_of
 from .steps import Derivation, Step
 
 _MOST_TERMS, _MOVES_PER_TERM = 64, 12
@@ -46,6 +48,11 @@ def derive(
 ) -> Derivation:
     """The steps are not checked yet. `needed` has the lines without which the engine does not give the result."""
     start, assumption = inline_lets(start), inline_lets(assumption)
+    if has_reductions(start, assumption):
+        return derive_by_laws(engine, start, result, assumption, needed)
+    if count_nodes(start) > MOST_NODES_AT_ONCE:
+        whole = Step(result, start, result, "the rules and the analyses, on a term too long to take apart")
+        return Derivation(start, (whole,) * (result is not start), assumption, engine.book.fast_math)
     fired = _fired(engine, start, result, assumption) if needed is None or needed else []
     if needed is None:
         needed = minimal(

@@ -18,6 +18,7 @@ from ..ir.traversal import children, walk, with_children
 from ..rules.language import Instance, Rule, is_constant_wildcard, vector_form
 from .applications import Application, applications
 
+MOST_NODES_AT_ONCE = 400  # the engine takes a longer term in layers, which one e-graph can't show
 _MOST_SPELLINGS = 64  # of one class, for one pattern
 _TABLES = {"ramp": ("Ramp",), "broadcast": ("Broadcast",), "slice": ("Slice",), "interleave": ("Interleave",)}
 

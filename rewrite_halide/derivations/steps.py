@@ -49,7 +49,7 @@ class Verification:
     @classmethod
     def of(cls, statuses: Iterable[Status], doubts: Iterable[str] = ()) -> Verification:
         counts = Counter(statuses)
-        return cls(*(counts[status] for status in Status), doubts=tuple(doubts))
+        return cls(counts[Status.VERIFIED], counts[Status.UNKNOWN], counts[Status.FALSE], tuple(doubts))
 
     def __add__(self, other: Verification) -> Verification:
         counts = self.verified + other.verified, self.unknown + other.unknown, self.false + other.false

@@ -12,6 +12,7 @@ import numpy as np
 from ..check.reports import Value
 from ..engine import Engine
 from ..engine.encoding import EXPORTED_TABLES, Exported, Tables, Terms
+from ..engine.reductions import has_reductions
 from ..engine.saturation import Equality
 from ..engine.screening.samples import Samples
 from ..extract import SIZE
@@ -23,7 +24,7 @@ from ..ir.traversal import children, count_nodes, fold, inline_lets
 from ..rules.language import Rule
 from .engines import apart, shown_equal, without
 from .judging import Judgement, Status, judge, refutations
-from .spellings import Spellings, scope_of
+from .spellings import MOST_NODES_AT_ONCE, Spellings, scope_of
 
 AUDITED_TABLES = (*EXPORTED_TABLES, "lower", "upper")
 _MOST_SUSPECTS = 12  # pairs of terms that go to z3
@@ -136,7 +137,9 @@ def audit_question(
         return Grown(tables, terms, root, +run.report.matches)
 
     fast_math = engine.book.fast_math
-    found = audit(grown(apart(engine)), unchecked, lambda some: grown(without(engine, some)), fast_math=fast_math)
+    found = None
+    if not has_reductions(expr, assumption) and count_nodes(expr) <= MOST_NODES_AT_ONCE:
+        found = audit(grown(apart(engine)), unchecked, lambda some: grown(without(engine, some)), fast_math=fast_math)
     if found or result is None or result is expr:
         return found
     (judgement,) = judge([equality := Equality(expr, result, assumption, (), fast_math)])

@@ -10,6 +10,7 @@ from typing import Any, cast
 from ..engine import Engine, Limits, Report, Stop
 from ..engine.encoding import Scope
 from ..engine.queries import expose_lets
+from ..engine.reductions import has_reductions
 from ..engine.screening import Shells
 from ..ir import build
 from ..ir.errors import HalideError
@@ -18,14 +19,14 @@ from ..ir.traversal import children, count_nodes, inline_lets, walk, with_childr
 from ..rules.language import OperatorLine, Rule, Stage
 from ..rules.library import builtin_rules
 from .engines import apart, only, without
-from .laws import in_the_algebra
+from .laws import in_the_algebra, unapplied
 from .nearest import nearest, shown
 from .obstacles import Cause, Obstacle, Site, is_law, patterns_of, without_a_match
-from .spellings import scope_of
+from .spellings import MOST_NODES_AT_ONCE, scope_of
 
 Passes = Sequence[tuple[str, Stmt]]
 
-_MOST_SITES, _MOST_NODES = 4, 400
+_MOST_SITES = 4
 _MORE_ROUNDS = 16
 _PASSES_BEFORE = {Stage.SIMPLIFY: ("unroll", "partition"), Stage.SELECT: ("vectorize",)}
 
@@ -55,6 +56,8 @@ def why_in_expression(
     """`answer` proves or simplifies the expression."""
     if not (rules := _named(engine, name)):
         return _switched_off(name)
+    if has_reductions(expr, assumption):
+        return _among_reductions(engine, rules, expr, answer)
     if not any(rule.settings.runs_in(Stage.SIMPLIFY) for rule in rules):
         return Reason(name, Cause.STAGE, 0, (f"{_stages(rules)}, and an expression is rewritten in simplify",))
     expr, scope = inline_lets(expr), scope_of(inline_lets(assumption))
@@ -71,8 +74,18 @@ def why_in_expression(
     return Reason(name, found.cause, matches, found.lines)
 
 
+def _among_reductions(engine: Engine, rules: Sequence[Rule], expr: Expr, answer: Callable[[Engine], str]) -> Reason:
+    name, result = rules[0].name, answer(whole := apart(engine))
+    if not (matches := whole.fired[name]):
+        found = unapplied(whole, rules[0], [expr])
+        return Reason(name, found.cause, 0, found.lines)
+    if (other := answer(without(engine, rules))) != result:
+        return Reason(name, Cause.EFFECT, matches, (f"with it: {result}", f"without it: {other}"))
+    return Reason(name, Cause.NEEDLESS, matches, (f"the result is {result} without it too",))
+
+
 def why_in_pipeline(
-    engine: Engine, name: str, lower: Callable[[Engine], Passes], passes: Passes = (), reports: Sequence[Report] = ()
+    engine: Engine, name: str, lower: Callable[[Engine], Passes], passes: Passes, reports: Sequence[Report]
 ) -> Reason:
     """`passes` and `reports` are what `lower` gave with such an engine."""
     if not (rules := _named(engine, name)):
@@ -80,10 +93,9 @@ def why_in_pipeline(
     if not any(engine.book.device in rule.settings.devices for rule in rules):
         devices = ", ".join(sorted({device for rule in rules for device in rule.settings.devices}))
         return Reason(name, Cause.DEVICE, 0, (f"it is for {devices}, and this compile is for {engine.book.device}",))
-    if all(rule.settings.stages == {Stage.DEFINE} for rule in rules):
+    if all(rule.settings.stages == frozenset([Stage.DEFINE]) for rule in rules):
         return Reason(name, Cause.STAGE, 0, (f"{_stages(rules)}, after lowering, as the OpenCL C is written",))
     (whole := apart(engine)).reports = list(reports)
-    passes = passes or lower(whole)
     matches = whole.fired[name]
     if matches and (others := lower(without(engine, rules)))[-1][1] is not passes[-1][1]:
         return Reason(name, Cause.EFFECT, matches, _difference(passes, others))
@@ -168,14 +180,14 @@ def _in_statements(engine: Engine, rules: Sequence[Rule], passes: Passes) -> Obs
     wanted = {name for stage in stages for name in _PASSES_BEFORE[stage]}
     sites = dict(site for name, stmt in passes if name in wanted or not wanted for site in _sites(stmt))
     patterns = [pattern for rule in rules for pattern in patterns_of(rule)]
-    near = {expr: found for expr in sites if (found := nearest(patterns, cast(Iterator[Expr], walk(expr))))}
+    near = {expr: like for expr in sites if (like := nearest(patterns, cast(Iterator[Expr], walk(expr))))}
     ranked = sorted(near, key=lambda expr: (near[expr].rank, -count_nodes(expr)), reverse=True)
     if not ranked or not _is_rewrite(rules):
         return without_a_match(rules[0], [near[expr].term for expr in ranked[:1]], engine.book.fast_math)
     asked = only(engine, dict.fromkeys([*engine.book.running, *rules]))
     found = []
     for expr in ([expr for expr in ranked if not near[expr].differences] or ranked)[:_MOST_SITES]:
-        part = expr if count_nodes(expr) <= _MOST_NODES else near[expr].term
+        part = expr if count_nodes(expr) <= MOST_NODES_AT_ONCE else near[expr].term
         found.append(_obstacle(Site(asked, part, sites[expr], is_exact=False), rules))
     return max(found, key=lambda each: each.rank)
 
@@ -188,7 +200,7 @@ def _sites(root: Stmt) -> Iterator[tuple[Expr, Scope]]:
 
     outermost = walk(root, below=lambda node: children(node) if is_host(node) else ())
     body = build.block(*(node for node in outermost if isinstance(node, Stmt) and not is_host(node)))
-    for shell in Shells(cast(Stmt, expose_lets(body))):
+    for shell in Shells(expose_lets(body)):
         exprs = (inline_lets(part) for part in children(shell.stmt) if isinstance(part, Expr))
         yield from ((expr, shell.scope) for expr in exprs if expr.type.short_name != "handle")
 

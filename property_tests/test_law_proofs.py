@@ -2,11 +2,14 @@
 
 import random
 import re
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from rewrite_halide.check.reductions.bodies import has_equal_parts
 from rewrite_halide.check.reductions.counterexamples import refutation
 from rewrite_halide.check.reductions.laws import Law
+from rewrite_halide.check.reductions.lemmas import Lemmas
 from rewrite_halide.check.reductions.proving.goals import exact_goal, general_goal
 from rewrite_halide.check.reductions.proving.prover import Effort, proves
 from rewrite_halide.check.reductions.search import small_draws
@@ -63,3 +66,14 @@ def test_no_refuted_mutant_of_a_true_law_is_proved():
     efforts = [Effort.GLANCE] * 10 + [Effort.BRIEF] * 2
     mutants = zip(false_laws(seed=0), efforts, strict=False)
     assert [text for (law, text), effort in mutants if is_proved(law, effort)] == []
+
+
+def test_a_lemma_keeps_the_value_of_the_left_side():
+    *lemmas, last = load_rules(TRUE_LAWS)
+    chance, count = random.Random(0), 0
+    for rule in chance.sample([each for each in lemmas if "[" not in each.text], 4):
+        law = Law.of(chance.choice(rule.instances))
+        for each in islice(Lemmas(last, chance.sample(lemmas, 12), lambda *_: True).restatements(law, Solver()), 3):
+            count += 1
+            assert refutation(small_draws(replace(law, rhs=each.start)), is_reversed=False) is None, rule.name
+    assert count >= 6

@@ -55,6 +55,10 @@ def test_a_false_law_is_disproved(text, words):
     assert words in str(report.counterexample)
 
 
+def test_a_magnitude_that_overflows_is_not_one_that_wraps():
+    assert not is_proved(parse_rules("law: abs(x) * abs(y) => abs(x * y) for i32")[0], is_patient=False)
+
+
 def test_a_counterexample_in_json_can_be_worked_by_hand():
     report = report_on("sum(r, m, n, f(r) * g(r, r)) => sum(r, m, n, f(r)) * sum(r, m, n, g(r, r)) for i32")
     found = json.loads(json.dumps(report.to_json()))["counterexample"]

@@ -26,6 +26,7 @@ _T = TypeVar("_T")
 Progress = Callable[[str, int, int], object]
 
 _RULES_PER_PROCESS = 4  # for fewer, starting a process costs more than it saves
+_MOST_COMPARED = 256  # each rule is compared with all the others, so a whole simplifier would take hours
 _DERIVED = "the other rules already derive it"
 _REFUSAL = "an added rule is used only if it is proved:"
 _WAY_ROUND = "A tested rule may be false. To use it all the same, give check_rules=False, or --no-check to a command."
@@ -56,7 +57,7 @@ def _check_some(
     with closing(Crew()) as crew:
         check = partial(_checked, among=among, warnings=warnings, device=device)
         reports = _each(crew, check, rules, "checking", progress)
-        if not warnings:
+        if not warnings or len(set(rules).difference(builtin_rules())) > _MOST_COMPARED:
             return reports
         proved = [report.rule for report in reports if report.verdict is Verdict.PROVED]
         rewrites = [rule for rule in proved if not isinstance(rule, BoundsLine | OperatorLine)]

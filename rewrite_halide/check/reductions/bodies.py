@@ -63,7 +63,7 @@ def _is_proved(law: Law, left: Expr, right: Expr, solver: Solver) -> bool:
         law.is_real and any(map(may_be_infinite, cast(Iterator[Expr], walk(left, right))))
     ):
         return False
-    names = {node: Variable(node.type, f"'{position}") for position, node in enumerate(unknowns)}
+    names = {node: Variable(node.type, f"`{position}") for position, node in enumerate(unknowns)}
     guard = build.all_of(each for each in conjuncts(law.guard) if not _unknowns(each))
     claim = Claim(replace(left, names), replace(right, names), guard, law.folds, law.is_real)
     # The claim takes its left side to have a value, which is known only of the law's own.

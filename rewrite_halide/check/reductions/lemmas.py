@@ -121,7 +121,7 @@ def _bindings(wildcard: Variable | Call, term: Expr, bound: _Bound, match: _Matc
     own = [bound[arg.name] for arg in args if isinstance(arg, Variable) and arg.name in bound]
     if len(set(own)) < len(args) or free_variables(term) & (set(bound.values()) - set(own)):
         return
-    parameters = tuple(f"'{position}" for position in range(len(own)))
+    parameters = tuple(f"`{position}" for position in range(len(own)))
     body = substitute(term, {each.name: Variable(I32, name) for each, name in zip(own, parameters, strict=True)})
     if match.get(wildcard.name, (body, parameters)) == (body, parameters):
         yield {**match, wildcard.name: (body, parameters)}
@@ -134,7 +134,7 @@ def _filled(template: Expr, match: _Match) -> Expr:
         if isinstance(node, Variable):
             return bound.get(node.name) or match[node.name][0]
         if isinstance(node, Reduce):
-            name = f"{node.name}'"
+            name = f"{node.name}`"
             body = fill(node.body, {**bound, node.name: Variable(I32, name)})
             return Reduce(node.type, node.op, name, fill(node.min, bound), fill(node.extent, bound), body)
         args = [fill(cast(Expr, child), bound) for child in children(node)]

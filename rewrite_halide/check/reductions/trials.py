@@ -25,7 +25,7 @@ from .laws import Law
 Tables = dict[str, dict[tuple[int, ...], int | float]]  # each function's values, by their arguments
 Span = tuple[Array, Array]  # the least and the greatest index that is read, at each point
 
-_POINT, SALT, EDGE = Variable(I32, "'point"), Variable(U8, "'salt"), Variable(I32, "'edge")
+_POINT, SALT, EDGE = Variable(I32, "`point"), Variable(U8, "`salt"), Variable(I32, "`edge")
 _STEPS, _MOST_HALVINGS = 3_000_000, 5  # for one run; and how often one that needs more is split
 
 

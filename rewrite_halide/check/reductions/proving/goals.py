@@ -47,7 +47,7 @@ from .terms import (
 
 Ranges = tuple[tuple[str, Expr, Expr], ...]  # a function's name, and its least and greatest values
 
-_INFINITY, _LOWEST, _HIGHEST = Variable(REAL, "'inf"), Variable(INTEGER, "'lowest"), Variable(INTEGER, "'highest")
+_INFINITY, _LOWEST, _HIGHEST = Variable(REAL, "`inf"), Variable(INTEGER, "`lowest"), Variable(INTEGER, "`highest")
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def general_goal(law: Law) -> Goal:
     given = [le(_LOWEST, ZERO), lt(ZERO, _HIGHEST)] if open_type else []
     # Values of one type are equal if their low bits are. The left side has one, since it doesn't overflow.
     is_cut = is_op(law.rhs, "cast", "shift_left") and law.start is law.lhs and reading.is_modular(law.rhs, law.rhs.type)
-    by_bits = is_cut or _wraps(law.lhs.type)
+    by_bits = is_cut or _is_known_by_bits(law)
     left, right = (
         reading.residue(side, side.type) if by_bits else reading.value(side) for side in (law.start, law.rhs)
     )
@@ -76,12 +76,21 @@ def exact_goal(law: Law, assumes_no_overflow: bool) -> Goal:
     reading, type_ = _Reading(law, None), law.lhs.type
     given = [not_(reading.overflows(each)) for each in (law.lhs, *law.folds) if assumes_no_overflow]
     left, right = reading.value(law.start), reading.value(law.rhs)
-    if _wraps(type_) and not any(
+    if _is_known_by_bits(law) and not any(
         isinstance(side, Reduce | Op) and side.op in CHOOSING for side in (law.start, law.rhs)
     ):
         difference = sub(reading.residue(law.start, type_), reading.residue(law.rhs, type_))
         left, right = mod(difference, number(1 << type_.bits)), ZERO
     return reading.goal(given, left, right, is_ranged=lambda each: each.is_integer)
+
+
+def _is_known_by_bits(law: Law) -> bool:
+    """Whether both sides are values of a type that wraps. The magnitude of an index that overflows is not one."""
+    given = set(walk(law.lhs))
+    new = (node for node in walk(law.rhs) if node not in given and is_op(node, "abs", "absd"))
+    operands = walk(*(arg for node in new for arg in children(node)))
+    may_not_fit = any(cast(Expr, each).type.is_index and isinstance(each, Op | Reduce) for each in operands)
+    return _wraps(law.lhs.type) and not may_not_fit
 
 
 def _wraps(type_: Type) -> bool:
@@ -239,7 +248,7 @@ class _Reading:
         return self._somewhere(root, test)
 
     def _stays_in_span(self, buffer: str) -> Expr:
-        place = Variable(INTEGER, "'place")
+        place = Variable(INTEGER, "`place")
 
         def reads(root: Expr, test: Callable[[Expr], Expr]) -> Expr:
             return self._somewhere(

@@ -78,7 +78,7 @@ class _Prover:
         self._tried: set[tuple[Given, Expr, Expr]] = set()  # and failed, or still being tried
 
     def _fresh(self) -> Variable:
-        return Variable(INTEGER, f"'{next(self._names)}")
+        return Variable(INTEGER, f"`{next(self._names)}")
 
     def equal(self, given: Given, left: Expr, right: Expr, depth: int) -> bool:
         """Whether the sides are equal wherever all that is given holds."""

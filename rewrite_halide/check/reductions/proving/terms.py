@@ -1,7 +1,8 @@
 """The terms of a proof: expressions on unbounded integers and on reals, with their arithmetic in one normal form.
 
 A `Reduce` of `min` or `max` on these numbers says nothing of an empty range, and one of `or` means "for some". A bound
-variable is named by a number that is above those of the binders which it occurs under, so no substitution captures it.
+variable has a longer name than the binders that it occurs under, so no substitution captures it. The names that the
+checker makes hold a backquote, which no wildcard can.
 """
 
 from __future__ import annotations
@@ -85,7 +86,7 @@ def is_extreme(binder: Reduce) -> bool:
 
 def bind(name: str, variable: str, start: Expr, extent: Expr, body: Expr) -> Reduce:
     """The reduction over a variable that is free in `body`."""
-    height = str(1 + max((int(node.name) for node in walk(body) if isinstance(node, Reduce)), default=0))
+    height = max((node.name for node in walk(body) if isinstance(node, Reduce)), key=len, default="") + "`"
     return Reduce(body.type, name, height, start, extent, substitute(body, {variable: Variable(INTEGER, height)}))
 
 

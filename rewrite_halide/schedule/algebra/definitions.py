@@ -177,9 +177,14 @@ class Definitions:
         scope, owner = self._scope, self._root.function
         name = f"{owner.name}.part{sum(each.origin == owner.name for each in self.functions.values()) + 1}"
         known, places = set(map(build.variable, owner.vars)), scope.places(use.term)
-        order = sorted(
-            range(len(use.pivots)), key=lambda n: min(places.get(v, inf) for v in scope.counters(use.args[n]))
-        )
+        ranks = [min(places.get(each, inf) for each in scope.counters(arg)) for arg in use.args]
+        sizes = [scope.sizes[pivot] for pivot in use.pivots]
+        # Of the slots that move one dimension, the longest takes its place, and the others go last.
+        is_lesser = [
+            any(r == rank and n > size for r, n in zip(ranks, sizes, strict=True))
+            for rank, size in zip(ranks, sizes, strict=True)
+        ]
+        order = sorted(range(len(ranks)), key=lambda n: (is_lesser[n], ranks[n]))
         point = tuple(
             use.pivots[n] if use.pivots[n] in known else scope.counter(f"{name}.i{d}") for d, n in enumerate(order)
         )

@@ -50,7 +50,9 @@ def rewritings(pipeline: Pipeline, census: Census, target: Target, engine: Engin
     found = []
     for functions, laws, assumed in (form for form in forms.values() if form.functions != pipeline.functions):
         own = Census(rewritten := replace(pipeline, functions=functions), target)
-        if work(own) <= MOST_LEFT * work(census) and own.reads_within(census):
+        # A bounds query is answered from a variant that refuses nothing, so that one must not read less either.
+        reads_alike = own.reads_within(census) and (scope.may_assume or census.reads_within(own))
+        if work(own) <= MOST_LEFT * work(census) and reads_alike:
             names = dict.fromkeys([*(rule.name for rule in engine.book.rules if rule.name in laws), *sorted(laws)])
             found.append((Rewriting(rewritten, tuple(names), operations(census), operations(own), assumed), own))
     return found

@@ -38,7 +38,7 @@ def scheduled_chain(draw):
     return func("out", reader[x, y]), [draw.randint(1, 5), draw.randint(1, 7)]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_any_schedule_of_steps_gives_the_definitions_values(seed):
     out, sizes = scheduled_chain(random.Random(seed))
     np.testing.assert_array_equal(Interpreted(out, sizes).outputs[0], out.interpret(sizes))

@@ -10,6 +10,7 @@ from ...ir.definitions import Pipeline
 from ...ir.names import as_typed
 from ...ir.nodes import ForKind
 from ...ir.remarks import Remarks
+from ...ir.traversal import free_variables
 from ...lowering.nests import LoopTree, Stage
 from ...lowering.nests.loops import NestLoop
 from ..language.entities import shown
@@ -86,6 +87,9 @@ class LoopReview:
 
     def _unscheduled(self, loop: NestLoop, stage: Stage, stayed: _Stayed) -> str:
         function, (kind, call) = stage.production.function, _CURES[stayed]
+        along = function.recurrence.var if stage.is_step and function.recurrence else None
+        if along and loop.variable in free_variables(stage.nest.coordinates[along]):
+            return "each point of a step needs the one before it"
         if loop.scheduled.is_reduction:
             analysis = Analysis(
                 function.name, replace(function.stages[stage.index], schedule=stage.definition.schedule)

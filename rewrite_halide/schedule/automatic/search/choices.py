@@ -54,7 +54,7 @@ class Choices:
         self._shapes: dict[object, list[Shape]] = {}
         self._is_stored = self._is_output or profile.needs_storage
         self._is_inlined = not self._is_stored and (is_unstorable or any(s.size >= FAR for s in profile.region))
-        # A tile may hold a part of a Func that is too large for the root, such as the differences at each of many shifts.
+        # A tile may hold a part of a Func that is too large for the root, such as differences at many shifts.
         self._fits_root = self._is_stored or volume(profile.region) <= _MOST_ELEMENTS
         if self._is_kept and not self._is_output:
             self._is_stored = profile.function.schedule.compute_at is not None or profile.needs_storage

@@ -14,13 +14,16 @@ from typing import NamedTuple, cast
 
 from ..engine import Engine
 from ..engine.reductions import has_reductions
-from ..ir.nodes import Expr, Node, Op
+from ..ir import build
+from ..ir.nodes import Expr, Node, Op, Reduce, Variable
 from ..ir.printer import to_infix
-from ..ir.traversal import count_nodes, fold, inline_lets, walk, with_children
+from ..ir.traversal import children, count_nodes, fold, free_variables, inline_lets, walk, with_children
+from ..ir.traversal import replace as swapped
 from ..rules.language import BoundsLine, Rule
 from .analyses import in_words, small_steps
 from .applications import Application, applications
 from .engines import apart, as_term, minimal, only, shown_equal
+from .nearest import shown
 from .reductions import derive_by_laws
 from .spellings import MOST_NODES_AT_ONCE, Spellings, saturated, scope_of
 from .steps import Derivation, Step
@@ -49,7 +52,8 @@ def derive(
     """The steps are not checked yet. `needed` has the lines without which the engine does not give the result."""
     start, assumption = inline_lets(start), inline_lets(assumption)
     if has_reductions(start, assumption):
-        return derive_by_laws(engine, start, result, assumption, needed)
+        found = derive_by_laws(engine, start, result, assumption, needed)
+        return replace(found, steps=tuple(part for step in found.steps for part in _in_parts(engine, step, assumption)))
     if count_nodes(start) > MOST_NODES_AT_ONCE:
         whole = Step(result, start, result, "the rules and the analyses, on a term too long to take apart")
         return Derivation(start, (whole,) * (result is not start), assumption, engine.book.fast_math)
@@ -68,6 +72,37 @@ def derive(
     lines = [line for line in needed if isinstance(line, BoundsLine)]
     steps = in_words(engine, _without_loops(start, steps), assumption, lines)
     return Derivation(start, tuple(steps), assumption, engine.book.fast_math)
+
+
+def _in_parts(engine: Engine, step: Step, assumption: Expr) -> Sequence[Step]:
+    """A step among reductions that only rewrites scalars, inside or around them, has a derivation of its own."""
+    before, after, path = step.before, step.after, list[tuple[Expr, int]]()
+    while has_reductions(before) and len(parts := children(after)) == len(children(before)):
+        places = [place for place, part in enumerate(children(before)) if part is not parts[place]]
+        if with_children(before, parts) is not after or len(places) != 1:
+            break
+        if isinstance(before, Reduce) and places == [2]:
+            if (counter := build.variable(before.name)) in free_variables(assumption):
+                break
+            within = build.le(before.min, counter), build.lt(counter, build.add(before.min, before.extent))
+            assumption = build.all_of([assumption, *within])
+        path.append((before, places[0]))
+        before, after = cast(Expr, children(before)[places[0]]), cast(Expr, parts[places[0]])
+    reductions = [node for node in walk(before, after, assumption) if isinstance(node, Reduce)]
+    names = {node: Variable(node.type, f"reduction.{number}") for number, node in enumerate(reductions)}
+    before, after, assumption = (swapped(each, names) for each in (before, after, assumption))
+    if step.term is not step.after or not shown_equal(engine, [(before, after)], assumption)[0]:
+        return [step]
+    steps, last = [], step.before
+    for part in derive(engine, before, after, assumption).steps:
+        term, by = swapped(part.term, {name: node for node, name in names.items()}), part.by
+        for above, place in reversed(path):
+            term = with_children(above, [*children(above)[:place], term, *children(above)[place + 1 :]])
+        for node, name in reversed(names.items()):
+            by = by.replace(name.name, shown(node))
+        steps.append(Step(term, last, term, by))
+        last = term
+    return steps
 
 
 def _reaches(engine: Engine, rules: Sequence[Rule], start: Expr, result: Expr, assumption: Expr) -> bool:

@@ -17,6 +17,7 @@ from .books import Entry, Rulebook, is_unbounded
 from .folding import Folder
 from .pool import Loaded, borrowed
 from .program import named_analysis_rules, rare_groups, rare_program
+from .reinforcements import Reinforcements
 from .supplements import supply
 
 # egglog can't be interrupted, so limits are checked between calls of this many iterations.
@@ -88,13 +89,18 @@ class Run:
     """One batch of terms in one database. Once a limit is passed, further steps do nothing."""
 
     def __init__(
-        self, loaded: Loaded, book: Rulebook, rules: Mapping[Entry, Rule], terms: Terms, limits: Limits
+        self,
+        loaded: Loaded,
+        book: Rulebook,
+        rules: Mapping[Entry, Rule],
+        terms: Terms,
+        limits: Limits,
+        has_reserve: bool = False,
     ) -> None:
-        database, self._loaded, self._book, self._has_rare_groups = loaded.database, loaded, book, False
-        self._groups = book.groups(rules, loaded.numbers, [(str(s.group), name) for name, s in loaded.supplied.items()])
-        self._rule_of = {loaded.numbers[entry]: rule for entry, rule in rules.items()}
-        self._groups |= {f"{kind}-{n}": [f"{kind}-{n}"] for n in self._rule_of for kind in ("count", "ask", "rewrite")}
-        self._is_counted = any(map(is_unbounded, rules.values()))
+        database, self._loaded, self._book = loaded.database, loaded, book
+        self._take(rules)
+        self._reserve = Reinforcements(book, terms, loaded) if has_reserve else None
+        self._sizes_at_call: dict[str, int] = {}
         self._waiting: Counter[Rule] = Counter()
         self.database, self.terms, self.limits = database, terms, limits
         self.report = Report()
@@ -105,6 +111,24 @@ class Run:
         self._started = time.monotonic()
         database.insert("row", terms.text())
         database.step("(run input 1)", self.matches)
+
+    def _take(self, rules: Mapping[Entry, Rule]) -> None:
+        loaded, self.entries, self._has_rare_groups = self._loaded, rules, False
+        supplied = [(str(each.group), name) for name, each in loaded.supplied.items()]
+        self._groups = self._book.groups(rules, loaded.numbers, supplied)
+        self._rule_of = {loaded.numbers[entry]: rule for entry, rule in rules.items()}
+        self._groups |= {f"{kind}-{n}": [f"{kind}-{n}"] for n in self._rule_of for kind in ("count", "ask", "rewrite")}
+        self._is_counted = any(map(is_unbounded, rules.values()))
+
+    def call_up(self) -> bool:
+        """Loads the rules of the reserve that have come to match. Says whether there were any."""
+        if not self._reserve or self._reserve.is_closed or self.is_exhausted or self._sizes_at_call == self.sizes:
+            return False
+        self.settle("pruning")
+        self._sizes_at_call = self.sizes
+        if rules := self._reserve.added_to(self.entries):
+            self._take(rules)
+        return bool(rules)
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -189,14 +213,13 @@ class Run:
         rounds: int | None = None,
     ) -> None:
         """Apply the rules in rounds. With `rounds`, the caller wants no more, so no rule counts as cut short."""
-        rules = list(dict.fromkeys(self._rule_of.values()))
         stated = rounds or self.limits.rounds
-        # An unbounded rule may need what the others make of its last result.
-        patience = max((rule.settings.rounds or 0 for rule in rules), default=0) + self._is_counted
         firing: list[Rule] = []
         held: list[Rule] = []
         last_fired = 0
         self.analyse(analyses)
+        self.call_up()
+        rules, patience = list(dict.fromkeys(self._rule_of.values())), self._patience()
         self._ask(rules, held)
         self.analyse(analyses)
         for round_ in range(1, (stated or max(_MOST_ROUNDS, patience)) + 1):
@@ -212,11 +235,19 @@ class Run:
             if self._is_counted or round_ < (stated or patience) or self.sizes == before:
                 self._ask(rules, held)
             self.analyse(analyses)
-            if self.is_exhausted or (self.sizes == before and not fired):
-                break
-            if is_done():
+            is_quiet = self.sizes == before and not fired
+            if not (self.is_exhausted or is_quiet) and is_done():
                 self.report.stop = Stop.GOAL
                 return
+            if round_ != stated and self.call_up():
+                rules = [rule for rule in dict.fromkeys(self._rule_of.values()) if rule not in held]
+                patience = self._patience()
+                self._ask(rules, held)
+                self.analyse(analyses)
+                if is_quiet or self._is_counted:
+                    continue
+            if self.is_exhausted or is_quiet:
+                break
             if not stated and round_ >= last_fired + patience:
                 self.report.stop, firing = Stop.ROUNDS, []
                 break
@@ -229,6 +260,10 @@ class Run:
             self.report.stop = Stop.MATCHES
         if not rounds:
             self.report.cut_short = tuple(dict.fromkeys(rule.name for rule in (*waiting, *firing)))
+
+    def _patience(self) -> int:
+        """An unbounded rule may need what the others make of its last result."""
+        return max((rule.settings.rounds or 0 for rule in self._rule_of.values()), default=0) + self._is_counted
 
     def _reason_for_no_round(self) -> Stop | None:
         import psutil
@@ -271,7 +306,8 @@ class Run:
     def _hold_back(self, rules: list[Rule], held: list[Rule]) -> None:
         """Unbounded rules may be explosive. Dropping a rule with too many matches bounds what a step adds."""
         self.settle("pruning")
-        for rule, matches in self.count(rules).items() if self._is_counted else ():
+        watched = list(filter(self._reserve.is_watched, rules)) if self._reserve else rules
+        for rule, matches in self.count(watched).items() if self._is_counted else ():
             if matches > self._node_limit // _ROWS_PER_MATCH:
                 rules.remove(rule)
                 held.append(rule)
@@ -296,17 +332,17 @@ class Run:
 def running(
     book: Rulebook, terms: Terms, limits: Limits, *, rewrites: bool = True, bounds: bool = True
 ) -> Iterator[Run]:
-    rules = book.applicable(frozenset(terms.operations)) if rewrites else {}
-    needed, seeding = supply(book, terms, rewrites=rewrites, bounds=bounds)
-    with borrowed(
-        rules, needed, counted=any(map(is_unbounded, rules.values())), is_small=len(terms.rows) < _FEW_ROWS
-    ) as loaded:
-        run = Run(loaded, book, rules, terms, limits)
-        names = {f"#{loaded.numbers[entry]}": rule.name for entry, rule in rules.items()}
-        names |= {each.label(ruleset): each.line for ruleset, each in loaded.supplied.items() if each.line}
+    rules = book.standing.applicable(frozenset(terms.operations)) if rewrites else {}
+    needed, seeding = supply(book.standing, terms, rewrites=rewrites, bounds=bounds)
+    has_reserve = rewrites and bool(book.reserve)
+    is_small = has_reserve or len(terms.rows) < _FEW_ROWS  # the pop after a large run would undo what it calls up
+    with borrowed(rules, needed, counted=any(map(is_unbounded, rules.values())), is_small=is_small) as loaded:
+        run = Run(loaded, book, rules, terms, limits, has_reserve)
         run.report.matches += seeding
         yield run
         run.count_rows()
+        names = {f"#{loaded.numbers[entry]}": rule.name for entry, rule in run.entries.items()}
+        names |= {each.label(ruleset): each.line for ruleset, each in loaded.supplied.items() if each.line}
     for label, matches in run.matches.items():
         if matches and (label in names or label in named_analysis_rules()):
             run.report.matches[names.get(label, label)] += matches

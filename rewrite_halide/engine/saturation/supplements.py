@@ -84,6 +84,13 @@ def supply(book: Rulebook, terms: Terms, *, rewrites: bool = True, bounds: bool 
     return Supplied((*found, *_for_seeds()), rewriter.fired)
 
 
+def supply_for(book: Rulebook, operations: frozenset[Operation], instances: Iterable[Instance]) -> Iterable[Supplement]:
+    """What these rules need besides, when they join a run."""
+    return _for_operations(_whole(book), operations.union(*map(_made_by, instances)), "intervals" not in book.lacking)[
+        0
+    ]
+
+
 @lru_cache(maxsize=64)
 def _whole(book: Rulebook) -> Rulebook:
     """The book that this one may be a part of. They have the same `bounds` lines, and so share what is compiled."""

@@ -12,8 +12,8 @@ from math import gcd
 from typing import NamedTuple, cast
 
 from ...ir import build
-from ...ir.nodes import Expr, Node, Variable
-from ...ir.traversal import children, walk
+from ...ir.nodes import Expr, Node, Reduce, Variable
+from ...ir.traversal import children, transform, walk
 from ...ir.types import I32
 from .coordinates import ZERO, Linear, linear, tidied, with_binders_named, written
 from .scope import Scope
@@ -28,13 +28,14 @@ class Use:
     """A term is its shape, with `args` for the slots."""
 
     term: Expr
+    from_zero: Expr  # the term, with each of its reductions starting there
     args: tuple[Expr, ...]
     pivots: tuple[Variable, ...]  # for each, a counter that it has once
     others: tuple[Variable, ...]  # the counters that only move a pivot
 
     @cached_property
     def shape(self) -> Expr:
-        return with_binders_named(self.at(self.term, [slot(n) for n in range(len(self.args))]), "bound.")
+        return with_binders_named(self.at(self.from_zero, [slot(n) for n in range(len(self.args))]), "bound.")
 
     def at(self, equal: Expr, point: Sequence[Expr]) -> Expr:
         """A term that equals this one, moved to where the args have other values."""
@@ -61,7 +62,8 @@ class _Group(NamedTuple):
     multiples: Mapping[Expr, int]
 
 
-def use_of(term: Expr, scope: Scope) -> Use:
+def use_of(given: Expr, scope: Scope) -> Use:
+    term = transform(given, _from_zero) if scope.binders(given) else given
     free = scope.counters(term)
     # An atom such as `x / 2` can move a pivot too, if its counters occur nowhere else.
     forms = _forms(term, scope, ())
@@ -88,7 +90,15 @@ def use_of(term: Expr, scope: Scope) -> Use:
             break
         whole = apart
     pivots = tuple(group.pivot for group in groups)
-    return Use(term, tuple(_args(groups, known, scope)), pivots, tuple(free.difference(pivots)))
+    return Use(given, term, tuple(_args(groups, known, scope)), pivots, tuple(free.difference(pivots)))
+
+
+def _from_zero(node: Node) -> Node:
+    if type(node) is not Reduce or node.min is build.i32(0):
+        return node
+    variable = build.variable(node.name)
+    body = tidied(node.body, {variable: build.add(variable, node.min)})
+    return build.reduction(node.op, node.name, build.i32(0), node.extent, body)
 
 
 def _forms(term: Expr, scope: Scope, whole: Collection[Expr]) -> list[Linear]:

@@ -223,6 +223,7 @@ def test_fast_math_gets_nothing_that_can_cancel_or_overflow():
     )
     assert not forms(defined(hl.sum((around(F32, r) - mean[x, y]) * (around(F32, r) - mean[x, y]))), True)[1]
     assert not forms(defined(hl.sum(hl.exp(around(F32, r) - top[x, y]))), True)[1]
+    assert not forms(defined(sum(F32[x + i, y + j] - F32[x, y] for i in range(7) for j in range(7))), True)[1]
     assert not forms(float_stencil(error=1e-4), True)[1]
 
 

@@ -175,11 +175,12 @@ def _are_alike(first: _Tap, second: _Tap) -> bool:
 
 
 def _weights(whole: Op) -> dict[Expr, float]:
-    """Of the terms of a sum. A float's factor is not spread over a sum below it, which might cancel."""
+    """Of the terms of a sum. A difference of floats, or a multiple of their sum, stays whole, or it might cancel."""
     operator, type_ = _kind_of(whole), whole.type
+    spine = set(walk(whole, below=lambda node: children(node)[:1] if _kind_of(node) == operator else ()))
 
     def shares(node: Node) -> list[tuple[Expr, float]]:
-        if type(node) is not Op:
+        if type(node) is not Op or (type_.is_float and node.op == "sub" and node not in spine):
             return []
         if _kind_of(node) == operator:
             return [(node.args[0], 1), (node.args[1], -1 if node.op == "sub" else 1)]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ....ir.errors import HalideError, InternalError
-from ....ir.nodes import Expr
+from ....ir.nodes import Expr, Variable
 from .facts import Facts, Survey, bucket
 from .layouts import KnownShapes
 from .variant import Number, Variant
@@ -83,9 +83,10 @@ class Variants:
         return self._fitted(layout, facts, is_careful)
 
     def was_too_short(self, variant: Variant, facts: Facts) -> None:
-        """It refused a run that a careful one then made. The extent that is furthest below its own takes the blame."""
+        """It refused a run that a careful one then made. The size that is furthest below its own takes the blame."""
         usual = dict(variant.usual)
-        extents = ((term, facts.values[term] or 0) for term in self.survey.extents if term.name in usual)
+        sizes = self.survey.extents.union(term for term in self.survey.loop_sizes if isinstance(term, Variable))
+        extents = ((term, facts.values[term] or 0) for term in sizes if term.name in usual)
         shares = ((value / (usual[term.name] or 1), term.name, term, value) for term, value in extents)
         *_, term, value = min(shares, default=(None, 0))
         self._too_short = {**self._too_short, variant: {**self._too_short.get(variant, {}), term: value}}

@@ -159,6 +159,17 @@ def suffix_sum():
     return defined(hl.sum(hl.select(r >= y, F32[x, r], 0)))
 
 
+def running_maximum():
+    r = hl.RDom([(0, SIDE)])
+    r.where(x - r.x >= 0)
+    return defined(hl.maximum(U8[r, y]))
+
+
+def masked_sum():
+    r = hl.RDom([(0, SIDE)])
+    return defined(hl.sum(hl.i32(r < y) * hl.i32(U8[x, r])))
+
+
 def clipped():
     r = window()
     r.where((x + r.x >= 0) & (y + r.y >= 0))
@@ -182,6 +193,8 @@ GAINS = {
     "matrix chain": (matrix_chain, {"weighted_exchange"}, 5),
     "summed area": (summed_area, {"sum_so_far", "sum_if"}, 1000),
     "suffix sum": (suffix_sum, {"sum_to_come"}, 5),
+    "running maximum": (running_maximum, {"maximum_so_far"}, 4),
+    "masked sum": (masked_sum, {"mask_selects", "sum_so_far"}, 4),
     "clipped": (clipped, set(), 3),
 }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import islice
 from typing import cast
 
 import numpy as np
@@ -21,7 +22,7 @@ from .proving.prover import Effort, proves
 from .search import large_draws, middling_draws, plainest_first, shrunk, small_draws
 from .trials import SALT, Outcome
 
-_NEAREST_LEMMAS, _OTHER_LEMMAS = 2, 6
+_MOST_LEMMAS, _NEAREST_LEMMAS = 6, 2  # only after the nearest is induction tried
 
 
 class LawCase(Case):
@@ -46,12 +47,12 @@ class LawCase(Case):
         )
 
     def _follows_from_a_lemma(self, solver: Solver) -> bool:
-        efforts = [Effort.BRIEF] * _NEAREST_LEMMAS + [Effort.GLANCE] * _OTHER_LEMMAS
-        restated = zip(efforts, self._lemmas.restatements(self.law, solver), strict=False)
-        return any(
-            _proves(each, solver, Effort.GLANCE) or has_equal_parts(each, solver) or _proves(each, solver, effort)
-            for effort, each in restated
-        )
+        for position, law in enumerate(islice(self._lemmas.restatements(self.law, solver), _MOST_LEMMAS)):
+            if _proves(law, solver, Effort.GLANCE) or has_equal_parts(law, solver):
+                return True
+            if position < _NEAREST_LEMMAS and proves(general_goal(law), solver, Effort.BRIEF):
+                return True
+        return False
 
     def search(self) -> Refutation | None:
         """`decide` has looked already, since that costs less than a long search for a proof."""
@@ -93,5 +94,6 @@ class LawCase(Case):
 
 def _proves(law: Law, solver: Solver, effort: Effort) -> bool:
     """The plainer goals come first."""
-    exact = (exact_goal(law, assumes_no_overflow) for assumes_no_overflow in (False, True))
+    has_integers = any(each.is_integer for each in (law.lhs.type, *law.functions.values()))
+    exact = (exact_goal(law, assumes_no_overflow) for assumes_no_overflow in (False, True)[: 1 + has_integers])
     return proves(general_goal(law), solver, effort) or any(proves(goal, solver, effort) for goal in exact)

@@ -60,6 +60,10 @@ def facts_of_functions(statements: Iterable[Expr]) -> Iterator[Expr]:
             yield eq(op("log", power), power.args[0])
     for logarithm in uses["log"] if uses["exp"] else ():
         yield implies(_in_domain(logarithm), eq(op("exp", logarithm), logarithm.args[0]))
+    for logarithm in uses["log"]:
+        if is_op(product := logarithm.args[0], "mul"):
+            parts = add(*(op("log", each) for each in product.args))
+            yield implies(all_of(lt(_ZERO, each) for each in product.args), eq(logarithm, parts))
     for name, combine in (("log", add), ("sqrt", mul)):
         for a, b in combinations_with_replacement(uses[name], 2):
             if (whole := tidy(op(name, mul(a.args[0], b.args[0])))) in uses[name]:

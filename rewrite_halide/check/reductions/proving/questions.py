@@ -14,7 +14,7 @@ from ...smt.numbers import LooseIntegers, OpaqueFloats, Reals
 from ...smt.solver import Solver
 from .terms import REAL, RETYPED, SAME, unbound
 
-_STEPS, _FLOAT_STEPS = 150_000, 1_000_000
+_STEPS, _FLOAT_STEPS = 100_000, 1_000_000
 
 
 class _TermEncoding(Encoding):

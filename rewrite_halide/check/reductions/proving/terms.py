@@ -320,13 +320,23 @@ def _tidy_reduction(binder: Reduce) -> Expr:
         return binder
     count = tidy(op("max", binder.extent, ZERO))
     terms = []
-    for atoms, coefficient in polynomial(binder.body).items():
+    for factors, coefficient in polynomial(binder.body).items():
+        atoms = [atom for factor in factors for atom in _separated(factor, binder.name)]
         varying = [each for each in atoms if binder.name in names_in(each)]
         body = combined("mul", varying, type_)
         total = with_children(binder, [binder.min, binder.extent, body]) if varying else converted(count, type_)
         fixed = (each for each in atoms if each not in varying)
         terms.append(combined("mul", [number(coefficient, type_), *fixed, total], type_))
     return _expanded(combined("add", terms, type_))
+
+
+def _separated(atom: Expr, name: str) -> list[Expr]:
+    """An exponential, as the factor that has the variable and the factor that doesn't."""
+    if not is_op(atom, "exp") or atom.type is not REAL:
+        return [atom]
+    fixed = {atoms: c for atoms, c in polynomial(atom.args[0]).items() if not any(name in names_in(a) for a in atoms)}
+    parts = (written(fixed, REAL), tidy(sub(atom.args[0], written(fixed, REAL))))
+    return [op("exp", part) for part in parts if polynomial(part)]
 
 
 def converted(term: Expr, type_: Type) -> Expr:

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from ...check import require_sound
 from ...engine.encoding import OPEN_SCOPE, Scope, Terms
 from ...engine.queries import expose_lets
+from ...engine.reductions import has_reductions
 from ...engine.saturation import Rulebook, rulebook
 from ...engine.saturation.choices import chosen_rules
 from ...engine.screening import possible_truths
 from ...ir.errors import HalideError
-from ...ir.nodes import TRUE
+from ...ir.nodes import TRUE, Expr
 from ...ir.parser import parse_expr, parse_stmt
 from ...ir.printer import to_text
 from ...ir.text.prefix import as_infix
@@ -69,13 +70,22 @@ def read_query(
     is_condition: bool = False,
 ) -> Query:
     expr, assumption = Reasoner(assume=assume).question(text, is_condition=is_condition, file=file, line=line)
+    _refuse_reductions(f"{file}:{line}", expr, assumption)
     if goal is None:
         return Query(to_text(expr), to_text(assumption))
     types = {variable.name: variable.type for part in (assumption, expr) for variable in free_variables(part)}
     target = parse_expr(as_infix(goal, "<goal>"), types, file="<goal>")
+    _refuse_reductions("<goal>", target)
     if target.type != expr.type:
         raise HalideError(f"the expression has type {expr.type}, but the goal has type {target.type}")
     return Query(to_text(expr), to_text(assumption), to_text(target))
+
+
+def _refuse_reductions(place: str, *exprs: Expr) -> None:
+    if has_reductions(*exprs):
+        raise HalideError(
+            f"{place}: the workbench's e-graph holds no reductions. prove, simplify and explain take them"
+        )
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,17 @@ def test_an_example_equals_halide(name, monkeypatch):
     assert_equal(interpreted, expected)
 
 
+def test_the_plain_formula_is_factored_and_equals_halide(monkeypatch, tmp_path, capsys):
+    monkeypatch.chdir(tmp_path)
+    iio.imwrite("coins.png", PHOTOGRAPH)
+    monkeypatch.setattr(sys, "argv", ["tent_blur", "coins.png"])
+    runpy.run_path(str(EXAMPLES / "tent_blur.py"), run_name="__main__")
+    assert "sum_factor" in capsys.readouterr().out
+    module = importlib.import_module("tent_blur")
+    monkeypatch.setattr(module, "hl", halide)
+    assert_equal(iio.imread("tent.png"), np.asarray(module.tent_blur(PHOTOGRAPH).realize(PHOTOGRAPH.shape[::-1])))
+
+
 @pytest.mark.parametrize(
     ("name", "output"),
     [

@@ -86,6 +86,7 @@ def test_the_demo_blurs_a_picture(run, tmp_path):
     status, output, _ = run("demo", "photo.png")
     before, after = output.split("After partitioning")
     assert status == 0 and "no clamps" not in before and "no clamps" in after and "likely_min" in after
+    assert "sum_factor" in after and "ms with the algebra" in after and "ms as written" in after
     padded = np.pad(pixels.astype(int), ((1, 1), (1, 1), (0, 0)), "edge")
     across = (padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]) // 3
     assert np.array_equal(imageio.imread("photo-blurred.png"), (across[:-2] + across[1:-1] + across[2:]) // 3)

@@ -13,7 +13,8 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from .. import BoundaryConditions, Buffer, Func, TailStrategy, Var, u8, u16
+from .. import BoundaryConditions, Buffer, Func, RDom, TailStrategy, Var, i32, u8, u16
+from .. import sum as sum_over
 from ..ir.errors import HalideError
 from ..ir.nodes import NO_OP, For, IfThenElse, Load, Op, ProducerConsumer, Stmt, Store
 from ..ir.printer import to_infix
@@ -38,7 +39,7 @@ def demo(
     image: Annotated[Path | None, typer.Argument(metavar="[IMAGE]", help="Default: a generated picture.")] = None,
     device: Annotated[str | None, typer.Option(help="As `devices` lists it.")] = None,
 ) -> None:
-    """Blur a picture, and show what the rules do to the loop."""
+    """Blur a picture, and show what the rules do to the loop, and what the algebra does to a formula."""
     import imageio.v3 as imageio
 
     from ..backend import choose_device
@@ -70,6 +71,26 @@ def demo(
     except OSError as error:
         raise HalideError(f"cannot write {path}: {error.strerror}") from None
     typer.echo(f"Wrote {path}")
+    _show_factoring(planes[0], device)
+
+
+def _show_factoring(plane: np.ndarray[Any, Any], device: str | None) -> None:
+    x, y, r = Var("x"), Var("y"), RDom([(-10, 21), (-10, 21)], "r")
+    edge, bell = BoundaryConditions.repeat_edge(Buffer(plane, "picture")), Func("bell")
+    bell[x, y] = u8(sum_over((121 - r.x * r.x) * (121 - r.y * r.y) * i32(edge[x + r.x, y + r.y])) / 1771**2)
+    typer.secho("\nA 21x21 blur of one plane, written as its formula, with no schedule", bold=True)
+    typer.echo("bell[x, y] = u8(sum((121 - r.x * r.x) * (121 - r.y * r.y) * i32(edge[x + r.x, y + r.y])) / 1771**2)")
+    factored = bell.realize(plane.shape[::-1], device=device, without="")
+    typer.secho("\nbell.rewritten()", bold=True)
+    bell.rewritten(device=device, without="")
+
+    typer.secho("\nTime", bold=True)
+    for title, without in (("with the algebra", ""), ("as written", "algebra")):
+        result = bell.realize(plane.shape[::-1], device=device, without=without)
+        if not np.array_equal(result, factored):
+            raise HalideError("the algebra changed the device's result")
+        typer.echo(f"{_best_time(bell, result, device=device, without=without) * 1000:8.2f} ms {title}")
+    typer.echo("Both results are the same, bit for bit.")
 
 
 def _blur(planes: np.ndarray[Any, Any]) -> Func:

@@ -18,14 +18,17 @@ from .generators.accesses import random_accesses
 from .generators.expressions import random_expressions
 from .generators.formulas import random_formula
 from .generators.pipelines import random_pipeline
+from .generators.recurrences import random_recurrence
 from .trials import OutOfTime, Trials
 
-_ACCESSES = 0.1  # the share of the pipelines that are there for their loads
+_ACCESSES, _RECURRENCES = 0.1, 0.05  # the shares of the pipelines that are there for their loads, and for a promise
 
 
 def _random_pipeline(chance: Chance, added: Sequence[Rule]) -> Case:
     case = random_pipeline(chance, added)
-    return random_accesses(chance) if not added and chance.happens(_ACCESSES) else case
+    if not added and chance.happens(_ACCESSES):
+        return random_accesses(chance)
+    return random_recurrence(chance) if not added and chance.happens(_RECURRENCES) else case
 
 
 # A round has one case of each. The quicker comes first.

@@ -104,7 +104,7 @@ def _defined(func: Any, region: Region, params: Bindings, images: Sequence[Any])
     whole, cut = [(image, image.get()) for image in images], []
     for image, buffer in whole:
         corner = [(buffer.dim(d).min(), 1) for d in range(buffer.dimensions())]
-        cut.append((image, buffer.cropped(read.get(image._input().name, corner)).copy()))
+        cut.append((image, buffer.cropped(read.get(image._input(), corner)).copy()))
     return _Run(params, whole, cut, expected)
 
 

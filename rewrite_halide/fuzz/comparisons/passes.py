@@ -8,6 +8,7 @@ from ...frontend.execution import outputs
 from ...frontend.execution.assembly import values_of
 from ...frontend.execution.realization import Realizable
 from ...frontend.language.buffer import Buffer
+from ...frontend.language.images import Input
 from ...frontend.options import Keywords
 from ...interpreter import StoreObserver, run_pipeline, run_program
 from ...ir.buffers import Array, HostBuffer
@@ -70,7 +71,7 @@ class Arguments:
     def meet(self, conditions: Sequence[Expr]) -> bool:
         return all(values_of(conditions, self.values, self.inputs))
 
-    def defined(self, pipeline: Pipeline | None = None) -> tuple[list[Array], dict[str, Region]]:
+    def defined(self, pipeline: Pipeline | None = None) -> tuple[list[Array], dict[Input, Region]]:
         """What the definitions give, its own or another pipeline's, and the region that they read of each input."""
         results, read = self.new_outputs(), dict[str, Region]()
 
@@ -82,7 +83,7 @@ class Arguments:
             read[name] = [(start, stop - start) for start, stop in ends]
 
         run_pipeline(pipeline or self._assembly.pipeline, self.inputs | results, self.params, note)
-        return self.cropped(results), read
+        return self.cropped(results), {self._assembly.inputs[name]: box for name, box in read.items()}
 
     def interpret(self, body: Stmt, on_store: StoreObserver | None = None) -> list[Array]:
         pipeline, results = self._assembly.pipeline, self.new_outputs()

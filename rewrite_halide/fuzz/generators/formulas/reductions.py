@@ -136,7 +136,8 @@ def nested(sheet: Sheet, operator: str, domain: Domain, term: Term) -> Term:
 def reduced(sheet: Sheet, operator: str, domain: Domain, term: Term, condition: str = "") -> Field:
     """A Func, inline or with an update. A condition is a `where` or a select."""
     chance, name = sheet.chance, domain.names[-1]
-    sheet.taps += domain.steps
+    # Behind a condition, the interpreter computes the producers again each time that their box grows.
+    sheet.taps = sheet.taps * (10 if condition else 1) + domain.steps
     if condition and (domain.names[1:] or chance.happens(0.3)):
         neutral = {"sum": "0", "product": "1", "minimum": "max", "maximum": "min"}[operator]
         is_safe = neutral.isdigit() or not (sheet.type.is_index or sheet.is_real)

@@ -212,8 +212,8 @@ def test_a_run_lists_every_mistake(bad_files):
         load_rules(*bad_files)
     assert all(place in str(pickle.loads(pickle.dumps(caught.value))) for place in PLACES)
     assert sum(isinstance(each, Unread) for each in read_files(*bad_files)) == len(PLACES)
-    x, f, files = hl.Var("x"), hl.Func("f"), ["a.rules"]
+    x, f, files = hl.Var("x"), hl.Func("f"), ["a.rules", "b.rules"]
     f[x] = x
     for use in (lambda: f.realize([1], rules=files), lambda: prove("x < 1", rules=files)):
-        with pytest.raises(hl.HalideError, match=r"(?s)3 mistakes.*a.rules:2.*a.rules:4.*a.rules:5"):
+        with pytest.raises(hl.HalideError, match=r"(?s)4 mistakes.*a.rules:2.*a.rules:5.*b.rules:1"):
             use()

@@ -195,8 +195,8 @@ class _Search:
             elif constant is not None or not is_constant:
                 self.follow(below, rest, (*bound, eclass))
         if edges := branch.next:
-            if constant is not None and (number := symbol_of_number(constant)) in edges:  # type: ignore[assignment]
-                self.follow(edges[number], rest, bound)
+            if constant is not None and (value := symbol_of_number(constant)) is not None and value in edges:
+                self.follow(edges[value], rest, bound)
             for operator, rows in operators.items():
                 for operands in rows if operator in edges else ():
                     self.follow(edges[operator], operands + rest, bound)

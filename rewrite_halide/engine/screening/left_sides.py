@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 from ...ir.nodes import TRUE, Const, Expr, Node, Op
 from ...ir.traversal import children, fold, walk, with_children
 from ...ir.types import Type
-from ...rules.language import Instance, is_constant_wildcard, is_fold
+from ...rules.language import Instance, Rule, is_constant_wildcard, is_fold
 from ..direct import MIRRORED, Binding, matcher
 from ..saturation import Rulebook
 
@@ -23,6 +23,10 @@ class Match(NamedTuple):
 class _Candidate(NamedTuple):
     instance: Instance
     most_scalings: int | None  # a rule that is `nonlinear` matches no more than its pattern has
+
+
+def _candidate(instance: Instance, rule: Rule) -> _Candidate:
+    return _Candidate(instance, sum(map(is_scaling, walk(instance.lhs))) if rule.settings.is_nonlinear else None)
 
 
 class LeftSides:
@@ -53,14 +57,19 @@ class LeftSides:
                 for candidate in self._starting_with(node.op, node.type, type_)
                 if all(_head(part) in (*heads, "") for part in cast(Op, candidate.instance.lhs).args)
             ]
-        return self._by_outline[outline]
+        if not (reserve := self._book.reserve):
+            return self._by_outline[outline]
+        waiting = reserve.at(node, frozenset(filter(None, types)))
+        return self._by_outline[outline] + [
+            _candidate(instance, rule) for instance, rule in waiting if not instance.shape
+        ]
 
     def _starting_with(self, operator: str, result: Type, type_: Type | None) -> list[_Candidate]:
         if (key := (operator, result, type_)) not in self._by_operator:
             names = {"", operator, MIRRORED.get(operator, "")}
             self._by_operator[key] = [
-                _Candidate(instance, sum(map(is_scaling, walk(lhs))) if rule.settings.is_nonlinear else None)
-                for rule in self._book.running
+                _candidate(instance, rule)
+                for rule in self._book.standing.running
                 if not names.isdisjoint(rule.roots) and type_ in rule.types
                 for instance in self._book.instances(rule, type_)
                 if isinstance(lhs := instance.lhs, Op) and lhs.op in names and lhs.type == result

@@ -46,7 +46,7 @@ def with_respellings(outline: Outline) -> Outline:
 def narrowed(book: Rulebook, outlines: Iterable[Outline]) -> Rulebook:
     """With only the rules that one of these can hold. What they make is screened again, and so meets the others."""
     distinct = set(outlines)
-    rules = book.applicable(frozenset().union(*(outline.operations for outline in distinct)))
+    rules = book.standing.applicable(frozenset().union(*(outline.operations for outline in distinct)))
     wanted = {entry: _of_pattern(entry.instance.lhs, not entry.is_nonlinear) for entry in rules}
     return book.only({e: rule for e, rule in rules.items() if any(each.holds(wanted[e]) for each in distinct)})
 

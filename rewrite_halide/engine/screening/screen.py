@@ -10,6 +10,7 @@ from ...ir import build
 from ...ir.nodes import TRUE, Const, Expr, Node, Op, Variable
 from ...ir.operators import OPERATORS
 from ...ir.traversal import children, walk
+from ..encoding import operation_of, with_consequences
 from ..saturation import Rulebook
 from .left_sides import LeftSides, Match
 from .samples import Samples, is_open
@@ -39,6 +40,7 @@ class _Signs(NamedTuple):
 class Screen:
     def __init__(self, book: Rulebook) -> None:
         self.samples, self.sums, self._left_sides = Samples(), Sums(), LeftSides(book)
+        self._reserve = book.reserve
         self.free: dict[Node, frozenset[Variable]] = {}  # a memo of free variables
         self._signs: dict[Node, _Signs] = {}
         self._seen: dict[Node, list[tuple[Region, Samples | None]]] = defaultdict(list)
@@ -191,6 +193,8 @@ class Screen:
             found.append(Region((node,), True))
         if node.op == "not" and isinstance(node.args[0], Op) and node.args[0].op == "ne":  # itself a negation
             found.append(Region((node,), True))
+        if self._may_come_to_match(node):
+            found.append(down_to_leaves(node)._replace(needs_assumptions=not self._reserve.is_large))
         if self.sums.may_regroup(node):
             found.append(Region((node,), True))
         if node.op in (*COMPARISONS, *CHOICES) and node.args[-1].type.is_index:
@@ -200,6 +204,15 @@ class Screen:
         if not found:
             return _Signs(None, tuple(guarded), False)
         return _Signs(self._widened(node, found), tuple(guarded), False)
+
+    def _may_come_to_match(self, node: Op) -> bool:
+        """Whether a rule with no `rounds` setting may match whatever the others and the analyses make of a term.
+
+        Of a large set, some rule starts with any operator, so an index or a condition must match as it is written.
+        """
+        if not self._reserve or (self._reserve.is_large and (node.type.is_index or node.type.is_bool)):
+            return False
+        return any(map(self._reserve.has_unbounded_at, with_consequences([operation_of(node)])))
 
     def _widened(self, node: Op, regions: Iterable[Region | None]) -> Region:
         """With the sums among its operands, and with all the conditions below a condition, or values below a value."""

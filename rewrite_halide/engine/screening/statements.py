@@ -64,13 +64,13 @@ class Screened:
         return Cuts(shell.stmt, shell.scope, self._screen, self._samples(shell), regions) if regions else None
 
     def _is_beyond_the_screen(self, shell: Shell) -> bool:
-        """Lanes and strict_float part a statement into contexts, and an unbounded rule may match whatever arises."""
+        """Lanes and strict_float part a statement into contexts, and a user's analysis may read any term."""
         nodes = [node for node in walk(*_exprs(shell)) if isinstance(node, Expr)]
         operations = frozenset(operation for node in nodes for operation in operations_of(node))
         return (
             VECTORS in operations
             or any(operator == "strict_float" for operator, *_ in operations)
-            or self._book.has_unbounded_rules(operations)
+            or self._book.standing.has_unbounded_rules(operations)
             or self._book.has_load_rules(operations)
             or self._samples(shell).is_empty
         )

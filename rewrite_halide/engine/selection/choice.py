@@ -122,11 +122,18 @@ class _Stage:
     def needs_whole(self, shape: Shape, operators: Iterable[Op]) -> bool:
         """Whether a value may come to an instruction, or set off a rule that serves no stated aim."""
         operations = frozenset(map(operation_of, operators))
-        if self._aimless.book.applicable(operations):
+        aimless, types = self._aimless.book, frozenset(type_ for each in operations for type_ in each[1:])
+        if aimless.standing.applicable(operations):
             return True
-        return self._of_operators.in_any(shape.exprs) and any(
-            rule in self._operators or not rule.settings.aims
-            for rule in self.whole.book.applicable(operations).values()
+        terms = (node for node in walk(*shape.exprs) if isinstance(node, Op)) if aimless.reserve else ()
+        if any(aimless.reserve.at(node, types) for node in terms):
+            return True
+        return self._of_operators.in_any(shape.exprs) and (
+            aimless.has_unbounded_rules(operations)
+            or any(
+                rule in self._operators or not rule.settings.aims
+                for rule in self.whole.book.standing.applicable(operations).values()
+            )
         )
 
     def answers(
@@ -135,7 +142,8 @@ class _Stage:
         terms = Terms()
         numbers = {question: [*map(terms.context().add, question.exprs)] for question in questions}
         found: dict[_Question, Sequence[Expr]] = {question: question.exprs for question in questions}
-        if not (rules := set(engine.book.applicable(frozenset(terms.operations)).values())):
+        rules = set(engine.book.standing.applicable(frozenset(terms.operations)).values())
+        if not (rules or engine.book.reserve):
             return found
         depth = max(_depth(expr) for question in questions for expr in question.exprs)
         with engine.run(terms, analyses=_ANALYSES) as run:
@@ -144,7 +152,7 @@ class _Stage:
                 run.rewrite(_ANALYSES, rounds=_LEAST_ITERATIONS)
             else:
                 _run_to_the_end(run, finite, depth)
-                if len(finite) < len(rules):
+                if len(finite) < len(rules) or run.call_up():
                     run.rewrite(_ANALYSES)
                     _run_to_the_end(run, finite, depth)
             exported = Exported(run.snapshot(), terms, SIZE)

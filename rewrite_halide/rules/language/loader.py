@@ -50,7 +50,7 @@ def parse_files(texts: Iterable[tuple[str, str]]) -> list[Rule]:
 def read_files(*paths: str | os.PathLike[str], is_trusted: bool = False) -> list[Rule | Unread]:
     """Each rule in order, or why it can't be read."""
     lines: list[Rule | Unread] = []
-    for file in map(os.fspath, paths):
+    for file in (os.fspath(path) for path in paths):
         try:
             text = Path(file).read_text(encoding="utf-8-sig", errors="replace")
         except OSError as error:

@@ -139,7 +139,7 @@ def _macro_rule(source: Source, place: Item, group: Item) -> _Written:
         form = 'rw!("name"; "left" => "right"), with patterns in quotes on both sides'
         problem = look_alike("".join(word.word for word in words_in(group.items))) or f"expected {form}"
         raise source.error(problem, place)
-    patterns, guards, constants = [], [], []
+    patterns, guards, constants = list[str](), list[str](), list[str]()
     for (side,) in sides:
         if (pattern := _string(side)) is None:
             kind = NoCounterpart if side.word == "{" else ParseError

@@ -121,7 +121,7 @@ def _has_rewrite(items: Items) -> bool:
 
 def for_list(types: list[Type]) -> str:
     """Halide's simplifier takes floats for real numbers."""
-    words, left = [], {type_ for type_ in types if not type_.is_float}
+    words, left = list[str](), {type_ for type_ in types if not type_.is_float}
     for name, members in _CLASSES.items():
         if members <= left:
             words, left = [*words, name], left - members

@@ -15,6 +15,7 @@ dearer: x - y => x + (0 - y) for u8
 rounded: x / y * y => x - x % y if y > 0 && x >= 0 for i32
 twice: x / c0 / c1 => x / fold(c0*c1) if c0 > 0 && c1 > 0 for i32
 moved: x < z - y - x => x*2 + y < z for i32
+parity: popcount((x * -1) & 1) => x & 1 for i32
 stage memory
 late: x ^ x => 0 for u8
 """
@@ -58,8 +59,8 @@ def test_the_command(run):  # noqa: F811
 def test_in_a_pipeline(added):
     x, f = hl.Var("x"), hl.Func("f")
     image, black, n = hl.ImageParam(hl.UInt(16), 1, "image"), hl.Param(hl.UInt(16), "black"), hl.Param(hl.Int(32), "n")
-    f[x] = hl.select(image[x] > black, image[x] - black, 0) + hl.u16(x / n * n)
+    f[x] = hl.select(image[x] > black, image[x] - black, 0) + hl.u16(x / n * n + hl.popcount((0 - x) & 1))
     lowered = f.parallel(x).lower(**added)
     assert lowered.why("excess").details[1].startswith("with it: max(")
-    assert [lowered.why(rule).cause for rule in ("dearer", "rounded")] == ["type", "guard"]
+    assert [lowered.why(rule).cause for rule in ("dearer", "rounded", "parity")] == ["type", "guard", "screen"]
     assert dict(lowered.fired)["rounded"] == 0

@@ -17,7 +17,7 @@ from ..engine.saturation import Equality
 from ..engine.screening.samples import Samples
 from ..extract import SIZE
 from ..ir import build
-from ..ir.errors import HalideError
+from ..ir.errors import InternalError
 from ..ir.nodes import FALSE, TRUE, Const, Expr, Node
 from ..ir.printer import to_infix
 from ..ir.traversal import children, count_nodes, fold, inline_lets
@@ -72,8 +72,8 @@ class Unsoundness:
         return "\n  ".join(["unsound", *self.lines])
 
 
-class UnsoundError(HalideError):
-    """Something false was derived. `found` says what, and by which rules."""
+class UnsoundError(InternalError):
+    """Something false was derived; `found` says what, and by which rules. As no refusal, it sets off no fallback."""
 
     def __init__(self, found: Unsoundness, task: str = "") -> None:
         super().__init__(f"{task}: {found}" if task else str(found))

@@ -62,7 +62,7 @@ def _looked_into(
         derivation = derive(apart(engine).with_book(source.book), *equality[:3])
         (derivation,) = checked([replace(derivation, given=equality.given)], unchecked)
         if bool((found := derivation.verification).false) == (judgement.status is Status.FALSE):
-            return found
+            return replace(found, doubts=tuple(f"{doubt}, in {source.what}" for doubt in found.doubts))
     elif engine and judgement.status is Status.UNKNOWN and all(rule.name != source.what for rule in unchecked):
         return Verification(verified=1)  # the direct matcher applied a proved line, and no analysis took part
     return Verification.of(

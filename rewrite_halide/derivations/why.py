@@ -105,7 +105,8 @@ def why_in_pipeline(
     found = _held_back(whole, name) or _in_statements(engine, rules, passes)
     if found.cause is Cause.EFFECT or (matches and found.cause in (Cause.NO_MATCH, Cause.TYPE)):
         found = _past_the_site(rules, matches, found)
-    if engine.limits != Limits() or any(rule.settings.rounds and rule not in builtin_rules() for rule in rules):
+    is_brief = any(rule.settings.rounds and rule not in builtin_rules() for rule in rules)
+    if engine.limits != Limits() or (is_brief and found.cause is Cause.NO_MATCH):
         found = _with_more_rounds(whole, rules, lambda other: lower(other)[-1][1]) or found
     return Reason(name, found.cause, matches, found.lines)
 

@@ -9,7 +9,7 @@ from numbers import Real
 from typing import NamedTuple
 
 from ..ir.errors import HalideError
-from ..ir.operators import APPROXIMATIONS
+from ..ir.operators import APPROXIMATIONS, OPERATORS
 from ..ir.types import Type
 from ..plugins import Plugin
 
@@ -109,6 +109,17 @@ class TypedCosts:
             case _:
                 count = _COMPOSED.get(op, 1)
         return count * self.plain[bits]
+
+
+@dataclass(frozen=True)
+class StatedCosts(TypedCosts):
+    """A user's costs in the place of a device's, each in plain operators on 32 bits."""
+
+    stated: Cost
+
+    def cost(self, op: str, result: Type, operand: Type, constant: int | None) -> float:
+        constants = (*[None] * (OPERATORS[op].arity - 1), constant)
+        return self.stated.of(NodeInfo(op, result.element.short_name, constants)) * self.plain[32]
 
 
 @dataclass(frozen=True)

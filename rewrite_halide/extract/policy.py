@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .costs import DEVICE_COSTS, Cost, DeviceCosts
+from .costs import DEVICE_COSTS, Cost, DeviceCosts, StatedCosts, TypedCosts
 from .dag import extract_dag
 from .extractors import Extractor, Problem, solve
 from .graph import Choice, Graph, dag_cost
@@ -30,6 +30,11 @@ class Policy:
     def device_costs(self) -> DeviceCosts | None:
         """Those of the kind of device that `cost` names, if it names one."""
         return next((costs for costs in DEVICE_COSTS.values() if costs.untyped == self.cost), None)
+
+    def vector_costs(self, device: str) -> TypedCosts:
+        """For the algebra, which weighs an operator's cost by how often it runs."""
+        usual = (self.device_costs or DEVICE_COSTS[device]).vectors
+        return usual if self.cost is None or self.device_costs else StatedCosts(**vars(usual), stated=self.cost)
 
     def choose(self, graph: Graph, roots: Sequence[int], known: Choice | None = None) -> Choice:
         """An acyclic choice for the roots. `known` is one already, and its nodes may be copies of the graph's."""

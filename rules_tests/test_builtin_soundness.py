@@ -27,6 +27,16 @@ def test_the_manual_counts_what_is_proved():
     analyses = [path.stem for path in library.files() if path.suffix == ".egg"]
     counts["analyses"] = sum(command[0] == "rule" for name in analyses for command in analysis_commands(name))
     page = (FOLDER.parents[2] / "docs/proofs.md").read_text(encoding="utf-8")
-    in_tables = ("scalar", "vector", "device", "bounds", "reductions", "intervals", "instructions", "analyses")
+    in_tables = (
+        "scalar",
+        "vector",
+        "device",
+        "bounds",
+        "reductions",
+        "algebra",
+        "intervals",
+        "instructions",
+        "analyses",
+    )
     assert [int(count) for count in re.findall(r"\| (\d+) \|", page)] == [counts[kind] for kind in in_tables]
     assert f"\n{counts['definitions']} operators" in page

@@ -202,7 +202,7 @@ class Fibres:
 def _is_strip(bound: Op, part: _Part) -> bool:
     """Whether another condition bounds the same quantity from the other side, a constant away."""
     others = (each for each in part.conditions if is_op(each, "le") and each.args[0] is ZERO)
-    return any(constant(add(bound.args[1], cast(Op, each).args[1])) is not None for each in others)
+    return any(constant(add(bound.args[1], each.args[1])) is not None for each in others)
 
 
 def _product(parts: Sequence[_Part]) -> _Part:

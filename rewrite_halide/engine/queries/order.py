@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
 from enum import IntEnum
+from functools import reduce
 from typing import NamedTuple, cast
 
 from ...extract import extract_tree
 from ...ir import build
 from ...ir.nodes import Call, Expr, Load, Node, Op, Shuffle, Variable
-from ...ir.traversal import inline_lets, walk
+from ...ir.traversal import inline_lets, replace, walk
 from ...ir.types import F64, I32, I64
 from ..egglog import Snapshot
 from ..encoding import Context, Exported, Terms, decode
@@ -74,7 +75,15 @@ def find_orders(
         run.settle("variation")
         run.step("late-seeds")
         run.analyse(_EXPANDING)
-        return _read(engine, run.snapshot(), context)
+        found = _read(engine, run.snapshot(), context)
+    if ledger := engine.ledger:
+        for node in cast("frozenset[Expr]", found.constant):
+            at_origin = replace(node, dict.fromkeys(pixel, build.i32(0)))
+            ledger.equal(engine.book, "a constant order", node, at_origin, given=[at_origin])
+        for node, (origin, *slopes) in cast("dict[Expr, Plane]", found.planes).items():
+            steps = (build.mul(slope, build.cast(origin.type, each)) for slope, each in zip(slopes, pixel, strict=True))
+            ledger.equal(engine.book, "a plane", build.cast(origin.type, node), reduce(build.add, steps, origin))
+    return found
 
 
 def _pose(terms: Terms, exprs: Iterable[Expr], depth: Depth) -> Context:

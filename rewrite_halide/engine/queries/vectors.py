@@ -11,8 +11,8 @@ from ...ir.traversal import children, inline_lets, walk
 from ...ir.types import Type
 from ...rules.language import Instance, Stage, vector_form
 from ..direct import Matcher, matcher
-from ..encoding import Terms
-from ..screening import Shell, Shells
+from ..encoding import Terms, is_constant
+from ..screening import Shell, Shells, narrowed, outline_of, with_respellings
 from .batches import STATEMENTS, in_batches
 from .engine import Engine
 from .lets import expose_lets
@@ -24,15 +24,18 @@ def rewrite_vectors(root: Stmt, engine: Engine) -> Stmt:
     """The simplifier's rules run beside those, and bring an index back to the form of a ramp."""
     book = engine.book.at(Stage.SELECT)
     shaped = [rule for rule in book.running if rule.has_shape]
-    instances = (each for rule in shaped for type_ in rule.types for each in book.instances(rule, type_))
-    if not (signs := list(map(_signs_of, instances))):
+    if not shaped:
         return root
+    standing = (rule for rule in book.standing.running if rule.has_shape)
+    signs = [_signs_of(each) for rule in standing for type_ in rule.types for each in book.instances(rule, type_)]
     other = engine.with_book(engine.book.with_running(dict.fromkeys([*shaped, *engine.book.running]), ()))
 
     def rewrite(batch: list[Shell]) -> tuple[dict[Shell, Stmt], bool]:
         terms = Terms()
         roots = [terms.add_stmt(shell.stmt, shell.scope) for shell in batch]
-        with other.run(terms) as run:
+        exprs = [part for shell in batch for part in children(shell.stmt) if isinstance(part, Expr)]
+        rules = narrowed(other.book, [with_respellings(outline_of(exprs))]) if book.reserve.is_large else other.book
+        with other.with_book(rules).run(terms) as run:
             run.rewrite()
             found = cast(list[Stmt], other.extract(run, roots))
         return dict(zip(batch, found, strict=True)), run.is_exhausted
@@ -41,6 +44,10 @@ def rewrite_vectors(root: Stmt, engine: Engine) -> Stmt:
         terms: dict[Type, list[Expr]] = defaultdict(list)
         for term in _terms_of_vectors(stmt):
             terms[term.type.element].append(term)
+        operators = (term for some in terms.values() for term in some if book.reserve and isinstance(term, Op))
+        waiting = (each for term in operators for each, _ in book.reserve.at(term, frozenset(terms)))
+        if any(each.shape and not is_constant(each.guard) for each in waiting):  # the direct matcher tried the others
+            return True
         return any(all(any(match(term, {}) for term in terms[type_]) for type_, match in each) for each in signs)
 
     if not any(map(is_asked, statements(root))):

@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 import pytest
 
+from property_tests.blind_prover import blind
 from rewrite_halide.engine import Engine
-from rewrite_halide.engine.queries import engine as engine_module
 from rewrite_halide.interpreter import evaluate_each
 from rewrite_halide.ir import build
 from rewrite_halide.ir.parser import parse_expr
@@ -44,7 +44,7 @@ def test_quotients_and_remainders_by_constants_of_either_sign():
 
 
 def assert_verdicts_hold(conditions, assume, monkeypatch):
-    monkeypatch.setattr(engine_module, "possible_truths", lambda *_: [True, False])
+    blind(monkeypatch)
     verdicts = Engine().prove_all(conditions, assume)
     for condition, verdict in zip(conditions, verdicts, strict=True):
         assert verdict is None or (on_grid(condition) == verdict)[on_grid(assume)].all(), f"{condition} if {assume}"

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from property_tests.blind_prover import blind
 from rewrite_halide.engine import Engine
-from rewrite_halide.engine.queries import engine as engine_module
 from rewrite_halide.fuzz.chance import Chance
 from rewrite_halide.fuzz.generators.index_arithmetic import IndexArithmetic
 from rewrite_halide.interpreter import Overflow, evaluate_each, execute
@@ -97,7 +97,7 @@ def test_index_arithmetic_under_assumptions(seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_prover_is_never_wrong_even_with_no_counterexample_to_warn_it(seed, monkeypatch):
-    monkeypatch.setattr(engine_module, "possible_truths", lambda *_: [True, False])
+    blind(monkeypatch)
     index = IndexArithmetic(Chance(seed))
     given_ = index.assumption()
     where = evaluate_each(given_, GRID)[0]

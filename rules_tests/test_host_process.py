@@ -47,7 +47,7 @@ before = state()
 print(refusal(0), experiments.run_experiment("study.toml").rows[0]["status"])
 assert not {"helper", "z3", "sympy", "hypothesis", "joblib", "matplotlib", "highspy"} & sys.modules.keys()
 assert not psutil.Process().children()
-print(len(experiments.suggest("(n | 7) >= n")))
+print(len(experiments.suggest("(n | 7) >= n", without="bit_lemmas")))
 assert state() == before
 """
     done = run_script(script, tmp_path, TMPDIR=str(temporary), **unwritable)

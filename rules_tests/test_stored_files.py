@@ -44,7 +44,7 @@ def test_rules_keep_their_names_types_and_verdicts():
 
 
 def test_a_suggested_rule_still_decides_its_condition():
-    alone = {"rules": "suggested.rules", "check_rules": False}
+    alone = {"rules": "suggested.rules", "check_rules": False, "without": "bit_lemmas"}
     assert prove("(n | 7) >= n", **alone) is True and prove("(n | -7) >= n", **alone) is None
 
 

@@ -11,6 +11,7 @@ from functools import cache
 from typing import NamedTuple, TypeVar
 
 from ...process import usable_cores
+from ..saturation import Run, Stop
 
 _Q = TypeVar("_Q")
 _A = TypeVar("_A")
@@ -65,6 +66,14 @@ def in_batches(
         if not helper.cancel():
             helper.result()
     return answers
+
+
+def is_to_be_split(run: Run, questions: int) -> bool:
+    """The halves of a batch that met a limit are asked again, and then it is their reports that count."""
+    is_split = questions > 1 and (run.is_exhausted or run.report.stop is Stop.MATCHES)
+    if is_split:
+        run.report.cut_short = ()
+    return is_split
 
 
 @cache

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from functools import partial
-from itertools import islice
+from itertools import compress, islice
 from typing import cast
 
 from ...extract import CPU, CostModel, Policy
@@ -18,28 +17,24 @@ from ...ir.traversal import N, count_nodes, inline_lets, walk
 from ...rules.language import Rule, Stage
 from ...rules.library import builtin_rules
 from ..direct import Rewriter, rewriting_with
-from ..encoding import OPEN_SCOPE, Exported, Scope, Terms, decode, reads_memory
+from ..encoding import Exported, Terms, decode, reads_memory
 from ..saturation import (
     ALL_ANALYSES,
-    CASE_ANALYSES,
-    GOAL_ANALYSES,
     Ledger,
     Limits,
     Report,
     Rulebook,
     Run,
-    Stop,
     rulebook,
     running,
 )
-from ..screening import FEW_POINTS, MANY_POINTS, Piece, Screened, Shell, Shells, narrowed, possible_truths
-from .batches import STATEMENTS, STEADY, WARY, in_batches
+from ..screening import Piece, Screened, Shell, Shells, narrowed
+from .batches import STATEMENTS, in_batches, is_to_be_split
 from .choosing import chosen, exported_costs
+from .counterexamples import Goal
 from .layers import FOR_PROOFS, FOR_REWRITING, Extent, Layers, may_be_long
 from .lets import expose_lets
-
-# The goals that were settled, by number, and whether a limit was met.
-Attempt = tuple[dict[int, bool], bool]
+from .proofs import Prover, assuming
 
 _FOR_SUMS = ("terms", "linear", "spelling", "overflow")
 
@@ -173,7 +168,7 @@ class Engine:
                     run.rewrite()
                 found = iter(cast(list[Expr], self.extract(run, roots)))
             answers = {piece: tuple(islice(found, len(piece.roots))) for piece in batch}
-            return answers, _is_to_be_split(run, len(batch))
+            return answers, is_to_be_split(run, len(batch))
 
         kinds = ([piece for piece in pieces if piece.needs_rules is kind] for kind in (False, True))
         sums, others = (in_batches(simplify, {piece: piece.size() for piece in kind}, STATEMENTS) for kind in kinds)
@@ -185,7 +180,7 @@ class Engine:
         with self.run(terms) as run:
             run.rewrite()
             found = cast(list[Stmt], self.extract(run, roots))
-        return dict(zip(shells, found, strict=True)), _is_to_be_split(run, len(shells))
+        return dict(zip(shells, found, strict=True)), is_to_be_split(run, len(shells))
 
     def simplify_all(self, exprs: Sequence[Expr], assume: Expr = TRUE, *, exact_integers: bool = False) -> list[Expr]:
         """With `exact_integers`, int32 and int64 variables stand for integers, so a new sum of them may overflow."""
@@ -200,7 +195,7 @@ class Engine:
             with self.run(terms) as run:
                 run.rewrite()
                 found = self.extract(run, numbers, exact_integers=exact_integers)
-            return dict(zip(batch, found, strict=True)), _is_to_be_split(run, len(batch))
+            return dict(zip(batch, found, strict=True)), is_to_be_split(run, len(batch))
 
         found = in_batches(simplify, _sizes(exprs))
         return [build.broadcast(cast(Expr, found[expr]), expr.type.lanes) for expr in exprs]
@@ -236,62 +231,31 @@ class Engine:
 
     def prove_all(self, conditions: Sequence[Expr], assume: Expr = TRUE) -> list[bool | None]:
         """For each condition: True if it always holds, False if it never does, and None if neither was shown."""
-        conditions = [self._bounded(condition, assume) for condition in conditions]
-        hopes = {condition: [True, False] for condition in conditions}
-        verdicts: dict[Expr, bool] = {}
+        return self.prove_each([(condition, assume) for condition in conditions])
 
-        def try_(attempt: Callable[[Terms], Attempt], batch: list[Expr]) -> tuple[dict[Expr, bool], bool]:
-            terms, numbers = _questions(batch, assume)
-            for condition, number in zip(batch, numbers, strict=True):
-                for truth in hopes[condition]:
-                    terms.mark("goal", number, int(truth))
-            truths, is_exhausted = attempt(terms)
-            return {each: truths[n] for each, n in zip(batch, numbers, strict=True) if n in truths}, is_exhausted
-
-        # Each attempt costs more than the one before, and so does the search for a counterexample that precedes it.
-        for attempt, points, batching in (
-            (self._by_bounds, FEW_POINTS, STEADY),
-            (self._by_rules, MANY_POINTS, WARY),
-            (self._by_cases, 0, WARY),
-        ):
-            unsettled = [condition for condition in hopes if hopes[condition] and condition not in verdicts]
-            if points:
-                hopes = {condition: possible_truths(condition, assume, points) for condition in unsettled}
-            verdicts |= in_batches(partial(try_, attempt), _sizes(filter(hopes.get, unsettled)), batching)
+    def prove_each(self, questions: Sequence[tuple[Expr, Expr]]) -> list[bool | None]:
+        """As `prove_all`, for conditions that each come with an assumption."""
+        goals = [Goal(self._bounded(condition, assume), inline_lets(assume)) for condition, assume in questions]
+        verdicts = Prover(self, goals).verdicts()
         if self.ledger:
-            for condition, truth in verdicts.items():
+            for (condition, assume), truth in verdicts.items():
                 self.ledger.decided(self.book, "a verdict", condition, truth, assume)
-        return [verdicts.get(condition) for condition in conditions]
-
-    def _by_bounds(self, terms: Terms) -> Attempt:
-        with self.run(terms, rewrites=False, analyses=GOAL_ANALYSES) as run:
-            return run.truths(), run.is_exhausted
-
-    def _by_rules(self, terms: Terms) -> Attempt:
-        # A rule that is to run until it saturates may match any spelling of a sum.
-        is_spelled = self.book.has_unbounded_rules(frozenset(terms.operations))
-        analyses = (*ALL_ANALYSES, "spelling") if is_spelled else ALL_ANALYSES
-        with self.run(terms) as run:
-            run.rewrite(analyses, lambda: run.truths().keys() >= terms.marked("goal"))
-            return run.truths(), _is_to_be_split(run, len(terms.marked("goal")))
-
-    def _by_cases(self, terms: Terms) -> Attempt:
-        # Rules first turn shifts and masks into arithmetic, and drop the cases that can't arise.
-        with self.run(terms, analyses=CASE_ANALYSES) as run:
-            run.rewrite(CASE_ANALYSES, rounds=1)
-            run.split_cases()
-            return run.truths(), run.is_exhausted
+        return list(map(verdicts.get, goals))
 
     def equal_all(self, pairs: Sequence[tuple[Expr, Expr]], assume: Expr = TRUE) -> list[bool]:
         """Whether the rules put the two expressions of each pair in one class."""
-        terms, scope = Terms(), _assuming(assume)
+        terms, scope = Terms(), assuming(inline_lets(assume))
         numbers = [
             [context.add(inline_lets(side)) for side in pair] for pair in pairs for context in [terms.context(scope)]
         ]
         with self.run(terms) as run:
             run.rewrite()
             class_of = dict(run.snapshot().rows("Input"))
-        return [class_of[left] == class_of[right] for left, right in numbers]
+        found = [class_of[left] == class_of[right] for left, right in numbers]
+        if self.ledger:
+            for pair in compress(pairs, found):
+                self.ledger.equal(self.book, "an equation", *pair, assume)
+        return found
 
     def constant_bounds(self, exprs: Sequence[Expr], assume: Expr = TRUE) -> list[tuple[int | None, int | None]]:
         """The least and greatest value of each integer expression. None where only its type limits it."""
@@ -323,23 +287,10 @@ class Engine:
         return [bounds(expr, class_of[number]) for expr, number in zip(exprs, numbers, strict=True)]
 
 
-def _is_to_be_split(run: Run, questions: int) -> bool:
-    """The halves of a batch that met a limit are asked again, and then it is their reports that count."""
-    is_split = questions > 1 and (run.is_exhausted or run.report.stop is Stop.MATCHES)
-    if is_split:
-        run.report.cut_short = ()
-    return is_split
-
-
 def _sizes(exprs: Iterable[Expr]) -> dict[Expr, int]:
     return {expr: count_nodes(expr) for expr in exprs}
 
 
-def _assuming(condition: Expr) -> Scope:
-    # One question sees one state of memory, so this condition may read it.
-    return OPEN_SCOPE if condition is TRUE else Scope(assumptions=(inline_lets(condition),))
-
-
 def _questions(exprs: Sequence[Expr], assume: Expr) -> tuple[Terms, list[int]]:
-    terms, scope = Terms(), _assuming(assume)
+    terms, scope = Terms(), assuming(inline_lets(assume))
     return terms, [terms.context(scope).add(expr) for expr in exprs]

@@ -17,7 +17,7 @@ from ..egglog import Expression, Tuner, read, write
 from ..encoding import INPUT_RELATION, commuting_rules, declarations, input_commands, table_facts
 
 # A database loads these when a run first steps one of them.
-RARE_ANALYSES = ("cases", "products", "points", "order")
+RARE_ANALYSES = ("cases", "products", "points", "order", "residues")
 # These run with another analysis, and are apart only so that they can be switched off.
 PART_OF = {"commutativity": "terms"}
 _GENERATED = {"terms": declarations, "commutativity": commuting_rules}

@@ -13,7 +13,7 @@ _FOLDER = Path(__file__).parent
 ANALYSES = (
     *("terms", "commutativity", "folding", "truth", "intervals", "linear", "inequalities", "questions", "claims"),
     *("facts", "overflow", "statements", "spelling", "pruning", "cases", "likely", "solving", "points", "products"),
-    "order",
+    *("order", "residues"),
 )
 
 

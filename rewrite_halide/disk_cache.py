@@ -15,6 +15,8 @@ from .process import truth_of
 
 MOST_BYTES = 128 << 20  # on each shelf
 _ENTRY = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{16})?")  # or its draft
+_TRIMS = 64  # of a shelf, while one process fills it
+_room: dict[Path, int] = {}  # the bytes that may be written to a shelf before it is trimmed again
 
 
 class Entry:
@@ -50,7 +52,10 @@ class Entry:
                 draft.replace(self._path)  # so that another process sees all of it or none
             finally:
                 draft.unlink(missing_ok=True)
-            _trim(self._path.parent)
+            shelf = self._path.parent
+            _room[shelf] = _room.get(shelf, 0) - len(body)
+            if _room[shelf] < 0:
+                _room[shelf] = min(_trim(shelf), MOST_BYTES // _TRIMS)
             return True
         return False
 
@@ -58,8 +63,8 @@ class Entry:
         return hashlib.sha256(self._name.encode() + body).hexdigest().encode()
 
 
-def _trim(shelf: Path) -> None:
-    """Keep the entries that were used last. Another process may be removing the same ones."""
+def _trim(shelf: Path) -> int:
+    """Keep the entries that were used last, and give the bytes to spare. Another process may be removing the same."""
     entries = []
     for file in os.scandir(shelf):
         with suppress(OSError):
@@ -71,6 +76,7 @@ def _trim(shelf: Path) -> None:
         if kept > MOST_BYTES:
             with suppress(OSError):
                 os.unlink(path)
+    return MOST_BYTES - kept
 
 
 @cache

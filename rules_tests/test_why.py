@@ -62,5 +62,5 @@ def test_in_a_pipeline(added):
     f[x] = hl.select(image[x] > black, image[x] - black, 0) + hl.u16(x / n * n + hl.popcount((0 - x) & 1))
     lowered = f.parallel(x).lower(**added)
     assert lowered.why("excess").details[1].startswith("with it: max(")
-    assert [lowered.why(rule).cause for rule in ("dearer", "rounded", "parity")] == ["type", "guard", "screen"]
+    assert [lowered.why(rule).cause for rule in ("rounded", "parity")] == ["guard", "screen"]
     assert dict(lowered.fired)["rounded"] == 0

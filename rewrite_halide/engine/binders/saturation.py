@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import filterfalse
+from itertools import count, filterfalse
 from math import inf
 from typing import NamedTuple, cast
 
@@ -14,7 +15,7 @@ from ...ir.nodes import Call, Expr, Reduce
 from ...ir.traversal import walk
 from ...ir.types import Type
 from ...rules.language import Rule
-from ..saturation import Report, Rulebook, Stop
+from ..saturation import Limits, Report, Rulebook, Stop
 from .coordinates import tidied, with_binders_named
 from .graph import Graph
 from .laws import Binders, Binding, Builder, Called, Law, NoResult, law_of
@@ -92,18 +93,19 @@ class Saturation:
         """Take note of terms that are used together."""
         terms = set(terms)
         kinds = Counter(getattr(term, "extent", None) for term in terms)
-        for shape, count in Counter(self.use(t).shape for t in terms if kinds[getattr(t, "extent", None)] > 1).items():
-            self.sharers[shape] = max(count, self.sharers.get(shape, 1))
+        for shape, shifts in Counter(self.use(t).shape for t in terms if kinds[getattr(t, "extent", None)] > 1).items():
+            self.sharers[shape] = max(shifts, self.sharers.get(shape, 1))
 
-    def run(self) -> None:
+    def run(self, limits: Limits) -> None:
         for is_late in (False, True):
-            most = len(self.graph.numbers) + _MOST_TERMS
-            for number in range(_MOST_ROUNDS):
-                if not self._round(number, is_late, most):
-                    break
-                if len(self.graph.numbers) > most or number + 1 == _MOST_ROUNDS:
-                    self.report.stop = Stop.NODES if len(self.graph.numbers) > most else Stop.ROUNDS
+            most = min(len(self.graph.numbers) + _MOST_TERMS, limits.most_enodes or sys.maxsize)
+            for number in count():
+                is_full = len(self.graph.numbers) > most
+                if is_full or number in (_MOST_ROUNDS, limits.most_rounds):
+                    self.report.stop = Stop.NODES if is_full else Stop.ROUNDS
                     self.graph.search()
+                    break
+                if not self._round(number, is_late, most):
                     break
         self.report.nodes = len(self.graph.numbers)
 

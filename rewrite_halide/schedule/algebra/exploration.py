@@ -7,7 +7,7 @@ from math import inf, prod
 from typing import cast
 
 from ...engine.binders import Choice, Extractor, Paid, Prices, Saturation
-from ...engine.saturation import LawNotes, Rulebook
+from ...engine.saturation import LawNotes, Limits, Rulebook
 from ...extract.costs import TypedCosts
 from ...ir import build
 from ...ir.nodes import Call, Const, Expr, Op, Reduce
@@ -39,7 +39,9 @@ def may_gain(root: Root, entry: Entry, scope: Knowledge) -> bool:
 
 
 class Exploration:
-    def __init__(self, root: Root, entry: Entry, scope: Knowledge, book: Rulebook, costs: TypedCosts) -> None:
+    def __init__(
+        self, root: Root, entry: Entry, scope: Knowledge, book: Rulebook, costs: TypedCosts, limits: Limits
+    ) -> None:
         self.root, self._scope, stage = root, scope, root.stage or 0
         self._sizes = {build.variable(var): max(size, 1) for var, size in entry.sizes.items()}
         places, long = scope.places(root.terms[0]), [var for var, size in self._sizes.items() if size >= _LONG_ROW]
@@ -58,7 +60,7 @@ class Exploration:
         for rows in stencils.rows:
             saturation.share(rows)
         if has_reductions := any(map(scope.binders, self._terms)):
-            saturation.run()
+            saturation.run(limits)
             saturation.report.laws = LawNotes(self._terms, saturation.refusals, saturation.open_guards)
         self._is_hopeless = not (has_reductions or stencils.laws) and count_nodes(*self._terms) > _LARGEST_PLAIN
         extents = (node.extent for node in walk(*self._terms) if type(node) is Reduce)

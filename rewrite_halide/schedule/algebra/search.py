@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...engine.binders import Choice, Use
-from ...extract.costs import DEVICE_COSTS
 from ...ir.definitions import Function, Pipeline
 from ...ir.nodes import Expr
 from ...rules.language import Stage
@@ -67,7 +66,8 @@ def _explored(
         if part > _SLIGHT and (entry := census.entries.get(root.function.name)) and may_gain(root, entry, scope):
             hopeful.append((root, entry, part))
     for root, entry, _ in hopeful if sum(part for _, _, part in hopeful) > 1 - MOST_LEFT else ():
-        exploration = Exploration(root, entry, scope, engine.book, DEVICE_COSTS[target.kind].vectors)
+        costs = engine.policy.vector_costs(target.kind)
+        exploration = Exploration(root, entry, scope, engine.book, costs, engine.limits)
         engine.reports.append(exploration.saturation.report)
         yield exploration
 

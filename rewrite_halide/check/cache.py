@@ -25,9 +25,9 @@ def recall(rule: Rule, device: Device | None = None, earlier: Sequence[Rule] = (
 
 
 def remember(report: RuleReport, device: Device | None = None, earlier: Sequence[Rule] = ()) -> None:
-    """`tested` is never kept: parts of z3 give up by the clock. Nor is a device's failure: its disk may be full."""
+    """A doubt is never kept: parts of z3 give up by the clock. Nor is a device's failure: its disk may be full."""
     has_passed = device is not None and report.verdict is Verdict.PROVED
-    if Verdict.TESTED in report.by_type.values() or (has_opencl(report.rule) and not has_passed):
+    if {Verdict.TESTED, Verdict.UNCHECKED} & {*report.by_type.values()} or (has_opencl(report.rule) and not has_passed):
         return
     found = report.counterexample
     _entry(report.rule, device, earlier).write(

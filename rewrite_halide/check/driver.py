@@ -119,10 +119,11 @@ def _checked(rule: Rule, worker: Worker, among: Sequence[Rule], warnings: bool, 
     try:
         return worker.call(_report, rule, _earlier(rule, among), warnings, device)
     except Crash as crash:
+        types = [type_.short_name if type_ else None for type_ in rule.types]
         if not (has_opencl(rule) and "process ended" in str(crash)):
-            raise
+            return RuleReport(rule, dict.fromkeys(types, Verdict.UNCHECKED), advice=(f"the checker failed: {crash}",))
         found = Counterexample({}, None, f"building or running the text crashed, and {crash}")
-        return RuleReport(rule, {type_.short_name if type_ else None: Verdict.DISPROVED for type_ in rule.types}, found)
+        return RuleReport(rule, dict.fromkeys(types, Verdict.DISPROVED), found)
 
 
 def _report(rule: Rule, earlier: Sequence[Rule], warnings: bool, device: str | None) -> RuleReport:

@@ -16,7 +16,7 @@ Value = bool | int | float | str  # a string is the type that a type variable st
 class Verdict(StrEnum):
     PROVED = "proved"
     TESTED = "tested"  # the solver gave up, and no counterexample was found
-    UNCHECKED = "unchecked"  # it rests on a user's analysis
+    UNCHECKED = "unchecked"  # it rests on a user's analysis, or the checker failed on it
     DISPROVED = "disproved"
 
 

@@ -58,7 +58,7 @@ class Profile:
     @cached_property
     def is_scan(self) -> bool:
         """Whether it steps along a Var that says how far its reduction goes. A run then starts with little to do."""
-        tested = (variable.name for stage in self.function.stages for variable in free_variables(stage.predicate))
+        tested = {variable.name for stage in self.function.stages for variable in free_variables(stage.predicate)}
         return self.runs_along in tested
 
     @cached_property

@@ -65,7 +65,7 @@ def test_new_definitions_are_printed_with_their_laws_and_their_schedule(capsys):
     laws, operations, assumed = text.split("\n")[:3]
     before, after = (float(each.replace(",", "")) for each in re.findall(r"([\d,.]+) (?:before|after)", operations))
     assert laws.startswith("# Laws used: sum_") and before > 400 > 10 * after and "assume" in assumed
-    for source in (text, out.schedule_source()):
+    for source in (text, out.schedule_source()):  # the second starts with the same definitions
         names = {"hl": hl, "pipeline": hl.Pipeline(box(radius))}
         exec(source, names)
         assert np.array_equal(names["pipeline"].outputs()[0].interpret([9, 7]), out.interpret([9, 7]))

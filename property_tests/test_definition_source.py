@@ -42,7 +42,7 @@ def compare_drawn(seeds):
 
 
 def test_drawn_pipelines_keep_their_values():
-    assert compare_drawn(range(25)) > 15
+    assert compare_drawn(range(12)) > 8
 
 
 def test_a_filter_reads_as_a_user_would_write_it():

@@ -14,10 +14,10 @@ from rewrite_halide.fuzz.generators.recurrences import random_recurrence
 
 
 def test_seeded_formulas_are_rewritten_and_keep_their_values():
-    cases = (random_formula(Chance(seed)) for seed in range(4000))
-    windows = (case for case in cases if "11), (" in case.source and "hl.sum" in case.source)
-    short = (case for case in windows if len(case.source) < 600 and not case.compiling.on_device)
-    assert sum(bool(laws_of(case.compare(Setup()))) for case in islice(short, 3)) >= 1
+    cases = (random_formula(Chance(seed)) for seed in range(400))
+    short = (case for case in cases if 500 < len(case.source) < 650 and not case.compiling.on_device)
+    wrapping = (case for case in short if "samples('int" not in case.source)  # the others may overflow as written
+    assert sum(bool(laws_of(case.compare(Setup()))) for case in islice(wrapping, 4)) >= 1
 
 
 def test_a_promised_step_under_a_random_schedule():

@@ -224,7 +224,7 @@ def test_any_names_give_a_script_that_runs():
     out = func('a "b"\n', sum(first[odd + i, lane + j] for i in range(3) for j in range(3)), (odd, lane))
     names = {"hl": hl, "pipeline": hl.Pipeline(out)}
     exec(out.schedule_source(), names)
-    assert out._runner().assembly.pipeline.is_scheduled
+    assert names["pipeline"]._runner().assembly.pipeline.is_scheduled
 
 
 @pytest.mark.parametrize("slides", [False, True])

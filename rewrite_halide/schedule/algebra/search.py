@@ -68,7 +68,8 @@ def _explored(
     for root, entry, _ in hopeful if sum(part for _, _, part in hopeful) > 1 - MOST_LEFT else ():
         costs = engine.policy.vector_costs(target.kind)
         exploration = Exploration(root, entry, scope, engine.book, costs, engine.limits)
-        engine.reports.append(exploration.saturation.report)
+        if exploration.saturation.report.rounds:
+            engine.reports.append(exploration.saturation.report)
         yield exploration
 
 

@@ -96,7 +96,8 @@ def fuzz(
         tally.add(trial)
         if trial.failure and not as_json:
             typer.secho(f"seed {seed}, round {trial.round}: {trial.subject} failed", fg="red")
-            typer.echo(f"{trial.failure}\n\n{trial.failure.script[trial.failure.script.index('import') :]}")
+            code = (line for line in trial.failure.script.splitlines(keepends=True) if not line.startswith("#"))
+            typer.echo(f"{trial.failure}\n\n{''.join(code)}")
         script = _saved(trial, seed, out)
         if as_json:
             typer.echo(json.dumps(_record(trial, seed, script)))

@@ -83,4 +83,4 @@ def test_lemmas_show_nothing_that_is_false(text, monkeypatch):
 def test_the_search_finds_a_case_that_random_points_miss():
     goal = Goal(parse_expr("!(x >= 1870 && x <= 1875 && y - x >= 500 && y - x <= 503 && z >= y && z <= y + 2)"))
     assert list(sampled_truths([goal])) == [[True]]
-    assert searched_truths(goal, [True], 40) == []
+    assert searched_truths(goal, [True]) == []

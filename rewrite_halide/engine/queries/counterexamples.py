@@ -19,7 +19,7 @@ from ...ir.types import BOOL, I32
 from ..screening import Samples
 
 _GOALS_TOGETHER = 500  # their terms' values are kept at once
-_POINTS, _MOST_BITS = 4096, 17
+_GENERATIONS, _POINTS, _MOST_BITS = 40, 4096, 17
 
 
 class Goal(NamedTuple):
@@ -39,7 +39,7 @@ def sampled_truths(goals: Iterable[Goal]) -> Iterator[list[bool]]:
             yield possible
 
 
-def searched_truths(goal: Goal, hopes: list[bool], generations: int) -> list[bool]:
+def searched_truths(goal: Goal, hopes: list[bool]) -> list[bool]:
     """The hopes that survive a search, in which each way through the goal's branches gets an equal share of points.
 
     So a narrow case is found a branch at a time, where random points would have to hit all at once.
@@ -48,7 +48,7 @@ def searched_truths(goal: Goal, hopes: list[bool], generations: int) -> list[boo
     variables = [node for node in nodes if isinstance(node, Variable)]
     random = np.random.default_rng(0)
     kept = np.zeros((len(variables), 1), np.int64)
-    for _ in range(generations):
+    for _ in range(_GENERATIONS):
         points = np.hstack([kept, _offspring(random, kept)])
         values: dict[Node, Array] = {
             v: row % 2 == 1 if v.type is BOOL else row for v, row in zip(variables, points, strict=True)

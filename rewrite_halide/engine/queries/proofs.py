@@ -27,7 +27,7 @@ _FOR_FORMS, _FOR_CASES = Batching(40_000), Batching(2500)
 _SHORT_TRY = 0.25  # of the limit on rows, for each goal
 _QUICK_SEARCH = 32  # iterations, which settle most goals before any rare analysis is loaded
 _DECIDING = ("inequalities-merges", "truth-merges", "terms-steps")
-_FEW_GENERATIONS, _MANY_GENERATIONS = 3, 40
+_LARGE = 120  # nodes. One such goal prolongs its whole run, so it is sampled well beforehand
 _ROUNDS_OF_LEMMAS, _MOST_ALTERNATIVES = 4, 16
 
 # The goals that were settled, by number, and whether the batch is to be split.
@@ -59,10 +59,11 @@ class Prover:
         others = [goal for goal in self._hopes if not all(map(known.get, goal))]
 
         self._hopes.update(zip(plain, sampled_truths(plain), strict=True))
+        self._sample([goal for goal in self._open(plain) if count_nodes(*goal) > _LARGE], MANY_POINTS)
         self._try(self._by_forms, plain, _FOR_FORMS, is_shared=True)
-        self._search(plain, _FEW_GENERATIONS)
+        self._sample(plain, MANY_POINTS)
         self._try(self._by_cases, [goal for goal in plain if len(self._hopes[goal]) == 1], _FOR_CASES, label="denied")
-        self._search(plain, _MANY_GENERATIONS)
+        self._search(plain)
 
         self._sample(others, FEW_POINTS)
         self._try(self._by_bounds, others, STEADY)
@@ -80,13 +81,13 @@ class Prover:
     def _open(self, goals: Iterable[Goal]) -> list[Goal]:
         return [goal for goal in goals if self._hopes[goal] and goal not in self._verdicts]
 
-    def _search(self, goals: Iterable[Goal], generations: int) -> None:
+    def _search(self, goals: Iterable[Goal]) -> None:
         for goal in self._open(goals):
-            self._hopes[goal] = searched_truths(goal, self._hopes[goal], generations)
+            self._hopes[goal] = searched_truths(goal, self._hopes[goal])
 
     def _sample(self, goals: Iterable[Goal], points: int) -> None:
         for goal in self._open(goals):
-            self._hopes[goal] = possible_truths(*goal, points)
+            self._hopes[goal] = [truth for truth in possible_truths(*goal, points) if truth in self._hopes[goal]]
 
     def _try(
         self,

@@ -10,10 +10,8 @@ import rewrite_halide as hl
 from rewrite_halide.engine import Engine
 from rewrite_halide.interpreter import run_pipeline
 from rewrite_halide.ir.buffers import HostBuffer
-from rewrite_halide.ir.traversal import inline_lets
 from rewrite_halide.rules.language import parse_rules
 from rewrite_halide.rules.library import builtin_rules
-from rewrite_halide.schedule.accesses import map_function
 from rewrite_halide.schedule.algebra import rewritings
 from rewrite_halide.schedule.automatic.accumulators import redirected
 from rewrite_halide.schedule.plain import Census
@@ -50,7 +48,6 @@ def around(image, r):
 
 def forms(f, fast_math=False, added="", **target):
     pipeline = f._runner().assembly.pipeline
-    pipeline = replace(pipeline, functions=tuple(map_function(each, inline_lets) for each in pipeline.functions))
     target = Target(**{"has_long_rows": True, **target})
     engine = Engine([*builtin_rules(), *parse_rules(added)] if added else None, fast_math=fast_math)
     with engine.reading_directly():

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ...frontend.execution import compilation
 from ...frontend.execution.realization import Realizable
 from ...frontend.execution.variants import Survey, Variant, Variants, known_shapes
 from ...frontend.options import Keywords, options_of
-from ...ir.traversal import inline_lets
-from ...schedule.accesses import map_function, needed_by
 from ...schedule.algebra import Rewriting, rewritings
-from ...schedule.plain import Census, with_inlined
+from ...schedule.plain import Census
 from .passes import Arguments
 
 
@@ -38,9 +34,8 @@ class Forms:
         if variant not in self._known:
             pipeline = compilation._specialised(self._assembly.pipeline, variant)
             target = compilation._target(self._assembly.pipeline, self._device, variant)
-            census, needed = Census(pipeline, target), needed_by(pipeline.outputs, pipeline.functions)
-            pipeline = replace(pipeline, functions=tuple(map_function(each, inline_lets) for each in needed))
-            pipeline = with_inlined(pipeline, census.addresses) if census.addresses else pipeline
+            census = Census(pipeline, target)
+            pipeline = census.without_addresses(pipeline)
             engine = compilation._engine(self._options).on(target.kind)
             self._known[variant] = [form for form, _ in rewritings(pipeline, census, target, engine)]
         return self._known[variant]

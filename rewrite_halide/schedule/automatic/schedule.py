@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ...ir.definitions import Function, Pipeline
 from ...ir.remarks import Remarks, collecting_remarks, remark
-from ...ir.traversal import inline_lets
-from ..accesses import map_function, needed_by
 from ..algebra import Rewriting, rewritings
-from ..plain import Census, with_inlined
+from ..plain import Census
 from ..target import Target
 from .accumulators import with_accumulators
 from .factoring import Factoring, factored_forms
@@ -25,6 +23,7 @@ if TYPE_CHECKING:
 
 _CANDIDATES = 8
 _DOUBTS = 4  # the searches at other prices that look for them
+_DOUBTED_FORMS = 2
 _UNLIKE = 0.12  # the share of the best's cycles by which the parts of two candidates' must differ
 _WORTH_TIMING = 3  # times the cycles of the best
 
@@ -75,9 +74,7 @@ def schedule_automatically(
 def _candidates(pipeline: Pipeline, target: Target, engine: Engine, census: Census) -> Iterator[Automatic]:
     # Without some rules, the size of a block's local memory might not be proved.
     machine = Machine.of(replace(target, local_memory=0) if engine.book.lacking else target, pipeline)
-    needed = needed_by(pipeline.outputs, pipeline.functions)  # a constant may have taken away the last read of one
-    pipeline = replace(pipeline, functions=tuple(map_function(f, inline_lets) for f in needed))
-    pipeline = with_inlined(pipeline, census.addresses) if census.addresses else pipeline
+    pipeline = census.without_addresses(pipeline)
     forms = list(_forms(pipeline, census, None, target, machine, engine))
     for rewriting, own in rewritings(pipeline, census, target, engine):
         forms += _forms(rewriting.pipeline, own, rewriting, target, machine, engine)
@@ -85,7 +82,8 @@ def _candidates(pipeline: Pipeline, target: Target, engine: Engine, census: Cens
     first, *rest = _plans(forms, machine)
     yield _written(*first, machine, engine)
     # The prices may be wrong, so plans that would be best at others are worth timing. Those that are alike are not.
-    doubted = [each for seed in range(_DOUBTS) for each in _plans(forms, machine.doubted(seed))]
+    likely = [*{id(form): form for form, _ in (first, *rest)}.values()][:_DOUBTED_FORMS]
+    doubted = [each for seed in range(_DOUBTS) for each in _plans(likely, machine.doubted(seed))]
     seen = [_counts(first[1]) * machine.prices]
     for form, plan in sorted([*rest, *doubted], key=lambda each: _counts(each[1]) @ machine.prices):
         parts = _counts(plan) * machine.prices

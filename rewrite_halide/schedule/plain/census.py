@@ -15,7 +15,7 @@ from ...ir.nodes import Expr
 from ...ir.schedule import ROOT
 from ...ir.traversal import count_nodes, inline_lets
 from ...ir.types import I32
-from ..accesses import Access, accesses_of, map_function, pure_dimensions
+from ..accesses import Access, accesses_of, map_function, needed_by, pure_dimensions
 from ..fixed_loads import as_params
 from ..inlining import inline_functions
 from ..target import Target
@@ -98,6 +98,12 @@ class Census:
             name for name, entry in self.entries.items() if not max(entry.sizes.values(), default=0) <= I32.highest
         }
         return unbounded | (self._skewed - self._boxed)
+
+    def without_addresses(self, pipeline: Pipeline) -> Pipeline:
+        """Its pipeline with just the Funcs that it has entries for, and no lets."""
+        needed = needed_by(pipeline.outputs, pipeline.functions)  # a constant may have taken away the last read of one
+        pipeline = replace(pipeline, functions=tuple(map_function(f, inline_lets) for f in needed))
+        return with_inlined(pipeline, self.addresses) if self.addresses else pipeline
 
     def reads_within(self, other: Census) -> bool:
         """Whether it reads each image only inside the box that another pipeline does."""

@@ -1,6 +1,6 @@
 """The schedules that need no search: every Func stored, and written schedules fitted to a GPU."""
 
-from .census import Census, Entry, with_inlined
+from .census import Census, Entry
 from .gpu_fit import spread_over_gpu, without_schedule
 from .operations import operations_in
 from .schedule import in_defined_order, schedule_plainly, takes_step
@@ -15,6 +15,5 @@ __all__ = [
     "schedule_plainly",
     "spread_over_gpu",
     "takes_step",
-    "with_inlined",
     "without_schedule",
 ]

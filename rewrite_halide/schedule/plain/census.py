@@ -68,7 +68,7 @@ class Census:
         self._values = value_bounds(pipeline)
         self.addresses = addresses(pipeline, self._values)
         if self.addresses:
-            pipeline = with_inlined(pipeline, self.addresses)
+            pipeline = _with_inlined(pipeline, self.addresses)
             self._values = value_bounds(pipeline)
         self._accesses = {f.name: [accesses_of(f.name, stage) for stage in f.stages] for f in pipeline.functions}
         self._reads = {name: [each for stage in stages for each in stage] for name, stages in self._accesses.items()}
@@ -103,7 +103,7 @@ class Census:
         """Its pipeline with just the Funcs that it has entries for, and no lets."""
         needed = needed_by(pipeline.outputs, pipeline.functions)  # a constant may have taken away the last read of one
         pipeline = replace(pipeline, functions=tuple(map_function(f, inline_lets) for f in needed))
-        return with_inlined(pipeline, self.addresses) if self.addresses else pipeline
+        return _with_inlined(pipeline, self.addresses) if self.addresses else pipeline
 
     def reads_within(self, other: Census) -> bool:
         """Whether it reads each image only inside the box that another pipeline does."""
@@ -203,7 +203,7 @@ class Census:
         return True
 
 
-def with_inlined(pipeline: Pipeline, names: set[str]) -> Pipeline:
+def _with_inlined(pipeline: Pipeline, names: set[str]) -> Pipeline:
     given = {function.name: function.schedule for function in pipeline.functions}
     placed = (
         f if f.name in names else replace(f, schedule=replace(f.schedule, compute_at=ROOT)) for f in pipeline.functions

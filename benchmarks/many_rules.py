@@ -1,7 +1,7 @@
 """Halide's simplifier as a rule file, and what 2,000 added rules cost a compilation.
 
 python -m benchmarks.many_rules verdicts HALIDE_CHECKOUT [--sample COUNT]
-python -m benchmarks.many_rules compile [PIPELINE ...] [--rules FILE]
+python -m benchmarks.many_rules compile [PIPELINE ...] [--rules FILE ...]
 """
 
 from __future__ import annotations
@@ -53,7 +53,7 @@ def verdicts(checkout: Path, sample: int | None) -> None:
         print(f"{title}: " + ", ".join(f"{count} {verdict}" for verdict, count in Counter(found).most_common()))
 
 
-def first_realize(name: str, rules: str | None, is_checked: bool) -> float:
+def first_realize(name: str, rules: list[str] | None, is_checked: bool) -> float:
     import rewrite_halide as hl
 
     func, output = PIPELINES[name](hl, 512, 128, True)
@@ -73,18 +73,19 @@ def in_new_process(kept: Path | None, *arguments: object) -> float:
         return float(subprocess.run(command, env=os.environ | caches, stdout=subprocess.PIPE, check=True).stdout)
 
 
-def compile_times(names: list[str], rules: str | None, is_checked: bool) -> None:
+def compile_times(names: list[str], rules: list[str] | None, is_checked: bool) -> None:
     compile_bytecode()
     with tempfile.TemporaryDirectory() as folder:
         if rules is None:
             lines = (f"r{n}: {FORMS[n % len(FORMS)].format(k=n // len(FORMS) + 2)}\n" for n in range(2000))
-            Path(rules := f"{folder}/generated.rules").write_text("".join(lines))
+            rules = [f"{folder}/generated.rules"]
+            Path(rules[0]).write_text("".join(lines))
         (kept := Path(folder, "kept")).mkdir()
         os.environ["REWRITE_HALIDE_CACHE"] = str(kept)
         from rewrite_halide.check import require_sound
         from rewrite_halide.rules.language import load_rules
 
-        added = load_rules(rules)
+        added = load_rules(*rules)
         require_sound(added if is_checked else [])
         print("| First realize, CPU s | No added rules | A new file, unchecked | A known file |\n" + "| --- " * 4 + "|")
         for name in names:
@@ -103,7 +104,7 @@ def main() -> None:
     judging.add_argument("checkout", type=Path)
     judging.add_argument("--sample", type=int, help="check only so many, chosen at random")
     timing.add_argument("pipelines", nargs="*", metavar="PIPELINE", help=", ".join(PIPELINES))
-    timing.add_argument("--rules", help="instead of 2,000 generated ones")
+    timing.add_argument("--rules", nargs="+", metavar="FILE", help="instead of 2,000 generated ones")
     timing.add_argument("--no-check", action="store_true", help="the known file is unchecked too")
     options = parser.parse_args()
     if options.command == "verdicts":

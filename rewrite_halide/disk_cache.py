@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from platformdirs import user_cache_path
+from platformdirs import user_cache_dir
 
 from .process import truth_of
 
@@ -24,16 +24,18 @@ class Entry:
 
     def __init__(self, shelf: str, key: bytes | None) -> None:
         setting = os.environ.get("REWRITE_HALIDE_CACHE", "")
-        folder = user_cache_path("rewrite-halide") if not setting or truth_of(setting) else setting
+        folder = user_cache_dir("rewrite-halide") if not setting or truth_of(setting) else setting
         self._name = hashlib.sha256(key or b"").hexdigest()
         is_off = key is None or truth_of(setting) is False
-        self._path = None if is_off else Path(os.path.expanduser(folder), shelf, self._name)
+        # As text, since making a Path takes longer than reading a small entry, and a rule file has thousands.
+        self._path = None if is_off else os.path.join(os.path.expanduser(folder), shelf, self._name)
 
     def read(self) -> bytes | None:
         if self._path is None:
             return None
         try:
-            seal, _, body = self._path.read_bytes().partition(b"\n")
+            with open(self._path, "rb", buffering=0) as file:
+                seal, _, body = file.read().partition(b"\n")
         except OSError:
             return None
         with suppress(OSError):
@@ -44,15 +46,15 @@ class Entry:
         """Says whether it was kept."""
         if self._path is None:
             return False
-        draft = self._path.with_suffix(f".{os.urandom(8).hex()}")
+        draft = Path(f"{self._path}.{os.urandom(8).hex()}")
+        shelf = draft.parent
         with suppress(OSError):
-            self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            shelf.mkdir(0o700, parents=True, exist_ok=True)
             try:
                 draft.write_bytes(self._seal(body) + b"\n" + body)
                 draft.replace(self._path)  # so that another process sees all of it or none
             finally:
                 draft.unlink(missing_ok=True)
-            shelf = self._path.parent
             _room[shelf] = _room.get(shelf, 0) - len(body)
             if _room[shelf] < 0:
                 _room[shelf] = min(_trim(shelf), MOST_BYTES // _TRIMS)

@@ -15,7 +15,7 @@ from .ir.errors import HalideError
 
 _SPELLINGS = dict.fromkeys(("1", "true", "on", "yes"), True) | dict.fromkeys(("0", "false", "off", "no"), False)
 _FORKED_WITHOUT_EXEC = 0x40  # a flag in /proc/self/stat
-_OBJECTS_PER_COLLECTION = 200_000
+_OBJECTS_PER_COLLECTION = 1_000_000  # more than a small compilation keeps with 2,000 added rules
 
 
 def truth_of(setting: str) -> bool | None:
@@ -67,7 +67,7 @@ def collecting_rarely() -> Iterator[None]:
     try:
         yield
     finally:
-        if gc.get_count()[0] > _OBJECTS_PER_COLLECTION // 10:
+        if gc.get_count()[0] > _OBJECTS_PER_COLLECTION // 50:
             _age_young_objects()
         gc.set_threshold(*thresholds)
 

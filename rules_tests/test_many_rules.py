@@ -6,10 +6,14 @@ import numpy as np
 import pytest
 
 import rewrite_halide as hl
+from rewrite_halide.check import check_files, driver, require_sound
 from rewrite_halide.engine import Engine
 from rewrite_halide.engine.encoding import Terms
+from rewrite_halide.engine.queries.vectors import rewrite_vectors
+from rewrite_halide.engine.saturation.books import Entry
+from rewrite_halide.engine.saturation.copies import without_copies
 from rewrite_halide.engine.saturation.regroupings import only_regroups
-from rewrite_halide.ir.parser import parse_expr
+from rewrite_halide.ir.parser import parse_expr, parse_stmt
 from rewrite_halide.rules.language import load_rules, loader, parse_rules
 from rewrite_halide.rules.library import builtin_rules
 
@@ -107,3 +111,41 @@ def test_a_long_file_is_listed_on_disk_and_means_the_same(tmp_path, monkeypatch)
     path.write_text(f"{IDLE}bad: x =>")
     with pytest.raises(hl.HalideError, match=r"long\.rules:301"):
         load_rules(path)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_copy"),
+    [
+        ("x * y + x => x * (y + 1) for u8", "a + b * a => (1 + b) * a for u8", True),
+        ("min(x, c0) - x => 0 if c0 > 9 for u8", "min(c1, y) - y => 0 if c1 > 9 for u8", True),
+        ("min(x, c0) - x => 0 if c0 > 9 for u8", "min(x, c0) - x => 0 if c0 > 8 for u8", False),
+        ("min(x, c0) - x => 0 for u8", "min(x, y) - x => 0 for u8", False),
+        ("(x + y) - x => y for u8", "(x + y) - y => y for u8", False),
+        ("(x - y) + y => x for u8", "(y - x) + y => x for u8", False),
+        ("min(x, y) + x => y for f32", "min(y, x) + x => y for f32", False),
+    ],
+)
+def test_of_rules_that_differ_only_by_commuting_one_is_kept(first, second, is_copy):
+    rules = parse_rules(f"first: {first}\nsecond: {second}")
+    kept = without_copies({Entry(rule.instances[0], False): rule for rule in rules})
+    assert list(kept.values()) == (rules[:1] if is_copy else rules)
+
+
+@pytest.mark.parametrize(("limit", "is_asked"), [(31, True), (20, False)])
+def test_a_vector_rule_of_a_large_set_is_tried_only_where_its_guard_may_hold(limit, is_asked):
+    rule = "below: min(ramp(x, 1, c0), broadcast(y, c0)) => ramp(x, 1, c0) if x + c0 - 1 <= y for i32"
+    engine = engine_with(IDLE + rule)
+    index = f"min(ramp(i*8, 1, 8), x8({limit}))"
+    loop = parse_stmt(f"for (i, 0, 4) {{\n out[ramp(i*8, 1, 8)] = {index}\n}}")
+    assert ("min" not in str(rewrite_vectors(loop, engine))) is is_asked
+    assert bool(engine.reports) is is_asked
+
+
+def test_a_run_finds_the_verdicts_of_an_earlier_check_in_any_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("REWRITE_HALIDE_CACHE", str(tmp_path))
+    (path := tmp_path / "checked.rules").write_text("rewrite(x ^ 0, x) for u8\nwrong: x ^ 1 => x for u8")
+    check_files(path, warnings=False)
+    monkeypatch.delattr(driver, "_check_some")
+    require_sound(parse_rules("\nrenamed: rewrite(x ^ 0, x) for u8"))
+    with pytest.raises(hl.HalideError, match="counterexample"):
+        require_sound(load_rules(path))

@@ -37,18 +37,27 @@ def check_files(
 ) -> list[RuleReport]:
     """A report on each rule of the files, in order. With no file, on each built-in rule."""
     rules = load_rules(*paths) if paths else builtin_rules()
-    return check_rules(rules, warnings=warnings, progress=progress, device=device)
+    return check_rules(rules, warnings=warnings, progress=progress, device=device, keep=bool(paths))
 
 
 def check_rules(
-    rules: Iterable[Rule], *, warnings: bool = True, progress: Progress | None = None, device: str | None = None
+    rules: Iterable[Rule],
+    *,
+    warnings: bool = True,
+    progress: Progress | None = None,
+    device: str | None = None,
+    keep: bool = False,
 ) -> list[RuleReport]:
     """A report on each rule, in order. Warnings take longer to find than verdicts.
 
-    The OpenCL text of an `operator` line runs on `device`, which is named as in PYOPENCL_CTX.
+    The OpenCL text of an `operator` line runs on `device`, which is named as in PYOPENCL_CTX. With `keep`, the
+    verdicts go to disk, where `require_sound` finds them.
     """
     rules = list(rules)
-    return _check_some(rules, rules, warnings, progress, device)
+    reports = _check_some(rules, rules, warnings, progress, device)
+    for report in reports if keep else ():
+        cache.remember(report, _device_of(report.rule, device), _earlier(report.rule, rules))
+    return reports
 
 
 def _check_some(
@@ -91,7 +100,7 @@ def _earlier(rule: Rule, among: Sequence[Rule]) -> list[Rule]:
     return [each for each in among if each.file == rule.file and each.line < rule.line] if rule.has_binder else []
 
 
-def _device_of(rule: Rule, device: Device | None) -> Device | None:
+def _device_of(rule: Rule, device: Device | str | None) -> Device | None:
     with suppress(HalideError):  # if there is none, the report says so
         return device_for(rule, device) if has_opencl(rule) else None
     return None

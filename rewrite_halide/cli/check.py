@@ -39,7 +39,7 @@ def check(
     mistakes = [each for each in unread if not each.is_skipped]
     for mistake in mistakes:
         typer.echo(f"error: {mistake}", err=True)
-    reports = _check_with_progress([line for line in lines if isinstance(line, Rule)], warnings, device)
+    reports = _check_with_progress([line for line in lines if isinstance(line, Rule)], warnings, device, bool(files))
     remaining = iter(reports)
     entries = [line if isinstance(line, Unread) else next(remaining) for line in lines]
     if as_json:
@@ -55,7 +55,7 @@ def check(
     raise typer.Exit(2 if mistakes else int(any(report.verdict is Verdict.DISPROVED for report in reports)))
 
 
-def _check_with_progress(rules: Sequence[Rule], warnings: bool, device: str | None) -> list[RuleReport]:
+def _check_with_progress(rules: Sequence[Rule], warnings: bool, device: str | None, keep: bool) -> list[RuleReport]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
@@ -70,7 +70,7 @@ def _check_with_progress(rules: Sequence[Rule], warnings: bool, device: str | No
             if bar.disable and done and done % 50 == 0:  # a log gets a line now and then
                 typer.echo(f"{task}: {done} of {total} rules", err=True)
 
-        return check_rules(rules, warnings=warnings, progress=show, device=device)
+        return check_rules(rules, warnings=warnings, progress=show, device=device, keep=keep)
 
 
 def _summary(reports: Sequence[RuleReport], skipped: int, mistakes: int) -> str:

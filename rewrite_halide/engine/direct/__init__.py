@@ -1,6 +1,7 @@
 """Rule files read without an e-graph, for work that has no choice in it."""
 
 from .bounds import Bounds
+from .constants import value_of
 from .ends import (
     Box,
     Span,
@@ -57,5 +58,6 @@ __all__ = [
     "span_of",
     "times",
     "uniform",
+    "value_of",
     "whole",
 ]

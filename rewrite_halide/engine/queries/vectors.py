@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import cast
+
+import numpy as np
 
 from ...ir.contents import statements
 from ...ir.nodes import Expr, LetStmt, Load, Node, Op, Stmt, Store
@@ -12,7 +15,7 @@ from ...ir.types import Type
 from ...rules.language import Instance, Stage, vector_form
 from ..direct import Matcher, matcher
 from ..encoding import Terms, is_constant
-from ..screening import Shell, Shells, narrowed, outline_of, with_respellings
+from ..screening import Samples, Shell, Shells, may_apply, narrowed, outline_of, with_respellings
 from .batches import STATEMENTS, in_batches
 from .engine import Engine
 from .lets import expose_lets
@@ -28,6 +31,7 @@ def rewrite_vectors(root: Stmt, engine: Engine) -> Stmt:
         return root
     standing = (rule for rule in book.standing.running if rule.has_shape)
     signs = [_signs_of(each) for rule in standing for type_ in rule.types for each in book.instances(rule, type_)]
+    samples = Samples()
     other = engine.with_book(engine.book.with_running(dict.fromkeys([*shaped, *engine.book.running]), ()))
 
     def rewrite(batch: list[Shell]) -> tuple[dict[Shell, Stmt], bool]:
@@ -40,21 +44,26 @@ def rewrite_vectors(root: Stmt, engine: Engine) -> Stmt:
             found = cast(list[Stmt], other.extract(run, roots))
         return dict(zip(batch, found, strict=True)), run.is_exhausted
 
-    def is_asked(stmt: Stmt) -> bool:
+    def is_asked(stmt: Stmt, assumptions: Sequence[Expr] | None = None) -> bool:
+        """Until the assumptions are known, any guard may hold."""
         terms: dict[Type, list[Expr]] = defaultdict(list)
         for term in _terms_of_vectors(stmt):
             terms[term.type.element].append(term)
         operators = (term for some in terms.values() for term in some if book.reserve and isinstance(term, Op))
-        waiting = (each for term in operators for each, _ in book.reserve.at(term, frozenset(terms)))
-        if any(each.shape and not is_constant(each.guard) for each in waiting):  # the direct matcher tried the others
-            return True
+        waiting = ((each, term) for term in operators for each, _ in book.reserve.at(term, frozenset(terms)))
+        # The direct matcher has tried those whose guards are of constants.
+        for instance, term in ((each, term) for each, term in waiting if each.shape and not is_constant(each.guard)):
+            with np.errstate(all="ignore"):
+                if assumptions is None or may_apply(instance, term, samples.assuming(assumptions)):
+                    return True
         return any(all(any(match(term, {}) for term in terms[type_]) for type_, match in each) for each in signs)
 
     if not any(map(is_asked, statements(root))):
         return root
     exposed = expose_lets(root, {stmt.name for stmt in statements(root) if isinstance(stmt, LetStmt)})
     shells = Shells(exposed)
-    asked = {shell: size for shell in shells if is_asked(shell.stmt) and (size := shell.size()) <= _MOST_NODES}
+    wanted = (shell for shell in shells if is_asked(shell.stmt, shell.assumptions))
+    asked = {shell: size for shell in wanted if (size := shell.size()) <= _MOST_NODES}
     answers = in_batches(rewrite, asked, STATEMENTS)
     if all(answer is shell.stmt for shell, answer in answers.items()):
         return root

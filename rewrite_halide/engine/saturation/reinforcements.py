@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
-from ...ir.nodes import Expr, Op
+from ...ir.nodes import FALSE, Expr, Op
 from ...rules.language import Instance, Rule
-from ..encoding import VECTORS, Terms, operations_in
+from ..direct import matcher, value_of
+from ..encoding import VECTORS, Terms, conjuncts, operations_in
 from .books import Entry, Rulebook, for_few_rounds, is_unbounded, precedence
+from .copies import without_copies
 from .pool import Loaded
 from .reserve import Graph
 from .supplements import supply_for
@@ -37,6 +39,8 @@ class Reinforcements:
         self.is_closed = book.reserve.is_large and len(matching) > _CROWD
         self._is_reinforced |= bool(matching)
         matching = self._as_written if self.is_closed else matching
+        if book.reserve.is_large and "commutativity" not in book.lacking:
+            matching = without_copies(matching)
         new = {e: rule for e, rule in matching.items() if e not in present or precedence(rule) < precedence(present[e])}
         operations, rules = frozenset(self._terms.operations), {**present, **new}
         if self.is_closed:
@@ -71,7 +75,20 @@ class Reinforcements:
     def _as_written(self) -> dict[Entry, Rule]:
         nodes = dict.fromkeys(node for _, numbers in self._terms.members for node in numbers if isinstance(node, Expr))
         types = frozenset(node.type.element for node in nodes)
-        return _entries(each for node in nodes if isinstance(node, Op) for each in self._book.reserve.at(node, types))
+        return _entries(
+            (instance, rule)
+            for node in nodes
+            if isinstance(node, Op)
+            for instance, rule in self._book.reserve.at(node, types)
+            if not _fails_on_constants(instance, node)
+        )
+
+
+def _fails_on_constants(instance: Instance, term: Op) -> bool:
+    """Whether its guard is plainly false in each way that it matches. Such a rule is not worth loading."""
+    conditions = conjuncts(instance.guard)
+    bindings = matcher(instance.lhs, instance.shape)(term, {}) if conditions else ()
+    return bool(bindings) and all(any(value_of(each, binding) is FALSE for each in conditions) for binding in bindings)
 
 
 def _entries(found: Iterable[tuple[Instance, Rule]]) -> dict[Entry, Rule]:

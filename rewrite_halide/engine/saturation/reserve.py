@@ -144,6 +144,7 @@ class Reserve:
                 (instance, rule)
                 for rule, which in branch.lines
                 for type_ in (None, *(sorted(types, key=str) if rule.converts else dict.fromkeys(operation[1:])))
+                if self._fast_math or rule.has_exact_floats or not (type_ and type_.is_float)  # known without building
                 if type_ in rule.types
                 for instance in rule.instances_at(type_)
                 if which is instance or which is instance.is_reversed

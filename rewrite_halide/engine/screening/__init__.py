@@ -1,5 +1,6 @@
 """Finds the parts of a statement in which the e-graph may have a choice. It only skips work, and rewrites nothing."""
 
+from .left_sides import may_apply
 from .outlines import narrowed, outline_of, with_respellings
 from .pieces import Piece
 from .samples import Samples
@@ -15,6 +16,7 @@ __all__ = [
     "Screened",
     "Shell",
     "Shells",
+    "may_apply",
     "may_be_constant",
     "narrowed",
     "outline_of",

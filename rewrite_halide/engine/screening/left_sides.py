@@ -6,11 +6,12 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple, cast
 
 from ...ir.nodes import TRUE, Const, Expr, Node, Op
-from ...ir.traversal import children, fold, walk, with_children
+from ...ir.traversal import children, fold, free_variables, walk, with_children
 from ...ir.types import Type
 from ...rules.language import Instance, Rule, is_constant_wildcard, is_fold
 from ..direct import MIRRORED, Binding, matcher
 from ..saturation import Rulebook
+from .samples import Samples
 
 _TYPES_DEEP = 3  # how far below the root of a match its open wildcards are looked for
 
@@ -76,6 +77,15 @@ class LeftSides:
                 if lhs is not instance.rhs and not instance.shape
             ]
         return self._by_operator[key]
+
+
+def may_apply(instance: Instance, term: Op, samples: Samples) -> bool:
+    """Whether a rule over vectors matches a term, with a guard that no sample refutes."""
+    for binding in matcher(instance.lhs, instance.shape)(term, {}):
+        is_scalar = all(each in binding and not binding[each].type.is_vector for each in free_variables(instance.guard))
+        if not is_scalar or samples.is_empty or samples.of(_filled(instance.guard, binding)).all():
+            return True
+    return False
 
 
 def _head(term: Expr) -> str:

@@ -46,6 +46,7 @@ NAMED_CONSTANTS: dict[str, tuple[int | float, Type]] = {
     "inff": (math.inf, F32),
     "nanf": (math.nan, F32),
 }
+_SPECIAL, _AFTER_A_VARIABLE = {*NAMED_CONSTANTS, "let", "reinterpret"}, {*BINARY, ",", ")"}
 _FLOAT = re.compile(r"(?![0-9]+$)([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?f?")
 _INTEGER = re.compile(r"[0-9]{1,40}|0[xX][0-9a-fA-F]{1,16}")
 _BROADCAST = re.compile(f"x{LANES}")
@@ -140,6 +141,10 @@ class _Reader:
                 return self._open(Term("(", (), at), ")")
             tokens.at = at = at + 3
         word = words[at]
+        is_plain = words[at + 1] in _AFTER_A_VARIABLE and word.isalnum() and is_name(word) and word not in _SPECIAL
+        if is_plain and word not in self.bound:  # the commonest operand
+            tokens.at += 1
+            return self._add(Term(VARIABLE, (), at, word, stated))
         negative = word == "-" and _is_number(words[at + 1])
         if negative or _is_number(word):
             tokens.at += negative

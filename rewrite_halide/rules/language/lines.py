@@ -123,6 +123,11 @@ class Line(Generic[_T]):
         return any(part.head not in same for part in below) or any(top.head == MENTION for top in self._matched)
 
     @property
+    def has_exact_floats(self) -> bool:
+        claims = self._claims
+        return not claims or any(type_.is_float for _, types, real in claims if not real for type_ in types)
+
+    @property
     def unfit_types(self) -> tuple[Type, ...]:
         if not self._typed.is_open or self._type_conditions:
             return ()

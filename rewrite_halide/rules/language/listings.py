@@ -13,7 +13,7 @@ from ...disk_cache import Entry, source_digest
 from .model import Aim, Rule, Settings, Stage, Wildcard
 from .unread import NoCounterpart, Unread
 
-_PLAIN_FIELDS = ("name", "text", "line", "source", "has_shape", "has_binder", "converts")
+_PLAIN_FIELDS = ("name", "text", "line", "source", "has_shape", "has_binder", "converts", "has_exact_floats")
 
 
 class Listing:

@@ -201,6 +201,7 @@ class _Reader:
             "roots": line.roots,
             "skeletons": () if self._is_trusted else line.skeletons,
             "converts": line.converts,
+            "has_exact_floats": line.has_exact_floats,
             "has_shape": line.has_shape,
             "has_binder": line.has_binder,
         }

@@ -155,6 +155,7 @@ class Rule:
     has_shape: bool = field(default=False, compare=False, repr=False)  # whether its instances have one
     has_binder: bool = field(default=False, compare=False, repr=False)  # whether it has a reduction, and so is a law
     converts: bool = field(default=True, compare=False, repr=False)  # whether it may have parts of other types
+    has_exact_floats: bool = field(default=True, compare=False, repr=False)  # or else only `real` claims a float type
     # Of the sides that are matched, unless they depend on the types.
     skeletons: tuple[Skeleton, ...] = field(default=(), compare=False, repr=False)
 

@@ -90,5 +90,7 @@ def _leaf(value: str | int | float, wildcards: dict[object, Wildcard]) -> Symbol
     if not isinstance(value, str) and (number := symbol_of_number(value)) is not None:
         return number
     key = value if isinstance(value, str) else object()
+    if key in wildcards:
+        return wildcards[key]
     is_constant = not isinstance(value, str) or bool(CONSTANT_WILDCARD.fullmatch(value))
     return wildcards.setdefault(key, Wildcard(len(wildcards), is_constant))

@@ -96,9 +96,11 @@ class WildcardTypes(Inference):
         for term in self.terms:
             if term.head == LOAD and isinstance(index := resolve(self.slots[term.args[0]]), Unknown):
                 index.same_as = index.same_as if index in map(resolve, self.letters.values()) else I32
+        if not (counts := [count for term in self.terms if term.head in VECTOR_HEADS for count in counts_in(term)]):
+            return
         values = (t for t in self.terms if t.head == LOAD or (t.head == VARIABLE and not _is_constant(t)))
         taken = {resolve(slot) for slot in (result, *self.letters.values(), *map(self.slots.__getitem__, values))}
-        for count in (count for term in self.terms for count in counts_in(term)):
+        for count in counts:
             if isinstance(slot := resolve(self.slots[count]), Unknown) and slot not in taken:
                 slot.same_as = I32
 
@@ -201,6 +203,8 @@ class WildcardTypes(Inference):
         """Why, and where, the line is ill typed at this choice."""
         type_of, chosen = self._type_of(typing), dict(typing.choices)
         for term in self.terms:
+            if term.head == VARIABLE:
+                continue
             if cause := self._misuse(term, type_of, typing):
                 return cause, term.at
             if term.head == TO_VARIABLE and type_of(self.slots[term]) != chosen[term.value]:

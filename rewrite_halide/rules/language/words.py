@@ -26,6 +26,7 @@ _OF_A_NAME = {
     **dict.fromkeys(("bits", "lowest", "highest", "signed", "is_float"), QUERY),
 }
 _OPERANDS = {RAMP: (2, 1), BROADCAST: (1, 1), SLICE: (1, 3)}  # the values, and then the counts and lane numbers
+_AS_THEY_ARE = {*SIGNATURES, NUMBER, VARIABLE, REDUCE, BOUND} - {"broadcast", "ramp", "shuffle", "cast", "reinterpret"}
 TRUTHS_OF_TYPES = ("signed", "is_float")
 RESERVED = frozenset({*_OF_A_NAME, "broadcast", "slice", "interleave"})
 
@@ -38,6 +39,9 @@ def with_rule_words(tokens: Tokens, terms: list[Term], operators: Collection[str
     """The terms, with the calls that the rule language knows given heads of their own. A law's others are wildcards."""
     known: list[Term] = []
     for term in terms:
+        if term.head in _AS_THEY_ARE and not term.stated and term.depth <= MAX_RULE_DEPTH:
+            known.append(term)
+            continue
         require_depth(tokens, term.depth, term.at, MAX_RULE_DEPTH)
         if term.head == "broadcast":
             known.append(count := Term(NUMBER, (), term.at, term.value))
@@ -50,7 +54,7 @@ def with_rule_words(tokens: Tokens, terms: list[Term], operators: Collection[str
             _read_call(tokens, term, known, operators, is_law)
         elif term.head == LOAD and term.args[1:]:
             raise tokens.error("a rule matches only loads that have no predicate", term.at)
-        elif term.head not in (*SIGNATURES, NUMBER, VARIABLE, LOAD, REDUCE, BOUND):
+        elif term.head not in _AS_THEY_ARE and term.head not in (LOAD, "cast", "reinterpret"):
             raise tokens.error("a rule is made of wildcards, numbers, operators and loads only", term.at)
         if term.head in _OPERANDS and len(term.args) != (arity := sum(_OPERANDS[term.head])):
             raise tokens.error(f"{term.head[1:-1]} takes {arity} operands, not {len(term.args)}", term.at)
@@ -110,6 +114,10 @@ def check_names(tokens: Tokens, pattern: list[Term], rest: list[Term], place: st
     varying: dict[Term, Term] = {}  # a term, and a wildcard in it that need not be a constant
     stated: dict[str, Type] = {}
     for term in pattern + rest:
+        if term.head == VARIABLE and not term.stated and term.value in bound[VARIABLE]:  # as most are
+            if not CONSTANT_WILDCARD.fullmatch(term.value):
+                varying[term] = term
+            continue
         name = term.value[1] if term.head in (QUERY, LANES, END_OF) else term.value
         if term.head in (VARIABLE, LOAD, QUERY, LANES, END_OF):
             is_type = term.head == QUERY and (name in letters or type_named(name) in SCALAR_TYPES)
@@ -129,7 +137,7 @@ def check_names(tokens: Tokens, pattern: list[Term], rest: list[Term], place: st
                     subject, wildcard = "fold" if term.head == "fold" else "a count of lanes", varying[arg]
                     cause = f"{subject} needs constants (c0, c1, ...), but {wildcard.value} may be anything"
                     raise error(cause, wildcard.at)
-    for term in pattern:
+    for term in (each for each in pattern if each.head in _OPERANDS or each.head in ("fold", LANES)):
         computed = [each for each in counts_in(term) if each.args] + [term] * (term.head in ("fold", LANES))
         if computed:
             word = tokens.words[computed[0].at]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from pathlib import PurePath
 
 from ....ir.text.tokens import ParseError
@@ -33,14 +34,18 @@ def is_cpp(text: str, file: str) -> bool:
 
 
 def halide_rules(text: str, file: str) -> Iterator[Found]:
+    if "rewrite" not in text:
+        return
     source, counts = Source(text, file), Counter[int]()
+    stem = PurePath(file).stem
+    limits = cache(lambda reach, compares: reach.limits(source, compares))  # most calls share theirs with others
     for name, arguments, reach in sorted(_calls(source), key=lambda call: call[0].offset):
         counts[line := source.line_of(name)] += 1
-        label = f"{PurePath(file).stem}:{line}" + f".{counts[line]}" * (counts[line] > 1)
+        label = f"{stem}:{line}" + f".{counts[line]}" * (counts[line] > 1)
         try:
             call = Call(source, arguments, reach.operands)
-            types, guards = reach.limits(source, call.compares)
-            yield Found(line, label, f"{call.text(guards)} for {for_list(types)}")
+            types, guards = limits(reach, call.compares)
+            yield Found(line, label, f"{call.text(guards)} for {for_list(tuple(types))}")
         except ParseError as error:
             yield Found(line, label, error)
 
@@ -66,7 +71,8 @@ def _calls(source: Source) -> Iterator[tuple[Item, Item, Reach]]:
                 for before, item in zip([None, *term], term, strict=False):
                     if item.word == "(" and before and before.word == "rewrite" and _is_rule(item, term):
                         yield before, item, reached
-                    if item.is_group:  # in a call too, since one that is never closed swallows those after it
+                    # In a call too, since one that is never closed swallows those after it.
+                    if item.is_group and source.may_hold(item, "rewrite"):
                         pending.append((item.items, item.word == "{", reached))
 
 

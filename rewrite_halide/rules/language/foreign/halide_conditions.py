@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from ....ir.limits import MAX_RULE_DEPTH
 from ....ir.types import BOOL, I32, SCALAR_TYPES, Type
@@ -35,7 +36,7 @@ _CLASSES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Reach:
     """What is known at a place in the C++."""
 
@@ -119,7 +120,8 @@ def _has_rewrite(items: Items) -> bool:
     return not items
 
 
-def for_list(types: list[Type]) -> str:
+@cache
+def for_list(types: tuple[Type, ...]) -> str:
     """Halide's simplifier takes floats for real numbers."""
     words, left = list[str](), {type_ for type_ in types if not type_.is_float}
     for name, members in _CLASSES.items():

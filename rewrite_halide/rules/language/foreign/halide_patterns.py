@@ -17,6 +17,7 @@ _RENAMED = {"lanes_of": "lanes", "neg": "!"}
 _LIMITS = {"is_min_value": "lowest", "is_max_value": "highest", "min": "lowest", "max": "highest"}
 _COUNTED = ("ramp", "broadcast", "slice")
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_SIGNS = {*BINARY, ","}
 _LACKING = {
     "Overflow": "the IR has no value that stands for an overflow",
     "transpose": "a rule cannot transpose a vector",
@@ -30,18 +31,20 @@ class Call:
     def __init__(self, source: Source, arguments: Item, operands: Mapping[str, int]) -> None:
         source.require_whole(arguments)
         self._source, self._operand_names, self._is_declared = source, _OPERANDS | dict(operands), bool(operands)
-        if inner := [word for word in words_in(arguments.items) if word.word in ("rewrite", ";")]:
+        words = words_in(arguments.items)
+        if inner := [word for word in words if word.word in ("rewrite", ";")]:
             raise source.error(f"this ( is not closed before line {source.line_of(inner[0])}", arguments)
         parts = split(arguments.items, (",",))
         if len(parts) not in (2, 3) or not all(parts):
             raise source.error("rewrite takes a left side, a right side and perhaps a guard", arguments)
-        self._names = {word.word for word in words_in(arguments.items)}
+        self._names = {word.word for word in words}
         self._bound = set(_variables(parts[0]))
         self._constants: dict[str, str] = {}
         # A C++ int that is matched as a count of lanes, such as `lanes`, can be any count.
-        for name in _counts(parts[0]):
+        for name in () if self._names.isdisjoint(_COUNTED) else _counts(parts[0]):
             self._make_constant(name)
         self._conditions = [each for guard in parts[2:] for each in _conjuncts(guard) if self._is_needed(each)]
+        self._kept = self._bound - self._constants.keys()
         self._left, self._right = parts[:2]
         operator, self._operands = _root(self._left)
         self.compares = operator in _COMPARISONS
@@ -73,11 +76,16 @@ class Call:
         done: list[Item] = []
         at = 0
         while at < len(items):
-            item, after = items[at], [each.word for each in items[at + 1 : at + 4]]
-            word, at = item.word.rpartition("::")[2], at + 1
+            item, at = items[at], at + 1
             if item.is_group:
-                done.append(Item(word, item.offset, self._translated(item.items, is_scalar)))
-            elif word == "!" and after[:2] == ["is_const", "("]:
+                done.append(Item(item.word, item.offset, self._translated(item.items, is_scalar)))
+                continue
+            following = items[at].word if at < len(items) else ""
+            if item.word in _SIGNS or (item.word in self._kept and following not in ("(", ".")):
+                done.append(item)
+                continue
+            word, after = item.word.rpartition("::")[2], [each.word for each in items[at : at + 3]]
+            if word == "!" and after[:2] == ["is_const", "("]:
                 done, at = [*done, Item("true", item.offset)], at + 2
             elif word.isidentifier() and after[:1] == ["("]:
                 done, at = [*done, *self._call(Item(word, item.offset), items[at], is_scalar)], at + 1

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
 
 from ....ir.limits import MAX_RULE_DEPTH
 from ....ir.text.tokens import ParseError
@@ -16,18 +15,14 @@ _WORDS = r"""
     | \$?\w+(?:::\w+)*+ | <=> | => | -> | [<>=!]= | << | >> | && | \|\| | \S"""
 
 
-@dataclass(slots=True, eq=False)
 class Item:
     """A word, or an opening bracket with what it holds."""
 
-    word: str
-    offset: int
-    items: list[Item] = field(default_factory=list)
-    is_closed: bool = True
+    __slots__ = ("end", "is_group", "items", "offset", "word")
 
-    @property
-    def is_group(self) -> bool:
-        return self.word in _CLOSERS
+    def __init__(self, word: str, offset: int, items: Items = ()) -> None:
+        self.word, self.offset, self.items, self.is_group = word, offset, items, word in _CLOSERS
+        self.end: int | None = offset  # where it is closed, if it is
 
 
 Items = Sequence[Item]
@@ -40,21 +35,26 @@ class Source:
 
     def items(self, ignored: str) -> list[Item]:
         """Without comments, and what the pattern `ignored` matches. An unpaired bracket spoils only its own block."""
-        open_ = [Item("{", 0)]
-        for match in re.finditer(rf"(//.* | /\*(?s:.*?)(?:\*/|\Z) | {ignored}) | {_WORDS}", self.text, re.X | re.M):
-            word = match[0]
-            if match[1]:
+        top: list[Item] = []
+        open_ = [(Item("{", 0), top)]
+        pattern = rf"{ignored} | [ \t]*+ (?: //.* | /\*(?s:.*?)(?:\*/|\Z) | {ignored} | ({_WORDS}) | $)"
+        for match in re.finditer(pattern, self.text, re.X | re.M):
+            if (word := match[1]) is None:
                 continue
             if word not in (")", "]", "}"):
-                open_[-1].items.append(item := Item(word, match.start(), is_closed=word not in _CLOSERS))
+                open_[-1][1].append(item := Item(word, match.start(1)))
                 if item.is_group:
-                    open_.append(item)
+                    open_.append((item, []))
+                    item.items, item.end = open_[-1][1], None
                 continue
-            while word == "}" and open_[-1].word != "{":
+            while word == "}" and open_[-1][0].word != "{":
                 open_.pop()
-            if open_[1:] and word == _CLOSERS[open_[-1].word]:
-                open_.pop().is_closed = True
-        return open_[0].items
+            if open_[1:] and word == _CLOSERS[open_[-1][0].word]:
+                open_.pop()[0].end = match.start(1)
+        return top
+
+    def may_hold(self, group: Item, word: str) -> bool:
+        return self.text.find(word, group.offset, group.end) >= 0
 
     def line_of(self, item: Item) -> int:
         return bisect_right(self._starts, item.offset)
@@ -69,7 +69,7 @@ class Source:
         level = [group]
         for _ in range(2 * MAX_RULE_DEPTH):
             for item in level:
-                if not item.is_closed:
+                if item.end is None:
                     raise self.error(f"this {item.word} is never closed", item)
             if not (level := [inner for item in level for inner in item.items if inner.is_group]):
                 return
@@ -93,7 +93,13 @@ def unwrapped(items: Items) -> Items:
 
 
 def words_in(items: Items) -> list[Item]:
-    return [word for item in items for word in (words_in(item.items) if item.is_group else [item])]
+    words: list[Item] = []
+    for item in items:
+        if item.is_group:
+            words += words_in(item.items)
+        else:
+            words.append(item)
+    return words
 
 
 def mapped(items: Items, change: Callable[[Item], Items]) -> list[Item]:
@@ -106,12 +112,13 @@ def mapped(items: Items, change: Callable[[Item], Items]) -> list[Item]:
 
 
 def text_of(items: Items) -> str:
-    text, is_tight = "", True
-    for before, item in zip([None, *items], items, strict=False):
-        follows_operand = before is not None and (before.is_group or before.word[-1].isalnum())
-        is_member = item.word in (".", "->")
-        is_attached = is_tight or is_member or item.word == "," or (item.is_group and follows_operand)
-        text += " " * (not is_attached) + item.word
-        text += text_of(item.items) + _CLOSERS[item.word] if item.is_group else ""
-        is_tight = is_member or item.word in ("!", "~") or (item.word == "-" and not follows_operand)
+    text, is_tight, follows_operand = "", True, False
+    for item in items:
+        word = item.word
+        is_attached = is_tight or word in (".", "->", ",") or (item.is_group and follows_operand)
+        text += word if is_attached else " " + word
+        if item.is_group:
+            text += text_of(item.items) + _CLOSERS[word]
+        is_tight = word in (".", "->", "!", "~") or (word == "-" and not follows_operand)
+        follows_operand = item.is_group or word[-1].isalnum()
     return text

@@ -196,7 +196,9 @@ GAINS = {
 }
 
 
-@pytest.mark.parametrize("name", GAINS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.egglog] * (name == "gaussian")) for name in GAINS]
+)
 def test_a_plain_formula_takes_less_work_and_means_the_same(name):
     make, laws, factor = GAINS[name]
     pipeline, found = forms(make(), fast_math=True)
@@ -249,6 +251,7 @@ def test_what_may_fail_is_assumed_only_where_a_run_can_be_refused():
     assert not forms(f, has_long_rows=False)[1] and not forms(clipped(), has_long_rows=False)[1]
 
 
+@pytest.mark.egglog
 def test_an_added_law_is_used_unless_it_reads_further():
     r = hl.RDom([(0, 24)])
     f = defined(hl.product(U8[x + r, y]))

@@ -11,8 +11,11 @@ import numpy as np
 
 from ...frontend.options import Candidate, Keywords
 from ...interpreter import Overflow
+from ...ir import build
 from ...ir.buffers import Array
 from ...ir.errors import HalideError, InternalError
+from ...ir.nodes import Expr
+from ...lowering import Lowered
 from ..cases import Mismatch, Setup, Step, Unfit, keywords, same_bits
 from .forms import Forms
 from .passes import Arguments, Region
@@ -163,10 +166,19 @@ def _compared(func: Any, region: Region, run: _Run, options: Keywords) -> Iterat
     if rewriting and arguments.meet(rewriting.assumed):
         yield Step("the rewritten loops", laws=rewriting.laws)
         # Only loops show an overflow in a Func that follows from its neighbour.
-        if rewriting.operations_after * prod(extent for _, extent in region) <= _MOST_OPERATIONS:
+        is_short = rewriting.operations_after * prod(extent for _, extent in region) <= _MOST_OPERATIONS
+        if is_short and arguments.meet(list(_inputs_suffice(lowered))):
             require_equal(arguments.interpret(lowered.passes[0][1]), run.expected, region, _agreement(options))
     yield Step("the device")
     require_equal(found, run.expected, region, _agreement(options))
+
+
+def _inputs_suffice(lowered: Lowered) -> Iterator[Expr]:
+    """Tiles that are shifted inwards need long rows. The host refuses shorter ones, and a careful variant runs."""
+    for image in lowered.program.inputs:
+        for d, (start, extent) in enumerate(lowered.input_regions[image.name]):
+            yield build.le(image.min(d), start)
+            yield build.le(build.add(start, extent), build.add(image.min(d), image.extent(d)))
 
 
 def _agreement(options: Keywords) -> Callable[[Array, Array], Array]:

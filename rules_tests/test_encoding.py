@@ -1,12 +1,14 @@
 """What egglog makes of the nodes that only rules build."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from rewrite_halide.engine import Engine
 from rewrite_halide.engine.encoding.terms import Terms
 from rewrite_halide.engine.saturation.pool import Loaded
+from rewrite_halide.engine.saturation.program import RARE_PARTS
 from rewrite_halide.engine.saturation.supplements import supply
 from rewrite_halide.experiments import saturate
 from rewrite_halide.extract.costs import CostModel
@@ -47,7 +49,7 @@ def test_what_is_loaded_on_demand_loads_in_any_order(order):
     terms, loaded = Terms(), Loaded()
     terms.context().add(parse_expr("f32(ramp(x, 1, 4) / x4(y)) < x4(2.0)"))
     needed = supply(Engine().book, terms).supplements
-    for load in [loaded.load_rare_analyses, lambda: loaded.supply(needed)][::order]:
+    for load in [*(partial(loaded.load_rare, part) for part in RARE_PARTS), partial(loaded.supply, needed)][::order]:
         load()
     assert {"never-nan", "gathers", "at-point"} <= loaded.database.sizes().keys()
 

@@ -20,6 +20,12 @@ class Stager:
         self._sorts = sorts  # of each table's inputs and output, as declared so far
         self._evaluated: set[str] = set()
         self._rules_seen = 0
+        self._name = ""
+
+    def branch(self, sorts: Mapping[str, Sequence[str]], name: str) -> Stager:
+        other = Stager(sorts)
+        other._evaluated, other._rules_seen, other._name = set(self._evaluated), self._rules_seen, name
+        return other
 
     def stage(self, command: Expression) -> Iterator[Expression]:
         match command:
@@ -64,7 +70,7 @@ class Stager:
         sorts = self._variable_sorts([query, actions])
         operands = [word for part in parts(later) if isinstance(part, list) for word in part[1:]]
         saved = [word for word in dict.fromkeys(filter(is_variable, operands)) if word in sorts]
-        waiting = f"waiting{number}"
+        waiting = f"waiting{self._name}{number}"
         yield ["relation", waiting, [*map(sorts.get, saved), *(self._sorts[c[0]][-1] for _, c in calls.values())]]
         now = [action for action in actions if not self._has_call(action)]
         yield ["rule", query, [*now, [waiting, *saved, *(call for _, call in calls.values())]], *options]

@@ -34,6 +34,13 @@ class Tuner:
     def recast(self, command: Expression) -> list[Expression]:
         return [new for staged in self._stager.stage(command) for new in self._command(staged)]
 
+    def branch(self, name: str = "") -> Tuner:
+        """One that goes on from here. Branches of different names can load into one database."""
+        other = Tuner()
+        other.learn_from(self)
+        other._stager = self._stager.branch(other._sorts, name)
+        return other
+
     def learn_from(self, other: Tuner) -> None:
         """Take note of the tables that another has declared."""
         self._sorts |= other._sorts

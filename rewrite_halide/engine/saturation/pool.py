@@ -7,13 +7,12 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 
 from ...ir.errors import HalideError
 from ..egglog import Database
 from ..encoding import compile_counter, compile_instance
 from .books import Entry
-from .program import program, rare_program
+from .program import RarePart, program, rare_program
 from .supplements import Supplement
 
 # A database gets slower with each run, and with each rule.
@@ -22,12 +21,13 @@ _MOST_WEAR, _WEAR_OF_A_PUSH, _MOST_RULES = 240, 4, 1000
 
 class Loaded:
     def __init__(self) -> None:
-        self._tuner = deepcopy(program().tuner)
+        self._tuner = program().tuner.branch()
         self.database = Database(self._tuner)
         # egglog 14 needs one run before the first push.
         self.database.run_as_written(*program().commands, "(run nothing 1)")
-        self.wear = 0
-        self.has_rare_analyses = self.needed_rare_analyses = False
+        self.wear, self.has_rows = 0, False
+        self.rare_parts: list[RarePart] = []
+        self.popped_parts: list[RarePart] = []  # which later runs are likely to need again
         # An entry's number names its egglog rule, `#n`, and its rule sets, `ask-n` and `rewrite-n`.
         self.numbers: dict[Entry, int] = {}
         self.counted: set[Entry] = set()  # these also have the rule `@n`, in `count-n`
@@ -49,11 +49,11 @@ class Loaded:
             if supplement.group:
                 self.supplied[self._supplements[key]] = supplement
 
-    def load_rare_analyses(self) -> None:
-        if not self.has_rare_analyses:
-            self._tuner.learn_from(rare_program().tuner)
-            self.database.run_as_written(*rare_program().commands)
-            self.has_rare_analyses = self.needed_rare_analyses = True
+    def load_rare(self, part: RarePart) -> None:
+        if part not in self.rare_parts:
+            self._tuner.learn_from(rare_program(part).tuner)
+            self.database.run_as_written(*rare_program(part).commands)
+            self.rare_parts.append(part)
 
     def load(self, entry: Entry) -> None:
         number = self.numbers[entry] = len(self.numbers)
@@ -85,6 +85,8 @@ def borrowed(
 ) -> Iterator[Loaded]:
     """An empty database that has these rules. A run that `is_small` has few terms."""
     loaded = _idle.databases.pop() if _idle.databases else Loaded()
+    if loaded.has_rows:  # erased only now, since a process's last run needs no erasing
+        loaded.database.erase()
     loaded.supply(supplements)
     for entry in entries:
         if entry not in loaded.numbers:
@@ -93,14 +95,16 @@ def borrowed(
             loaded.load_counter(entry)
     # A push copies every rule, which takes longer than a small run. Erasing leaves a large run's tables slow.
     if not is_small:
-        if loaded.needed_rare_analyses:
-            loaded.load_rare_analyses()
+        for part in loaded.popped_parts:
+            loaded.load_rare(part)
         loaded.database.push()
-    had_rare_analyses = loaded.has_rare_analyses
+    kept = len(loaded.rare_parts)
     yield loaded
     if not is_small:  # a pop undoes what the run loaded
-        loaded.has_rare_analyses = had_rare_analyses
+        loaded.rare_parts, loaded.popped_parts = loaded.rare_parts[:kept], loaded.rare_parts[kept:]
     loaded.wear += 1 if is_small else _WEAR_OF_A_PUSH
     if loaded.wear < _MOST_WEAR and len(loaded.numbers) < _MOST_RULES:
-        (loaded.database.erase if is_small else loaded.database.pop)()
+        loaded.has_rows = is_small
+        if not is_small:
+            loaded.database.pop()
         _idle.databases.append(loaded)

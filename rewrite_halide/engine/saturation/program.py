@@ -6,9 +6,9 @@ the others. Each named rule has an egglog rule set to itself, so that a run can 
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
 from functools import cache
 from typing import NamedTuple
 
@@ -16,10 +16,12 @@ from ...rules.library import ANALYSES, analysis_source
 from ..egglog import Expression, Tuner, read, write
 from ..encoding import INPUT_RELATION, commuting_rules, declarations, input_commands, table_facts
 
-# A database loads these when a run first steps one of them.
-RARE_ANALYSES = ("cases", "products", "points", "order", "residues")
+# A database loads each of these parts when a run first steps one of its analyses.
+RarePart = tuple[str, ...]
+RARE_PARTS = (("cases", "products"), ("points",), ("order",), ("residues",))
 # These run with another analysis, and are apart only so that they can be switched off.
 PART_OF = {"commutativity": "terms"}
+_RULESET = re.compile(r"^\(ruleset (\S+)\)", re.MULTILINE)
 _GENERATED = {"terms": declarations, "commutativity": commuting_rules}
 
 
@@ -62,21 +64,26 @@ def named_analysis_rules() -> dict[str, NamedRule]:
 @cache
 def program() -> Program:
     """The analyses that most compilations run."""
-    tuner, commands, groups = _compiled([name for name in ANALYSES if name not in RARE_ANALYSES], Tuner())
+    tuner, commands, groups = _compiled([name for name in ANALYSES if name not in rare_groups()], Tuner())
     facts = (write(new) for text in (*input_commands(), *table_facts()) for new in tuner.recast(*read(text)))
     return Program(tuner, [INPUT_RELATION, *commands, *facts], groups)
 
 
 @cache
-def rare_program() -> Program:
-    """The other analyses, which go on from `program`."""
-    return _compiled(RARE_ANALYSES, deepcopy(program().tuner))
+def rare_program(part: RarePart) -> Program:
+    """Some other analyses, which go on from `program`."""
+    return _compiled(part, program().tuner.branch(part[0]))
 
 
 @cache
-def rare_groups() -> frozenset[str]:
-    stated = (command[1] for name in RARE_ANALYSES for command in analysis_commands(name) if command[0] == "ruleset")
-    return frozenset([*stated, *(name + kind for name in RARE_ANALYSES for kind in ("", "-steps", "-merges"))])
+def rare_groups() -> dict[str, RarePart]:
+    """The part that declares each group."""
+    return {
+        group: part
+        for part in RARE_PARTS
+        for name in part
+        for group in (name, f"{name}-steps", f"{name}-merges", *_RULESET.findall(analysis_source(name)))
+    }
 
 
 def _compiled(analyses: Sequence[str], tuner: Tuner) -> Program:

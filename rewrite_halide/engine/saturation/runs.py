@@ -16,7 +16,7 @@ from ..encoding import COLUMNS, Terms
 from .books import Entry, Rulebook, is_unbounded
 from .folding import Folder
 from .pool import Loaded, borrowed
-from .program import named_analysis_rules, rare_groups, rare_program
+from .program import RarePart, named_analysis_rules, rare_groups, rare_program
 from .reinforcements import Reinforcements
 from .supplements import supply
 
@@ -113,7 +113,7 @@ class Run:
         database.step("(run input 1)", self.matches)
 
     def _take(self, rules: Mapping[Entry, Rule]) -> None:
-        loaded, self.entries, self._has_rare_groups = self._loaded, rules, False
+        loaded, self.entries, self._rare_parts = self._loaded, rules, set[RarePart]()
         supplied = [(str(each.group), name) for name, each in loaded.supplied.items()]
         self._groups = self._book.groups(rules, loaded.numbers, supplied)
         self._rule_of = {loaded.numbers[entry]: rule for entry, rule in rules.items()}
@@ -197,10 +197,12 @@ class Run:
         self.analyse(CASE_ANALYSES)
 
     def _combined(self, groups: tuple[str, ...]) -> str:
-        if not (self._has_rare_groups or rare_groups().isdisjoint(groups)):
-            self._loaded.load_rare_analyses()
-            self._has_rare_groups = True
-            for group, rulesets in self._book.rulesets_of(rare_program()).items():
+        for part in filter(None, map(rare_groups().get, groups)):
+            if part in self._rare_parts:
+                continue
+            self._loaded.load_rare(part)
+            self._rare_parts.add(part)
+            for group, rulesets in self._book.rulesets_of(rare_program(part)).items():
                 analysis, _, kind = group.partition("-")
                 for name in (group, analysis) if kind in ("steps", "merges") else (group,):
                     self._groups[name] += rulesets

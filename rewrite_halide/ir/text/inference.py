@@ -115,8 +115,13 @@ class Inference:
     def agree(self, term: Term, operands: list[Slot]) -> Slot:
         """The type in which an operator works on its operands."""
         head, first = term.head, operands[0]
-        if len(operands) == 2 and operands[0] is operands[1] is I32 and head not in _FLOAT_ONLY:
-            return I32
+        if len(operands) == 2 and head not in _FLOAT_ONLY:  # most operators have int32 and a number, or two int32
+            one, other = operands if first is I32 else operands[::-1]
+            if one is I32 and isinstance(other, Unknown) and other.usual is I32:
+                other.same_as = I32
+                return I32
+            if one is other is I32:
+                return I32
         if head in _SHIFTS and isinstance(amount := operands[1], Type) and amount.kind is Kind.UINT:
             if isinstance(first, Unknown) and not first.has_variable:
                 first.same_as = amount
@@ -202,7 +207,7 @@ class Inference:
                 return value if isinstance(value, Unknown) and value.has_variable else self.settle(value)
             if declared := self.types.get(term.value) or self.declared.get(term.value):
                 return declared.element
-            return self.variables.setdefault(term.value, Unknown(I32, True))
+            return self.variables.get(term.value) or self.variables.setdefault(term.value, Unknown(I32, True))
         if head == LET:
             return self.slots[term.args[1]]
         if head == REDUCE:

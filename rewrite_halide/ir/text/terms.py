@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from ..build import const, constant_of
@@ -13,7 +14,7 @@ from ..limits import MAX_DEPTH, MAX_NESTED_REDUCTIONS
 from ..nodes import REDUCTIONS, CallKind
 from ..operators import OPERATORS
 from ..types import BOOL, F32, F64, I32, Type
-from .tokens import LANES, Tokens, is_name, type_named
+from .tokens import END, LANES, Tokens, is_name, type_named
 
 # A term's head is an operator's name or one of these, which no operator can be called.
 NUMBER, STRING, VARIABLE, LOAD, CALL, LET, SAME, SELECTED = (
@@ -46,7 +47,6 @@ NAMED_CONSTANTS: dict[str, tuple[int | float, Type]] = {
     "inff": (math.inf, F32),
     "nanf": (math.nan, F32),
 }
-_SPECIAL, _AFTER_A_VARIABLE = {*NAMED_CONSTANTS, "let", "reinterpret"}, {*BINARY, ",", ")"}
 _FLOAT = re.compile(r"(?![0-9]+$)([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?f?")
 _INTEGER = re.compile(r"[0-9]{1,40}|0[xX][0-9a-fA-F]{1,16}")
 _BROADCAST = re.compile(f"x{LANES}")
@@ -69,6 +69,19 @@ class Term:
     stated: Type | None = None  # the type, where the text gives it
     usual: Type = I32  # a number's type when nothing beside it has one
     depth: int = 1
+
+
+_GROUP = Term("(", (), 0)
+_ENDS_A_NAME = {*BINARY, ")", "]", ",", END}
+
+
+@lru_cache(maxsize=4096)
+def _plain_leaf(word: str) -> tuple[str, int | str] | None:
+    """The head and value of a short decimal or an ASCII name, which most operands are."""
+    if re.fullmatch("[0-9]{1,9}", word):
+        return NUMBER, int(word)
+    is_plain = word.isascii() and word.isidentifier() and word not in NAMED_CONSTANTS
+    return (VARIABLE, word) if is_plain and word not in ("let", "reinterpret") and len(word) < 64 else None
 
 
 def builtin_call(word: str) -> tuple[str, Any] | None:
@@ -134,17 +147,16 @@ class _Reader:
         tokens = self.tokens
         words, at = tokens.words, tokens.at
         stated = None
-        if words[at] == "(":
-            stated = type_named(words[at + 1]) if words[at + 2] == ")" else None
-            if stated is None:
-                tokens.at += 1
-                return self._open(Term("(", (), at), ")")
-            tokens.at = at = at + 3
-        word = words[at]
-        is_plain = words[at + 1] in _AFTER_A_VARIABLE and word.isalnum() and is_name(word) and word not in _SPECIAL
-        if is_plain and word not in self.bound:  # the commonest operand
+        while words[at] == "(":
+            if words[at + 2] == ")" and (stated := type_named(words[at + 1])):
+                at += 3
+                break
+            self._open(_GROUP, ")", at)
+            at += 1
+        tokens.at, word = at, words[at]
+        if (leaf := _plain_leaf(word)) and words[at + 1] in _ENDS_A_NAME and word not in self.bound:
             tokens.at += 1
-            return self._add(Term(VARIABLE, (), at, word, stated))
+            return self._add(Term(leaf[0], (), at, leaf[1], stated))
         negative = word == "-" and _is_number(words[at + 1])
         if negative or _is_number(word):
             tokens.at += negative
@@ -231,10 +243,10 @@ class _Reader:
             raise tokens.error(f"{name} is the variable of a reduction, so it is int32; write {stated}({word})", at)
         return self._add(Term(BOUND, (), at, name, I32))
 
-    def _open(self, term: Term, closer: str) -> bool:
+    def _open(self, term: Term, closer: str, at: int | None = None) -> bool:
         self.waiting.append((_BRACKET, term, len(self.operands)))
         self.closers.append(closer)
-        require_depth(self.tokens, len(self.closers), term.at)
+        require_depth(self.tokens, len(self.closers), term.at if at is None else at)
         return False
 
     def _prefix(self, term: Term) -> bool:
@@ -250,6 +262,10 @@ class _Reader:
         """Read what follows an operand inside brackets. True if another operand is due."""
         tokens, closer = self.tokens, self.closers[-1]
         _, term, first = self.waiting[-1]
+        if term is _GROUP:
+            tokens.expect(closer)
+            del self.closers[-1], self.waiting[-1]
+            return False
         if term.head == REDUCE:
             count = len(self.operands) - first
             if tokens.next == (")" if count < 3 else ","):
@@ -259,7 +275,7 @@ class _Reader:
             elif count == 3:
                 self.bound[term.value[1]].pop()
                 self.open_reductions -= 1
-        if closer == ")" and term.head != "(" and tokens.accept(","):
+        if closer == ")" and tokens.accept(","):
             return True
         if closer == "]" and tokens.accept("aligned"):  # a hint in Halide's output, with no meaning
             tokens.expect("(", tokens.words[tokens.at + 1], ",", tokens.words[tokens.at + 3], ")")
@@ -275,8 +291,7 @@ class _Reader:
                 raise tokens.unexpected("the number of a Tuple element")
             term.value = (*term.value[:2], int(tokens.next))
             tokens.expect(tokens.next, "]")
-        if term.head != "(":
-            self._finish(term, first)
+        self._finish(term, first)
         return False
 
     def _reduce(self, precedence: int) -> None:
@@ -289,8 +304,10 @@ class _Reader:
         term.args = args = tuple(self.operands[first:])
         del self.operands[first:]
         # A min or a max of many operands stands for a chain.
-        levels = len(args) - 1 if term.head in ("min", "max") else 1
-        term.depth = max([arg.depth for arg in args], default=0) + levels
+        deepest = 0
+        for arg in args:
+            deepest = arg.depth if arg.depth > deepest else deepest
+        term.depth = deepest + (len(args) - 1 if term.head in ("min", "max") else 1)
         require_depth(self.tokens, term.depth, term.at)
         if term.head == LET:
             self.bound[term.value].pop()

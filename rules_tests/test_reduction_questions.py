@@ -51,11 +51,14 @@ def test_floats_are_regrouped_only_under_fast_math():
     assert strict.startswith("strict_float(sum(")
 
 
-def test_an_explanation_names_the_laws():
-    found = explain(FACTORED)
+def test_an_explanation_names_the_laws_and_their_substitutions():
+    found = explain("sum(q, 0, n, r * x[q] + y[q]) == r * sum(s, 0, n, x[s]) + sum(s, 0, n, y[s])")
     assert found.result == "true"
     assert "sum_factor" in [rule.name for rule in found.rules]
-    assert found.steps[1]["by"] == "sum_factor"
+    assert found.steps[1]["by"] == (
+        "sum_of_sums, with r = q, m = 0, n = n, f(q) = r*x[q], g(q) = y[q]; "
+        "sum_factor, with r = q, m = 0, n = n, a = r, f(q) = x[q]"
+    )
     assert found.verification.verified == len(found.steps) - 1
     assert why("sum_of_constant", "sum(r, 0, n, a)").cause == "guard"
 
@@ -73,3 +76,9 @@ def test_an_added_law_is_used_and_a_false_one_is_caught(tmp_path):
 def test_the_workbench_refuses_a_reduction():
     with pytest.raises(HalideError, match="holds no reductions"):
         read_query(FACTORED)
+
+
+def test_a_proof_by_laws_is_verified():
+    reasoner = Reasoner(verify=True)
+    assert reasoner.prove_all([FACTORED]) == [True]
+    assert reasoner.verification.to_json() == {"verified": 2, "unknown": 0, "false": 0}

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..engine import Engine
-from ..engine.reductions import LawEngine
+from ..engine.reductions import LawEngine, Move
 from ..ir.nodes import Expr
+from ..ir.printer import to_infix
 from ..rules.language import Rule, Stage
 from .engines import truth_of, without
 from .steps import Derivation, Step
@@ -22,8 +23,16 @@ def derive_by_laws(
     assert isinstance(fewer, LawEngine)
     moves = (fewer.simplification if truth_of(result) is None else fewer.proof)(start, assumption)[1]
     steps, term = [], start
-    for new, by in [*((move.term, ", ".join(move.laws) or move.how or _SCALAR) for move in moves), (result, _SCALAR)]:
+    for new, by in [*((move.term, _in_words(move)) for move in moves), (result, _SCALAR)]:
         if new is not term:
             steps.append(Step(new, term, new, by))
             term = new
     return Derivation(start, tuple(steps), assumption, engine.book.fast_math)
+
+
+def _in_words(move: Move) -> str:
+    uses = (
+        f"{law}, with {', '.join(f'{wildcard} = {to_infix(term)}' for wildcard, term in pairs)}" if pairs else law
+        for law, pairs in move.laws
+    )
+    return "; ".join(dict.fromkeys(uses)) or move.how or _SCALAR

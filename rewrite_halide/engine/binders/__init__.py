@@ -1,6 +1,6 @@
 """An e-graph of terms with reductions: it applies the laws, and extracts the term that takes the least work."""
 
-from .coordinates import Linear, linear, tidied, written
+from .coordinates import Linear, linear, tidied, with_binders_named, written
 from .extraction import Choice, Extractor, Funcs, Paid, Prices
 from .graph import Graph
 from .saturation import Rewritten, Saturation
@@ -25,5 +25,6 @@ __all__ = [
     "linear",
     "tidied",
     "use_of",
+    "with_binders_named",
     "written",
 ]

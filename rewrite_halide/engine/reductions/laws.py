@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from math import inf
-from typing import cast
+from typing import NamedTuple, cast
 
 from ...ir import build
 from ...ir.names import as_typed, escaped
 from ...ir.nodes import Call, Const, Expr, Load, Node, Op, Reduce, Variable
-from ...ir.traversal import children, fold, transform, walk, with_children
-from ..binders import Graph, Saturation, Scope
+from ...ir.printer import to_infix
+from ...ir.traversal import children, fold, substitute, transform, walk, with_children
+from ..binders import Graph, Rewritten, Saturation, Scope, with_binders_named
 from ..saturation import LawNotes, Report, Rulebook
 from .terms import has_reductions, names_in, renamed, unused
 
@@ -37,23 +38,48 @@ def cost_of(expr: Expr, cost: Cost) -> float:
     return fold(expr, cost)
 
 
-def by_laws(
-    book: Rulebook, exprs: Sequence[Expr], holds: Callable[[Expr], bool], cost: Cost
-) -> tuple[list[Expr], Report]:
-    """Equal terms come out the same. `holds` decides guards."""
+class LawUse(NamedTuple):
+    law: str
+    substitution: tuple[tuple[str, Expr], ...]  # each wildcard, as `a` or `f(r)`, and what it stood for
+
+
+def by_laws(book: Rulebook, expr: Expr, holds: Callable[[Expr], bool], cost: Cost) -> tuple[Expr, list[LawUse], Report]:
+    """The cheapest term, and the uses of laws that lead to it. `holds` decides guards."""
     scope = _Lone(holds)
     saturation = Saturation(book, scope)
     graph = saturation.graph = _Whole(scope)
-    roots = list(map(scope.entered, exprs))
-    indices = [arg for node in walk(*roots) if type(node) in (Load, Call) for arg in children(node)]
-    for root in (*roots, *(index for index in cast("list[Expr]", indices) if has_reductions(index))):
-        saturation.give(root)
+    root = scope.entered(expr)
+    indices = [arg for node in walk(root) if type(node) in (Load, Call) for arg in children(node)]
+    for term in (root, *(index for index in cast("list[Expr]", indices) if has_reductions(index))):
+        saturation.give(term)
     saturation.run_alone(_MOST_TERMS)
-    best = _cheapest(graph, cost)
-    found = (best.get(graph.find(root), root) for root in roots)
-    results = [scope.left(new) if new is not old else expr for expr, old, new in zip(exprs, roots, found, strict=True)]
-    saturation.report.laws = LawNotes(exprs, saturation.refusals, {})
-    return results, saturation.report
+    best, sources = _cheapest(graph, cost)
+    saturation.report.laws = LawNotes([expr], saturation.refusals, {})
+    if (new := best.get(graph.find(root), root)) is root:
+        return expr, [], saturation.report
+    chosen = [sources[part] for part in walk(new) if part in sources]
+    uses = _leading_to(graph, chosen, root, saturation.applied) or saturation.applied
+    return scope.left(new), list(map(scope.as_written, uses)), saturation.report
+
+
+def _leading_to(graph: Graph, terms: Iterable[Node], given: Expr, applied: Sequence[Rewritten]) -> list[Rewritten]:
+    """The uses that first made these terms or came to a given one, and those that led to what they matched."""
+
+    def likeness(term: Node) -> Hashable:
+        if type(term) is Op:
+            return term.op, term.type, *map(graph.find, term.args)
+        return with_binders_named(term, "bound.") if type(term) is Reduce else term
+
+    makers: dict[Node, Rewritten | None] = dict.fromkeys(walk(given))
+    for use in applied:
+        makers |= {part: use for part in walk(use.after) if part not in makers}
+    wanted, found = set(terms), []
+    ends = {likeness(term) for term in wanted if not makers.get(term)}
+    for use in reversed(applied):
+        if likeness(use.after) in ends or any(makers.get(term) is use for term in wanted):
+            found.append(use)
+            wanted.update(walk(use.before))
+    return found[::-1]
 
 
 class _Lone(Scope):
@@ -99,6 +125,26 @@ class _Lone(Scope):
 
         return _with_names(transform(expr, named), as_typed)
 
+    def as_written(self, use: Rewritten) -> LawUse:
+        """With the user's names, which the variables of the matched reductions get too."""
+        terms, functions = use.binding
+        parameters = [each for function in functions.values() for each in function.parameters]
+        values = [*terms.values(), *parameters, *(function.body for function in functions.values())]
+        taken, names = names_in(*values), dict[str, Expr]()
+        for variable in walk(*values):
+            if type(variable) is Variable and (variable in parameters or variable in self.ranges):
+                usual = self._names.get(variable.name, "r" if variable in self.ranges else "i")
+                taken.add(name := unused(escaped(usual), taken))
+                names[variable.name] = build.variable(name)
+
+        def shown(term: Expr) -> Expr:
+            return self.left(substitute(term, names))
+
+        pairs = [(cast(Variable, wildcard).name, shown(term)) for wildcard, term in terms.items()]
+        for name, (own, body) in functions.items():
+            pairs.append((f"{name}({', '.join(to_infix(shown(each)) for each in own)})", shown(body)))
+        return LawUse(use.law, tuple(pairs))
+
 
 def _with_names(expr: Expr, change: Callable[[str], str]) -> Expr:
     def changed(node: Node) -> Node:
@@ -116,8 +162,12 @@ class _Whole(Graph):
         return node.args if type(node) is Op else super().parts(node)
 
 
-def _cheapest(graph: Graph, cost: Cost) -> dict[Expr, Expr]:
-    """By class. Each uses no variable of a reduction that its class could do without."""
+def _cheapest(graph: Graph, cost: Cost) -> tuple[dict[Expr, Expr], dict[Node, Expr]]:
+    """By class; and for each, the graph's term that it has at its top.
+
+    Each uses no variable of a reduction that its class could do without.
+    """
+    sources: dict[Node, Expr] = {}
     best: dict[Expr, tuple[float, Expr]] = {}
     costs: dict[Node, float] = {}
     counters = graph.scope.counters
@@ -129,7 +179,7 @@ def _cheapest(graph: Graph, cost: Cost) -> dict[Expr, Expr]:
             candidate, root = with_children(term, new), graph.find(term)
             price = fold(candidate, cost, costs)
             if price < best.get(root, (inf,))[0] and counters(candidate) <= counters(root):
-                best[root], has_changed = (price, candidate), True
+                best[root], sources[candidate], has_changed = (price, candidate), term, True
         if not has_changed:
             break
-    return {root: term for root, (_, term) in best.items()}
+    return {root: term for root, (_, term) in best.items()}, sources

@@ -11,7 +11,7 @@ from ...ir.nodes import TRUE, Const, Expr, Reduce
 from ...ir.traversal import children, fold, with_children
 from ..queries import Engine
 from ..saturation import Rulebook
-from .laws import Cost, by_laws
+from .laws import Cost, LawUse, by_laws
 from .terms import Atoms, has_reductions, in_range, names_in, outermost, renamed, unused, value_of, written_out
 
 _TURNS = 4
@@ -23,7 +23,7 @@ class Move(NamedTuple):
     """A step from one whole term to the next."""
 
     term: Expr
-    laws: tuple[str, ...] = ()  # those that matched on the way
+    laws: Sequence[LawUse] = ()
     how: str = ""  # if neither they nor the scalar engine made it
 
 
@@ -69,7 +69,7 @@ class Settler:
             seen.add(expr)
         return expr
 
-    def moved(self, old: Expr, new: Expr, place: Place, laws: tuple[str, ...] = (), how: str = "") -> Expr:
+    def moved(self, old: Expr, new: Expr, place: Place, laws: Sequence[LawUse] = (), how: str = "") -> Expr:
         if new is not old:
             self.trail.append(Move(place.whole(new), laws, how))
         return new
@@ -85,9 +85,9 @@ class Settler:
                 self._guards[key] = self.decided([guard], place.assumption) == [True]
             return self._guards.get(key, False)
 
-        (new,), report = by_laws(self._laws, [expr], holds, self._cost)
+        new, uses, report = by_laws(self._laws, expr, holds, self._cost)
         self.scalar.reports.append(report)
-        return self.moved(expr, new, place, tuple(report.matches), "" if report.matches else "renaming a variable")
+        return self.moved(expr, new, place, uses, "" if uses else "renaming a variable")
 
     def _simplified(self, expr: Expr, place: Place) -> Expr:
         if not children(expr) or type(expr) is Reduce:

@@ -1,5 +1,6 @@
 """Added rules reach egglog only where they match, and those that match nothing change nothing."""
 
+import random
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from rewrite_halide.engine.saturation.books import Entry
 from rewrite_halide.engine.saturation.copies import without_copies
 from rewrite_halide.engine.saturation.regroupings import only_regroups
 from rewrite_halide.ir.parser import parse_expr, parse_stmt
-from rewrite_halide.rules.language import load_rules, loader, parse_rules
+from rewrite_halide.rules.language import lines, load_rules, loader, parse_rules
 from rewrite_halide.rules.library import builtin_rules
 
 IDLE = "".join(f"idle{k}: (x ^ {k}) ^ {k} => x for u16, i32\n" for k in range(1000, 1300))
@@ -149,3 +150,24 @@ def test_a_run_finds_the_verdicts_of_an_earlier_check_in_any_file(tmp_path, monk
     require_sound(parse_rules("\nrenamed: rewrite(x ^ 0, x) for u8"))
     with pytest.raises(hl.HalideError, match="counterexample"):
         require_sound(load_rules(path))
+
+
+def test_a_rule_that_is_spared_type_inference_would_pass_it(monkeypatch):
+    draw = random.Random(0).choice
+    forms = ["({} + {})", "min({}, {})", "({} < {})", "({} == {})", "({} && {})", "(!{})", "select({}, {}, {})"]
+
+    def term(depth):
+        if depth and draw([True, True, False]):
+            return draw(forms).format(*(term(depth - 1) for _ in range(3)))
+        return draw([*"xxxxxxxxyyyy111", "c0", "true", "0.5", "3000000000", "(uint8)y", "fold(c0)"])
+
+    def outcome(text):
+        try:
+            return bool(parse_rules(text)[0].instances)
+        except hl.HalideError as error:
+            return str(error)
+
+    texts = [f"rewrite({term(2)}, {term(1)}){draw(['', ' for index', ' for bool'])}" for _ in range(1000)]
+    quick = list(map(outcome, texts))
+    monkeypatch.setattr(lines, "surely_fits_int32", lambda *_: False)
+    assert quick == list(map(outcome, texts)) and quick.count(True) > 20

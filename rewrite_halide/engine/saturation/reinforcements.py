@@ -16,7 +16,7 @@ from .reserve import Graph
 from .supplements import supply_for
 
 # A whole simplifier, such as Halide's, is meant to be applied one way, and never saturates.
-_CROWD = 24
+_CROWD = 16
 
 
 class Reinforcements:

@@ -21,6 +21,7 @@ from . import words
 from .binders import check_functions, check_variables
 from .ends import Ends, said_to_be_number, spell_out_operands
 from .model import Bound, Instance, Meaning, Skeleton
+from .plain_arithmetic import surely_fits_int32
 from .shapes import count_of, shape_of
 from .skeletons import skeleton_of_text
 from .wildcard_types import Objection, Overloads, Typing, WildcardTypes
@@ -334,6 +335,11 @@ class HalideRewrite(Rewrite):
     """`rewrite(left, right, guard)`. As in Halide, it need not fit all the types that it is tried on."""
 
     _has_fitted = False
+
+    def validate(self) -> None:
+        is_claimed = not self._claims or any(I32 in types for _, types, _ in self._claims)
+        if not (is_claimed and surely_fits_int32(*self._sides_read, self._guard[-1:])):
+            super().validate()
 
     @property
     def unfit_types(self) -> tuple[Type, ...]:

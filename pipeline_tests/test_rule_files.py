@@ -66,8 +66,8 @@ SHOWN = {
     "ends": ("table[x + 1] + table[x + 2] + table[x + 3]", False, count_of("max")),
     "clamps": ("table[hl.clamp(x, 0, 9)] + table[hl.clamp(x + 2, 0, 9)]", False, count_of("max")),
 }
-# The tests of instruction selection, of associativity and of the language show these.
-ELSEWHERE = {"algebra", "reductions", "fixed_point"}
+# The tests of instruction selection, of associativity, of the prover and of the language show these.
+ELSEWHERE = {"bit_lemmas", "product_lemmas", "algebra", "reductions", "fixed_point"}
 
 
 def pipeline(name):

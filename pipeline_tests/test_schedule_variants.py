@@ -13,8 +13,6 @@ from rewrite_halide.ir.contents import statements
 from rewrite_halide.ir.nodes import For, Load, Op, Realize, Store, Variable
 from rewrite_halide.ir.traversal import walk
 
-pytestmark = pytest.mark.any_driver
-
 SIZES = [8, 5]
 
 

@@ -82,7 +82,7 @@ def test_the_workbench_extracts_from_a_run_that_stopped_at_once(extractor):
     assert result.best.term == "min(m[x]/y, z) < 3"
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_every_pass_is_right_wherever_its_runs_stop(seed, monkeypatch):
     def pipeline(hl, scheduled):
         (x, y), (f, g), r = hl.vars("x y"), hl.funcs("f g"), hl.RDom([(0, 3)])

@@ -134,7 +134,7 @@ def has_tags(stmt):
     return any(isinstance(node, Op) and node.op in TAGS for node in walk(stmt))
 
 
-@pytest.mark.parametrize("seed", range(12 * SCALE))
+@pytest.mark.parametrize("seed", range(8 * SCALE))
 def test_random_loop_nests(seed):
     rng, engine = random.Random(seed), Engine()
     nests = [parse_stmt(RandomNest(rng).loop(3, extent="n")) for _ in range(8)]

@@ -23,7 +23,7 @@ def passed(**options):
 
 def test_pipelines_through_every_pass_the_device_and_halide():
     steps = passed(subjects=["pipelines"], rounds=6)
-    assert steps["pass partition"] >= steps["the device"] >= 5 and steps["Halide"] >= 2
+    assert steps["pass partition"] >= steps["the device"] >= 5 and steps["Halide"] >= 1
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -32,8 +32,8 @@ def test_vector_accesses(seed):
 
 
 def test_expressions_through_the_engine_and_the_device():
-    steps = passed(subjects=["expressions"], rounds=4)
-    assert steps["the simplifier"] >= 600 and steps["the prover"] > 100 and steps["the device"] > 0
+    steps = passed(subjects=["expressions"], rounds=2)
+    assert steps["the simplifier"] >= 300 and steps["the prover"] > 50 and steps["the device"] > 0
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -23,8 +23,9 @@ def test_an_added_line_gives_constant_bounds():
 
 def test_an_added_line_helps_a_proof_and_is_named_in_it(tmp_path):
     (path := tmp_path / "mine.rules").write_text(LOW_BIT)
-    assert prove("(x ^ (x & -2)) < 2") is None
-    assert "low_bit" in [rule.name for rule in explain("(x ^ (x & -2)) < 2", rules=path).rules]
+    assert prove("(x ^ (x & -2)) < 2", without="bit_lemmas") is None
+    explanation = explain("(x ^ (x & -2)) < 2", rules=path, without="bit_lemmas")
+    assert "low_bit" in [rule.name for rule in explanation.rules]
 
 
 def test_an_added_line_answers_a_guard():

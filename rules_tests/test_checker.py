@@ -196,12 +196,12 @@ def test_the_pytest_helper(write):
 def test_verdicts_are_kept_by_a_rules_text(tmp_path, monkeypatch):
     checked = []
 
-    def counting(rules, **options):
+    def counting(rules, *others, check=driver._check_some):
         checked.extend(rule.name for rule in rules)
-        return check_rules(rules, **options)
+        return check(rules, *others)
 
     monkeypatch.setenv("REWRITE_HALIDE_CACHE", str(tmp_path))
-    monkeypatch.setattr(driver, "check_rules", counting)
+    monkeypatch.setattr(driver, "_check_some", counting)
     require_sound(parse_rules("first: x / 1 => x for int"))
     require_sound(parse_rules("renamed: x / 1 => x for int"))
     for name in ("edited", "again"):

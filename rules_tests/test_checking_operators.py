@@ -81,12 +81,12 @@ def test_text_that_crashes_is_disproved_and_the_next_line_is_checked():
 def test_a_pass_is_kept_for_its_device_only(tmp_path, monkeypatch):
     checked = []
 
-    def counting(rules, device, **options):
+    def counting(rules, among, warnings, progress, device):
         checked.extend((rule.name, device) for rule in rules)
         return [check_rule(rule, device=device) for rule in rules]
 
     monkeypatch.setenv("REWRITE_HALIDE_CACHE", str(tmp_path))
-    monkeypatch.setattr(driver, "check_rules", counting)
+    monkeypatch.setattr(driver, "_check_some", counting)
     lines, device = parse_rules(MEAN + '"rhadd(x, y)"\na: mean(x, x) => x'), choose_device()
     for each in (device, device, replace(device, version="another driver")):
         require_sound(lines, each)

@@ -43,8 +43,8 @@ def test_an_added_rule_is_checked_and_used(run, tmp_path):
     (tmp_path / "true.rules").write_text("merge: (x & y) + (x | y) => x + y for u8\n")
     (tmp_path / "false.rules").write_text("halve: (x * 2) / 2 => x for u8\n")
     goal = "((uint8)a & (uint8)b) + (a | b) == a + b"
-    assert run("prove", goal)[1] == "unknown\n"
-    assert run("prove", goal, "--rules", "true.rules")[1] == "true\n"
+    assert run("prove", goal, "--without", "bit_lemmas")[1] == "unknown\n"
+    assert run("prove", goal, "--without", "bit_lemmas", "--rules", "true.rules")[1] == "true\n"
     status, output, errors = run("simplify", "(uint8)a*2/2", "--rules", "false.rules")
     assert (status, output) == (2, "") and "halve" in errors and "disproved" in errors
     status, output, _ = run("simplify", "(uint8)a*2/2", "--rules", "false.rules", "--no-check")

@@ -335,8 +335,9 @@ def running(
     book: Rulebook, terms: Terms, limits: Limits, *, rewrites: bool = True, bounds: bool = True
 ) -> Iterator[Run]:
     rules = book.standing.applicable(frozenset(terms.operations)) if rewrites else {}
-    needed, seeding = supply(book.standing, terms, rewrites=rewrites, bounds=bounds)
     has_reserve = rewrites and bool(book.reserve)
+    may_compare = has_reserve and any(book.reserve.has_unbounded_at(op) for op in terms.operations if op[2].is_float)
+    needed, seeding = supply(book.standing, terms, rewrites=rewrites, bounds=bounds, may_compare=may_compare)
     is_small = has_reserve or len(terms.rows) < _FEW_ROWS  # the pop after a large run would undo what it calls up
     with borrowed(rules, needed, counted=any(map(is_unbounded, rules.values())), is_small=is_small) as loaded:
         run = Run(loaded, book, rules, terms, limits, has_reserve)

@@ -64,10 +64,13 @@ class Supplied(NamedTuple):
     fired: Counter[str]  # the lines that gave seeds
 
 
-def supply(book: Rulebook, terms: Terms, *, rewrites: bool = True, bounds: bool = True) -> Supplied:
+def supply(
+    book: Rulebook, terms: Terms, *, rewrites: bool = True, bounds: bool = True, may_compare: bool = False
+) -> Supplied:
     """What these terms need, and with `rewrites` what the rules may make of them. It adds their seeds to the terms.
 
-    Without `bounds`, the run will not come to the analysis `intervals`.
+    Without `bounds`, the run will not come to the analysis `intervals`. With `may_compare`, a rule that joins it later
+    may have a guard on floats, and seeds can't be added then.
     """
     operations, bounds = frozenset(terms.operations), bounds and "intervals" not in book.lacking
     if rewrites:
@@ -77,7 +80,7 @@ def supply(book: Rulebook, terms: Terms, *, rewrites: bool = True, bounds: bool 
     found += _for_added_analyses(whole)
     # Most pipelines cast floats to integers, and few gain from the bounds of those.
     is_asked = any(type_.is_integer for type_ in results) and bool(terms.marked("goal") or terms.marked("bounds"))
-    if not (bounds and (BOOL in results or is_asked)):
+    if not (bounds and (BOOL in results or is_asked or may_compare)):
         return Supplied(found, Counter())
     rewriter = Rewriter(_with_builtin_bounds(whole), book.device or "cpu")
     seed(terms, rewriter)
@@ -86,9 +89,8 @@ def supply(book: Rulebook, terms: Terms, *, rewrites: bool = True, bounds: bool 
 
 def supply_for(book: Rulebook, operations: frozenset[Operation], instances: Iterable[Instance]) -> Iterable[Supplement]:
     """What these rules need besides, when they join a run."""
-    return _for_operations(_whole(book), operations.union(*map(_made_by, instances)), "intervals" not in book.lacking)[
-        0
-    ]
+    operations = operations.union(*map(_made_by, instances))
+    return _for_operations(_whole(book), operations, "intervals" not in book.lacking)[0]
 
 
 @lru_cache(maxsize=64)

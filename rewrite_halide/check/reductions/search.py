@@ -130,7 +130,8 @@ def shrunk(trials: Trials, point: Points, test: Test) -> Points:
 def _plainer(trials: Trials, unknown: Variable, point: Points) -> Array:
     """Values that are easier to read than its own, the easiest last."""
     own = point[unknown.name]
-    values = np.unique(simpler(unknown.type, own.item())) if not unknown.type.is_bool else np.array([False])
+    values = simpler(unknown.type, own.item()) if not unknown.type.is_bool else np.array([False])
+    values = np.unique(values.view(f"u{values.itemsize}")).view(values.dtype)  # by bits, since 0.0 equals -0.0
     size = sizes({"": values})
     is_plainer = (size < sizes({"": own})) & (np.isfinite(values) | (not trials.law.is_real))
     plainer: Array = values[is_plainer][np.argsort(-size[is_plainer], kind="stable")]

@@ -25,6 +25,9 @@ def test_products_and_bits():
         "x*x >= x",
         "x*(y*z) == (x*y)*z",
         "(x | 7) >= x",
+        "((uint8)x & 248) % 8 == 0",
+        "((uint16)x | 1) % 2 == 1",
+        "x * x % 2 == x % 2",
         "(x & y) <= max(x, y)",
         "((uint8)x | (uint8)y) >= x",
     )

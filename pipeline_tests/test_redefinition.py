@@ -77,3 +77,20 @@ def test_new_definitions_are_printed_with_their_laws_and_their_schedule(capsys):
     assert written.automatic is None and next(loops) == next(loops) != []
     radius.set(1)
     assert np.array_equal(scripted.interpret([9, 7]), out.interpret([9, 7]))
+
+
+def test_a_printed_schedule_that_wraps_an_output_keeps_the_requirements():
+    gain, r, total = hl.Param(hl.Int(32), "gain", 2), hl.RDom([(0, 64)]), hl.Func("total")
+    data = np.arange(256 * 64, dtype=np.int32).reshape(64, 256) % 7
+    total[x] = 0
+    total[x] += hl.Buffer(data)[x, r.x] * (x + r.x) % gain
+    names = {"hl": hl, "pipeline": hl.Pipeline(total)}
+    names["pipeline"].add_requirement(gain > 1, "the gain is too small")
+    expected = names["pipeline"].realize([256])
+    source = names["pipeline"].schedule_source()
+    assert "total.in_()" in source
+    exec(source, names)
+    assert np.array_equal(names["pipeline"].realize([256]), expected)
+    gain.set(1)
+    with pytest.raises(hl.HalideError, match="the gain is too small"):
+        names["pipeline"].realize([256])

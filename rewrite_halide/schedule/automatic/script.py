@@ -90,7 +90,7 @@ class _Script:
             return
         if any(name + ACCUMULATOR in self._functions for name in self._outputs):
             funcs = ", ".join(map(self._func, self._outputs))
-            body.append(f"pipeline = hl.Pipeline({f'[{funcs}]' if self._outputs[1:] else funcs})")
+            body.append(f"pipeline.redefine({f'[{funcs}]' if self._outputs[1:] else funcs})")
         for index, name in enumerate(self._original):
             if ("func", name) in self._identifiers:
                 yield f"{self._own(name)} = pipeline.get_func({index})"

@@ -10,6 +10,7 @@ from rewrite_halide.frontend.execution import compilation
 from rewrite_halide.frontend.execution.tuning import entrants, session
 from rewrite_halide.frontend.execution.tuning.verdict import is_faster
 from rewrite_halide.frontend.execution.variants import winners
+from rewrite_halide.ir.errors import InternalError
 
 x = hl.Var("x")
 SIZE = 50_000
@@ -61,6 +62,17 @@ def test_the_winner_is_used_for_such_sizes_also_after_a_restart(rigged):
     assert later.schedule_source() == out.schedule_source()
     assert np.array_equal(later.realize([SIZE - 9]), expected[:-9]) and rigged[-1].is_plain
     assert np.array_equal(later.realize([9]), expected[:9]) and not rigged[-1].is_plain
+
+
+def test_a_fault_in_a_later_candidate_is_raised(rigged, monkeypatch):
+    def failing(pipeline, options, device, variant, build=compilation.build):
+        if variant.is_plain:
+            raise InternalError("unsound")
+        return build(pipeline, options, device, variant)
+
+    monkeypatch.setattr(compilation, "build", failing)
+    with pytest.raises(InternalError, match="unsound"):
+        program()[0].autotune([SIZE])
 
 
 def test_ctrl_c_keeps_a_winner_that_is_clear_and_the_cache_may_be_off(rigged, monkeypatch):

@@ -10,7 +10,7 @@ from time import monotonic
 from typing import Any
 
 from .... import progress
-from ....ir.errors import HalideError
+from ....ir.errors import HalideError, InternalError
 from ....ir.names import as_typed
 from ...language.images import Input
 from ...options import Options
@@ -105,6 +105,8 @@ class _Session:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             try:
                 entrant.run()
+            except InternalError:  # a fault or an unsound rule is no refusal
+                raise
             except HalideError as error:
                 entrant.refusal = as_typed(str(error)).partition("\n")[0]
 

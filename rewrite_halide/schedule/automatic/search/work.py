@@ -42,7 +42,8 @@ def _work(pieces: Pieces) -> Work:
 
     footprints, total = Footprints(pieces, points), counts[best].T * computed[best, columns]
     total[Counted.ROW] = starts[best, columns]
-    total[Counted.OPERATOR] = operators[best] + _WINDOW_OPERATORS * (ROW in (part.site or ()))
+    begins_window = ROW in (part.site or ()) and not part.tally.stage  # a Func's stages share its bounds
+    total[Counted.OPERATOR] = operators[best] + _WINDOW_OPERATORS * begins_window
     total[[Counted.NEAR_OPERAND, Counted.FAR_OPERAND]] = footprints.missed_operands(factors[best, :, 0].T)
     return Work(total, best, rows[best, columns], footprints.touches(rows[best, columns]))
 

@@ -167,6 +167,11 @@ def masked_sum():
     return defined(hl.sum(hl.i32(r < y) * hl.i32(U8[x, r])))
 
 
+def laplacian_weights():
+    r = window()
+    return defined(hl.sum(hl.exp(-hl.f32(hl.abs(r.x) + hl.abs(r.y)) / 3) * around(F32, r)))
+
+
 def clipped():
     r = window()
     r.where((x + r.x >= 0) & (y + r.y >= 0))
@@ -179,6 +184,7 @@ GAINS = {
     "added up": (added_up, {"sum_slides"}, 10),
     "weighted": (weighted, {"sum_factor", "regroup_product"}, 4),
     "gaussian": (gaussian, {"sum_factor", "exp_of_losses"}, 4),
+    "laplacian weights": (laplacian_weights, {"convert_magnitudes", "exp_of_losses"}, 4),
     "dilation": (lambda: defined(hl.maximum(around(U8, window()))), {"maximum_in_three"}, 6),
     "parabolic erosion": (parabolic_erosion, {"minimum_term"}, 4),
     "block matching": (block_matching, {"sum_slides"}, 10),
@@ -281,6 +287,18 @@ def test_on_the_device_a_radius_may_change_and_be_empty_and_the_input_is_no_larg
         assert np.array_equal(f.realize([144, 144]), windows.sum((2, 3)))
         if width == 8:
             assert "sum_" in f.rewritten().splitlines()[0]
+
+
+def test_a_gaussian_is_factored_for_a_negative_param_and_again_after_a_run_with_another_sign():
+    rate, r = hl.Param(hl.Float(32), "rate"), hl.RDom([(-7, 15)] * 2)
+    f = defined(hl.sum(hl.exp(rate * hl.f32(r.x * r.x + r.y * r.y)) * around(F32, r)))
+    squares = np.add.outer(*[np.arange(-7, 8) ** 2] * 2)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(ARRAYS["f32"], (7, 127), "edge"), (15, 15))
+    for value in (-0.1, 0.02, 0, -0.3):
+        rate.set(value)
+        expected = (windows * np.exp(value * squares)).sum((2, 3))
+        np.testing.assert_allclose(f.realize([144, 144], fast_math=True), expected, rtol=1e-5)
+        assert ("exp_of_losses" in f.rewritten(fast_math=True)) == (value < 0)
 
 
 def test_a_written_schedule_and_the_switch_keep_the_definitions():

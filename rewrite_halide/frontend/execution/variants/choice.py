@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ....ir.errors import HalideError, InternalError
 from ....ir.nodes import Expr, Variable
-from .facts import Facts, Survey, bucket
+from .facts import Facts, Signs, Survey, bucket
 from .layouts import KnownShapes
 from .variant import Number, Variant
 from .winners import Winners
@@ -37,7 +37,8 @@ class Variants:
         self._first: dict[Expr, Number | None] = {}
         self._changed: set[Expr] = set()
         # For each variant whose rows were too short: an extent, and up to what value it is to blame. Or else all runs.
-        self._too_short: dict[Variant, dict[Expr | None, Number]] = {}
+        # A refusal may be due to a sign instead, so it says nothing of runs with other signs.
+        self._too_short: dict[tuple[Variant, Signs], dict[Expr | None, Number]] = {}
 
     def general(self, layout: KnownShapes) -> Variant:
         return Variant(layout, (), self.survey.estimates, self._candidate or 0, self._is_plain)
@@ -89,12 +90,13 @@ class Variants:
         extents = ((term, facts.values[term] or 0) for term in sizes if term.name in usual)
         shares = ((value / (usual[term.name] or 1), term.name, term, value) for term, value in extents)
         *_, term, value = min(shares, default=(None, 0))
-        self._too_short = {**self._too_short, variant: {**self._too_short.get(variant, {}), term: value}}
+        key = variant, facts.signs
+        self._too_short = {**self._too_short, key: {**self._too_short.get(key, {}), term: value}}
 
     def _may_take(self, variant: Variant, facts: Facts, is_careful: bool) -> bool:
         if is_careful:
             return not variant.has_long_rows
-        limits = self._too_short.get(variant, {}).items()
+        limits = self._too_short.get((variant, facts.signs), {}).items()
         return all(term is not None and (facts.values.get(term) or 0) > most for term, most in limits)
 
     def crown(self, winner: Variant, facts: Facts) -> None:
@@ -116,9 +118,10 @@ class Variants:
         """One that is made for this run."""
         constants, stated = self._constants(facts), dict(layout)
         shapes = ((term, value) for term, value in constants.items() if getattr(term, "name", "") not in stated)
-        usual = ((term.name, bucket(value)) for term, value in facts.sizes.items() if term not in constants)
+        usual = [(term.name, bucket(value)) for term, value in facts.sizes.items() if term not in constants]
+        usual += [(name, sign) for name, sign in facts.signs if sign]
         general = self.general(layout)
-        is_careful |= any(_holds(v, layout, facts) and not self._may_take(v, facts, False) for v in self._too_short)
+        is_careful |= any(_holds(v, layout, facts) and not self._may_take(v, facts, False) for v, _ in self._too_short)
         has_long_rows = self.survey.may_be_repeated and not (is_careful or self._is_plain)
         return general._replace(constants=tuple(shapes), usual=(*general.usual, *usual), has_long_rows=has_long_rows)
 

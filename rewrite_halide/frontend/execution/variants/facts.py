@@ -24,12 +24,16 @@ _FEW = 16
 _MOST_WHOLE = 1 << 16  # a larger integer stays a variable, so that the host finds any overflow that it leads to
 _STEPS_A_POINT = 64  # so many steps of a reduction, or elements of an input, count as one point of an output
 
+# The float Params that only enter values and are not positive, with -1 or 0. The laws of reductions may rest on them.
+Signs = tuple[tuple[str, float], ...]
+
 
 class Facts(NamedTuple):
     values: dict[Expr, Number | None]  # None: it cannot be a constant
     exact: dict[Expr, Number]  # those that are worth being constants
     sizes: dict[Variable, Number]  # the extents and Params that guide a schedule, and have no estimate
     work: int  # about how many points it computes
+    signs: Signs = ()
 
 
 class Survey:
@@ -48,6 +52,8 @@ class Survey:
             if stage.domain
         }
         self._estimates = dict(assembly.estimates)
+        floats = (p for p in pipeline.params if p.type.is_float and p not in deciders.all and p not in self._estimates)
+        self._signed = [param.name for param in floats] if self._domains else []
         self._open: set[Expr] = set()  # of the shapes that a run may enlarge
         self._ignored: set[Variable] = set()  # the extents that the outputs' estimates speak for, unless they are few
         read, decided = read_outputs(pipeline), set[Expr]()
@@ -74,12 +80,12 @@ class Survey:
     def facts(self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar]) -> Facts:
         """Of those buffers and Params that are given."""
         shapes = [(name, each.mins, each.array.shape, each.array.strides) for name, each in buffers.items()]
-        key, last = (
-            (shapes, [p.name in params and spelled(params[p.name]) for p in self._params]),
-            self._last,
-        )
+        floats = ((name, float(params.get(name, 1))) for name in self._signed)
+        signs = tuple((name, -float(value < 0)) for name, value in floats if not value > 0)
+        key = shapes, [p.name in params and spelled(params[p.name]) for p in self._params], signs
+        last = self._last
         if self._loads or last is None or last[0] != key:
-            self._last = last = key, self._facts(buffers, params)
+            self._last = last = key, self._facts(buffers, params)._replace(signs=signs)
         return last[1]
 
     def _facts(self, buffers: Mapping[str, HostBuffer], params: Mapping[str, Scalar]) -> Facts:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import cast
 
 from ..engine import Engine, Stop
-from ..ir.nodes import Expr
-from ..ir.traversal import walk
+from ..ir.nodes import Expr, Node, Op, Reduce, Variable
+from ..ir.traversal import children, replace, walk
 from ..rules.language import Rule
 from .nearest import shown
 from .obstacles import Cause, Obstacle, without_a_match
@@ -40,6 +40,26 @@ def unapplied(engine: Engine, law: Rule, exprs: Sequence[Expr]) -> Obstacle:
     found = without_a_match(law, list(cast(Iterator[Expr], walk(*exprs))), engine.book.fast_math)
     if found.cause is not Cause.EFFECT:
         return found
+    seen = cast(Iterator[Expr], walk(*_as_laws_see(exprs)))
+    if without_a_match(law, list(seen), engine.book.fast_math).cause is Cause.NO_MATCH:
+        said = "but it looks into a part that uses no reduction's variable, which only a wildcard can match"
+        return Obstacle(Cause.NO_MATCH, (found.lines[0], said))
     stops = [report for report, _ in runs if report.stop is not Stop.SATURATED]
     cause = f"rewriting stopped at the {stops[0].stop}" if stops else "it gave nothing new, or its window is too small"
     return Obstacle(Cause.LIMIT if stops else Cause.NEEDLESS, (found.lines[0], f"but {cause}"))
+
+
+def _as_laws_see(exprs: Sequence[Expr]) -> list[Expr]:
+    """With a variable for each operator that has neither a reduction nor the variable of one below it."""
+    nodes, moving = list(walk(*exprs)), set[Node]()
+    bound = {node.name for node in nodes if type(node) is Reduce}
+    for node in nodes:
+        if (
+            type(node) is Reduce
+            or (type(node) is Variable and node.name in bound)
+            or moving.intersection(children(node))
+        ):
+            moving.add(node)
+    fixed = (node for node in nodes if type(node) is Op and node not in moving)
+    leaves = {node: Variable(node.type, f"fixed.{number}") for number, node in enumerate(fixed)}
+    return [replace(expr, leaves) for expr in exprs]

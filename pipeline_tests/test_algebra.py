@@ -172,6 +172,17 @@ def laplacian_weights():
     return defined(hl.sum(hl.exp(-hl.f32(hl.abs(r.x) + hl.abs(r.y)) / 3) * around(F32, r)))
 
 
+def narrow_deviations():
+    deviation = hl.i32(hl.i16(around(U8, window())) - hl.i16(OTHER[x, y]))
+    return defined(hl.sum(deviation * deviation))
+
+
+def table_of_weights():
+    r, table = hl.RDom([(0, 9)] * 2), hl.Func("table")
+    table[x] = hl.mux(x, [comb(8, n) for n in range(9)])
+    return defined(hl.sum(table[r.x] * table[r.y] * hl.i32(around(U8, r))))
+
+
 def clipped():
     r = window()
     r.where((x + r.x >= 0) & (y + r.y >= 0))
@@ -190,6 +201,8 @@ GAINS = {
     "block matching": (block_matching, {"sum_slides"}, 10),
     "non-local means": (non_local_means, {"(joined loops)"}, 4),
     "variance": (variance, {"expand_minus", "sum_of_constant"}, 10),
+    "narrow deviations": (narrow_deviations, {"widen_difference", "expand_minus"}, 5),
+    "table of weights": (table_of_weights, {"sum_factor"}, 3),
     "binomial": (binomial, {"gather_factor"}, 3),
     "float stencil": (float_stencil, {"gather_factor"}, 3),
     "cancelling columns": (cancelling_columns, {"sum_slides"}, 5),
@@ -267,6 +280,13 @@ def test_an_added_law_is_used_unless_it_reads_further():
     assert form.laws == ("halves",) and np.array_equal(interpreted(form.pipeline), interpreted(pipeline))
     further = "further: product(r, m, c0, f(r)) => product(r, m + 1, 2, f(r)) * f(m - 1) if c0 == 24 for u8"
     assert not forms(f, added=further)[1]
+
+
+def test_why_says_that_a_law_cannot_look_into_a_part_that_no_reduction_moves(tmp_path):
+    rules = tmp_path / "mine.rules"
+    rules.write_text("inside: maximum(r, m, n, f(r) ^ (a + b)) => maximum(r, m, n, f(r) ^ (b + a)) for u8")
+    f = defined(hl.maximum(around(U8, window()) ^ (OTHER[x, y] + U8[x, y])))
+    assert "only a wildcard can match" in str(f.lower(rules=rules).why("inside"))
 
 
 def test_laws_that_never_saturate_are_cut_short():

@@ -93,5 +93,6 @@ class Exploration:
 
     def _may_store(self, term: Expr) -> bool:
         """Not a condition or a coordinate, from which bounds are inferred; nor what an update is still changing."""
-        is_value = not term.type.is_bool and (self._scope.reads(term) or not term.type.is_index)
+        is_table = any(each in self.root.named for each in self.saturation.graph.members(term))
+        is_value = not term.type.is_bool and (is_table or self._scope.reads(term) or not term.type.is_index)
         return is_value and (not self.root.stage or all(c.name != self.root.function.name for c in calls_in([term])))

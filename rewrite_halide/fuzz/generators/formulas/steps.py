@@ -139,6 +139,7 @@ class Steps:
             Term(sheet.cast(f"{far + 1} - hl.i32(hl.abs({names[0]}))"), Reach(far + 1)),
             Term(sheet.cast(f"({square}) % 5"), Reach(4)),
             Term(sheet.cast(f"({' * '.join(names)} + 1) % 7"), Reach(6)),
+            Term(sheet.cast(f"hl.mux({names[0]} % 5, [1, 4, 6, 4, 2])"), Reach(6)),
         ]
         if sheet.numbers is not Numbers.POSITIVE:
             forms.append(Term(sheet.cast(" - ".join(names)), Reach(far * len(names))))
@@ -146,6 +147,7 @@ class Steps:
             width = (far * far + 1) / chance.one_of(2, 4)
             bells = [f"-{sheet.cast(square)} / {width}", f"{sheet.cast(f'-({square})')} / {width}"]
             bells.append(f"{sheet.cast(square)} * {sheet.constant(-1 / width)}")
+            bells.append(f"-{sheet.cast(' + '.join(f'hl.abs({name})' for name in names))} / {far + 1}")
             forms += [Term(f"hl.exp({bell})", Reach(1)) for bell in bells] * 2
         text, reach = chance.choice(forms)
         return Term(f"{sheet.func(text, names)}[{', '.join(rvars)}]" if is_func else text, reach)
@@ -183,6 +185,8 @@ class Steps:
                 if count != domain.divisor:  # a later run's window is shorter, so this is no mean
                     centre = f"hl.max({centre}, {field.read(sheet.vars)})"
             ends = chance.one_of(*[(field.read(point), centre)] * 3, (centre, field.read(point)))
+            if sheet.type.is_index and chance.happens(0.15):
+                return Term(sheet.cast(" - ".join(f"hl.i16(hl.u8({end}))" for end in ends)), Reach(255))
             return Term(f"({ends[0]} - {ends[1]})", field.spread)
 
         factors = [deviation(self._source(source, is_level))] * 2

@@ -321,6 +321,20 @@ def test_a_gaussian_is_factored_for_a_negative_param_and_again_after_a_run_with_
         assert ("exp_of_losses" in f.rewritten(fast_math=True)) == (value < 0)
 
 
+def test_a_scan_may_run_in_the_output_itself_and_from_any_point():
+    t, frames = hl.Var("t"), _random.integers(0, 256, (60, 50, 320), np.uint8)
+    r, f = hl.RDom([(0, 60)]), hl.Func("f")
+    r.where(r <= t)
+    f[x, y, t] = hl.u16(0)
+    f[x, y, t] += hl.u16(hl.Buffer(frames)[x, y, r])
+    expected = frames.cumsum(0)
+    assert np.array_equal(f.realize([320, 50, 60]), expected) and "f.promise_step(t" in f.rewritten()
+    part = hl.Buffer(np.zeros((40, 45, 301), np.uint16))
+    part.set_min([3, 2, 17])
+    f.realize(part)
+    assert np.array_equal(part, expected[17:57, 2:47, 3:304])
+
+
 def test_a_written_schedule_and_the_switch_keep_the_definitions():
     f = defined(hl.maximum(around(IMAGES["u8"], window())))
     assert f.lower().lowered.automatic.rewriting

@@ -220,9 +220,12 @@ def without_copies(functions: Sequence[Function], outputs: Collection[str]) -> l
     for function in functions:
         (value, *others), point = function.stages[0].values, function.stages[0].args
         is_copy = type(value) is Call and value.args == point and not (others or function.stages[1:])
-        is_free = function.name not in outputs and function.schedule == FuncSchedule() and not function.origin
-        if is_copy and is_free and (source := by_name.get(cast(Call, value).name)) and source.origin == function.name:
-            names[source.name] = function.name
+        source = by_name.get(cast(Call, value).name) if is_copy and not function.origin else None
+        if source and source.origin == function.name:
+            # A recurrence can then run in an output's own memory. Any other Func would only be copied there again.
+            has_step = source.recurrence is not None and source.vars == function.vars
+            if has_step if function.name in outputs else function.schedule == FuncSchedule():
+                names[source.name] = function.name
 
     def redirect(node: Node) -> Node:
         return replace(node, name=names[node.name]) if type(node) is Call and node.name in names else node
@@ -230,9 +233,13 @@ def without_copies(functions: Sequence[Function], outputs: Collection[str]) -> l
     kept = (
         map_function(f, lambda e: traversal.transform(e, redirect)) for f in functions if f.name not in names.values()
     )
-    return (
-        [replace(f, name=names[f.name], origin="") if f.name in names else f for f in kept] if names else [*functions]
-    )
+
+    def placed(source: Function) -> Function:
+        return replace(
+            by_name[names[source.name]], vars=source.vars, stages=source.stages, recurrence=source.recurrence
+        )
+
+    return [placed(f) if f.name in names else f for f in kept] if names else [*functions]
 
 
 def _pure(point: tuple[Variable, ...], value: Expr) -> Definition:

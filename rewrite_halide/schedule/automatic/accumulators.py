@@ -5,6 +5,7 @@ So the accumulators can stay in registers while the copy has the storage, or hav
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from ...ir.definitions import Definition, Function, Pipeline
@@ -18,12 +19,23 @@ from .model import needs_storage
 ACCUMULATOR = ".accumulator"  # ends the name of a Func's updates, once a copy of them has taken its own
 
 
-def with_accumulators(pipeline: Pipeline) -> tuple[Pipeline, dict[str, str]]:
-    """The pipeline, and the name of the accumulators of each copy."""
+def partings(pipeline: Pipeline) -> Iterator[tuple[Pipeline, dict[str, str]]]:
+    """The pipeline, and the name of the accumulators of each copy.
+
+    An output's scan comes both ways: in the rows of a copy it can have its producers beside it, and with no copy it
+    goes through memory once.
+    """
+    scans = {output.name for output in pipeline.outputs if can_step(output) and output.vars[1:]}
+    parted = _with_accumulators(pipeline, scans)
+    yield parted
+    if scans and (direct := _with_accumulators(pipeline, ()))[1] != parted[1]:
+        yield direct
+
+
+def _with_accumulators(pipeline: Pipeline, scans: Collection[str]) -> tuple[Pipeline, dict[str, str]]:
     functions, names = [], {}
     for function in pipeline.functions:
-        # In the rows of a copy, a scan can have its producers beside it.
-        is_scan = can_step(function) and pipeline.is_output(function) and function.vars[1:]
+        is_scan = function.name in scans
         if function.stages[1:] and (is_scan or not needs_storage(function)) and function.name not in pipeline.kept:
             name = names[function.name] = function.name + ACCUMULATOR
             updates = renamed(redirected(function, function.name, name), name)

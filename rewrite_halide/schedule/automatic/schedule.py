@@ -12,7 +12,7 @@ from ...ir.remarks import Remarks, collecting_remarks, remark
 from ..algebra import Rewriting, rewritings
 from ..plain import Census
 from ..target import Target
-from .accumulators import with_accumulators
+from .accumulators import partings
 from .factoring import Factoring, factored_forms
 from .model import Counted, Graph, Machine, Numbers
 from .search import Plan, beam_width, search
@@ -101,19 +101,11 @@ def _forms(
     for factored, factorings in factored_forms(graph, machine, engine):
         # Its updates showed how large an output is, and a merge of partial results no longer does.
         sized = factored.map_outputs(lambda output: _with_sizes(output, graph.profiles[output.name].sizes))
-        parted, accumulators = with_accumulators(sized)
         origins = {var: rvar for each in factorings for var, rvar in each.origins.items()}
-        unstorable = frozenset(census.unstorable).union(
-            accumulators[name] for name in census.unstorable & accumulators.keys()
-        )
-        is_same = not (factorings or accumulators)
-        yield _Form(
-            graph if is_same else Graph(parted, target, origins, sizes),
-            tuple(factorings),
-            accumulators,
-            unstorable,
-            rewriting,
-        )
+        for parted, accumulators in partings(sized):
+            copied = (accumulators[name] for name in census.unstorable & accumulators.keys())
+            own = Graph(parted, target, origins, sizes) if factorings or accumulators else graph
+            yield _Form(own, tuple(factorings), accumulators, frozenset([*census.unstorable, *copied]), rewriting)
 
 
 def _weight(form: _Form) -> float:

@@ -32,6 +32,8 @@ def config_of(text):
         (" (min(v0, -3) < 2);1;9\n\n ((uint1)1 && (v0 < 2));0;9\n", ["true", None]),
         ('" (min(v0, -3) < 2)"\n"((uint1)1 && (v0 < 2))"\n', [None, None]),
         ('expression,truth\n"min(v0, -3) < 2",True\ntrue && v0 < 2,depends\n', ["true", "depends"]),
+        ("ID;Expression;Halide Result\n1;min(v0, -3) < 2;1,0\n2;true && v0 < 2;0,0\n", ["true", None]),
+        ("Queries\n\nid\tstart_expression\thalide_result\n1\tmin(v0, -3) < 2\t1.0\n2\ttrue && v0 < 2", ["true", None]),
     ],
 )
 def test_each_layout_of_a_table_gives_the_same_queries(text, answers):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -17,12 +17,14 @@ from ..saturation.jobs import Query, read_query
 
 # What may be expected of a condition. Any other answer is a term that the input should be shown to equal.
 VERDICTS = {"true": True, "false": False, "depends": None}
-TABLES = {".csv": ",", ".tsv": "\t"}
+TABLES = (".csv", ".tsv")
 
 _EXPECTATION = re.compile(r"(.*?)(?:#|//|;)\s*expect:(.*)")
-_EXPRESSION_COLUMNS = ("expression", "start_expression")
+_EXPRESSION_COLUMNS = ("expression", "startexpression")
 _ANSWER_COLUMNS = ("expect", "expected", "truth")
-_HALIDE_COLUMNS = ("halideresult", "halide_result")
+_HALIDE_COLUMNS = ("halideresult",)
+_HEADER_LINES = 20  # a title and notes may come first
+_ONE = re.compile(r"true|1([.,]0+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -73,28 +75,34 @@ def lines_of(path: Path) -> list[Listed]:
 
 def rows_of(path: Path) -> Iterator[Listed]:
     """Under a header, the column of expressions. With none, as in Caviar's infix files, `expression;result;time`."""
-    text, delimiter = read_text(path), TABLES[path.suffix.lower()]
-    header = [name.strip().strip('"').lower() for name in text.partition("\n")[0].split(delimiter)]
+    lines = io.StringIO(read_text(path)).readlines()
+    above, delimiter, header = _header(lines)
 
     def column(names: Iterable[str]) -> int | None:
         return next((header.index(name) for name in names if name in header), None)
 
     expression, answer, halide = column(_EXPRESSION_COLUMNS), column(_ANSWER_COLUMNS), column(_HALIDE_COLUMNS)
-    reader = csv.reader(io.StringIO(text), delimiter=";" if expression is None else delimiter)
+    reader = csv.reader(lines[above:], delimiter=delimiter)
     try:
-        if expression is None:
-            expression, halide = 0, 1
-        else:
-            next(reader)
         for row in reader:
             cells = dict[int | None, str](enumerate(map(str.strip, row)))
             # Halide's 0 says only that it found no proof.
-            stated = cells.get(answer) or "1" * (cells.get(halide, "").lower() in ("1", "true"))
+            stated = cells.get(answer) or "1" * bool(_ONE.fullmatch(cells.get(halide, "")))
             if cells.get(expression):
                 expected = stated.lower() if stated.lower() in VERDICTS else stated
-                yield Listed(reader.line_num, cells[expression], expected or None)
+                yield Listed(above + reader.line_num, cells[expression], expected or None)
     except csv.Error as error:
-        raise HalideError(f"{path}:{reader.line_num}: {error}") from None
+        raise HalideError(f"{path}:{above + reader.line_num}: {error}") from None
+
+
+def _header(lines: Sequence[str]) -> tuple[int, str, list[str]]:
+    """The number of the line that names a column of expressions, its delimiter, and its names without spaces."""
+    for number, line in enumerate(lines[:_HEADER_LINES], 1):
+        for delimiter in ",;\t":
+            names = [re.sub(r'[\s"_]', "", name).lower() for name in line.split(delimiter)]
+            if not set(names).isdisjoint(_EXPRESSION_COLUMNS):
+                return number, delimiter, names
+    return 0, ";", ["expression", "halideresult"]
 
 
 def graph_inputs(source: str, path: Path) -> list[Input]:

@@ -46,7 +46,8 @@ def test_pocl_s_machine_code_is_used_again_until_it_is_damaged(tmp_path, before)
 @pytest.mark.any_driver
 def test_every_file_of_every_cache_is_damaged(tmp_path):
     own_kernel = """
-        import warnings, pyopencl as cl
+        import warnings, pyopencl as cl, rewrite_halide.backend
+        rewrite_halide.backend.choose_device()  # or PoCL builds nothing on a CPU that is newer than its LLVM
         warnings.simplefilter("ignore")
         cl.Program(context := cl.create_some_context(False), "__kernel void own(void) {}").build().own
     """

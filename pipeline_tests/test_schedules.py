@@ -137,6 +137,35 @@ def test_empty_domain_reads_nothing(extent):
     assert run.outputs[0].tolist() == ([10, 11] if extent == 1 else [0, 1])
 
 
+def masked_sum(limit):
+    """It reads three pixels, of which there is one, wherever `r < limit`."""
+    x, r, out = hl.Var("x"), hl.RDom([(0, 4)]), hl.Func("out")
+    r.where(r.x < limit)
+    out[x] = x
+    out[x] += hl.Buffer(np.array([5], np.int32), name="pixels")[hl.i32(2)] * r.x
+    return out, x
+
+
+@pytest.mark.parametrize("is_scheduled", [False, True])
+def test_a_domain_that_where_narrows_to_nothing_reads_nothing(is_scheduled):
+    limit = hl.Param(hl.Int(32), "limit")
+    out, x = masked_sum(limit)
+    if is_scheduled:
+        out.update().vectorize(x, 4)
+    for value in (0, -(2**31)):
+        limit.set(value)
+        assert np.asarray(out.realize([8])).tolist() == list(range(8))
+    limit.set(1)
+    with pytest.raises(hl.HalideError, match="pixels is too small"):
+        out.realize([8])
+
+
+def test_a_limit_that_is_loaded_from_outside_its_image_is_refused():
+    out, _ = masked_sum(hl.Buffer(np.array([3], np.int32), name="limits")[hl.i32(1)])
+    with pytest.raises(hl.HalideError, match="limits is too small"):
+        out.realize([8])
+
+
 def test_loop_nest_is_printed_as_in_halide(capfd):
     calls = (
         "h.tile(x, y, xo, yo, xi, yi, 4, 2).fuse(xo, yo, t).parallel(t).vectorize(xi);"

@@ -84,13 +84,11 @@ def _loop_tree(pipeline: Pipeline, engine: Engine, target: Target) -> LoopTree:
     pipeline = inline_functions(pipeline.map_outputs(storing_once) if target.overwritten(pipeline) else pipeline)
     lifted, loads = as_params(pipeline)
     try:
-        tree = place_functions(clamp_coordinate_values(simplify_coordinates(lifted, engine)), engine)
+        return place_functions(clamp_coordinate_values(simplify_coordinates(lifted, engine)), engine, loads)
     except HalideError:
         if not loads or any(map(has_loaded_sizes, pipeline.functions)):
             raise
         # Taken for any data, the loads may leave the constant extent that a vectorized or unrolled loop needs.
         with suppress(HalideError):
-            return place_functions(clamp_coordinate_values(simplify_coordinates(pipeline, engine)), engine)
+            return place_functions(clamp_coordinate_values(simplify_coordinates(pipeline, engine)), engine, {})
         raise
-    tree.host.loads = loads
-    return tree

@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING
 from ...engine.direct import Box, at_most, constant, plus, span_of
 from ...ir import build
 from ...ir.definitions import Function, Pipeline
-from ...ir.nodes import FALSE, TRUE, Expr
+from ...ir.nodes import TRUE, Expr, Variable
 from ...schedule.accesses import callees
+from ...schedule.fixed_loads import FixedLoad
 from ...schedule.recurrences import is_step
 from .drift import Drift
 from .first_rows import keep_first_rows_apart
 from .gaps import Gaps
 from .host import Host
 from .levels import check_storage_levels, refuse_misplaced
-from .regions import Region, has_points, propagate
+from .regions import Region, has_points, leaves_no_point, propagate
 from .runs import Runs
 from .sharing import groups_of, units_of
 from .sites import BoundsInside, Group, Production, Site
@@ -57,18 +58,18 @@ def requested_box(output: Function) -> Box:
     return tuple(span_of(buffer.min(d), buffer.extent(d)) for d in range(buffer.dimensions))
 
 
-def place_functions(pipeline: Pipeline, engine: Engine) -> LoopTree:
+def place_functions(pipeline: Pipeline, engine: Engine, loads: Mapping[Variable, FixedLoad]) -> LoopTree:
     """For a pipeline in which nothing is left to inline, and whose outputs are computed at the root."""
-    return _Placer(pipeline, engine).run()
+    return _Placer(pipeline, engine, loads).run()
 
 
 class _Placer:
-    def __init__(self, pipeline: Pipeline, engine: Engine) -> None:
+    def __init__(self, pipeline: Pipeline, engine: Engine, loads: Mapping[Variable, FixedLoad]) -> None:
         self._pipeline = pipeline
         self._engine = engine
         self._functions = {function.name: function for function in pipeline.functions}
         self._callees = {function.name: callees(function) for function in pipeline.functions}
-        self._host = Host()
+        self._host = Host(loads)
         self._gaps = Gaps(self._host, engine)
         self._sites = [Site()]
         self._productions: Counter[str] = Counter()
@@ -166,11 +167,13 @@ class _Placer:
         return {function.name for function in self._missing(Site(), self._callees[name])}
 
     def _is_empty(self, function: Function, index: int) -> Expr:
-        """Only a reduction domain can start an empty region, which its producers may then inherit."""
+        """Only a reduction domain or its `where` can start an empty region, which its producers may then inherit."""
+        spans = self._overall[function.name].stages[index]
+        is_masked = leaves_no_point(function, index, spans, self._host)
         if not self._has_empty_domains:
-            return FALSE
-        spans = dict.fromkeys(self._overall[function.name].stages[index].values())
-        causes = [build.lt(high, low) for low, high in spans if at_most(low, high) is not TRUE]
+            return is_masked
+        ends = dict.fromkeys(spans.values())
+        causes = [is_masked, *(build.lt(high, low) for low, high in ends if at_most(low, high) is not TRUE)]
         if is_step(function, index) and has_points(function) is not TRUE:
             causes.append(build.not_(has_points(function)))
         return build.any_of(causes)

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from ...engine.direct import Bounds, Box, Span, at_most, extent_of, minus, plus, quotient, span_of, times
+from ...engine.direct import Bounds, Box, Span, at_most, extent_of, limits_of, minus, plus, quotient, span_of, times
 from ...ir import build
 from ...ir.definitions import Definition, Function
-from ...ir.nodes import TRUE, Expr
+from ...ir.effects import effect_names
+from ...ir.nodes import FALSE, TRUE, CallKind, Const, Expr
 from ...ir.schedule import Alignment
-from ...schedule.accesses import accesses_of, pure_dimensions
+from ...ir.traversal import free_variables
+from ...schedule.accesses import accesses_of, calls_in, conditions_of, expressions_of, pure_dimensions, untagged
 from .host import Host
 from .hulls import merged_hull
 
@@ -74,6 +76,23 @@ def has_points(function: Function) -> Expr:
     """Whether no reduction domain of a Func is empty. If one is, its step would read what its stages do not."""
     extents = (variable.extent for stage in function.stages for variable in stage.domain)
     return build.all_of(at_most(build.i32(1), extent) for extent in extents)
+
+
+def leaves_no_point(function: Function, index: int, spans: Mapping[str, Span], host: Host) -> Expr:
+    """Whether a stage's `where` is false all over its spans, so that it needs nothing of the images that it reads."""
+    definition = function.stages[index]
+    calls = calls_in(expressions_of(definition)) if definition.predicate is not TRUE else ()
+    if not any(call.kind is CallKind.IMAGE for call in calls) or effect_names([definition.predicate]):
+        return FALSE
+    # A load outside its image counts as 0 until this stage's check refuses it, so it must not waive that check.
+    conditions = (each for each in conditions_of(definition)[0] if free_variables(each).isdisjoint(host.loads))
+    limits = [limit for condition in conditions for limit in limits_of(untagged(condition))]
+    bounds = Bounds({build.variable(var): span for var, span in spans.items()}, limits)
+    narrowed = (bounds.of(limit.term) for limit in limits)
+    ends = dict.fromkeys((plus(each.min, 0), plus(each.max, 0)) for each in narrowed if each.min and each.max)
+    is_false = build.any_of(build.not_(at_most(low, high)) for low, high in ends)
+    # The ends may pass int32, so the host compares them.
+    return is_false if isinstance(is_false, Const) else host.computed(is_false, f"{function.name}.masked")
 
 
 def _reads_of_step(function: Function, box: Box, known: Mapping[str, Sequence[Box]]) -> Iterator[tuple[str, Box]]:

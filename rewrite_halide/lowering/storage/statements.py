@@ -12,6 +12,7 @@ from ...ir import build
 from ...ir.definitions import BufferArgument
 from ...ir.nodes import (
     FALSE,
+    TRUE,
     Atomic,
     Call,
     CallKind,
@@ -82,11 +83,12 @@ def _produce(group: Group, stages: Stmt, rest: Stmt, outputs: Sequence[Productio
 
 
 def _unless_empty(stage: Stage, body: Stmt, tree: LoopTree) -> Stmt:
-    """An empty stage's reads are not checked, but its producers, or the tiles of a tail, need not be empty."""
+    """An empty stage's reads are not checked, but its producers, the tiles of a tail, or masked loops may still run."""
     production = stage.production
     is_tiled = production.site is not tree.root and production.function.schedule.compute_at
     has_producers = any(site.productions for site in stage.sites[:-1])
-    if stage.is_empty is FALSE or not (is_tiled or has_producers or stage.is_step):
+    is_masked = stage.definition.predicate is not TRUE
+    if stage.is_empty is FALSE or not (is_tiled or has_producers or is_masked or stage.is_step):
         return body
     return IfThenElse(build.not_(stage.is_empty), body)
 

@@ -1,6 +1,7 @@
 """What goes to and comes from other tools: egraph-serialize JSON, egglog, egg, sympy, browsers and notebooks."""
 
 import json
+import re
 from itertools import product
 from xml.etree import ElementTree
 
@@ -45,7 +46,9 @@ def command(*arguments):
 
 def in_egglog(program):
     graph = bindings.EGraph()
-    return graph, graph.run_program(*graph.parse_program(program))
+    # egglog's binding copies the whole text into each term that it parses, so it gets a command at a time.
+    commands = [command for text in re.split(r"\n(?=\()", program) for command in graph.parse_program(text)]
+    return graph, graph.run_program(*commands)
 
 
 @pytest.fixture

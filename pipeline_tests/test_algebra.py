@@ -239,6 +239,13 @@ def test_a_long_sum_costs_what_a_short_one_does_and_a_long_maximum_its_logarithm
     assert least_operations(hl.maximum, 243) < 2 * least_operations(hl.maximum, 27) < 54
 
 
+@pytest.mark.parametrize(("rows", "is_stored"), [(4, False), (1000, True)])
+def test_the_arms_of_a_mux_are_stored_only_if_its_coordinate_is_too_long_to_unroll(rows, is_stored):
+    f = defined(hl.mux(y, [hl.sin(F32[x, row]) for row in range(4)]))
+    _, found = forms(f, usual=(("f.extent.0", 1000), ("f.extent.1", rows)))
+    assert bool(found) == is_stored
+
+
 def test_floats_keep_their_order_without_fast_math():
     r = window()
     for f in (defined(hl.sum(around(F32, r))), defined(hl.maximum(around(F32, r))), float_stencil(), suffix_sum()):

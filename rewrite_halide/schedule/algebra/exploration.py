@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import inf, prod
 from typing import cast
 
@@ -22,6 +22,7 @@ MOST_LEFT = 0.8  # of the work, for a change to be worth making
 _FUNC = 0.1  # operators for each point of the root
 _LARGEST_PLAIN, _LARGEST = 400, 20_000  # nodes of a term that has no reduction and is no stencil; and of any
 _LONG_ROW = 8
+_MOST_CASES = 8  # that a schedule would unroll
 
 
 def may_gain(root: Root, entry: Entry, scope: Knowledge) -> bool:
@@ -36,6 +37,15 @@ def may_gain(root: Root, entry: Entry, scope: Knowledge) -> bool:
     values = (node for node in nodes if type(node) is Op and (node.type.is_float or scope.reads(node)))
     has_steady_part = len(loops) > 2 or any(frozenset() < scope.counters(value) < loops for value in values)
     return has_steady_part and len(nodes) <= _LARGEST_PLAIN
+
+
+def _cases(terms: Sequence[Expr], scope: Knowledge) -> Iterator[Expr]:
+    """The arms of each `mux` on a short coordinate. Unrolled, a point computes only its own, so no store would pay."""
+    for select in (node for node in walk(*terms) if type(node) is Op and node.op == "select"):
+        test, *arms = select.args
+        cases = prod(scope.sizes.get(counter, inf) for counter in scope.counters(test))
+        if type(test) is Op and test.op == "eq" and 1 < cases <= _MOST_CASES and not scope.reads(test):
+            yield from arms
 
 
 class Exploration:
@@ -62,7 +72,9 @@ class Exploration:
         if has_reductions := any(map(scope.binders, self._terms)):
             saturation.run(limits)
             saturation.report.laws = LawNotes(self._terms, saturation.refusals, saturation.open_guards)
-        self._is_hopeless = not (has_reductions or stencils.laws) and count_nodes(*self._terms) > _LARGEST_PLAIN
+        only_stores = not (has_reductions or stencils.laws)
+        self._is_hopeless = only_stores and count_nodes(*self._terms) > _LARGEST_PLAIN
+        self._in_cases = set(walk(*_cases(self._terms, scope))) if only_stores else set()
         extents = (node.extent for node in walk(*self._terms) if type(node) is Reduce)
         self.assumed = [*(build.gt(extent, 0) for extent in extents if type(extent) is not Const), *scope.assumed]
 
@@ -93,6 +105,8 @@ class Exploration:
 
     def _may_store(self, term: Expr) -> bool:
         """Not a condition or a coordinate, from which bounds are inferred; nor what an update is still changing."""
+        if term in self._in_cases:
+            return False
         is_table = any(each in self.root.named for each in self.saturation.graph.members(term))
         is_value = not term.type.is_bool and (is_table or self._scope.reads(term) or not term.type.is_index)
         return is_value and (not self.root.stage or all(c.name != self.root.function.name for c in calls_in([term])))

@@ -138,7 +138,7 @@ def test_empty_domain_reads_nothing(extent):
 
 
 def masked_sum(limit):
-    """It reads three pixels, of which there is one, wherever `r < limit`."""
+    """It reads the third pixel of an image that has one, wherever `r < limit`."""
     x, r, out = hl.Var("x"), hl.RDom([(0, 4)]), hl.Func("out")
     r.where(r.x < limit)
     out[x] = x

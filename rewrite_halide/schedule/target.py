@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from ..ir.definitions import BufferArgument, Pipeline, in_place_mark
 
+MOST_UNROLLED_CHANNELS = 8  # the longest dimension that an automatic schedule unrolls whole
+
 
 @dataclass(frozen=True)
 class Target:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import cast
 
 from ...engine.direct import Box, base_and_offset, minus, plus
@@ -19,7 +19,7 @@ _SECRET_ZERO = build.variable("host.zero")
 class Host:
     """Bounds get names here, so that no term grows along a chain of stages, and the e-graph sees only the names."""
 
-    def __init__(self, loads: Mapping[Variable, FixedLoad] = {}) -> None:
+    def __init__(self, loads: dict[Variable, FixedLoad]) -> None:
         self.lets: dict[str, Expr] = {}
         self.loads = loads  # read first, since lets and checks may use them
         self.misses_overflow = False  # whether constants alone carry a coordinate past its type, which no check sees
@@ -82,7 +82,7 @@ class Host:
         body = build.block(*self._asserts, body)
         for name, value in reversed(self.lets.items()):
             body = LetStmt(name, value, body)
-        for variable, load in reversed([*self.loads.items()]):
+        for variable, load in reversed(self.loads.items()):
             body = LetStmt(variable.name, _element_or_zero(load.call), body)
         return body
 

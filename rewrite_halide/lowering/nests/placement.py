@@ -58,13 +58,13 @@ def requested_box(output: Function) -> Box:
     return tuple(span_of(buffer.min(d), buffer.extent(d)) for d in range(buffer.dimensions))
 
 
-def place_functions(pipeline: Pipeline, engine: Engine, loads: Mapping[Variable, FixedLoad]) -> LoopTree:
+def place_functions(pipeline: Pipeline, engine: Engine, loads: dict[Variable, FixedLoad]) -> LoopTree:
     """For a pipeline in which nothing is left to inline, and whose outputs are computed at the root."""
     return _Placer(pipeline, engine, loads).run()
 
 
 class _Placer:
-    def __init__(self, pipeline: Pipeline, engine: Engine, loads: Mapping[Variable, FixedLoad]) -> None:
+    def __init__(self, pipeline: Pipeline, engine: Engine, loads: dict[Variable, FixedLoad]) -> None:
         self._pipeline = pipeline
         self._engine = engine
         self._functions = {function.name: function for function in pipeline.functions}
@@ -74,6 +74,7 @@ class _Placer:
         self._sites = [Site()]
         self._productions: Counter[str] = Counter()
         self._overall: dict[str, Region] = {}
+        self._masked: dict[tuple[str, int], Expr] = {}  # by stage, for all its specializations and copies
         extents = (v.extent for f in pipeline.functions for stage in f.stages for v in stage.domain)
         self._has_empty_domains = any((constant(plus(extent, 0)) or 0) <= 0 for extent in extents)
 
@@ -168,8 +169,10 @@ class _Placer:
 
     def _is_empty(self, function: Function, index: int) -> Expr:
         """Only a reduction domain or its `where` can start an empty region, which its producers may then inherit."""
-        spans = self._overall[function.name].stages[index]
-        is_masked = leaves_no_point(function, index, spans, self._host)
+        spans, stage = self._overall[function.name].stages[index], (function.name, index)
+        if stage not in self._masked:
+            self._masked[stage] = leaves_no_point(function, index, spans, self._host)
+        is_masked = self._masked[stage]
         if not self._has_empty_domains:
             return is_masked
         ends = dict.fromkeys(spans.values())

@@ -14,6 +14,7 @@ from ...ir.nodes import Call, Const, Expr, Op, Reduce
 from ...ir.traversal import count_nodes, walk
 from ..accesses import calls_in
 from ..plain import Entry
+from ..target import MOST_UNROLLED_CHANNELS
 from .knowledge import Knowledge
 from .stencils import LEAST_TAPS, Stencils
 from .terms import Root
@@ -22,7 +23,6 @@ MOST_LEFT = 0.8  # of the work, for a change to be worth making
 _FUNC = 0.1  # operators for each point of the root
 _LARGEST_PLAIN, _LARGEST = 400, 20_000  # nodes of a term that has no reduction and is no stencil; and of any
 _LONG_ROW = 8
-_MOST_CASES = 8  # that a schedule would unroll
 
 
 def may_gain(root: Root, entry: Entry, scope: Knowledge) -> bool:
@@ -44,7 +44,7 @@ def _cases(terms: Sequence[Expr], scope: Knowledge) -> Iterator[Expr]:
     for select in (node for node in walk(*terms) if type(node) is Op and node.op == "select"):
         test, *arms = select.args
         cases = prod(scope.sizes.get(counter, inf) for counter in scope.counters(test))
-        if type(test) is Op and test.op == "eq" and 1 < cases <= _MOST_CASES and not scope.reads(test):
+        if type(test) is Op and test.op == "eq" and 1 < cases <= MOST_UNROLLED_CHANNELS and not scope.reads(test):
             yield from arms
 
 

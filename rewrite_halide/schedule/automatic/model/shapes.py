@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from math import prod
 
 from ...recurrences import is_scan, scan_lanes
+from ...target import MOST_UNROLLED_CHANNELS
 from .accesses import TRANSPOSED_ROWS, Accesses, Dense
 from .counting import Iteration, Shape
 from .machine import Counted, Machine
 from .tallies import MOST_OPERATORS, Copies, Tally
 
 _MOST_LANES, _MOST_COPIES = 64, 16
-_MOST_UNROLLED_CHANNELS = 8
 _ROWS = (2, 3, 4, 6)
 _LEAST_SHARE, _LEAST_CYCLES = 0.1, 0.12  # that more rows must save for each point: they are more streams too
 _SCAN_STAGE, _SCAN_WAIT = 2.5, 5  # the instructions for each doubling of a scan's lanes; the cycles of its carry
@@ -58,12 +58,12 @@ def _useful_copies(tally: Tally, across: str | None, machine: Machine) -> list[t
         if layout := graph.layouts.get(read.target):
             mixed.update(*(read.point[d].variables for d in layout.strides if layout.strides[d] == 1))
     free = [var for var in body.pure if var != tally.profile.runs_along]
-    short = (var for var in free if var != across and 1 < sizes[var] <= _MOST_UNROLLED_CHANNELS)
+    short = (var for var in free if var != across and 1 < sizes[var] <= MOST_UNROLLED_CHANNELS)
     channels = tuple(Copies(var, round(sizes[var]), False) for var in short if var in mixed)
     periods = {var: period for var, period in tally.switches.items() if period}
     if across and any(abs(form.slope(across)) == 0.5 and not form.scattered for read in reads for form in read.point):
         periods.setdefault(across, 2)
-    long = [var for var in free if sizes[var] > _MOST_UNROLLED_CHANNELS and not machine.is_gpu]
+    long = [var for var in free if sizes[var] > MOST_UNROLLED_CHANNELS and not machine.is_gpu]
     phases = tuple(Copies(var, periods[var], True) for var in long if var in periods)
     options = channels, channels + tuple(each for each in phases if each.var == across), channels + phases, phases
     return [each for each in dict.fromkeys(options) if 1 < prod(copies.number for copies in each) <= _MOST_COPIES]
@@ -105,7 +105,7 @@ def _row_counts(
     for var in (var for var in tally.body.pure if var not in taken):
         counts, size = set[int](), tally.profile.sizes[var]
         if tally.loops or any(var not in variables for variables in used):
-            counts.update(_ROWS if size > _MOST_UNROLLED_CHANNELS else (*_ROWS, round(size)))
+            counts.update(_ROWS if size > MOST_UNROLLED_CHANNELS else (*_ROWS, round(size)))
         if any(access.dense_var == var for access in accesses.times):
             counts.add(TRANSPOSED_ROWS)
         for count in sorted(counts):
